@@ -47,7 +47,7 @@ def gather_ballots(
     if n_shards == 1:
         return [map_blocks(table, "key-triplets", _ballots, keying, lookups.node())]
     parts = map_blocks(table, "key-triplets", _columns, keying, lookups.node(), home_shift)
-    dtypes = {"key": np.uint64, "votes": np.int64, "home": np.uint16}
+    dtypes = {"key": np.uint64, "votes": np.int64 if table._weighted else np.int32}
     return [
         task("unpack-triplets", _from_columns, shard) for shard in regroup(parts, dtypes, "home", n_shards)
     ]
@@ -66,4 +66,4 @@ def _columns(block: Block, keying: Callable[..., Any], lookups: tuple[Any, ...],
 
 
 def _from_columns(columns: Columns) -> list[Ballots]:
-    return [Ballots(columns["key"], columns["votes"])]
+    return [Ballots(columns["key"], columns["votes"].astype(np.int64, copy=False))]

@@ -25,7 +25,7 @@ def ballots_by_question(table: Comparisons, share: float, raters: Delayed | None
     """Parts that each hold all the ballots of their questions."""
     carried = [] if raters is None else [RATER]
     listed = map_blocks(table, "list-questions", partial(_list, table.kind, share), raters, carried=carried)
-    return gather_ballots(table, listed, labelled=raters is not None, share=share)
+    return gather_ballots(table, listed, labelled=raters is not None, rows=share * table.n_rows)
 
 
 def _list(kind: str, share: float, block: Block, raters: Labels | None) -> Columns:

@@ -21,7 +21,7 @@ from dcomp.table.graph import map_blocks, row_count
 from dcomp.table.item_sums import Cells, ItemSums, add_item_sums
 from dcomp.table.kinds import CHOICES
 from dcomp.table.labels import Labels, find_labels
-from dcomp.table.shuffle import Columns, regroup
+from dcomp.table.shuffle import Columns
 from dcomp.table.tally import gather_ballots
 
 
@@ -48,10 +48,9 @@ def score_table(table: Comparisons, scores: Sequence[str], by: str | None, exact
     repeated = triangles = None
     if counted_score in scores and table.asked != CHOICES:
         sample = [task("pick-sample", operator.itemgetter(1), part) for part in counted]
-        if exact_intervals:
-            sample = gather_ballots(table, sample, labelled=by is not None)
-        else:
-            sample = regroup(sample, {}, "key", npartitions=1)
+        # Short of an exact search, the ballots are few enough for one task.
+        rows = None if exact_intervals else repeats.SAMPLE_ROWS
+        sample = gather_ballots(table, sample, labelled=by is not None, rows=rows)
         repeated = _sum_parts(
             "count-repeats", partial(repeats.repeat_sums, kind=table.kind), sample, request, groups
         )

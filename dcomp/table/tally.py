@@ -39,14 +39,14 @@ def ballots(block: Block, kind: str, labels: Codes | None = None) -> Columns:
 
 
 def gather_ballots(
-    table: Comparisons, parts: Sequence[Delayed], *, labelled: bool, share: float = 1.0
+    table: Comparisons, parts: Sequence[Delayed], *, labelled: bool, rows: float | None = None
 ) -> list[Delayed]:
-    """Shuffle the ballots of this share of a table's questions, so that each question's are in one part."""
+    """Shuffle about this many ballots (None: a whole table's), so that each question's are in one part."""
     dtypes = {f"item{position}": "int32" for position in range(len(COLUMNS[table.kind]))}
     dtypes |= {"label": "int32"} if labelled else {}
-    dtypes |= {"option": "int8", "votes": "int64", "key": "uint32"}
-    known = table._n_rows
-    npartitions = table.n_partitions if known is None else math.ceil(known * share / ROWS_TO_TALLY_AT_ONCE)
+    dtypes |= {"option": "int8", "votes": "int64" if table._weighted else "int8"}
+    rows = table._n_rows if rows is None else rows
+    npartitions = table.n_partitions if rows is None else math.ceil(rows / ROWS_TO_TALLY_AT_ONCE)
     return regroup(parts, dtypes, "key", max(npartitions, 1))
 
 
@@ -56,7 +56,7 @@ def tally(columns: Columns, n_options: int) -> Tally:
     labels = columns.get("label")
     group, first = number_groups(items if labels is None else [*items, labels])
     votes = np.zeros(len(first) * n_options, np.int64)
-    np.add.at(votes, group * n_options + columns["option"], columns["votes"])
+    np.add.at(votes, group * n_options + columns["option"], columns["votes"].astype(np.int64, copy=False))
     return Tally(
         [column[first] for column in items],
         None if labels is None else labels[first],
