@@ -45,6 +45,12 @@ def test_similarities_follow_the_definition(case):
     assert np.array_equal(pair_similarity(table, "4kal"), naive.passive_kernel(case.rows, case.n))
 
 
+@pytest.mark.parametrize("rows", [150, 500, 3000])
+def test_passive_kernel_with_short_lists_long_ones_and_both(rows):
+    case = random_case(3, 12, rows)
+    assert np.array_equal(pair_similarity(case.table(), "4kal"), naive.passive_kernel(case.rows, 12))
+
+
 def test_passive_kernel_is_the_same_after_a_shuffle():
     case = random_case(0, 9, 400)
     table = case.table(npartitions=3)
