@@ -13,6 +13,7 @@ from dcomp.boosting.answers import Answers
 from dcomp.boosting.ballots import ITEM_BITS, Ballots, count_ballots
 from dcomp.boosting.drawing import find_partners
 from dcomp.boosting.state import Draw, Reply
+from dcomp.storage.files import read_ranges
 
 
 @dataclass(frozen=True)
@@ -98,16 +99,9 @@ class StoredIndex:
     def _read(
         self, dtype: type[np.integer], origin: int, starts: NDArray[Any], ends: NDArray[Any]
     ) -> NDArray[Any]:
-        if not len(starts):
-            return np.zeros(0, dtype)
         size = np.dtype(dtype).itemsize
         byte_ranges = (origin + size * starts).tolist(), (origin + size * ends).tolist()
-        pieces = self.fs.cat_ranges([self.path] * len(starts), *byte_ranges)
-        for piece in pieces:
-            # Asynchronous file systems return their errors, whatever they are told.
-            if isinstance(piece, Exception):
-                raise piece
-        return np.frombuffer(bytearray().join(pieces), dtype)
+        return np.frombuffer(bytearray().join(read_ranges(self.fs, self.path, *byte_ranges)), dtype)
 
 
 def in_round_order(replies: Sequence[Reply]) -> Reply:

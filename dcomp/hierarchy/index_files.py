@@ -12,6 +12,7 @@ from fsspec.implementations.local import LocalFileSystem
 from dcomp.hierarchy.kernels.epoch import Merge
 from dcomp.hierarchy.kernels.four_al import Change, Index, add_changes, decode
 from dcomp.hierarchy.kernels.pairs import Ints, writable
+from dcomp.storage.files import read_ranges
 
 _WORD = np.dtype("<i8")
 
@@ -44,8 +45,4 @@ def _changes(filesystem: Any, path: str, merge: Merge) -> Iterator[Change]:
 
 def _read(filesystem: Any, path: str, firsts: Ints, lasts: Ints) -> list[Ints]:
     starts, ends = (firsts * _WORD.itemsize).tolist(), (lasts * _WORD.itemsize).tolist()
-    pieces = filesystem.cat_ranges([path] * len(starts), starts, ends) if starts else []
-    for piece in pieces:
-        if isinstance(piece, Exception):
-            raise piece
-    return [np.frombuffer(piece, _WORD) for piece in pieces]
+    return [np.frombuffer(piece, _WORD) for piece in read_ranges(filesystem, path, starts, ends)]

@@ -1,10 +1,10 @@
-"""Finding files through fsspec, and writing them whole or not at all."""
+"""Finding files through fsspec, reading parts of them, and writing them whole or not at all."""
 
 import contextlib
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,6 +32,26 @@ def locate(url: Url, storage_options: StorageOptions = None) -> tuple[fsspec.Abs
     except ValueError as error:
         raise InputError(f"Cannot open this address: {error}.") from error
     return filesystem, path
+
+
+def read_ranges(
+    filesystem: fsspec.AbstractFileSystem, path: str, starts: Sequence[int], ends: Sequence[int]
+) -> list[bytes]:
+    """The bytes from each start to its end."""
+    if isinstance(filesystem, LocalFileSystem):
+        # fsspec would open the file again for every range, which costs ten times the read.
+        pieces = []
+        with open(path, "rb") as file:
+            for start, end in zip(starts, ends, strict=True):
+                file.seek(start)
+                pieces.append(file.read(end - start))
+        return pieces
+    pieces = filesystem.cat_ranges([path] * len(starts), list(starts), list(ends)) if starts else []
+    for piece in pieces:
+        # Asynchronous file systems return their errors, whatever they are told.
+        if isinstance(piece, Exception):
+            raise piece
+    return pieces
 
 
 @contextlib.contextmanager

@@ -3,12 +3,11 @@ from itertools import combinations
 import dask
 import numpy as np
 import pytest
-from fsspec.implementations.local import LocalFileSystem
 from hypothesis import given, settings
 
 from dcomp import Comparisons
 from dcomp.datasets import make_planted
-from dcomp.hierarchy import four_al
+from dcomp.hierarchy import four_al, index_files
 from dcomp.hierarchy.four_al import four_al_tree
 from dcomp.hierarchy.kernels import epoch
 from dcomp.hierarchy.start import Start
@@ -89,13 +88,13 @@ def test_a_merge_reads_only_its_clusters_bytes(monkeypatch, tmp_path):
     oracle, _ = make_planted(levels=2, cluster_size=12)
     table = oracle.sample("quadruplet", 20_000, npartitions=2)
     start, read = Start.of(table.items), []
-    fetch, merge = LocalFileSystem.cat_ranges, epoch.Epoch.merge_next
+    fetch, merge = index_files.read_ranges, epoch.Epoch.merge_next
 
-    def counting(self, paths, starts, ends):
+    def counting(filesystem, path, starts, ends):
         read[-1] += sum(ends) - sum(starts)
-        return fetch(self, paths, starts, ends)
+        return fetch(filesystem, path, starts, ends)
 
-    monkeypatch.setattr(LocalFileSystem, "cat_ranges", counting)
+    monkeypatch.setattr(index_files, "read_ranges", counting)
     monkeypatch.setattr(epoch.Epoch, "merge_next", lambda *arguments: read.append(0) or merge(*arguments))
     with dask.config.set({"dcomp.scratch": str(tmp_path), "scheduler": "sync"}):
         tree = start.tree(four_al_tree(table, start, task_rows=15_000, on_disk=True))

@@ -9,7 +9,7 @@ import pytest
 
 import dcomp
 from dcomp.runtime.tasks import task
-from dcomp.storage.files import locate, write_whole
+from dcomp.storage.files import locate, read_ranges, write_whole
 from dcomp.storage.scratch import Scratch
 from dcomp.storage.shared import Shared
 
@@ -64,3 +64,13 @@ def test_a_large_value_reaches_the_workers_through_scratch(client, tmp_path):
     del total
     gc.collect()
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("protocol", ["file", "memory"])
+def test_ranges_are_read_in_the_order_asked(protocol, tmp_path):
+    filesystem, path = locate(f"{protocol}://{tmp_path}/digits")
+    with pytest.raises(FileNotFoundError):
+        read_ranges(filesystem, path, [0], [1])
+    filesystem.pipe_file(path, b"0123456789")
+    assert read_ranges(filesystem, path, [7, 0, 4, 1], [10, 2, 4, 3]) == [b"789", b"01", b"", b"12"]
+    assert read_ranges(filesystem, path, [], []) == []
