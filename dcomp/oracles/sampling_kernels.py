@@ -30,10 +30,10 @@ def _permuted(number: int, total: int, bits: int, key: np.uint64) -> int:
 
 @kernel
 def _pair_numbered(number: int) -> tuple[int, int]:
-    high = int((1 + np.sqrt(1 + 8.0 * number)) / 2) + 1
-    while high * (high - 1) // 2 > number:
-        high -= 1
-    return number - high * (high - 1) // 2, high
+    high = int((1 + np.sqrt(1 + 8.0 * number)) / 2)
+    # The root of a large number may be rounded to either side of a whole one.
+    high += (high * (high + 1) >> 1 <= number) - (high * (high - 1) >> 1 > number)
+    return number - (high * (high - 1) >> 1), high
 
 
 @kernel
@@ -58,8 +58,16 @@ def draw_questions(
     bits = 1
     while (1 << bits) < total:
         bits += 1
+    question, repeat = divmod(start, repeats)
+    # Each time that all questions have been asked, a lap begins with a new order.
+    lap, place = divmod(question, max(total, 1))
+    key = draw(seed, lap)
     for row in range(stop - start):
-        question = (start + row) // repeats
+        if repeat == repeats:
+            question, place, repeat = question + 1, place + 1, 0
+            if place == total:
+                lap, place, key = lap + 1, 0, draw(seed, lap + 1)
+        repeat += 1
         if total == 0:
             stream, drawn, column = draw(seed, question) >> np.uint64(1), 0, 0
             while column < width:
@@ -70,7 +78,7 @@ def draw_questions(
                     fresh &= items[before, row] != items[column, row]
                 column += fresh
             continue
-        number = _permuted(question % total, total, bits, draw(seed, question // total))
+        number = _permuted(place, total, bits, key)
         if shape == TRIPLET:
             anchor = number % n
             one, two = _pair_numbered(number // n)

@@ -17,9 +17,16 @@ def picked_first(shown: Sequence[Codes], picked: NDArray[np.int8], kind: str) ->
         first, second, third = shown
         chosen = np.where(picked == 0, first, np.where(picked == 1, second, third))
         return [chosen, np.where(picked == 0, second, first), np.where(picked == 2, second, third)]
-    *anchor, one, two = shown if kind == "triplet" else [np.stack(shown[:2]), np.stack(shown[2:])]
-    near, far = np.where(picked == 1, two, one), np.where(picked == 1, one, two)
-    return [*anchor, near, far] if anchor else [*near, *far]
+    if kind == "triplet":
+        return [shown[0], *_swapped(shown[1], shown[2], picked == 1)]
+    (near1, far1), (near2, far2) = (_swapped(shown[at], shown[at + 2], picked == 1) for at in (0, 1))
+    return [near1, near2, far1, far2]
+
+
+def _swapped(one: Codes, two: Codes, rows: NDArray[np.bool_]) -> tuple[Codes, Codes]:
+    """`np.where` branches, and is several times slower when the rows are unpredictable."""
+    difference = (one ^ two) * rows
+    return one ^ difference, two ^ difference
 
 
 def questions_of(block: Block, kind: str) -> tuple[tuple[Codes, ...], NDArray[np.int8]]:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import chisquare
 
 import dcomp
-from dcomp.oracles import Points
+from dcomp.oracles import Points, sampling_kernels
 from dcomp.table.kinds import COLUMNS
 from tests.reference.quality import question_and_answer
 from tests.table.strategies import rows_of
@@ -99,3 +99,23 @@ def test_a_huge_table_is_lazy():
 def test_wrong_options_are_named(options, message):
     with pytest.raises(dcomp.InputError, match=message):
         Points(POINTS).sample(**options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows"),
+    [
+        ("triplet", [[3, 6, 1], [2, 0, 8], [0, 6, 7]]),
+        ("quadruplet", [[0, 7, 6, 8], [2, 3, 1, 7], [2, 7, 1, 7]]),
+        ("most-central", [[8, 2, 7], [3, 0, 7], [7, 3, 8]]),
+    ],
+)
+def test_a_seed_gives_the_same_rows_in_every_release(kind, rows):
+    oracle = Points(np.arange(9.0) ** 1.5)
+    table = oracle.sample(kind, 700, repeats=3, flip=0.2, random_state=5, npartitions=4)
+    assert table.to_array()[[0, 1000, 2099]].tolist() == rows
+
+
+@given(st.integers(1, 3 * 2**29))
+def test_pairs_are_numbered_exactly_where_a_square_root_rounds(high):
+    for low in (0, high - 1):
+        assert sampling_kernels._pair_numbered(high * (high - 1) // 2 + low) == (low, high)
