@@ -85,20 +85,26 @@ class Embedding(BaseEstimator):  # type: ignore[misc]
         """Fit, and return `embedding_`."""
         return self.fit(answers).embedding_.copy()
 
-    def fit_tree(self, answers: Comparisons) -> Tree:
+    def fit_tree(self, answers: Comparisons, *, metric: str = "euclidean") -> Tree:
         """Fit, then cluster the coordinates by average linkage: the baseline of the clustering papers.
 
+        `metric` is "euclidean", or "cosine" for the angle at the centre, as Mandal et al. (2023) use.
         An item without answers counts as lying at the centre.
         """
         from scipy.cluster.hierarchy import linkage
+        from scipy.spatial.distance import pdist
 
+        if metric not in ("euclidean", "cosine"):
+            raise InputError(f'The metric must be "euclidean" or "cosine", not {metric!r}.')
         items = _quadruplets(answers).items
         if len(items) > _MOST_TREE_ITEMS:
             raise InputError(
                 f"Average linkage takes at most {_MOST_TREE_ITEMS:,} items, not {len(items):,}. "
                 "Cluster the coordinates from fit_transform with k-means or the like."
             )
-        merges = linkage(self.fit(answers).embedding_.fillna(0).to_numpy(), method="average")
+        distances = pdist(self.fit(answers).embedding_.fillna(0).to_numpy(), metric)
+        # The centre has no angle, and counts as square to everything.
+        merges = linkage(np.nan_to_num(distances, copy=False, nan=1.0), method="average")
         # As in every fitted tree. Distances can tie, and a cut must give exactly the clusters asked for.
         merges[:, 2] = np.arange(1, len(items))
         return Tree(merges, items)

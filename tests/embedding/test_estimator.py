@@ -132,12 +132,21 @@ def test_follows_scikit_learn():
     assert pickle.loads(pickle.dumps(model)).score(table) == model.score(table)
 
 
-def test_fit_tree_is_average_linkage_on_the_coordinates():
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_fit_tree_is_average_linkage_on_the_coordinates(metric):
     model = Embedding()
-    tree = model.fit_tree(table_of(*simulate()[1:]))
-    expected = linkage(model.embedding_, "average")
+    tree = model.fit_tree(table_of(*simulate()[1:]), metric=metric)
+    expected = linkage(model.embedding_, "average", metric)
     np.testing.assert_array_equal(np.sort(tree.linkage[:, :2]), np.sort(expected[:, :2]))
     assert tree.items.equals(model.embedding_.index)
+
+
+def test_fit_tree_by_angle_takes_an_item_without_answers_and_no_other_metric():
+    table = Comparisons.from_array(simulate()[1], "quadruplet", items=range(26))
+    with pytest.warns(DcompWarning, match="no coordinates: 25"):
+        assert len(Embedding().fit_tree(table, metric="cosine").items) == 26
+    with pytest.raises(InputError, match="not 'angle'"):
+        Embedding().fit_tree(table, metric="angle")
 
 
 def test_score_matches_items_by_id_and_leaves_out_strangers():
