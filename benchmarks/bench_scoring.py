@@ -22,6 +22,9 @@ from benchmarks.harness import (
 from benchmarks.rivals import duckdb_rank, polars_rank
 from dcomp.io.writers import write_table
 from dcomp.runtime.tasks import thread_count
+from dcomp.scoring.repeats import sample_share
+from dcomp.scoring.repeats_kernels import in_sample
+from dcomp.table.item_sums_kernels import count_rows
 from tests.reference.scoring import all_triples_vectorised
 
 
@@ -58,6 +61,18 @@ def decode(path):
         return sum(pool.map(read, path.glob("*.parquet")))
 
 
+def bare_loop(path, items, share):
+    """Scoring's two kernels on batches still in the cache: no Dask, no check of the rows, no result."""
+
+    def count(file):
+        for batch in pq.ParquetFile(file).iter_batches(2**19, use_threads=False):
+            anchor, near, far = (column.to_numpy() for column in batch.columns)
+            count_rows(near, items), count_rows(far, items), in_sample(anchor, near, far, True, share)
+
+    with ThreadPoolExecutor(thread_count()) as pool:
+        list(pool.map(count, path.glob("*.parquet")))
+
+
 def _rank_scores(path, size, floor_bound):
     table = dcomp.read(path)
     ours = dcomp.centrality(table).rank_score.dropna()
@@ -66,12 +81,18 @@ def _rank_scores(path, size, floor_bound):
     times = best_times(
         {
             "read and score": lambda: dcomp.centrality(dcomp.read(path)),
-            "score": lambda: dcomp.centrality(table),
             "DuckDB": lambda: duckdb_rank(path),
             "Polars": lambda: polars_rank(path),
-            "decode": lambda: decode(path),
         },
         rounds=3 if len(table.items) < 100_000 else 2,
+    )
+    times |= best_times(
+        {
+            "score": lambda: dcomp.centrality(table),
+            "decode": lambda: decode(path),
+            "bare": lambda: bare_loop(path, table.items[-1] + 1, sample_share(table.n_rows)),
+        },
+        rounds=9,
     )
     for rival in ("DuckDB", "Polars"):
         yield speedup(
@@ -83,6 +104,7 @@ def _rank_scores(path, size, floor_bound):
     yield slowdown(
         f"Score Parquet, {size}: time over pyarrow's decoding", times["score"], times["decode"], floor_bound
     )
+    yield slowdown(f"A bare loop over the kernels, {size}: the same", times["bare"], times["decode"])
 
 
 def _exact_scores(n, large):

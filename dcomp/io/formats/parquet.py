@@ -16,7 +16,7 @@ from dcomp.io.unpacking import seekable
 
 SLICE_ROWS = 2**24
 _TABLE_BATCH_ROWS = 2**22
-_SMALL_BATCH_ROWS = 2**17
+_SMALL_BATCH_ROWS = 2**18
 ASKED_KEY = "dcomp.asked"
 """The key in a file's metadata for the question that was asked, if the rows were converted."""
 
