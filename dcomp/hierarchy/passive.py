@@ -10,14 +10,14 @@ from dask.delayed import Delayed
 
 from dcomp.errors import InputError, warn
 from dcomp.hierarchy.kernels.merging import as_children, average_linkage
-from dcomp.hierarchy.kernels.pairs import Codes, Ints, pair_count, row_starts, writable
+from dcomp.hierarchy.kernels.pairs import Codes, Ints, pair_count, row_starts
 from dcomp.hierarchy.kernels.passive import add_gram
 from dcomp.hierarchy.lanes import sum_in_lanes
 from dcomp.hierarchy.start import Start
 from dcomp.hierarchy.tally import Tally, tally
 from dcomp.runtime.tasks import compute, task, thread_count
 from dcomp.storage.shared import Shared
-from dcomp.table.block import PARTITION_ROWS, Block
+from dcomp.table.block import PARTITION_ROWS, Block, frozen
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import map_blocks
 from dcomp.table.partition import Partition
@@ -34,11 +34,12 @@ class Gram:
 
     def add(self, sides: Columns) -> None:
         pairs, references, votes = (
-            writable(np.ascontiguousarray(sides[name], np.int64)) for name in ("pair", "reference", "votes")
+            frozen(sides[name], sides[name].dtype.type) for name in ("pair", "reference", "votes")
         )
-        starts = row_starts(len(self.diagonal))
+        # Made by NumPy, which asks for large pages.
+        runs, starts = np.empty((len(sides["votes"]), 3), np.int64), row_starts(len(self.diagonal))
         self.bound += add_gram(
-            self.matrix, self.diagonal, starts, self.labels, pairs, references, votes, self.bits
+            self.matrix, self.diagonal, starts, self.labels, pairs, references, votes, self.bits, runs
         )
 
     def absorb(self, other: Gram) -> None:

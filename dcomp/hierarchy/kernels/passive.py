@@ -11,7 +11,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.hierarchy.kernels.pairs import Codes, Ints
+from dcomp.hierarchy.kernels.pairs import Codes, Ints, Whole
 from dcomp.runtime.jit import kernel
 
 #: Whole rows are faster than lists once a reference's votes fill one in this many cells.
@@ -24,14 +24,16 @@ def add_gram(
     diagonal: Ints,
     starts: Ints,
     labels: Codes,
-    pairs: Ints,
-    references: Ints,
-    votes: Ints,
+    pairs: NDArray[Whole],
+    references: NDArray[Whole],
+    votes: NDArray[Whole],
     bits: int,
+    runs: Ints,
 ) -> float:
     """Add the products of all `votes` that a pair is nearer than a reference.
 
     A pair of items is packed as `smaller << bits | larger`. Every vote on a reference must be here.
+    `runs` is room for three numbers a vote.
     Returns a bound on any sum of the cells added, by which the caller can rule out an overflow.
     """
     n, low = len(labels), (1 << bits) - 1
@@ -43,7 +45,6 @@ def add_gram(
     for item in range(n):
         longest = max(longest, ends[item + 1])
         ends[item + 1] += ends[item]
-    runs = np.empty((len(votes), 3), np.int64)
     for row in range(len(votes)):
         at = ends[references[row] >> bits]
         ends[references[row] >> bits] = at + 1
