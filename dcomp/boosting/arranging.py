@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from dask.base import persist
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
@@ -23,9 +22,9 @@ from dcomp.boosting.shards import gather_ballots, most_rows, shard_count
 from dcomp.errors import InputError, warn
 from dcomp.oracles.active import Active
 from dcomp.oracles.base import Oracle
-from dcomp.runtime.tasks import compute, current_client, task, thread_count, worker_memory
+from dcomp.runtime.tasks import compute, task, thread_count, worker_memory
 from dcomp.storage.scratch import Scratch, workers_see_scratch
-from dcomp.storage.shared import Shared
+from dcomp.storage.shared import Shared, keep
 from dcomp.table.comparisons import Comparisons
 
 _MOST_BYTES_PER_ROW = 24  # of an index in which each row has a pair to itself
@@ -60,7 +59,7 @@ def arranged(
             yield _arrange_table(source.to_kind("triplet"), training, anchors, cleanup)
         return
     asked = Shared((source, anchors, training.codes))
-    (asker,) = _kept([task("prepare-oracle", _asker, asked.node())], "Preparing the oracle")
+    (asker,) = keep([task("prepare-oracle", _asker, asked.node())], "Preparing the oracle")
     # Probing would spend an active oracle's budget.
     checksum = (
         ""
@@ -68,13 +67,6 @@ def arranged(
         else compute(task("probe-oracle", _probe, asker, len(training.codes)))
     )
     yield Arranged(asker, [], np.arange(len(training.codes), dtype=np.int32), checksum, inputs=asked)
-
-
-def _kept(tasks: list[Delayed], title: str) -> list[Delayed]:
-    """Run tasks once for many graphs. Their results stay where they were made."""
-    if current_client():
-        return list(persist(*tasks, optimize_graph=False))
-    return [Shared(result).node() for result in compute(tasks, title)]
 
 
 def _asker(arguments: tuple[Any, ...]) -> Asker:
@@ -114,7 +106,7 @@ def _arrange_table(
         groups = [Shared(stored[group::n_groups]).node() for group in range(n_groups)]
     else:
         indexes = [task("arrange-by-pair", PairIndex.build, shard, n_training) for shard in shards]
-        indexes = _kept(indexes, _ARRANGING)
+        indexes = keep(indexes, _ARRANGING)
         directories = compute(
             [task("list-pairs", getattr, index, "directory") for index in indexes], _ARRANGING
         )

@@ -19,12 +19,12 @@ from dcomp.embedding.kernels import Floats, Loss, Rows, Sums, Units, agreeing_vo
 from dcomp.embedding.solver import Objective, Settings, Solution, best, refine, solve
 from dcomp.errors import InputError
 from dcomp.runtime.progress import progress
-from dcomp.runtime.tasks import compute, current_client, task, thread_count, tree_reduce, worker_memory
+from dcomp.runtime.tasks import compute, task, thread_count, tree_reduce, worker_memory
 from dcomp.storage.scratch import Scratch, workers_see_scratch
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.graph import map_blocks
+from dcomp.table.graph import keep_blocks, map_blocks
 
 # A step on this many rows takes about as long as a round trip through a scheduler.
 SAMPLE_ROWS = 500_000
@@ -142,9 +142,7 @@ def _kept(table: Comparisons) -> Iterator[list[Delayed]]:
     fits = 3 * _ROW_BYTES * table.n_rows < worker_memory() * thread_count()
     # Workers that share no scratch space spill what they hold to their own disks.
     if fits or not workers_see_scratch():
-        blocks = map_blocks(table, "hold-answers", _rows)
-        client = current_client()
-        yield client.persist(blocks) if client else [Shared(rows).node() for rows in compute(blocks)]
+        yield keep_blocks(table, "hold-answers", _rows)
         return
     with Scratch() as scratch:
         files = [_Spilled(scratch.fs, f"{scratch.path}/{number}") for number in range(table.n_partitions)]

@@ -12,7 +12,6 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 
-import dask.base
 import numpy as np
 from dask.delayed import Delayed
 
@@ -42,7 +41,7 @@ from dcomp.storage.scratch import Scratch, workers_see_scratch
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.graph import map_blocks
+from dcomp.table.graph import keep_blocks, map_blocks
 
 #: At its peak, the last stage holds a row, its four entries, and its share of a hash table.
 TASK_BYTES_PER_ROW = 160
@@ -140,7 +139,7 @@ def _indexed(
     if on_disk is None:
         on_disk = 4 * INDEX_BYTES_PER_ROW * rows > worker_memory() * threads and workers_see_scratch()
     if not on_disk:
-        indexes = dask.base.persist(*map_blocks(quadruplets, "index-rows", _index, shared.node()))
+        indexes = keep_blocks(quadruplets, "index-rows", _index, shared.node())
         lengths = [task("count-entries", _lengths, index) for index in indexes]
         yield (
             compute(tree_reduce("count-entries", sum, lengths)),

@@ -1,13 +1,14 @@
-"""Values from the caller's memory that tasks need."""
+"""Values that many tasks need: those from the caller's memory, and results that are kept."""
 
 import pickle
 from typing import Any
 
 import cloudpickle
+import dask.base
 import fsspec
 from dask.delayed import Delayed
 
-from dcomp.runtime.tasks import current_client, task
+from dcomp.runtime.tasks import compute, current_client, task
 from dcomp.storage.scratch import Scratch, workers_see_scratch
 
 _LARGEST_IN_GRAPH = 500_000
@@ -34,6 +35,13 @@ class Shared:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Shared, (self.value,)
+
+
+def keep(tasks: list[Delayed], title: str = "") -> list[Delayed]:
+    """Run tasks once for many graphs. Their results stay where they were made."""
+    if current_client():
+        return list(dask.base.persist(*tasks, optimize_graph=False))
+    return [Shared(result).node() for result in compute(tasks, title)]
 
 
 def _pickled_size(value: Any) -> int:
