@@ -5,6 +5,7 @@ import itertools
 import sys
 import warnings
 from collections.abc import Collection
+from numbers import Integral
 from types import FrameType, ModuleType
 
 
@@ -45,6 +46,11 @@ def check_type(value: object, expected: type | tuple[type, ...], what: str) -> N
     """Name a likely slip, such as a table passed where its scores belong."""
     if not isinstance(value, expected):
         raise InputError(f"This needs {what}, not {type(value).__name__}.")
+
+
+def check_count(what: str, value: object, least: int = 1, *, optional: bool = False) -> None:
+    if not ((optional and value is None) or (isinstance(value, Integral) and int(value) >= least)):
+        raise InputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
 
 
 def name_some(ids: Collection[object], limit: int = 5) -> str:

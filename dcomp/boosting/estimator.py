@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Iterable
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +22,7 @@ from dcomp.boosting.model import Model
 from dcomp.boosting.model_file import read_model, write_model
 from dcomp.boosting.prediction import TOP_LABEL, Jury, Reasons, Verdicts, judge
 from dcomp.boosting.state import Settings, top_label_error
-from dcomp.errors import InputError, name_some, warn
+from dcomp.errors import InputError, check_count, name_some, warn
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.hashing import seed_from
 from dcomp.storage.files import StorageOptions, Url
@@ -143,7 +143,7 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         `votes` counts the classifiers that did not abstain. An unknown item has one row, without a label.
         """
-        _check_count("top", top)
+        check_count("top", top)
         return results.ranking_table(*self._judge(answers, items)[:3], top)
 
     def explain(
@@ -154,7 +154,7 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A row says that `item` is nearer to `near` than to `far`, which added `weight` to its score.
         All of an item's weights sum to that score.
         """
-        _check_count("top", top)
+        check_count("top", top)
         classes = self._fitted.classes
         if label is not None and label not in classes:
             raise InputError(f"The model has no label {label!r}. Its labels are {name_some(classes, 20)}.")
@@ -243,14 +243,14 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return pd.RangeIndex(1, self.n_rounds_ + 1, name="round")
 
     def _check_parameters(self, validation: Labels | None) -> None:
-        _check_count("The number of rounds", self.n_rounds)
-        _check_count("The batch size", self.batch_size)
+        check_count("The number of rounds", self.n_rounds)
+        check_count("The batch size", self.batch_size)
         if self.votes not in RULES:
             raise InputError(f'votes must be "per-label" or "shared", not {self.votes!r}.')
         if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate <= 1):
             raise InputError(f"The learning rate must be above 0 and at most 1, not {self.learning_rate!r}.")
         if self.early_stopping_rounds is not None:
-            _check_count("The number of rounds for early stopping", self.early_stopping_rounds)
+            check_count("The number of rounds for early stopping", self.early_stopping_rounds)
             if validation is None:
                 raise InputError("Early stopping needs validation items: pass validation= or --validation.")
 
@@ -308,8 +308,3 @@ def _checked(answers: Source) -> Source:
             "Make them with dcomp.read, Comparisons.from_frame or Comparisons.from_array."
         )
     return answers
-
-
-def _check_count(name: str, value: object) -> None:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")

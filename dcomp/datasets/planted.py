@@ -7,8 +7,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from dcomp.errors import InputError
-from dcomp.oracles.active import check_count
+from dcomp.errors import InputError, check_count
 from dcomp.oracles.distances import Distances
 from dcomp.runtime.hashing import seed_from
 
@@ -34,8 +33,8 @@ def make_planted(
         An oracle whose distances are 1 minus the similarities, and the truth for `dcomp.metrics.aari`:
         a dataframe indexed by item, whose column `level_l` numbers the `2**l` clusters of that level.
     """
-    check_count("number of levels", levels)
-    check_count("cluster size", cluster_size)
+    check_count("The number of levels", levels)
+    check_count("The cluster size", cluster_size)
     if not (delta >= 0 and sigma >= 0 and math.isfinite(delta + sigma + mu)):
         raise InputError(f"delta and sigma must be at least 0, and mu finite, not {delta}, {sigma} and {mu}.")
     if cluster_size > MOST_ITEMS >> levels:

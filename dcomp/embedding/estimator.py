@@ -1,6 +1,6 @@
 """The embedding estimator."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from dcomp.embedding import graph
 from dcomp.embedding.kernels import METHODS
 from dcomp.embedding.solver import Settings, principal_axes
-from dcomp.errors import InputError, name_some, warn
+from dcomp.errors import InputError, check_count, name_some, warn
 from dcomp.hierarchy.tree import Tree
 from dcomp.runtime.hashing import seed_from
 from dcomp.table.comparisons import Comparisons
@@ -128,11 +128,9 @@ class Embedding(BaseEstimator):  # type: ignore[misc]
     def _settings(self, n_items: int) -> Settings:
         if self.method not in METHODS:
             raise InputError(f'Unknown method "{self.method}". The methods are: {", ".join(METHODS)}.')
-        starts = 1 if self.n_init is None else self.n_init
-        counts = {"dimensions": self.n_components, "starts": starts, "iterations": self.max_iter}
-        for name, value in counts.items():
-            if not isinstance(value, Integral) or value < 1:
-                raise InputError(f"The number of {name} must be a whole number from 1 up, not {value!r}.")
+        check_count("The number of dimensions", self.n_components)
+        check_count("The number of starts", self.n_init, optional=True)
+        check_count("The number of iterations", self.max_iter)
         if not isinstance(self.tol, Real) or not self.tol >= 0:
             raise InputError(f"tol must be a number from 0 up, not {self.tol!r}.")
         graph.check_dimension(n_items, self.n_components)

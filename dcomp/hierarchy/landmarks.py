@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.errors import InputError
+from dcomp.errors import InputError, check_count
 from dcomp.hierarchy.kernels.pairs import Ints, pair_count, row_starts
 from dcomp.hierarchy.start import Start
-from dcomp.oracles.active import Active, BudgetExceededError, check_count
+from dcomp.oracles.active import Active, BudgetExceededError
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.hashing import seed_from
 from dcomp.runtime.progress import progress
@@ -48,7 +48,7 @@ def plan(
     n = len(oracle.items)
     pairs = pair_count(n)
     for name, wanted, most in (("landmarks", n_landmarks, n), ("reference pairs", n_references, pairs)):
-        check_count(f"number of {name}", wanted)
+        check_count(f"The number of {name}", wanted, optional=True)
         if wanted is not None and wanted > most:
             raise InputError(f"{n:,} items have only {most:,} {name}, not {wanted:,}. Ask for fewer.")
     if budget is None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 
-from dcomp.errors import InputError
-from dcomp.oracles.active import Active, check_count
+from dcomp.errors import InputError, check_count
+from dcomp.oracles.active import Active
 from dcomp.oracles.base import MetricOracle, Oracle
 from dcomp.oracles.sampling import possible_questions
 from dcomp.table.comparisons import Comparisons
@@ -26,7 +26,7 @@ def check_source(source: object) -> None:
 
 def budget_for(source: Comparisons | Oracle, budget: int | None) -> int | None:
     """The lower of the method's budget and the oracle's own."""
-    check_count("budget", budget)
+    check_count("The budget", budget, optional=True)
     if budget is not None and isinstance(source, Comparisons):
         raise InputError(
             "A budget limits the questions put to an oracle, and a table is used whole. Leave it out."

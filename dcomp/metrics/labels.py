@@ -3,15 +3,13 @@
 Each measure is a mean over the predicted items that have a true label. An unknown item scores zero.
 """
 
-from numbers import Integral
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.boosting.labels import Labels, one_per_row
 from dcomp.boosting.tallies import top_labels
-from dcomp.errors import InputError, name_some
+from dcomp.errors import InputError, check_count, name_some
 from dcomp.table.ids import codes_of, sorted_index
 
 
@@ -62,8 +60,7 @@ def label_quality(
 
 def _top(scores: pd.DataFrame, k: int) -> tuple[pd.Index, pd.Series]:
     """The scored items, and a row for each of their top labels."""
-    if not isinstance(k, Integral) or k < 1:
-        raise InputError(f"k must be a whole number of at least 1, not {k!r}.")
+    check_count("k", k)
     if not isinstance(scores, pd.DataFrame):
         raise InputError(
             "Ranking labels takes their scores: pass the result of decision_function or predict_top."

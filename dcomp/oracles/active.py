@@ -10,7 +10,7 @@ import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import ArrayLike, NDArray
 
-from dcomp.errors import DcompError, InputError, name_some
+from dcomp.errors import DcompError, InputError, check_count, name_some
 from dcomp.oracles.active_memory import MOST_ITEMS, UNKNOWN, Keys, Memory, Signs, net_votes, question_keys
 from dcomp.oracles.base import CodeArray, Oracle
 from dcomp.runtime.tasks import compute, tree_reduce
@@ -67,8 +67,8 @@ class Active(Oracle):
             )
         if len(self.items) > MOST_ITEMS:
             raise InputError(f"An active oracle takes up to {MOST_ITEMS:,} items, not {len(self.items):,}.")
-        check_count("budget", budget, least=0)
-        check_count("batch size", batch_size)
+        check_count("The budget", budget, least=0, optional=True)
+        check_count("The batch size", batch_size)
         self.budget, self.batch_size, self.n_questions = budget, batch_size, 0
         self._source, self._memory, self._lock = source, Memory(), threading.RLock()
         if items is not None:
@@ -167,11 +167,6 @@ class Active(Oracle):
 
 def _all_integers(ids: NDArray[np.object_]) -> bool:
     return all(isinstance(item, int | np.integer) for item in ids)
-
-
-def check_count(name: str, value: object, least: int = 1) -> None:
-    if value is not None and not (isinstance(value, int | np.integer) and value >= least):
-        raise InputError(f"The {name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def _as_signs(replies: NDArray[Any], count: int) -> Signs:

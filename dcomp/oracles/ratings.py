@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dcomp.errors import InputError, name_some
+from dcomp.errors import InputError, check_count, name_some
 from dcomp.oracles.base import CodeArray, Oracle
 from dcomp.oracles.ratings_kernels import compare_pairs, split_anchors
 from dcomp.table.ids import canonical, codes_of, sorted_index
@@ -43,8 +42,7 @@ class Ratings(Oracle):
     def __init__(
         self, frame: pd.DataFrame, *, columns: Sequence[Any] | None = None, min_ratings: int = 1
     ) -> None:
-        if not isinstance(min_ratings, Integral) or min_ratings < 0:
-            raise InputError(f"The minimum number of ratings must be a whole number, not {min_ratings!r}.")
+        check_count("The minimum number of ratings", min_ratings, least=0)
         user_ids, item_ids, values = _three_columns(frame, columns)
         users, items = _encoded(user_ids, "user"), _encoded(item_ids, "item")
         ratings = _whole(values)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -34,11 +33,6 @@ def axes(ax: Axes | None, width: float, height: float) -> Axes:
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, Integral) or value < least:
-        raise InputError(f"{name} is {value!r}. Pass a whole number of at least {least}.")
 
 
 def draw_picture(ax: Axes, pixels: Pixels, x: float, y: float, width: float, edge: str = "") -> None:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from dcomp.errors import InputError, name_some
+from dcomp.errors import InputError, check_count, name_some
 from dcomp.plot import palette
-from dcomp.plot.canvas import PLAIN, THUMBNAIL_SIZE, axes, check_count, draw_picture
+from dcomp.plot.canvas import PLAIN, THUMBNAIL_SIZE, axes, draw_picture
 from dcomp.plot.layout import short_name
 from dcomp.plot.pictures import Images, Pictures
 from dcomp.scoring.selection import in_order, leading_score, most_central, outliers

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.errors import InputError
+from dcomp.errors import InputError, check_count
 from dcomp.plot import palette
 from dcomp.plot.canvas import (
     PLAIN,
@@ -18,7 +18,6 @@ from dcomp.plot.canvas import (
     Labels,
     axes,
     categories,
-    check_count,
     draw_categories,
     draw_picture,
     legend,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.errors import InputError, check_type
+from dcomp.errors import InputError, check_count, check_type
 from dcomp.scoring.identified import SCORES
 from dcomp.scoring.intervals import trials_behind
 
@@ -98,8 +98,7 @@ def _extremes(
     name = leading_score(scores, score)
     if scores.index.nlevels > 1:
         raise InputError("These scores are by group. Pick one group first, with scores.loc[group].")
-    if not isinstance(k, int | np.integer) or k < 0:
-        raise InputError(f"The number of items must be a whole number from 0, not {k!r}.")
+    check_count("The number of items", k, least=0)
     return in_order(scores[_well_supported(scores, name, least)], name, central=central).head(k)
 
 
