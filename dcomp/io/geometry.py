@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from dcomp.errors import InputError, name_some, warn
 from dcomp.io.headers import is_number
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import Outline, fold
+from dcomp.io.outline import Outline
 from dcomp.io.plain import numbers, read_columns
 from dcomp.io.sources import Source
 from dcomp.io.surveying import survey
 from dcomp.oracles.distances import Distances
 from dcomp.oracles.points import Points
 from dcomp.table.ids import canonical, positions_in
+from dcomp.table.layout import fold
 
 _ID_NAMES = ("id", "item")
 _SUMMARIES = ("total", "totals", "sum", "mean", "average")

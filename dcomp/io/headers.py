@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from dcomp.errors import InputError
 from dcomp.io.known_layouts import matching
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import fold, numbered
+from dcomp.io.outline import numbered
+from dcomp.table.layout import fold
 
 Row = Sequence[str]
 

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from dcomp.errors import InputError, name_some
 from dcomp.io.options import Column, ReadOptions
-from dcomp.io.outline import fold
 from dcomp.io.plain import read_plain
 from dcomp.io.surveying import survey
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.ids import canonical, codes_of
+from dcomp.table.layout import fold
 
 _LABEL_NAMES = ("label", "labels", "class", "genre", "genres", "category")
 _ITEM_HEADING = re.compile(r"items?|names?|.*id")

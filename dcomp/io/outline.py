@@ -10,6 +10,7 @@ import pyarrow as pa
 from dcomp.errors import InputError, name_some
 from dcomp.io.options import Column
 from dcomp.io.sources import File
+from dcomp.table.layout import fold
 
 SAMPLE_ROWS = 200
 
@@ -111,11 +112,6 @@ class Outline:
         elif len(self.names) == 1:
             advice += " If that is several columns in one, pass --sep."
         raise InputError(f'{self.file.label} has no column "{column}" ({option}). {advice}')
-
-
-def fold(name: str) -> str:
-    """Give the form in which header names are compared."""
-    return name.strip().casefold()
 
 
 def numbered(width: int) -> tuple[str, ...]:

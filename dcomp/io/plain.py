@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from dcomp.errors import InputError
 from dcomp.io import limits
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import Outline, fold
+from dcomp.io.outline import Outline
 from dcomp.io.sources import EmptyTableError, Source
 from dcomp.io.surveying import survey
-from dcomp.table.layout import FLAW, REPEATED_HEADER
+from dcomp.table.layout import FLAW, REPEATED_HEADER, fold
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _NOT_FINITE = r"(?i)^([-+]?inf(inity)?|nan?|#?n/a|null|none)$"

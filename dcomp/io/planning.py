@@ -9,12 +9,12 @@ import pyarrow as pa
 from dcomp.errors import InputError, warn
 from dcomp.io.layouts import Reading, recognise, unused_choice
 from dcomp.io.options import Column, ReadOptions
-from dcomp.io.outline import Batched, Outline, Part, fold
+from dcomp.io.outline import Batched, Outline, Part
 from dcomp.io.sources import EmptyTableError, Source
 from dcomp.io.surveying import survey
 from dcomp.table.assemble import Piece
 from dcomp.table.kinds import check_kind
-from dcomp.table.layout import FLAW
+from dcomp.table.layout import FLAW, fold
 
 log = logging.getLogger("dcomp")
 

@@ -12,6 +12,7 @@ from dcomp.io.options import ReadOptions
 from dcomp.io.plain import read_plain
 from dcomp.io.writers import write_frame
 from dcomp.storage.files import StorageOptions, Url, locate, write_whole
+from dcomp.table.layout import fold
 
 if TYPE_CHECKING:
     from dcomp.hierarchy.estimator import Hierarchy
@@ -24,7 +25,7 @@ def read_initial_clusters(url: Url, options: ReadOptions | None = None) -> pd.Se
     except InputError:
         # Where a header is in doubt, taking it for a row is safe: an unknown item is refused by name.
         table = read_plain(url, dataclasses.replace(options or ReadOptions(), header=False))
-    names = [name.strip().lower() for name in table.column_names]
+    names = [fold(name) for name in table.column_names]
     if "item" in names and "cluster" in names:
         table = table.select([names.index("item"), names.index("cluster")])
     elif len(names) != 2:

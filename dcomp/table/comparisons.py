@@ -18,6 +18,7 @@ from dcomp.table.conversions import Step, conversion_steps
 from dcomp.table.graph import row_count
 from dcomp.table.ids import canonical
 from dcomp.table.kinds import RATER, TRIPLE_KINDS, check_kind
+from dcomp.table.layout import fold
 from dcomp.table.partition import Partition
 
 if TYPE_CHECKING:
@@ -236,7 +237,7 @@ class Comparisons:
 
     def _carried_name(self, column: str) -> str:
         """The carried column of this name, or else the one that differs only in letter case and spaces."""
-        alike = [name for name in self.carried if name.strip().casefold() == str(column).strip().casefold()]
+        alike = [name for name in self.carried if fold(name) == fold(str(column))]
         if not alike:
             have = f"It carries: {name_some(self.carried, 20)}." if self.carried else "It carries none."
             raise InputError(f'The table carries no column "{column}". {have} Read it with keep= or --keep.')

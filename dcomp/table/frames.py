@@ -17,7 +17,7 @@ from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import map_blocks
 from dcomp.table.ids import to_arrow
 from dcomp.table.kinds import COLUMNS, RATER, check_kind
-from dcomp.table.layout import Layout
+from dcomp.table.layout import Layout, fold
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -40,10 +40,10 @@ def layout_of(
 ) -> Layout:
     """Match the caller's names to a frame's columns, ignoring letter case and surrounding spaces."""
     names = [str(name) for name in header]
-    spellings = {name.strip().lower(): name for name in names} | {name: name for name in names}
+    spellings = {fold(name): name for name in names} | {name: name for name in names}
 
     def find(name: Name) -> str:
-        found = spellings.get(str(name), spellings.get(str(name).strip().lower()))
+        found = spellings.get(str(name), spellings.get(fold(str(name))))
         if found is None:
             raise InputError(f'The frame has no column "{name}". Its columns are: {name_some(names, 20)}.')
         if names.count(found) > 1:

@@ -13,6 +13,11 @@ REPEATED_HEADER = "repeated header"
 UNANSWERED = "unanswered question"
 
 
+def fold(name: str) -> str:
+    """Give the form in which header names are compared."""
+    return name.strip().casefold()
+
+
 @dataclass(frozen=True)
 class Layout:
     """Exact column names. With `choice`, `columns` are the items as shown; otherwise the kind's order."""

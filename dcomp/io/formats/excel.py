@@ -14,9 +14,10 @@ from dcomp.errors import InputError, name_some, require
 from dcomp.io import limits
 from dcomp.io.headers import find_heading
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import SAMPLE_ROWS, Outline, fold, text_columns
+from dcomp.io.outline import SAMPLE_ROWS, Outline, text_columns
 from dcomp.io.sources import DAMAGE, File
 from dcomp.io.unpacking import seekable
+from dcomp.table.layout import fold
 
 SHEET_ROWS = 1 << 20
 
