@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any, Self
@@ -25,6 +24,7 @@ from dcomp.boosting.state import Settings, top_label_error
 from dcomp.errors import InputError, check_count, name_some, warn
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.hashing import seed_from
+from dcomp.runtime.notebook import html_table
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of, sorted_index
@@ -292,10 +292,7 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "labels": name_some(self.classes_, 10),
                 "training loss": f"{loss:.4f} (bound {np.exp(log_bound):.4f})",
             }
-        rows = "".join(
-            f"<tr><th>{name}</th><td>{html.escape(str(fact))}</td></tr>" for name, fact in facts.items()
-        )
-        return f'<table class="tex2jax_ignore mathjax_ignore"><caption>TripletBoost</caption>{rows}</table>'
+        return html_table("TripletBoost", facts.items())
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}

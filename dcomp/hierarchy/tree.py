@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import json
 import operator
 import re
@@ -13,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from dcomp.errors import InputError, name_some
+from dcomp.runtime.notebook import html_table
 from dcomp.storage.files import StorageOptions, Url, locate, write_whole
 from dcomp.table.ids import index_for
 
@@ -132,15 +132,11 @@ class Tree:
 
     def _repr_html_(self) -> str:
         clusters = self.cut(min(len(self.items), 6))
-        rows = "".join(
-            f"<tr><td>{cluster}</td><td>{len(members):,}</td><td>{html.escape(name_some(members, 8))}</td></tr>"
+        rows = (
+            (f"cluster {cluster}", f"size {len(members):,}", name_some(members, 8))
             for cluster, members in clusters.groupby(clusters).groups.items()
         )
-        return (
-            '<table class="tex2jax_ignore mathjax_ignore">'
-            f"<caption>Tree of {len(self.items):,} items: its top clusters</caption>"
-            f"<tr><th>cluster</th><th>size</th><th>items</th></tr>{rows}</table>"
-        )
+        return html_table(f"Tree of {len(self.items):,} items: its top clusters", rows)
 
 
 def check_cluster_count(n_clusters: int, n_items: int) -> None:

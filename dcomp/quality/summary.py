@@ -1,7 +1,6 @@
 """`dcomp.describe`: what a table holds, and how consistent it is."""
 
 import dataclasses
-import html
 from functools import partial
 from typing import Any
 
@@ -13,13 +12,14 @@ from dcomp.errors import check_type
 from dcomp.oracles.sampling import possible_questions
 from dcomp.quality.repeats import ballots_by_question, share_to_examine
 from dcomp.quality.sufficiency import Verdict, verdicts
+from dcomp.runtime.notebook import html_table
 from dcomp.runtime.tasks import compute, task, tree_reduce
 from dcomp.table.block import Block, Codes, frozen
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.connecting_kernels import connect
 from dcomp.table.graph import map_blocks
 from dcomp.table.item_sums_kernels import sum_weights
-from dcomp.table.kinds import n_options
+from dcomp.table.kinds import kind_in_words, n_options
 from dcomp.table.shuffle import Columns
 from dcomp.table.tally import tally
 
@@ -78,7 +78,7 @@ class Description:
         about = "about " if self.examined_share < 1 else ""
         answers, largest = self.per_item["answers"], (self.per_item["component"] == 0).sum()
         facts = {
-            "kind": self.kind if self.asked == self.kind else f"{self.kind} (asked as {self.asked})",
+            "kind": kind_in_words(self.kind, self.asked),
             "store version": "" if self.version is None else str(self.version),
             "rows": f"{self.rows:,}" + (f", with {self.votes:,} votes" if self.votes != self.rows else ""),
             "skipped": ", ".join(f"{reason}: {rows:,}" for reason, rows in self.skipped.items()),
@@ -99,12 +99,7 @@ class Description:
         return "\n".join(f"{name:<26}{value}" for name, value in self._facts().items())
 
     def _repr_html_(self) -> str:
-        return "<table>{}</table>".format(
-            "".join(
-                f"<tr><th>{name}</th><td>{html.escape(value)}</td></tr>"
-                for name, value in self._facts().items()
-            )
-        )
+        return html_table("Description", self._facts().items())
 
 
 def describe(answers: Comparisons, *, exact: bool = False) -> Description:

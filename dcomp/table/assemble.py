@@ -23,6 +23,7 @@ from dcomp.table.encode import CATCH_TRIAL, Encoded, encode
 from dcomp.table.encode_cells import number, recode
 from dcomp.table.encode_integers import load_integers, scan_integers
 from dcomp.table.ids import canonical, distinct, positions_in, sorted_index, to_arrow
+from dcomp.table.kinds import kind_in_words
 from dcomp.table.labels import warn_of_absent_raters
 from dcomp.table.layout import Layout
 from dcomp.table.partition import Input, Partition, nodes
@@ -133,7 +134,7 @@ def conclude(
 ) -> tuple[pd.Index, dict[str, Any]]:
     """Raise or warn about what the scan found. Gives the items, and the keywords for `Comparisons`."""
     _raise_first_problem(pieces, findings)
-    kinds = {_kind_in_words(piece.layout): piece.name for piece in pieces}
+    kinds = {kind_in_words(piece.layout.kind, piece.layout.asked): piece.name for piece in pieces}
     if len(kinds) > 1:
         each = " and ".join(f"{source} has {kind} answers" for kind, source in kinds.items())
         raise InputError(f"A table holds one kind of answer, but {each}. Read them separately.")
@@ -220,10 +221,6 @@ def _joined(blocks: Sequence[Block]) -> Block:
         np.concatenate([block.votes for block in blocks]) if weighted else None,
         {name: pa.concat_arrays([block.carried[name] for block in blocks]) for name in blocks[0].carried},
     )
-
-
-def _kind_in_words(layout: Layout) -> str:
-    return layout.kind if layout.asked in (None, layout.kind) else f"{layout.kind} (asked as {layout.asked})"
 
 
 def _raise_first_problem(pieces: Sequence[Piece], findings: Sequence[Findings]) -> None:

@@ -1,7 +1,6 @@
 """The table that every method learns from."""
 
 import copy
-import html
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,12 +11,13 @@ from numpy.typing import ArrayLike
 
 from dcomp.errors import InputError, name_some
 from dcomp.runtime.hashing import seed_from
+from dcomp.runtime.notebook import html_table
 from dcomp.runtime.tasks import compute
 from dcomp.table import subsets
 from dcomp.table.conversions import Step, conversion_steps
 from dcomp.table.graph import row_count
 from dcomp.table.ids import canonical
-from dcomp.table.kinds import RATER, TRIPLE_KINDS, check_kind
+from dcomp.table.kinds import RATER, TRIPLE_KINDS, check_kind, kind_in_words
 from dcomp.table.layout import fold
 from dcomp.table.partition import Partition
 
@@ -251,7 +251,7 @@ class Comparisons:
 
     def _facts(self) -> dict[str, str]:
         facts = {
-            "kind": self.kind if self.asked == self.kind else f"{self.kind} (asked as {self.asked})",
+            "kind": kind_in_words(self.kind, self.asked),
             "rows": "not counted yet" if self._n_rows is None else f"{self._n_rows:,}",
             "items": f"{len(self.items):,} ({name_some(self.items, 3)})",
             "partitions": f"{self.n_partitions:,}",
@@ -264,7 +264,4 @@ class Comparisons:
         return "<Comparisons " + "; ".join(f"{name}: {value}" for name, value in self._facts().items()) + ">"
 
     def _repr_html_(self) -> str:
-        rows = "".join(
-            f"<tr><th>{name}</th><td>{html.escape(value)}</td></tr>" for name, value in self._facts().items()
-        )
-        return f'<table class="tex2jax_ignore mathjax_ignore"><caption>Comparisons</caption>{rows}</table>'
+        return html_table("Comparisons", self._facts().items())

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import dask
+from dask.base import annotate
 from dask.delayed import Delayed
 
 from dcomp.runtime.tasks import current_client, task, tree_reduce
@@ -32,7 +32,7 @@ def keep_blocks(table: "Comparisons", name: str, function: Callable[..., Any], *
     calls = []
     for number, partition in enumerate(table._partitions):
         place = workers[number * len(workers) // table.n_partitions] if workers else None
-        with dask.annotate(workers=[place], allow_other_workers=True) if place else contextlib.nullcontext():
+        with annotate(workers=[place], allow_other_workers=True) if place else contextlib.nullcontext():
             calls.append(partition.apply(name, function, args, ()))
     return keep(calls)
 

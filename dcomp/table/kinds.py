@@ -26,3 +26,7 @@ def check_kind(kind: str) -> str:
 def n_options(kind: str) -> int:
     """How many answers a question of this kind allows."""
     return 3 if kind in TRIPLE_KINDS else 2
+
+
+def kind_in_words(kind: str, asked: str | None) -> str:
+    return kind if asked in (None, kind) else f"{kind} (asked as {asked})"

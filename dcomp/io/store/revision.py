@@ -14,6 +14,7 @@ from dcomp.io.store.removal import remove_sources
 from dcomp.io.store.staging import Batch, write_batch
 from dcomp.io.store.writer import Writer
 from dcomp.table.block import Codes
+from dcomp.table.kinds import kind_in_words
 
 
 class Revision:
@@ -62,8 +63,9 @@ class Revision:
         batch = self.batch
         if batch.sources and (batch.kind, batch.asked) != (base.kind, base.asked):
             raise InputError(
-                f"{self.writer.store} holds {_kind_name(base)} answers, but the new ones are "
-                f"{_kind_name(batch)} answers. Check --kind, or give them a store of their own."
+                f"{self.writer.store} holds {kind_in_words(base.kind, base.asked)} answers, but the new "
+                f"ones are {kind_in_words(batch.kind, batch.asked)} answers. "
+                "Check --kind, or give them a store of their own."
             )
 
     def _data_files(self, codes: Codes) -> tuple[DataFile, ...]:
@@ -71,10 +73,6 @@ class Revision:
         if self._written is None or not np.array_equal(self._written[0], codes):
             self._written = codes, write_batch(self.writer, self.batch, codes) if self.batch.parts else ()
         return self._written[1]
-
-
-def _kind_name(table: Manifest | Batch) -> str:
-    return table.kind if table.kind == table.asked else f"{table.kind} (asked as {table.asked})"
 
 
 def _merged(earlier: pa.Schema, new: pa.Schema) -> pa.Schema:
