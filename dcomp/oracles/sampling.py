@@ -76,8 +76,7 @@ def sample_table(
 
 def _load(survey: _Survey, start: int, stop: int, carried: Sequence[str], oracle: Oracle) -> Block:
     bounds = [start, *range(start + _ROWS_AT_ONCE, stop, _ROWS_AT_ONCE), stop]
-    batches = [_answer(survey, oracle, *span) for span in itertools.pairwise(bounds)]
-    return Block([np.concatenate(columns) for columns in zip(*batches, strict=True)])
+    return Block.joined([Block(_answer(survey, oracle, *span)) for span in itertools.pairwise(bounds)])
 
 
 def _answer(survey: _Survey, oracle: Oracle, start: int, stop: int) -> Sequence[Codes]:

@@ -58,9 +58,8 @@ def table_to_array(table: Comparisons, form: str | None, positions: bool) -> Any
         raise InputError(f'Unknown format "{form}". The formats are: {", ".join(FORMATS)}.')
     if form is not None and table.kind in TRIPLE_KINDS:
         table = table.to_kind("triplet")
-    blocks: list[Block] = compute(map_blocks(table, "load-rows", _itself), "Collecting")
-    codes = [np.concatenate(column) for column in zip(*(block.codes for block in blocks), strict=True)]
-    votes = np.concatenate([block.votes for block in blocks])
+    whole = Block.joined(compute(map_blocks(table, "load-rows", _itself), "Collecting"))
+    codes, votes = whole.codes, whole.votes
     labels = np.arange(len(table.items)) if positions else _labels(table.items, for_cblearn=form is not None)
     if form in (None, "list-order"):
         return labels[np.column_stack(codes).repeat(votes, axis=0)]

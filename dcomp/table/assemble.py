@@ -1,94 +1,33 @@
 """Pieces of users' tables as one `Comparisons`: a scan for ids and bad rows, then lazy loading."""
 
 import itertools
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from dcomp.errors import DcompError, InputError, name_some, warn
+from dcomp.errors import DcompError
 from dcomp.runtime.tasks import compute, current_client, task, tree_reduce
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.encode import CATCH_TRIAL, Encoded, encode
-from dcomp.table.encode_cells import number, recode
+from dcomp.table.encode_cells import recode
 from dcomp.table.encode_integers import load_integers, scan_integers
-from dcomp.table.ids import canonical, distinct, positions_in, sorted_index, to_arrow
-from dcomp.table.kinds import kind_in_words
-from dcomp.table.labels import warn_of_absent_raters
+from dcomp.table.findings import Findings, conclude
+from dcomp.table.ids import canonical, distinct, positions_in
 from dcomp.table.layout import Layout
-from dcomp.table.partition import Input, Partition, nodes
+from dcomp.table.partition import Partition, nodes
+from dcomp.table.piece import Columnar, Piece
 
-_MOST_STRAYS = 5
 _FEW_BLOCKS = 32
 _JOINED_ROWS = 2**20
 KEPT_BYTES = 256 * 2**20
 """Without a cluster, a table whose codes take no more stays in memory after the scan."""
-
-
-class Piece(NamedTuple):
-    """Consecutive rows of one source, which `load(*inputs)` gives as an Arrow table.
-
-    `first_row` is the number by which users know its first row. None continues from the piece before.
-    """
-
-    source: str
-    load: Callable[..., pa.Table]
-    layout: Layout
-    first_row: int | None = None
-    inputs: tuple[Input, ...] = ()
-    label: str | None = None
-    """What messages call the source, if not by its URL."""
-
-    @property
-    def name(self) -> str:
-        return self.label or self.source
-
-
-@runtime_checkable
-class Columnar(Protocol):
-    """A `load` that can leave out columns, and perhaps give its rows a few at a time."""
-
-    def only(self, names: Sequence[str]) -> "Columnar": ...
-
-    def __call__(self) -> pa.Table: ...
-
-    def batches(self) -> tuple[int, Iterable[pa.RecordBatch]] | None:
-        """The number of rows and their batches, if the columns hold integers."""
-
-
-class Findings(NamedTuple):
-    """What the scan learnt about one piece, apart from its ids."""
-
-    rows_read: int
-    rows_kept: int
-    skipped: Counter[str]
-    catch_trials: dict[str, tuple[int, int]]
-    problem: tuple[int, str] | None
-    carried: dict[str, pa.DataType]
-    excluded: frozenset[str] = frozenset()
-
-    @classmethod
-    def of(cls, encoded: Encoded) -> "Findings":
-        types = {name: column.type for name, column in encoded.block.carried.items()}
-        return cls(
-            encoded.rows_read,
-            len(encoded.block),
-            encoded.skipped,
-            encoded.catch_trials,
-            encoded.problem,
-            types,
-            encoded.excluded,
-        )
 
 
 def assemble(pieces: Sequence[Piece]) -> Comparisons:
@@ -127,44 +66,6 @@ def assemble_in_memory(pieces: Sequence[Piece]) -> Comparisons:
         for part, piece in zip(encoded, pieces, strict=True)
     ]
     return Comparisons(pieces[0].layout.kind, items, partitions, **facts)
-
-
-def conclude(
-    pieces: Sequence[Piece], ids: pa.Array, findings: Sequence[Findings]
-) -> tuple[pd.Index, dict[str, Any]]:
-    """Raise or warn about what the scan found. Gives the items, and the keywords for `Comparisons`."""
-    _raise_first_problem(pieces, findings)
-    kinds = {kind_in_words(piece.layout.kind, piece.layout.asked): piece.name for piece in pieces}
-    if len(kinds) > 1:
-        each = " and ".join(f"{source} has {kind} answers" for kind, source in kinds.items())
-        raise InputError(f"A table holds one kind of answer, but {each}. Read them separately.")
-    skipped = sum((found.skipped for found in findings), Counter[str]())
-    reasons = ", ".join(f"{reason}: {rows:,}" for reason, rows in sorted(skipped.items()))
-    n_rows = sum(found.rows_kept for found in findings)
-    if n_rows == 0:
-        sources = name_some(dict.fromkeys(piece.name for piece in pieces))
-        raise InputError(
-            f"{sources}: the table is empty" + (f" once rows are skipped ({reasons})." if skipped else ".")
-        )
-    if skipped:
-        warn(f"Skipped {skipped.total():,} of {skipped.total() + n_rows:,} rows ({reasons}).")
-    items = sorted_index(ids)
-    _warn_about_lookalikes(items)
-    absent = set(pieces[0].layout.exclude_raters).difference(*(found.excluded for found in findings))
-    warn_of_absent_raters(absent)
-    catch_trials: dict[str, tuple[int, int]] = {}
-    for found in findings:
-        for rater, (shown, failed) in found.catch_trials.items():
-            before = catch_trials.get(rater, (0, 0))
-            catch_trials[rater] = (before[0] + shown, before[1] + failed)
-    return items, {
-        "asked": pieces[0].layout.asked,
-        "carried": _carried_schema(findings),
-        "weighted": any(piece.layout.count for piece in pieces),
-        "n_rows": n_rows,
-        "skipped": dict(skipped),
-        "catch_trials": catch_trials,
-    }
 
 
 @dataclass
@@ -211,68 +112,7 @@ def _holding(blocks: Sequence[Block]) -> list[Partition]:
         return [Partition.holding(block) for block in blocks]
     runs = np.cumsum([0, *map(len, blocks)])[:-1] // _JOINED_ROWS
     groups = itertools.groupby(zip(runs, blocks, strict=True), key=lambda pair: pair[0])
-    return [Partition.holding(_joined([block for _, block in group])) for _, group in groups]
-
-
-def _joined(blocks: Sequence[Block]) -> Block:
-    weighted = any(block.counts is not None for block in blocks)
-    return Block(
-        [np.concatenate(columns) for columns in zip(*(block.codes for block in blocks), strict=True)],
-        np.concatenate([block.votes for block in blocks]) if weighted else None,
-        {name: pa.concat_arrays([block.carried[name] for block in blocks]) for name in blocks[0].carried},
-    )
-
-
-def _raise_first_problem(pieces: Sequence[Piece], findings: Sequence[Findings]) -> None:
-    first_row = 1
-    for piece, found in zip(pieces, findings, strict=True):
-        first_row = first_row if piece.first_row is None else piece.first_row
-        if found.problem is not None:
-            row, cause = found.problem
-            raise InputError(f"{piece.name}, row {first_row + row}: {cause}")
-        first_row += found.rows_read
-
-
-def _warn_about_lookalikes(items: pd.Index) -> None:
-    if items.inferred_type != "string":
-        return
-    ids = to_arrow(items).cast(pa.string())
-    _warn_about_stray_text(ids)
-    differences = {"letter case": pc.utf8_lower(ids)}
-    if not pc.all(pc.string_is_ascii(ids)).as_py():
-        composed = [unicodedata.normalize("NFC", each) for each in ids.to_pylist()]
-        differences["how their accents are encoded"] = pa.array(composed)
-    for difference, plain in differences.items():
-        if not plain.equals(ids):
-            values, (codes,) = number([plain])
-            alike = np.flatnonzero(np.bincount(codes, minlength=len(values))[codes] > 1)
-            if len(alike):
-                in_pairs = items[alike[np.argsort(codes[alike], kind="stable")]]
-                warn(
-                    f"These ids differ only in {difference}, and count as different items: {name_some(in_pairs, 6)}."
-                )
-
-
-def _warn_about_stray_text(ids: pa.Array) -> None:
-    """Text sorts last, so a few ids of text after many numbers show in the last ids."""
-    last = ids[-_MOST_STRAYS - 1 :].to_pylist()
-    strays = [each for each in last if not re.fullmatch(r"0|-?[1-9][0-9]*", each)]
-    if 0 < len(strays) <= _MOST_STRAYS and len(ids) > 5 * len(strays):
-        warn(
-            f"All ids are whole numbers but for {name_some(strays)}. Check that these are items, not missing values."
-        )
-
-
-def _carried_schema(findings: Sequence[Findings]) -> pa.Schema:
-    """A column whose type differs between pieces is carried as text."""
-    types: dict[str, set[pa.DataType]] = {}
-    for found in findings:
-        for name, given in found.carried.items():
-            plain = given.value_type if pa.types.is_dictionary(given) else given
-            types.setdefault(name, set()).update({plain} - {pa.null()})
-    return pa.schema(
-        {name: next(iter(seen)) if len(seen) == 1 else pa.string() for name, seen in types.items()}
-    )
+    return [Partition.holding(Block.joined([block for _, block in group])) for _, group in groups]
 
 
 def _load(

@@ -33,6 +33,18 @@ class Block:
         self.counts: Votes | None = None if counts is None else frozen(counts, np.int64)
         self.carried: dict[str, pa.Array] = dict(carried or {})
 
+    @classmethod
+    def joined(cls, blocks: Sequence["Block"]) -> "Block":
+        """The rows of blocks that carry the same columns, one block after the other."""
+        if len(blocks) == 1:
+            return blocks[0]
+        weighted = any(block.counts is not None for block in blocks)
+        return cls(
+            [np.concatenate(columns) for columns in zip(*(block.codes for block in blocks), strict=True)],
+            np.concatenate([block.votes for block in blocks]) if weighted else None,
+            {name: pa.concat_arrays([block.carried[name] for block in blocks]) for name in blocks[0].carried},
+        )
+
     def __len__(self) -> int:
         return len(self.codes[0])
 

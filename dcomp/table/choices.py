@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from dcomp.errors import InputError
 from dcomp.table.arrays import one_for_each
-from dcomp.table.assemble import Piece, assemble_in_memory
+from dcomp.table.assemble import assemble_in_memory
 from dcomp.table.block import PARTITION_ROWS, Codes
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import code_columns, to_arrow
 from dcomp.table.kinds import CHOICES, COLUMNS, RATER
 from dcomp.table.layout import FLAW, UNANSWERED, Layout
+from dcomp.table.piece import Piece
 
 _NOT_PICKED = np.iinfo(np.int32).max
 

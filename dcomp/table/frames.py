@@ -11,13 +11,14 @@ import pyarrow as pa
 from dcomp.errors import InputError, name_some
 from dcomp.runtime.tasks import in_one_graph, task
 from dcomp.storage.shared import Shared
-from dcomp.table.assemble import Piece, assemble, assemble_in_memory
+from dcomp.table.assemble import assemble, assemble_in_memory
 from dcomp.table.block import PARTITION_ROWS, Block
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import map_blocks
 from dcomp.table.ids import to_arrow
 from dcomp.table.kinds import COLUMNS, RATER, check_kind
 from dcomp.table.layout import Layout, fold
+from dcomp.table.piece import Piece
 
 if TYPE_CHECKING:
     import dask.dataframe as dd

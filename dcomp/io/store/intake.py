@@ -12,7 +12,7 @@ from dcomp.io.store.fingerprints import Fingerprint, fingerprint
 from dcomp.io.store.folder import explained
 from dcomp.io.store.manifest import Manifest
 from dcomp.io.store.versions import Store, is_store
-from dcomp.table.assemble import Piece
+from dcomp.table.piece import Piece
 
 
 class Inputs(NamedTuple):

@@ -77,15 +77,7 @@ def read_rows(
     store: Folder, files: Sequence[DataFile], kind: str, carried: pa.Schema, lookup: Codes | int
 ) -> Block:
     """The files as one block. `lookup` recodes it, or is the number of codes if they are to stay."""
-    blocks = [_read_file(store, file, kind, carried, lookup) for file in files]
-    if len(blocks) == 1:
-        return blocks[0]
-    weighted = any(block.counts is not None for block in blocks)
-    return Block(
-        [np.concatenate(columns) for columns in zip(*(block.codes for block in blocks), strict=True)],
-        np.concatenate([block.votes for block in blocks]) if weighted else None,
-        {name: pa.concat_arrays([block.carried[name] for block in blocks]) for name in carried.names},
-    )
+    return Block.joined([_read_file(store, file, kind, carried, lookup) for file in files])
 
 
 def _read_file(store: Folder, file: DataFile, kind: str, carried: pa.Schema, lookup: Codes | int) -> Block:

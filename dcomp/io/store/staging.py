@@ -1,7 +1,7 @@
 """New rows on their way in. Each piece is parsed once and set aside until the store's codes are known."""
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,15 +18,16 @@ from dcomp.io.store.manifest import DataFile, Source
 from dcomp.io.store.rows import in_groups, to_block, to_table, write_rows
 from dcomp.io.store.writer import Workspace, Writer
 from dcomp.runtime.tasks import compute, task, tree_reduce
-from dcomp.table.assemble import Findings, Piece, conclude
 from dcomp.table.block import Block, Codes
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.encode import encode
 from dcomp.table.encode_cells import recode
+from dcomp.table.findings import Findings, conclude, total_catch_trials, total_skipped
 from dcomp.table.graph import map_blocks
 from dcomp.table.ids import canonical, common_type, distinct, positions_in
 from dcomp.table.layout import Layout
 from dcomp.table.partition import nodes
+from dcomp.table.piece import Piece
 
 _MOST_PARTS_IN_A_TASK = 32
 
@@ -88,7 +89,7 @@ def stage_files(writer: Writer, planned: Sequence[tuple[Fingerprint, Piece]]) ->
             if found.rows_kept
         ],
         sources=[_source(file, found) for file, found in by_file.items()],
-        catch_trials={file.id: _catch_trials(found) for file, found in by_file.items()},
+        catch_trials={file.id: total_catch_trials(found) for file, found in by_file.items()},
     )
 
 
@@ -178,17 +179,8 @@ def _lookups(store: Folder, parts: Sequence[Part], items: pa.Table) -> list[Code
 
 
 def _source(file: Fingerprint, findings: Sequence[Findings]) -> Source:
-    skipped = sum((found.skipped for found in findings), Counter[str]())
+    skipped = total_skipped(findings)
     return Source(file.id, file.url, file.stamp, sum(found.rows_kept for found in findings), dict(skipped))
-
-
-def _catch_trials(findings: Sequence[Findings]) -> Trials:
-    totals: dict[str, tuple[int, int]] = {}
-    for found in findings:
-        for rater, (shown, failed) in found.catch_trials.items():
-            shown_before, failed_before = totals.get(rater, (0, 0))
-            totals[rater] = (shown_before + shown, failed_before + failed)
-    return totals
 
 
 def _pack(table: pa.Table) -> pa.Buffer:
