@@ -21,7 +21,7 @@ from benchmarks.harness import (
 )
 from benchmarks.rivals import duckdb_rank, polars_rank
 from dcomp.io.writers import write_table
-from dcomp.runtime.tasks import thread_count
+from dcomp.runtime.resources import thread_count
 from dcomp.scoring.repeats import sample_share
 from dcomp.scoring.repeats_kernels import in_sample
 from dcomp.table.item_sums_kernels import count_rows

@@ -22,7 +22,8 @@ from dcomp.boosting.shards import gather_ballots, most_rows, shard_count
 from dcomp.errors import InputError, warn
 from dcomp.oracles.active import Active
 from dcomp.oracles.base import Oracle
-from dcomp.runtime.tasks import compute, task, thread_count, worker_memory
+from dcomp.runtime.resources import thread_count, worker_memory
+from dcomp.runtime.tasks import compute, task
 from dcomp.storage.scratch import Scratch, workers_see_scratch
 from dcomp.storage.shared import Shared, keep
 from dcomp.table.comparisons import Comparisons

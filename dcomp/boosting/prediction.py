@@ -22,7 +22,8 @@ from dcomp.boosting.state import Rounds
 from dcomp.boosting.tallies import add_votes, keep_heaviest, top_labels
 from dcomp.errors import warn
 from dcomp.oracles.base import Oracle
-from dcomp.runtime.tasks import compute, task, thread_count
+from dcomp.runtime.resources import thread_count
+from dcomp.runtime.tasks import compute, task
 from dcomp.storage.shared import Shared
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of

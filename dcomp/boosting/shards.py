@@ -9,7 +9,8 @@ import numpy as np
 from dask.delayed import Delayed
 
 from dcomp.boosting.ballots import ONCE, Ballots, without_repeats
-from dcomp.runtime.tasks import task, worker_memory
+from dcomp.runtime.resources import worker_memory
+from dcomp.runtime.tasks import task
 from dcomp.storage.shared import Shared
 from dcomp.table.block import PARTITION_ROWS, Block, frozen
 from dcomp.table.comparisons import Comparisons

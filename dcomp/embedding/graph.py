@@ -19,7 +19,8 @@ from dcomp.embedding.kernels import Floats, Loss, Rows, Sums, Units, agreeing_vo
 from dcomp.embedding.solver import Objective, Settings, Solution, best, refine, solve
 from dcomp.errors import InputError
 from dcomp.runtime.progress import progress
-from dcomp.runtime.tasks import compute, task, thread_count, tree_reduce, worker_memory
+from dcomp.runtime.resources import thread_count, worker_memory
+from dcomp.runtime.tasks import compute, task, tree_reduce
 from dcomp.storage.scratch import Scratch, workers_see_scratch
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block

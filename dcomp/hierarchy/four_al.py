@@ -36,7 +36,8 @@ from dcomp.hierarchy.limits import check_size
 from dcomp.hierarchy.start import Start
 from dcomp.hierarchy.tally import Census, Tally, tally
 from dcomp.runtime.progress import progress
-from dcomp.runtime.tasks import compute, task, thread_count, tree_reduce, worker_memory
+from dcomp.runtime.resources import thread_count, worker_memory
+from dcomp.runtime.tasks import compute, task, tree_reduce
 from dcomp.storage.scratch import Scratch, workers_see_scratch
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block

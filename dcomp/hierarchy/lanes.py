@@ -14,8 +14,8 @@ from typing import Any, Protocol, Self, TypeVar
 
 from dask.delayed import Delayed
 
-from dcomp.hierarchy.limits import worker_size
-from dcomp.runtime.tasks import task, thread_count, tree_reduce, worker_memory
+from dcomp.runtime.resources import thread_count, worker_memory, worker_size
+from dcomp.runtime.tasks import task, tree_reduce
 from dcomp.table.partition import Partition, nodes
 
 #: A task reads one more partition for every so many bytes of the sum that it has to copy.

@@ -1,17 +1,10 @@
 """What the linkages refuse, before they allocate anything."""
 
 from dcomp.errors import InputError
-from dcomp.runtime.tasks import current_client, machine_memory
+from dcomp.runtime.resources import machine_memory, worker_size
 
 MOST_CLUSTERS = 30_000
 MOST_VOTES = 10**11
-
-
-def worker_size() -> int:
-    """The bytes of the largest worker, or of this machine."""
-    client, machine = current_client(), machine_memory()
-    workers = client.scheduler_info()["workers"].values() if client else ()
-    return int(max((worker["memory_limit"] or machine for worker in workers), default=machine))
 
 
 def check_size(

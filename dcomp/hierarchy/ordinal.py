@@ -21,7 +21,8 @@ from dcomp.hierarchy.start import Start
 from dcomp.oracles.active import Votes, gather_votes
 from dcomp.oracles.active_memory import MOST_ITEMS, question_keys
 from dcomp.runtime.progress import progress
-from dcomp.runtime.tasks import compute, task, worker_memory
+from dcomp.runtime.resources import worker_memory
+from dcomp.runtime.tasks import compute, task
 from dcomp.storage.shared import Shared
 from dcomp.table.comparisons import Comparisons
 

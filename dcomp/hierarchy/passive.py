@@ -15,7 +15,8 @@ from dcomp.hierarchy.kernels.passive import add_gram
 from dcomp.hierarchy.lanes import sum_in_lanes
 from dcomp.hierarchy.start import Start
 from dcomp.hierarchy.tally import Tally, tally
-from dcomp.runtime.tasks import compute, task, thread_count
+from dcomp.runtime.resources import thread_count
+from dcomp.runtime.tasks import compute, task
 from dcomp.storage.shared import Shared
 from dcomp.table.block import PARTITION_ROWS, Block, frozen
 from dcomp.table.comparisons import Comparisons

@@ -15,7 +15,8 @@ from dcomp.io import rendering
 from dcomp.io.rendering import Rendered
 from dcomp.io.sources import COMPRESSIONS, FORMATS, without_compression
 from dcomp.runtime.progress import progress
-from dcomp.runtime.tasks import compute, thread_count
+from dcomp.runtime.resources import thread_count
+from dcomp.runtime.tasks import compute
 from dcomp.storage.files import StorageOptions, Url, write_whole
 from dcomp.storage.shared import Shared
 from dcomp.table.block import PARTITION_ROWS, Block

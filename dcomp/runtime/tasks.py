@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import dask
 import dask.base
 import dask.callbacks
-import dask.system
 from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
 
@@ -87,29 +86,6 @@ def current_client() -> "Client | None":
 
     owner = getattr(dask.base.get_scheduler(), "__self__", None)
     return owner if isinstance(owner, Client) else None
-
-
-def thread_count() -> int:
-    """How many tasks can run at once."""
-    if client := current_client():
-        return max(1, sum(client.nthreads().values()))
-    return int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT)
-
-
-def machine_memory() -> int:
-    """The bytes that this process may use, which in a container is the container's limit."""
-    from distributed.system import MEMORY_LIMIT
-
-    return int(MEMORY_LIMIT)
-
-
-def worker_memory() -> int:
-    """The bytes of memory for each thread of the smallest worker, or of this machine."""
-    machine = machine_memory() // dask.system.CPU_COUNT
-    client = current_client()
-    workers = client.scheduler_info()["workers"].values() if client else ()
-    limits = [worker["memory_limit"] // worker["nthreads"] for worker in workers if worker["memory_limit"]]
-    return int(min(limits, default=machine))
 
 
 def compute(tasks: Any, title: str = "") -> Any:

@@ -13,7 +13,8 @@ from dask.delayed import Delayed
 
 from dcomp.errors import InputError
 from dcomp.oracles.base import MetricOracle
-from dcomp.runtime.tasks import task, thread_count, tree_reduce
+from dcomp.runtime.resources import thread_count
+from dcomp.runtime.tasks import task, tree_reduce
 from dcomp.scoring import exact_kernels as kernels
 from dcomp.scoring.exact_kernels import WORD, Counts, Floats
 from dcomp.scoring.intervals import score_columns
