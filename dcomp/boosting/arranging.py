@@ -18,7 +18,7 @@ from dcomp.boosting.asking import Asker
 from dcomp.boosting.ballots import MAX_LABELLED_ITEMS, OWNER_SHIFT, Ballots, training_ballots
 from dcomp.boosting.labels import LabelledItems
 from dcomp.boosting.pair_index import Directory, PairIndex, StoredIndex
-from dcomp.boosting.shards import gather_ballots, most_rows, shard_count
+from dcomp.boosting.shards import gather_shards, most_rows, shard_count
 from dcomp.errors import InputError, warn
 from dcomp.oracles.active import Active
 from dcomp.oracles.base import Oracle
@@ -92,7 +92,7 @@ def _arrange_table(
     sets_by_code[training.codes] = label_sets
     lookups = Shared((places, sets_by_code))
     n_shards = shard_count(table)
-    shards = gather_ballots(table, training_ballots, lookups, n_shards, OWNER_SHIFT)
+    shards = gather_shards(table, training_ballots, lookups, n_shards, OWNER_SHIFT)
 
     whole = None
     groups: list[Delayed | list[Delayed]] = []

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from dcomp.boosting.answers import Answers
 from dcomp.boosting.asking import Asker
 from dcomp.boosting.ballots import ANCHOR_BITS, ANCHOR_SHIFT, Ballots, count_ballots, prediction_ballots
-from dcomp.boosting.shards import gather_ballots, shard_count
+from dcomp.boosting.shards import gather_shards, shard_count
 from dcomp.boosting.state import Rounds
 from dcomp.boosting.tallies import add_votes, keep_heaviest, top_labels
 from dcomp.errors import warn
@@ -104,7 +104,7 @@ def judge(source: Comparisons | Oracle, jury: Jury, codes: NDArray[np.int32], re
             places = np.full(len(table.items), -1, np.int32)
             places[wanted] = np.arange(len(wanted))
             lookups = Shared((places, jury.pairs))
-            shards = gather_ballots(table, prediction_ballots, lookups, shard_count(table), ANCHOR_SHIFT)
+            shards = gather_shards(table, prediction_ballots, lookups, shard_count(table), ANCHOR_SHIFT)
             parts = [task("sum-votes", _judge_ballots, shard, shared) for shard in shards]
         else:
             n_tasks = min(thread_count(), len(wanted) // _FEWEST_ITEMS_PER_TASK)

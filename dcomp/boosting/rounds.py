@@ -18,7 +18,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.boosting.lanes import WIDTH, by_sign, count_larger, every, if_greater, load, store
+from dcomp.boosting.vectors import WIDTH, by_sign, count_larger, every, if_greater, load, store
 from dcomp.runtime.jit import kernel
 
 # An easy item's weight would sink to zero and never return. Rescaling lifts it to this floor, far below

@@ -38,7 +38,7 @@ def shard_count(table: Comparisons) -> int:
     return -(-n_rows // min(memory // _ROOM_SHUFFLED, 2 * PARTITION_ROWS))
 
 
-def gather_ballots(
+def gather_shards(
     table: Comparisons, keying: Callable[..., Any], lookups: Shared, n_shards: int, home_shift: int
 ) -> list[Delayed | list[Delayed]]:
     """For each shard, a list of `Ballots`, made by `keying(anchor, near, far, counts, *lookups, keys, votes)`.

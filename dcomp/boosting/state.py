@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from dcomp.boosting.answers import Answers
 from dcomp.boosting.drawing import batch_end, draw_pairs
-from dcomp.boosting.lanes import WIDTH, aligned_copy
 from dcomp.boosting.rounds import FLOOR, LOG_SCALE, N_BOOKS, rescale, run_rounds
 from dcomp.boosting.tallies import add_votes, top_labels
+from dcomp.boosting.vectors import WIDTH, aligned_copy
 
 
 @dataclass(frozen=True)

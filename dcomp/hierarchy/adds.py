@@ -9,8 +9,8 @@ import numpy as np
 from dcomp.hierarchy.kernels.merging import as_children, average_linkage
 from dcomp.hierarchy.kernels.pairs import Ints, row_starts, writable
 from dcomp.hierarchy.kernels.regraft import cross_sums, improve, node_sizes
+from dcomp.hierarchy.pair_votes import Census, PairVotes, sum_pair_votes
 from dcomp.hierarchy.start import Start
-from dcomp.hierarchy.tally import Census, Tally, tally
 from dcomp.runtime.tasks import compute, task
 from dcomp.storage.shared import Shared
 from dcomp.table.comparisons import Comparisons
@@ -29,14 +29,14 @@ def adds_tree(
 
     Regrafting begins from the `given` merges, or else from the AddS tree.
     """
-    sums = tally(quadruplets, start, far_sign=-1)
+    sums = sum_pair_votes(quadruplets, start, far_sign=-1)
     finish = task("build-tree", _build, sums, Shared((start.sizes, given)).node(), regraft)
     census, children, revenue = compute(finish, "Building the tree")
     census.report(start)
     return children, Fit(revenue, census.rows)
 
 
-def _build(sums: Tally, begin: tuple[Ints, Ints | None], regraft: bool) -> tuple[Census, Ints, int]:
+def _build(sums: PairVotes, begin: tuple[Ints, Ints | None], regraft: bool) -> tuple[Census, Ints, int]:
     census, (sizes, given) = sums.census(), begin
     children = as_children(average_linkage(sums.matrix.copy(), sizes)) if given is None else given.copy()
     matrix = writable(sums.matrix)

@@ -33,8 +33,8 @@ from dcomp.hierarchy.kernels.merging import as_children
 from dcomp.hierarchy.kernels.pairs import Codes, Ints, pair_count, row_starts, writable
 from dcomp.hierarchy.lanes import sum_in_lanes
 from dcomp.hierarchy.limits import check_size
+from dcomp.hierarchy.pair_votes import Census, PairVotes, sum_pair_votes
 from dcomp.hierarchy.start import Start
-from dcomp.hierarchy.tally import Census, Tally, tally
 from dcomp.runtime.progress import progress
 from dcomp.runtime.resources import thread_count, worker_memory
 from dcomp.runtime.tasks import compute, task, tree_reduce
@@ -55,7 +55,9 @@ def four_al_tree(
     quadruplets: Comparisons, start: Start, *, task_rows: int | None = None, on_disk: bool | None = None
 ) -> Ints:
     """The merges of the clusters. By default, the workers' memory decides the two options."""
-    counted = task("count-votes", _measure, tally(quadruplets, start, far_sign=1), Shared(start.sizes).node())
+    counted = task(
+        "count-votes", _measure, sum_pair_votes(quadruplets, start, far_sign=1), Shared(start.sizes).node()
+    )
     census, densest = compute(counted, "Counting votes")
     census.report(start)
     precision = Precision.of(census.votes, densest, start.sizes)
@@ -89,7 +91,7 @@ def four_al_tree(
     return as_children(np.concatenate(merges))
 
 
-def _measure(shown: Tally, sizes: Ints) -> tuple[Census, float]:
+def _measure(shown: PairVotes, sizes: Ints) -> tuple[Census, float]:
     """The census, and the most votes per pair of items that any two clusters have."""
     starts, n = row_starts(len(sizes)), len(sizes)
     rows = (

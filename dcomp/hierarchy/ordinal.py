@@ -18,8 +18,8 @@ from dcomp.errors import InputError
 from dcomp.hierarchy.kernels.merging import as_children
 from dcomp.hierarchy.kernels.pairs import Ints, pair_count, row_starts
 from dcomp.hierarchy.start import Start
-from dcomp.oracles.active import Votes, gather_votes
 from dcomp.oracles.active_memory import MOST_ITEMS, question_keys
+from dcomp.oracles.table_votes import Votes, gather_votes
 from dcomp.runtime.progress import progress
 from dcomp.runtime.resources import worker_memory
 from dcomp.runtime.tasks import compute, task

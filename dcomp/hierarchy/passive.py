@@ -13,8 +13,8 @@ from dcomp.hierarchy.kernels.merging import as_children, average_linkage
 from dcomp.hierarchy.kernels.pairs import Codes, Ints, pair_count, row_starts
 from dcomp.hierarchy.kernels.passive import add_gram
 from dcomp.hierarchy.lanes import sum_in_lanes
+from dcomp.hierarchy.pair_votes import PairVotes, sum_pair_votes
 from dcomp.hierarchy.start import Start
-from dcomp.hierarchy.tally import Tally, tally
 from dcomp.runtime.resources import thread_count
 from dcomp.runtime.tasks import compute, task
 from dcomp.storage.shared import Shared
@@ -102,7 +102,8 @@ def warn_if_sparse(known: int, pairs: int) -> None:
 
 def passive_tree(quadruplets: Comparisons, start: Start) -> Ints:
     census = compute(
-        task("count-votes", Tally.census, tally(quadruplets, start, far_sign=0)), "Counting votes"
+        task("count-votes", PairVotes.census, sum_pair_votes(quadruplets, start, far_sign=0)),
+        "Counting votes",
     )
     census.report(start)
     finish = task("build-tree", _build, gram(quadruplets, start, census.rows), Shared(start.sizes).node())

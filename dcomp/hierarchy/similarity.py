@@ -8,10 +8,10 @@ import pandas as pd
 from dcomp.errors import InputError
 from dcomp.hierarchy import landmarks
 from dcomp.hierarchy.limits import check_size
+from dcomp.hierarchy.pair_votes import sum_pair_votes
 from dcomp.hierarchy.passive import gram, warn_if_sparse
 from dcomp.hierarchy.sources import as_quadruplets, budget_for, check_source, need_oracle
 from dcomp.hierarchy.start import Start
-from dcomp.hierarchy.tally import tally
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.tasks import compute
 from dcomp.table.comparisons import Comparisons
@@ -54,7 +54,7 @@ def pair_similarity(
     else:
         check_size(start.n_clusters, can_group=False)
         quadruplets, _ = as_quadruplets(source, budget, random_state)
-        sums = compute(tally(quadruplets, start, -1 if method == "adds" else 0), "Counting votes")
+        sums = compute(sum_pair_votes(quadruplets, start, -1 if method == "adds" else 0), "Counting votes")
         census = sums.census()
         matrix, diagonal = sums.matrix, np.zeros(start.n_clusters, np.int64)
         if method == "4kal":

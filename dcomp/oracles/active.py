@@ -7,21 +7,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from dask.delayed import Delayed
 from numpy.typing import ArrayLike, NDArray
 
 from dcomp.errors import DcompError, InputError, check_count, name_some
-from dcomp.oracles.active_memory import MOST_ITEMS, UNKNOWN, Keys, Memory, Signs, net_votes, question_keys
+from dcomp.oracles.active_memory import MOST_ITEMS, UNKNOWN, Keys, Memory, Signs, question_keys
 from dcomp.oracles.base import CodeArray, Oracle
-from dcomp.runtime.tasks import compute, tree_reduce
+from dcomp.oracles.table_votes import gather_votes
+from dcomp.runtime.tasks import compute
 from dcomp.table.block import PARTITION_ROWS, Block
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.graph import map_blocks
 from dcomp.table.ids import codes_of, index_for
 from dcomp.table.partition import Partition
 
 Ask = Callable[[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]], ArrayLike]
-Votes = tuple[Keys, NDArray[np.int64]]
 
 
 class BudgetExceededError(DcompError):
@@ -183,20 +181,3 @@ def _as_signs(replies: NDArray[Any], count: int) -> Signs:
             [-1 if reply is False or reply is np.False_ else reply for reply in replies], object
         )
     return np.select([replies == sign for sign in (1, -1, 0)], [np.int8(1), np.int8(-1), np.int8(0)], UNKNOWN)
-
-
-def gather_votes(answers: Comparisons) -> Delayed:
-    """The questions that a table holds, as sorted keys, and the net votes on each."""
-    parts = map_blocks(answers.to_kind("quadruplet"), "gather-votes", _block_votes)
-    return tree_reduce("gather-votes-total", _add_votes, parts)
-
-
-def _block_votes(block: Block) -> Votes:
-    keys, turns = question_keys(*block.codes)
-    voted = block.votes > 0
-    return net_votes(keys[voted], (block.votes * turns)[voted])
-
-
-def _add_votes(parts: list[Votes]) -> Votes:
-    keys, votes = zip(*parts, strict=True)
-    return net_votes(np.concatenate(keys), np.concatenate(votes))

@@ -67,11 +67,3 @@ class Memory:
     def contents(self) -> tuple[Keys, Signs]:
         known = self._signs != UNKNOWN
         return self._keys[known], self._signs[known]
-
-
-def net_votes(keys: Keys, votes: NDArray[np.int64]) -> tuple[Keys, NDArray[np.int64]]:
-    """The distinct keys in order, and the sum of each one's votes."""
-    distinct, where = np.unique(keys, return_inverse=True)
-    sums = np.zeros(len(distinct), np.int64)
-    np.add.at(sums, where, votes)
-    return distinct, sums

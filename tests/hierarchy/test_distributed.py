@@ -8,9 +8,9 @@ import pytest
 from dcomp import Comparisons, Hierarchy
 from dcomp.hierarchy import four_al
 from dcomp.hierarchy.four_al import four_al_tree
+from dcomp.hierarchy.pair_votes import sum_pair_votes
 from dcomp.hierarchy.passive import gram
 from dcomp.hierarchy.start import Start
-from dcomp.hierarchy.tally import tally
 from tests.hierarchy.cases import random_case
 
 CASE = random_case(0, 24, 6000, init_sizes=(3,))
@@ -76,6 +76,6 @@ def test_summing_takes_tasks_in_proportion_to_partitions():
     one = Comparisons.from_array([[0, 1, 0, 2]], "quadruplet")
     many = Comparisons("quadruplet", one.items, one._partitions * 200)
     with dask.config.set(num_workers=16):
-        total = tally(many, Start.of(many.items), far_sign=-1)
+        total = sum_pair_votes(many, Start.of(many.items), far_sign=-1)
     assert len(total.__dask_graph__()) < 250
     assert total.compute().matrix.tolist() == [200, -200, 0]

@@ -39,7 +39,7 @@ class Census(NamedTuple):
             )
 
 
-class Tally:
+class PairVotes:
     """A running sum over quadruplets. A far pair counts `far_sign` times its votes; 0 keeps no matrix."""
 
     def __init__(self, labels: Codes, far_sign: int) -> None:
@@ -60,7 +60,7 @@ class Tally:
             add_votes(self.matrix, starts, self.labels, near1, near2, votes, 1)
             add_votes(self.matrix, starts, self.labels, far1, far2, votes, self.far_sign)
 
-    def absorb(self, other: Tally) -> None:
+    def absorb(self, other: PairVotes) -> None:
         self.matrix += other.matrix
         self.rows += other.rows
         self.votes += other.votes
@@ -76,7 +76,7 @@ class Tally:
         return self.matrix.nbytes + self.labels.nbytes + self.roots.nbytes
 
 
-def tally(quadruplets: Comparisons, start: Start, far_sign: int) -> Delayed:
+def sum_pair_votes(quadruplets: Comparisons, start: Start, far_sign: int) -> Delayed:
     cells = (pair_count(start.n_clusters) if far_sign else 0) + len(start.labels)
     labels = Shared(start.labels).node()
-    return sum_in_lanes("sum-pair-votes", quadruplets._partitions, cells, Tally, labels, far_sign)
+    return sum_in_lanes("sum-pair-votes", quadruplets._partitions, cells, PairVotes, labels, far_sign)
