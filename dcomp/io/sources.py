@@ -24,6 +24,7 @@ from dcomp.errors import InputError, name_some
 from dcomp.io import limits
 from dcomp.io.options import ReadOptions
 from dcomp.storage.files import locate
+from dcomp.storage.redaction import without_credentials
 
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -146,7 +147,7 @@ def _stored_files(url: str, storage_options: Mapping[str, Any] | None) -> list[F
     if url.startswith(("http://", "https://")):
         return [_web_file(url, fs, path)]
     fs.invalidate_cache()
-    label = _without_secrets(url)
+    label = without_credentials(url)
     try:
         entry = fs.info(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -215,16 +216,11 @@ def _file(source: str, fs: AbstractFileSystem, path: str, size: int, label: str 
         host = location.rstrip("/").removesuffix(own)
         url = f"{scheme}://{host}{path.lstrip('/')}{chained}{rest}"
     name, compression = without_compression(posixpath.basename(path))
-    return File(url, label or _without_secrets(url), name, fs, path, size, compression=compression)
-
-
-def _without_secrets(url: str) -> str:
-    """A password or a signed query must not reach messages."""
-    return re.sub(r"(?<=://)[^/@]*:[^/@]*@|\?[\w-]+=.*", "", url)
+    return File(url, label or without_credentials(url), name, fs, path, size, compression=compression)
 
 
 def _web_file(url: str, fs: AbstractFileSystem, path: str) -> File:
-    label = _without_secrets(url)
+    label = without_credentials(url)
     try:
         size = fs.info(path)["size"]
     except FileNotFoundError:

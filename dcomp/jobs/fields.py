@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
-from dcomp.io.store.redaction import SECRET_NAME, without_credentials
+from dcomp.storage.redaction import SECRET_NAME, without_credentials
 
 FROM_THE_ENVIRONMENT = "Credentials and endpoints come from the environment, not from a job file."
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from dcomp.io.store.redaction import redact
+from dcomp.storage.redaction import redact
 
 log = logging.getLogger("dcomp")
 

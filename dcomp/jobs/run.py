@@ -19,7 +19,6 @@ from dcomp.io.store.ingesting import ingest_files
 from dcomp.io.store.intake import Intake
 from dcomp.io.store.manifest import Manifest
 from dcomp.io.store.opening import table_of
-from dcomp.io.store.redaction import redact
 from dcomp.io.store.versions import Store
 from dcomp.jobs.job_file import Job, read_job
 from dcomp.jobs.logs import tell
@@ -28,6 +27,7 @@ from dcomp.jobs.setting import on_cluster, performance_reported, with_overrides
 from dcomp.jobs.side_files import SideFiles
 from dcomp.jobs.steps import Context
 from dcomp.storage.files import StorageOptions
+from dcomp.storage.redaction import redact
 from dcomp.table.labels import without_raters
 
 _PACKAGES = ("dask", "distributed", "fsspec", "numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")

@@ -35,9 +35,9 @@ def command(
     ] = None,
 ) -> None:
     """Run a job file: take in new answers, refresh the results, and publish them whole."""
-    from dcomp.io.store.redaction import redact
     from dcomp.jobs import logs
     from dcomp.jobs.stopping import Stopped, stopping_on_sigterm
+    from dcomp.storage.redaction import redact
 
     with logs.json_logs() if json_logs else contextlib.nullcontext():
         try:

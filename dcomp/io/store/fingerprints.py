@@ -11,8 +11,8 @@ from dask.delayed import Delayed
 from dcomp.errors import DcompError
 from dcomp.io.sources import File
 from dcomp.io.store.folder import explained
-from dcomp.io.store.redaction import without_credentials
 from dcomp.runtime.tasks import compute, task
+from dcomp.storage.redaction import without_credentials
 
 # Part of the format. Blocks are hashed apart, so that the workers can share one large file.
 HASH_BLOCK = 64 * 2**20

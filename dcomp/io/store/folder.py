@@ -12,8 +12,8 @@ import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
 from dcomp.errors import DcompError, InputError, warn
-from dcomp.io.store.redaction import redact
 from dcomp.storage.files import StorageOptions, Url, locate, write_whole
+from dcomp.storage.redaction import redact
 
 # Elsewhere fsspec checks that a file is absent and then writes it, which two writers can both do.
 _EXCLUSIVE_PROTOCOLS = {"file", "memory", "s3", "gcs", "abfs"}

@@ -10,8 +10,8 @@ import pytest
 
 import dcomp
 from dcomp.io.store import staging
-from dcomp.io.store.redaction import redact
 from dcomp.io.store.versions import Store
+from dcomp.storage.redaction import redact
 from tests.io.store.places import KEY, SECRET, Place, new_bucket, relay, s3_options, triplets
 
 MONDAY, TUESDAY = triplets(1, "monday"), triplets(2, "tuesday")
@@ -153,6 +153,9 @@ def test_no_credential_is_stored(moto):
     [
         ("read sftp://ann:hunter2@example.com/a.csv now", "read sftp://example.com/a.csv now"),
         ('at "https://example.com/a.csv?sig=abc&se=1".', 'at "https://example.com/a.csv".'),
+        ("https://example.com/my answers.csv?sig=abc", "https://example.com/my answers.csv"),
+        ("https://example.com/ann's.csv?download&sig=a/b=", "https://example.com/ann's.csv"),
+        ("s3://lab/day-?/year=2020/*.csv", "s3://lab/day-?/year=2020/*.csv"),
         ("abfs://answers@lab.example.com/day-?.csv", "abfs://answers@lab.example.com/day-?.csv"),
         ("bad key from-the-environment", "bad key ***"),
         ("bad key from-the-options", "bad key ***"),

@@ -8,22 +8,17 @@ from typing import Any
 SECRET_NAME = re.compile(
     r"secret|token|passw|credential|connection_string|authorization|(^|_)key(_id)?$", re.IGNORECASE
 )
-_URL = re.compile(
-    r"(?P<scheme>\b\w+://)(?P<login>[^/\s]*@)?(?P<rest>[^\s?\"']*)(?P<query>\?[^\s\"']*=[^\s\"']*)?"
-)
+# Azure writes container@account, which has no colon and is no secret.
+_LOGIN = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@")
+# Found apart from its URL, whose path may hold spaces. In a glob such as day-?/year=2020 it is no query.
+_QUERY = re.compile(r"\?[^\s\"'/=]*=[^\s\"']*")
 # A shorter value would match ordinary words.
 _SHORTEST_SECRET = 8
 
 
 def without_credentials(text: str) -> str:
     """The text without the passwords and query strings of its URLs."""
-
-    def bare(url: re.Match[str]) -> str:
-        # Azure writes container@account, which is no secret.
-        login = url["login"] if url["login"] and ":" not in url["login"] else ""
-        return url["scheme"] + login + url["rest"]
-
-    return _URL.sub(bare, text)
+    return _QUERY.sub("", _LOGIN.sub("", text)) if "://" in text else text
 
 
 def redact(text: str, storage_options: Mapping[str, Any] | None = None) -> str:
