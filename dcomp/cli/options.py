@@ -23,13 +23,13 @@ Command = Callable[..., None]
 class Source:
     """What the user named, and how to read it."""
 
-    url: str
+    urls: tuple[str, ...]
     options: ReadOptions
 
     def open(self) -> "Comparisons | Oracle":
         from dcomp.io.reading import read_with
 
-        return read_with(self.url, self.options)
+        return read_with(self.urls[0] if len(self.urls) == 1 else self.urls, self.options)
 
     def keeping(self, column: str) -> "Source":
         """The same source, read so that it carries this column."""
@@ -38,7 +38,7 @@ class Source:
             or self.options.kind in ORACLE_KINDS
         ):
             return self
-        return Source(self.url, dataclasses.replace(self.options, keep=(*self.options.keep, column)))
+        return Source(self.urls, dataclasses.replace(self.options, keep=(*self.options.keep, column)))
 
     def table(self) -> "Comparisons":
         from dcomp.table.comparisons import Comparisons
@@ -183,9 +183,12 @@ def with_reading(command: Command) -> Command:
 def with_source(command: Command) -> Command:
     """Adds SOURCE and the reading and cluster options. The command gets `source: Source`."""
 
-    def run(*, source: str, reading: ReadOptions, **options: Any) -> None:
-        command(source=Source(source, reading), **options)
+    def run(*, source: list[str], reading: ReadOptions, **options: Any) -> None:
+        command(source=Source(tuple(source), reading), **options)
 
-    argument = typer.Argument(help="A file, glob, folder or store, at a path or URL.", show_default=False)
-    source = inspect.Parameter("source", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[str, argument])
+    text = "Files, globs or folders, or one store, at paths or URLs."
+    argument = typer.Argument(metavar="SOURCE...", help=text, show_default=False)
+    source = inspect.Parameter(
+        "source", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[list[str], argument]
+    )
     return with_cluster(with_reading(_adding(command, run, [source], replaces="source")))

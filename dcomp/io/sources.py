@@ -41,6 +41,8 @@ COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".lz4
 INCOMPLETE = "_INCOMPLETE"
 """Marks a folder on an object store while its files are being put in place."""
 
+STORE_MARKER = "dcomp-store.txt"
+
 _UNREADABLE = re.compile(
     r"\.(7z|feather|h5|mat|npz|numbers|ods|pickle|pkl|rar|rda|rdata|rds|sav|tar|tgz|xlsb?|zip)"
 )

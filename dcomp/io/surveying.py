@@ -1,5 +1,6 @@
 """The first look at a source: every file's outline, made on the workers."""
 
+import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ from dcomp.io import limits, unpacking
 from dcomp.io.formats import blocks, excel, json_rows, npy, text
 from dcomp.io.options import ReadOptions
 from dcomp.io.outline import Outline, Part
-from dcomp.io.sources import EmptyTableError, File, Source, list_files
+from dcomp.io.sources import STORE_MARKER, EmptyTableError, File, Source, list_files
 from dcomp.runtime.tasks import compute, task
 from dcomp.storage.scratch import Scratch, workers_see_scratch
 
@@ -26,6 +27,11 @@ def survey(source: Source, options: ReadOptions) -> list[Outline]:
         replace(file, encoding=encoding) if file.format in (None, "text", "json", "jsonl") else file
         for file in list_files(source, options.storage_options)
     ]
+    if marker := next((file for file in files if file.name == STORE_MARKER), None):
+        raise InputError(
+            f"{posixpath.dirname(marker.label)} is a store, which cannot be read along with other files. "
+            "Name it alone, or ingest the others into it."
+        )
     # A metric may be a function that workers cannot import, and they need no credentials twice.
     options = replace(options, metric=None, storage_options=None)
     found = _run("read-header", [partial(_outline, file, options) for file in files])

@@ -45,7 +45,7 @@ def command(
     from dcomp.io.tree_files import check_folder, read_initial_clusters, write_tree_folder
 
     check_linkage(linkage)
-    spare_inputs(reads=[source.url], writes=[f"{out}/{name}.csv" for name in ("items", "linkage")])
+    spare_inputs(reads=[*source.urls], writes=[f"{out}/{name}.csv" for name in ("items", "linkage")])
     check_folder(out)
     model = Hierarchy(
         linkage,

@@ -34,7 +34,7 @@ def command(
     from dcomp.errors import InputError
     from dcomp.io.writers import destination, write_frame
 
-    spare_inputs(reads=[source.url], writes=[out])
+    spare_inputs(reads=[*source.urls], writes=[out])
     destination(out)
     table = source.table()
     training, held_out = (table, None) if holdout is None else table.split(holdout, random_state=seed)

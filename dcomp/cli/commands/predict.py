@@ -32,7 +32,7 @@ def command(
     from dcomp.io.labels import read_items
     from dcomp.io.writers import destination, write_frame
 
-    spare_inputs(reads=[source.url, items], writes=[out, explain])
+    spare_inputs(reads=[*source.urls, items], writes=[out, explain])
     destination(out)
     destination(explain)
     booster, answers = TripletBoost.load(model), source.open()

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dcomp.cli.options import Source, with_source
-from dcomp.errors import InputError
+from dcomp.errors import InputError, name_some
 from dcomp.io.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -34,12 +34,12 @@ def command(
 
     check_name(out)
     # Reports get passed on, and the rest of a URL can hold credentials.
-    name = source.url.partition("?")[0].rstrip("/").rpartition("/")[2].rpartition("@")[2]
+    names = [url.partition("?")[0].rstrip("/").rpartition("/")[2].rpartition("@")[2] for url in source.urls]
     report(
         source.table(),
         out,
         images=images,
-        title=title or name,
+        title=title or name_some(names, 2),
         tree=None if tree is None else Tree.load(tree),
         coordinates=None if coordinates is None else _read_coordinates(coordinates, source.options),
     )

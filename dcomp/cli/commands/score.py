@@ -37,7 +37,7 @@ def command(
     from dcomp.scoring.selection import in_order
 
     names = None if scores is None else check_names(scores)
-    spare_inputs(reads=[source.url], writes=[out])
+    spare_inputs(reads=[*source.urls], writes=[out])
     destination(out)
     if by is not None:
         source, by = source.keeping(by), RATER if by == source.options.rater else by

@@ -62,7 +62,7 @@ def command(
     from dcomp.storage.files import locate
 
     # Refuse bad names now, not after the training.
-    spare_inputs(reads=[source.url, labels], writes=[model, history])
+    spare_inputs(reads=[*source.urls, labels], writes=[model, history])
     destination(history)
     filesystem, path = locate(model)
     if filesystem.isdir(path):

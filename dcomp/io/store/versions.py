@@ -3,6 +3,7 @@
 import os
 
 from dcomp.errors import InputError
+from dcomp.io.sources import STORE_MARKER
 from dcomp.io.store.folder import DeniedError, Folder
 from dcomp.io.store.log import Log
 from dcomp.io.store.manifest import Manifest
@@ -10,7 +11,7 @@ from dcomp.storage.files import StorageOptions, Url
 
 # Written before anything else, so that the files of an unfinished first ingest are never taken
 # for a plain folder of Parquet.
-MARKER = "dcomp-store.txt"
+MARKER = STORE_MARKER
 MARKER_TEXT = b"This is a dcomp store. The highest-numbered file in manifests/ lists its content.\n"
 
 
