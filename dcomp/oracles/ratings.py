@@ -93,7 +93,7 @@ class Ratings(Oracle):
         return partial(split_anchors, *self._by_item, *by_user, places, len(anchors))
 
     def __repr__(self) -> str:
-        return f"<Ratings: {len(self._by_item[1]):,} of {len(self.items):,} items>"
+        return f"<Ratings oracle: {len(self._by_item[1]):,} ratings of {len(self.items):,} items>"
 
 
 def rating_columns(names: Sequence[Any]) -> list[int]:

@@ -12,9 +12,11 @@ from dcomp.errors import InputError, warn
 from dcomp.runtime.tasks import compute
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
+from dcomp.table.frames import table_from_frame
 from dcomp.table.graph import map_blocks
 from dcomp.table.ids import index_for
 from dcomp.table.kinds import COLUMNS, TRIPLE_KINDS, check_kind
+from dcomp.table.layout import Layout
 from dcomp.table.partition import Partition
 from dcomp.table.questions import questions_of
 
@@ -30,6 +32,7 @@ def table_from_array(
     responses: ArrayLike | None,
     counts: ArrayLike | None,
     items: Sequence[Any] | pd.Index | None,
+    skip_bad: bool,
     npartitions: int | None,
 ) -> Comparisons:
     names = COLUMNS[check_kind(kind)]
@@ -49,7 +52,8 @@ def table_from_array(
     frame = pd.DataFrame(array, columns=list(names), copy=False)
     if votes is not None:
         frame["count"] = votes
-    table = Comparisons.from_frame(frame, kind, npartitions=npartitions)
+    layout = Layout(kind, names, count=None if votes is None else "count", skip_bad=skip_bad)
+    table = table_from_frame(frame, layout, npartitions, "The array")
     return table if items is None else _named(table, items)
 
 

@@ -111,17 +111,25 @@ class Comparisons:
         responses: ArrayLike | None = None,
         counts: ArrayLike | None = None,
         items: Sequence[Any] | pd.Index | None = None,
+        skip_bad: bool = False,
         npartitions: int | None = None,
     ) -> "Comparisons":
         """A table from rows of ids in the kind's order. With `items`, the rows hold positions in it.
 
         `responses` are cblearn's: True or a positive count confirms a row, and False or a negative count
         reverses it. `rows` may also be cblearn's pair of rows and responses, or its sparse tensor.
+        `skip_bad` is as in `dcomp.read`.
         """
         from dcomp.table.arrays import table_from_array
 
         return table_from_array(
-            rows, kind, responses=responses, counts=counts, items=items, npartitions=npartitions
+            rows,
+            kind,
+            responses=responses,
+            counts=counts,
+            items=items,
+            skip_bad=skip_bad,
+            npartitions=npartitions,
         )
 
     @classmethod

@@ -79,7 +79,7 @@ def layout_of(
 
 
 def table_from_frame(
-    frame: "pd.DataFrame | dd.DataFrame", layout: Layout, npartitions: int | None
+    frame: "pd.DataFrame | dd.DataFrame", layout: Layout, npartitions: int | None, label: str = "The frame"
 ) -> Comparisons:
     if npartitions is not None and npartitions < 1:
         raise InputError(f"npartitions must be at least 1, not {npartitions}.")
@@ -87,12 +87,10 @@ def table_from_frame(
     if isinstance(frame, pd.DataFrame):
         bounds = np.linspace(0, len(frame), (npartitions or len(frame) // PARTITION_ROWS + 1) + 1).astype(int)
         slices = [frame.iloc[start:stop] for start, stop in zip(bounds[:-1], bounds[1:], strict=True)]  # noqa: RUF007
-        return assemble_in_memory(
-            [Piece("The frame", partial(_copy_to_arrow, rows), layout) for rows in slices]
-        )
+        return assemble_in_memory([Piece(label, partial(_copy_to_arrow, rows), layout) for rows in slices])
     if npartitions is not None:
         frame = frame.repartition(npartitions=npartitions)
-    return assemble([Piece("The frame", _to_arrow, layout, inputs=(part,)) for part in frame.to_delayed()])
+    return assemble([Piece(label, _to_arrow, layout, inputs=(part,)) for part in frame.to_delayed()])
 
 
 def _to_arrow(frame: pd.DataFrame) -> pa.Table:
