@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from dcomp.errors import InputError, check_type
 from dcomp.hierarchy.tree import Tree
@@ -134,12 +134,13 @@ def plane_of(coordinates: pd.DataFrame) -> tuple[pd.Index, NDArray[np.float64]]:
     return placed.index, np.pad(placed.to_numpy(float), ((0, 0), (0, 2 - placed.shape[1])))
 
 
-def without_overlap(points: NDArray[np.float64], width: float, height: float) -> list[int]:
-    """Rows of `points` at which boxes of this size fit side by side. Earlier rows win."""
-    cells = points / (width, height)
-    _, candidates = np.unique(np.floor(cells * 2), axis=0, return_index=True)
+def without_overlap(points: NDArray[np.float64], width: ArrayLike, height: float) -> list[int]:
+    """Rows of `points` at which boxes fit side by side, with one width for all or one each. Earlier rows win."""
+    widths = np.broadcast_to(width, len(points))
+    _, candidates = np.unique(np.floor(points / (widths.min(), height) * 2), axis=0, return_index=True)
     chosen: list[int] = []
     for row in np.sort(candidates).tolist():
-        if (np.abs(cells[chosen] - cells[row]).max(axis=1) >= 1).all():
+        across, up = np.abs(points[chosen] - points[row]).T
+        if ((2 * across >= widths[chosen] + widths[row]) | (up >= height)).all():
             chosen.append(row)
     return chosen

@@ -49,7 +49,7 @@ def embedding(
             draw_picture(ax, pixels, x, y, size, palette.colour(numbers[row]) if names else "")
     elif few:
         texts = [short_name(item, 20) for item in items]
-        for row in without_overlap(points, span / 100 * (max(map(len, texts)) + 1), span / 45):
+        for row in without_overlap(points, [span / 100 * (len(text) + 1) for text in texts], span / 45):
             x, y = points[row]
             ax.annotate(
                 texts[row], (x, y), (0, 4), textcoords="offset points", ha="center", fontsize=7, **PLAIN

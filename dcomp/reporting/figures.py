@@ -89,10 +89,11 @@ class MapFigure:
         self.points = frame / 2 + (points - (low + high) / 2) * scale * (1, -1)
 
         self.names = [short_name(item, 16) for item in self.items]
-        name_box = 7 * max(map(len, self.names)) + 8, 26 if len(rows) <= 200 else 60
-        self.labelled = without_overlap(
-            self.points, *((_MAP_PICTURE + 2,) * 2 if with_pictures else name_box)
-        )
+        if with_pictures:
+            self.labelled = without_overlap(self.points, _MAP_PICTURE + 2, _MAP_PICTURE + 2)
+        else:
+            widths = [7 * len(name) + 8 for name in self.names]
+            self.labelled = without_overlap(self.points, widths, 16 if len(rows) <= 200 else 60)
         self.pictured = list(self.items[self.labelled])
 
     def section(self, album: Album, tree: TreeFigure | None) -> Element:

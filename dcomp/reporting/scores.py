@@ -10,7 +10,14 @@ from dcomp.errors import name_some
 from dcomp.plot.layout import short_name
 from dcomp.reporting.album import Album
 from dcomp.reporting.markup import name_cell, note, number_cell, section, sortable_table, tag
-from dcomp.scoring.selection import in_order, leading_score, medoid_ties, most_central, outliers
+from dcomp.scoring.selection import (
+    in_order,
+    leading_score,
+    medoid_ties,
+    most_central,
+    much_repeated,
+    outliers,
+)
 
 _CARDS = 6
 _ROWS_AN_END = 1000
@@ -82,6 +89,11 @@ class ScoreSections:
                 "The search covers only these. For all scores, run dcomp score.",
                 class_="caution",
             )
+        swayed = None
+        if len(repeated := much_repeated(self.scores)):
+            names = name_some([short_name(item) for item in repeated])
+            caution = f"A much repeated question sways the scores, and widens the intervals, of: {names}."
+            swayed = tag("p", caution, class_="caution")
         codes = self.scores.index.get_indexer(self.rows.index)
         rows = (
             [
@@ -102,6 +114,7 @@ class ScoreSections:
             "scores",
             "Scores",
             note(text),
+            swayed,
             shortened,
             tag("p", search, tag("span", id="matches", class_="note", role="status")),
             sortable_table(

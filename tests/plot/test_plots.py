@@ -198,3 +198,8 @@ def test_refuses_bad_input_before_it_opens_a_figure(call, message):
     with pytest.raises(InputError, match=message):
         call()
     assert plt.get_fignums() == []
+
+
+def test_one_long_name_does_not_crowd_out_the_short_ones():
+    points = np.array([[0.0, 0], [3, 0], [10, 0], [12, 0]])
+    assert without_overlap(points, [8, 1, 1, 1], 1) == [0, 2, 3]

@@ -231,3 +231,10 @@ def test_long_names_with_a_tree_a_map_and_pictures_stay_under_ten_megabytes(page
     assert (tmp_path / "report.html").stat().st_size < 10_000_000
     assert "summarised as 48 subtrees" in text(page)
     assert "a sample of 3,000 of the 4,000 items" in text(page)
+
+
+def test_says_whose_scores_a_much_repeated_question_sways(page_of):
+    rows = dcomp.oracles.Points(np.arange(12.0) ** 1.5).sample("triplet", share=1).to_array().tolist()
+    assert "much repeated" not in text(part(page_of(Comparisons.from_array(rows, "triplet")), "scores"))
+    page = page_of(Comparisons.from_array(rows + 200 * [[0, 4, 7]], "triplet"))
+    assert "widens the intervals, of: 4, 7." in text(part(page, "scores"))
