@@ -1,10 +1,11 @@
-"""Files of points, and of distances between items."""
+"""Files of points, of distances between items, and of a map's coordinates."""
 
 import logging
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -12,7 +13,7 @@ from dcomp.errors import InputError, name_some, warn
 from dcomp.io.headers import is_number
 from dcomp.io.options import ReadOptions
 from dcomp.io.outline import Outline
-from dcomp.io.plain import numbers, read_columns
+from dcomp.io.plain import numbers, read_columns, read_plain
 from dcomp.io.sources import Source
 from dcomp.io.surveying import survey
 from dcomp.oracles.distances import Distances
@@ -81,6 +82,21 @@ def read_distances(source: Source, options: ReadOptions) -> Distances:
         ids, matrix = _aligned(ids, names, matrix, first.is_row_counter(0) and id_column == 0, label)
     log.info("%s: distances between %s items.", label, f"{len(matrix):,}")
     return Distances(matrix, ids=ids)
+
+
+def read_coordinates(url: str, options: ReadOptions) -> pd.DataFrame:
+    """Read a map as `dcomp embed` writes it. The items are in the column "item", or else in the first."""
+    table = read_plain(url, ReadOptions(encoding=options.encoding)).drop_null()
+    if table.num_columns < 2:
+        raise InputError(f"{url} needs a column of items, then their coordinates, as dcomp embed writes.")
+    names = [fold(name) for name in table.column_names]
+    items = names.index("item") if "item" in names else 0
+    axes = [at for at in range(len(names)) if at != items]
+    axes = [names.index("x1"), names.index("x2")] if {"x1", "x2"} <= set(names) else axes[:2]
+    columns = {
+        at: numbers(table[at], f"{url}, column {table.column_names[at]}", options.decimal) for at in axes
+    }
+    return pd.DataFrame(columns, index=table[items].to_pylist())
 
 
 def numbered_repeats(names: Sequence[object]) -> list[object]:

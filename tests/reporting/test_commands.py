@@ -5,6 +5,8 @@ import pytest
 from PIL import Image
 
 import dcomp
+from dcomp.io.geometry import read_coordinates
+from dcomp.io.options import ReadOptions
 from tests.reporting.samples import NAMES, answers_on, noise_for
 from tests.reporting.test_page import parse, part, text
 
@@ -74,3 +76,12 @@ def test_report_takes_pictures_and_the_results_of_other_commands(cli, source):
     assert len(page.findall(".//symbol")) == 20
     assert "regrafting" not in text(part(page, "tree"))
     assert {circle.get("cy") for circle in part(page, "map").iter("circle")} == {"340.0"}
+
+
+@pytest.mark.parametrize(
+    "text", ["item,x1,x2\noak,1,2\nash,3,4\nyew,,\n", "X2;X1;Item\n2;1;oak\n4;3;ash\n", "oak,1,2\nash,3,4\n"]
+)
+def test_a_map_is_read_whatever_the_order_of_its_columns(tmp_path, text):
+    (tmp_path / "map.csv").write_text(text)
+    found = read_coordinates(str(tmp_path / "map.csv"), ReadOptions())
+    assert found.T.to_dict("list") == {"oak": [1, 2], "ash": [3, 4]}

@@ -1,14 +1,10 @@
 import logging
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from dcomp.cli.options import Source, with_source
-from dcomp.errors import InputError, name_some
-from dcomp.io.options import ReadOptions
-
-if TYPE_CHECKING:
-    import pandas as pd
+from dcomp.errors import name_some
 
 
 @with_source
@@ -30,6 +26,7 @@ def command(
 ) -> None:
     """Write one HTML page with the data's quality, scores, a tree and a map."""
     from dcomp.hierarchy.tree import Tree
+    from dcomp.io.geometry import read_coordinates
     from dcomp.reporting.page import check_name, report
 
     check_name(out)
@@ -41,22 +38,6 @@ def command(
         images=images,
         title=title or name_some(names, 2),
         tree=None if tree is None else Tree.load(tree),
-        coordinates=None if coordinates is None else _read_coordinates(coordinates, source.options),
+        coordinates=None if coordinates is None else read_coordinates(coordinates, source.options),
     )
     logging.getLogger("dcomp").info("Wrote %s.", out)
-
-
-def _read_coordinates(url: str, options: ReadOptions) -> "pd.DataFrame":
-    import pandas as pd
-
-    from dcomp.io.plain import numbers, read_plain
-
-    table = read_plain(url, ReadOptions(encoding=options.encoding))
-    if table.num_columns < 2:
-        raise InputError(f"{url} needs a column of items, then their coordinates, as dcomp embed writes.")
-    table = table.drop_null()
-    axes = {
-        name: numbers(table[name], f"{url}, column {name}", options.decimal)
-        for name in table.column_names[1:3]
-    }
-    return pd.DataFrame(axes, index=table[0].to_pylist())
