@@ -1,15 +1,24 @@
-"""The size of each job's graph for 10,000 partitions. The graphs are built, and never run."""
+"""The size of each job's graph for 10,000 partitions.
+
+A job's first graph is built for full partitions, and never run. The later graphs of an iterative job
+depend on results, so those jobs run on tiny partitions, and what they send back to the caller is weighed.
+"""
 
 import contextlib
 import time
+import warnings
+from unittest import mock
 
 import cloudpickle
 import dask
 import dask.core
+import dask.local
 
 import dcomp
 from benchmarks.harness import Result
 from benchmarks.simulated import clustered_points
+from dcomp.embedding import graph as embedding
+from dcomp.hierarchy.four_al import four_al_tree
 from dcomp.hierarchy.passive import gram
 from dcomp.hierarchy.start import Start
 from dcomp.table.block import PARTITION_ROWS
@@ -39,14 +48,58 @@ def run(quick):
     }
     for name, job in jobs.items():
         few, lots = (_graph_size(job, oracle, partitions) for partitions in (many // 10, many))
-        detail = (
-            f"{lots['tasks']:,} tasks, {lots['edges']:,} dependencies, {lots['bytes'] / 1e6:.0f} MB, "
-            f"built in {lots['seconds']:.0f} s"
-        )
+        detail = f"{_in_words(lots)}, built in {lots['seconds']:.0f} s"
         growth = max(lots[size] / few[size] for size in ("tasks", "edges", "bytes"))
         yield Result(
             f"Graph of {name}, {many:,} partitions over {many // 10:,}", growth, at_most=11, detail=detail
         )
+    for name, job in {"4-AL": _four_al, "embed": _embed}.items():
+        few, lots = (_steps(job, partitions) for partitions in (many // 10, many))
+        title = f"{name}, {many:,} partitions over {many // 10:,}"
+        growth = max(lots[size] / few[size] for size in ("tasks", "edges", "bytes"))
+        yield Result(f"Last step of {title}", growth, at_most=11, detail=_in_words(lots))
+        detail = f"{lots['returned']:,} bytes against {few['returned']:,}"
+        yield Result(
+            f"Largest result of {title}", lots["returned"] / few["returned"], at_most=1.1, detail=detail
+        )
+
+
+def _in_words(size):
+    return f"{size['tasks']:,} tasks, {size['edges']:,} dependencies, {size['bytes'] / 1e6:.1f} MB"
+
+
+def _size(graph):
+    tasks = dict(graph.__dask_graph__() if hasattr(graph, "__dask_graph__") else graph)
+    edges = sum(len(dask.core.get_dependencies(tasks, key)) for key in tasks)
+    return {"tasks": len(tasks), "edges": edges, "bytes": len(cloudpickle.dumps(tasks))}
+
+
+def _four_al(table):
+    """A task takes so few rows that three merges are made on all partitions."""
+    four_al_tree(table, Start.of(table.items), task_rows=700, on_disk=True)
+
+
+def _embed(table):
+    """The sample is so small that the steps are made on all partitions, in scratch space."""
+    with mock.patch.multiple(embedding, SAMPLE_ROWS=300, worker_memory=lambda: 0), warnings.catch_warnings():
+        warnings.simplefilter("ignore", dcomp.DcompWarning)
+        dcomp.Embedding(n_init=1, max_iter=1).fit(table)
+
+
+def _steps(job, partitions):
+    """The graph of the last merge or gradient, and the largest result of any graph."""
+    size = {"returned": 0}
+
+    def run_and_weigh(graph, keys, **_):
+        if str(next(dask.core.flatten(keys))).startswith(("add-changes", "sum-gradients")):
+            size.update(_size(graph))
+        result = dask.local.get_sync(graph, keys)
+        size["returned"] = max(size["returned"], len(cloudpickle.dumps(result)))
+        return result
+
+    with dask.config.set(scheduler=run_and_weigh, num_workers=THREADS):
+        job(clustered_points(12)[0].sample("quadruplet", 40 * partitions, npartitions=partitions))
+    return size
 
 
 def _graph_size(job, oracle, partitions):
@@ -55,10 +108,8 @@ def _graph_size(job, oracle, partitions):
     size, started = {}, time.perf_counter()
 
     def measure(graph, keys, **_):
-        tasks = dict(graph.__dask_graph__() if hasattr(graph, "__dask_graph__") else graph)
         size["seconds"] = time.perf_counter() - started
-        edges = sum(len(dask.core.get_dependencies(tasks, key)) for key in tasks)
-        size.update(tasks=len(tasks), edges=edges, bytes=len(cloudpickle.dumps(tasks)))
+        size.update(_size(graph))
         raise BuiltError
 
     settings = {"scheduler": measure, "num_workers": THREADS, "dataframe.shuffle.method": "p2p"}

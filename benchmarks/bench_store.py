@@ -131,10 +131,10 @@ def ingest(folder: Path, n_rows: int, n_items: int, target: float) -> Result:
 
 
 def append(folder: Path, n_rows: int, n_items: int) -> Result:
-    day, times = day_of_answers(folder, n_items), {}
-    for rows in (n_rows, n_rows // 25):
-        _, store = parquet_and_store(folder, rows, n_items)
-        copies = (linked_copy(store, folder / "appended") for _ in range(5))
-        times[rows] = min(seconds(lambda copy=copy: dcomp.ingest(day, copy, append=True)) for copy in copies)
+    day, times = day_of_answers(folder, n_items), {n_rows: [], n_rows // 25: []}
+    # In turns, because an append waits for the disk, which may still be busy with the stores just made.
+    for rows in 7 * list(times):
+        copy = linked_copy(parquet_and_store(folder, rows, n_items)[1], folder / "appended")
+        times[rows].append(seconds(lambda copy=copy: dcomp.ingest(day, copy, append=True)))
     name = f"Time to append 100,000 rows to {n_rows:,} over {n_rows // 25:,}, with {n_items:,} items"
-    return slowdown(name, *times.values(), at_most=1.25)
+    return slowdown(name, *map(min, times.values()), at_most=1.25)
