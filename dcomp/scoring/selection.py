@@ -107,7 +107,7 @@ def much_repeated(scores: pd.DataFrame) -> pd.Index:
     name = leading_score(scores)
     share, low, high, votes = _columns(scores, name)
     worth = pd.Series(trials_behind(share, low, high) / np.maximum(votes, 1))
-    return scores.index[worth < worth.median() / _MUCH_REPEATED]
+    return scores.index[worth < worth.dropna().median() / _MUCH_REPEATED]
 
 
 def _columns(scores: pd.DataFrame, name: str) -> list[NDArray[np.float64]]:

@@ -36,8 +36,9 @@ class Labels:
         return codes
 
     def named(self, codes: np.ndarray) -> pd.Index:
-        blank = (codes == len(self.index)).any()
-        return (self.index.astype(object).insert(len(self.index), None) if blank else self.index)[codes]
+        if (codes < len(self.index)).all():
+            return self.index[codes]
+        return pd.Index([*self.index, None], dtype=object, name=self.column)[codes]
 
 
 def find_labels(table: Comparisons, column: str) -> Delayed:
