@@ -187,7 +187,7 @@ def with_source(command: Command) -> Command:
         command(source=Source(tuple(source), reading), **options)
 
     text = "Files, globs or folders, or one store, at paths or URLs."
-    argument = typer.Argument(metavar="SOURCE...", help=text, show_default=False)
+    argument = typer.Argument(metavar="SOURCE", help=text, show_default=False)
     source = inspect.Parameter(
         "source", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[list[str], argument]
     )

@@ -14,7 +14,7 @@ from dcomp.io.options import ReadOptions
 def command(
     reading: ReadOptions,
     sources: Annotated[
-        list[str], typer.Argument(metavar="SOURCE...", help="Files, globs or folders.", show_default=False)
+        list[str], typer.Argument(metavar="SOURCE", help="Files, globs or folders.", show_default=False)
     ],
     to: Annotated[str, typer.Option(metavar="STORE", help="The store's folder or URL.", show_default=False)],
     append: Annotated[bool, typer.Option("--append", help="Add to the store if it exists.")] = False,
