@@ -93,7 +93,7 @@ class MapFigure:
             self.labelled = without_overlap(self.points, _MAP_PICTURE + 2, _MAP_PICTURE + 2)
         else:
             widths = [7 * len(name) + 8 for name in self.names]
-            self.labelled = without_overlap(self.points, widths, 16 if len(rows) <= 200 else 60)
+            self.labelled = without_overlap(self.points, widths, 26 if len(rows) <= 200 else 60)
         self.pictured = list(self.items[self.labelled])
 
     def section(self, album: Album, tree: TreeFigure | None) -> Element:
