@@ -1,7 +1,7 @@
 """The size of each job's graph for 10,000 partitions.
 
 A job's first graph is built for full partitions, and never run. The later graphs of an iterative job
-depend on results, so those jobs run on tiny partitions, and what they send back to the caller is weighed.
+depend on results, so those jobs run on tiny partitions.
 """
 
 import contextlib
@@ -54,14 +54,10 @@ def run(quick):
             f"Graph of {name}, {many:,} partitions over {many // 10:,}", growth, at_most=11, detail=detail
         )
     for name, job in {"4-AL": _four_al, "embed": _embed}.items():
-        few, lots = (_steps(job, partitions) for partitions in (many // 10, many))
-        title = f"{name}, {many:,} partitions over {many // 10:,}"
-        growth = max(lots[size] / few[size] for size in ("tasks", "edges", "bytes"))
-        yield Result(f"Last step of {title}", growth, at_most=11, detail=_in_words(lots))
-        detail = f"{lots['returned']:,} bytes against {few['returned']:,}"
-        yield Result(
-            f"Largest result of {title}", lots["returned"] / few["returned"], at_most=1.1, detail=detail
-        )
+        few, lots = (_last_step(job, partitions) for partitions in (many // 10, many))
+        growth = max(lots[size] / few[size] for size in lots)
+        title = f"Graph of a step of {name}, {many:,} partitions over {many // 10:,}"
+        yield Result(title, growth, at_most=11, detail=_in_words(lots))
 
 
 def _in_words(size):
@@ -86,16 +82,14 @@ def _embed(table):
         dcomp.Embedding(n_init=1, max_iter=1).fit(table)
 
 
-def _steps(job, partitions):
-    """The graph of the last merge or gradient, and the largest result of any graph."""
-    size = {"returned": 0}
+def _last_step(job, partitions):
+    """The size of the graph of the last merge or gradient."""
+    size = {}
 
     def run_and_weigh(graph, keys, **_):
         if str(next(dask.core.flatten(keys))).startswith(("add-changes", "sum-gradients")):
             size.update(_size(graph))
-        result = dask.local.get_sync(graph, keys)
-        size["returned"] = max(size["returned"], len(cloudpickle.dumps(result)))
-        return result
+        return dask.local.get_sync(graph, keys)
 
     with dask.config.set(scheduler=run_and_weigh, num_workers=THREADS):
         job(clustered_points(12)[0].sample("quadruplet", 40 * partitions, npartitions=partitions))

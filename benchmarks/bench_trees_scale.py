@@ -1,11 +1,14 @@
 """What the linkages can do with limited memory, on simulated answers. Takes several GB of disk."""
 
+import pickle
 from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
 
+import dask.base
 import numpy as np
 import psutil
+from distributed import wait
 
 import dcomp
 from benchmarks.harness import GIB, Result, peak_memory, run_python, seconds, small_cluster, work_folder
@@ -41,35 +44,43 @@ def default_linkage(folder: Path, n: int, rows: int) -> Iterator[Result]:
 
 
 def four_al_beyond_memory(folder: Path, n: int, rows: int) -> Iterator[Result]:
-    source, real = simulated_files(folder, n, rows), four_al._map_reduce
-    read, merged = [], []
+    source, run_epoch, compute = simulated_files(folder, n, rows), four_al.run_epoch, dask.base.compute
+    epochs, returned = [], []
 
     def bytes_read() -> int:
         return sum(client.run(lambda: psutil.Process().io_counters().read_chars).values())
 
-    def measured(reader, merge, sums):
+    def measured(epoch, *arguments):
+        wait(epoch := epoch.persist())
         before = bytes_read()
-        real(reader, merge, sums)
-        read.append(bytes_read() - before)
-        # Every item stands in the same share of the simulated rows.
-        merged.append(sum(len(names) for names, _ in merge.sides) * 4 * rows / len(merge.labels))
+        outcome = run_epoch(epoch, *arguments)
+        epochs.append((outcome[0], bytes_read() - before))
+        return outcome
+
+    def weighed(*arguments):
+        result = compute(*arguments)
+        returned.append(len(pickle.dumps(result)))
+        return result
 
     with (
         small_cluster(2, "1GiB") as client,
-        mock.patch.object(four_al, "_map_reduce", measured),
+        mock.patch.object(four_al, "run_epoch", measured),
+        mock.patch.object(dask.base, "compute", weighed),
         peak_memory() as peak,
     ):
         taken = seconds(lambda: dcomp.Hierarchy("4al").fit(dcomp.read(source)))
-    size, table = f"{n:,} items and {rows:,} rows", 16 * rows
+    size, merges = f"{n:,} items and {rows:,} rows", sum(len(made) for made, _ in epochs)
     detail = (
-        f"{table / GIB:.2f} GiB of codes, two workers of 1 GiB, {len(read)} map-reduce merges, {taken:.0f} s"
+        f"{16 * rows / GIB:.2f} GiB of codes, two workers of 1 GiB, {merges} map-reduce merges, {taken:.0f} s"
     )
     yield Result(f"Largest process in 4-AL on {size}", peak.largest, "GiB", at_most=1, detail=detail)
-    yield Result(
-        "Bytes that a 4-AL merge reads for each row of its two clusters",
-        sum(read) / sum(merged),
-        "bytes",
-        at_most=16,
-        detail=f"the median merge reads {np.median(read) / table:.1%} of the table; "
-        f"correlation with its rows {np.corrcoef(read, merged)[0, 1]:.3f}",
-    )
+    yield Result("All results that the caller gets in that fit", sum(returned) / 1e6, "MB")
+
+    (made, read), sizes, merged_items = epochs[0], np.ones(n), 0
+    for kept, gone in made:
+        sizes[kept] += sizes[gone]
+        merged_items += sizes[kept]
+    # Every item stands in the same share of the simulated rows.
+    per_row = read / (merged_items * 4 * rows / n)
+    name = f"Bytes that a merge reads for each row of its two clusters, in the first {len(made)} merges"
+    yield Result(name, per_row, "bytes", at_most=16)

@@ -1,29 +1,28 @@
 """4-AL as a graph, in two stages that give the same merges.
 
 While the table is too large for one task, each partition is indexed by cluster, and a merge is one
-map-reduce over the entries of the two clusters. The matrix over pairs of clusters stays with the
-caller, since a pure task would have to copy it at every merge. As soon as the table, contracted to
-the clusters left, fits in one task, that task finishes the tree.
+map-reduce over the entries of the two clusters. As soon as the table, contracted to the clusters left,
+fits in one task, that task finishes the tree.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from dask.delayed import Delayed
 
 from dcomp.hierarchy import index_files
-from dcomp.hierarchy.kernels.epoch import Epoch, Merge, Precision, Sums, four_al, read_changes
+from dcomp.hierarchy.four_al_stretches import Reader, run_epoch
+from dcomp.hierarchy.kernels.epoch import Epoch, Merge, Precision, four_al, read_changes
 from dcomp.hierarchy.kernels.four_al import (
     Change,
     Index,
     Rows,
     add_changes,
     add_rows,
-    apply_change,
     build_index,
     contract,
     most_rows,
@@ -32,7 +31,6 @@ from dcomp.hierarchy.kernels.four_al import (
 from dcomp.hierarchy.kernels.merging import as_children
 from dcomp.hierarchy.kernels.pairs import Codes, Ints, pair_count, row_starts, writable
 from dcomp.hierarchy.lanes import sum_in_lanes
-from dcomp.hierarchy.limits import check_size
 from dcomp.hierarchy.pair_votes import Census, PairVotes, sum_pair_votes
 from dcomp.hierarchy.start import Start
 from dcomp.runtime.progress import progress
@@ -47,8 +45,6 @@ from dcomp.table.graph import keep_blocks, map_blocks
 #: At its peak, the last stage holds a row, its four entries, and its share of a hash table.
 TASK_BYTES_PER_ROW = 160
 INDEX_BYTES_PER_ROW = 32
-
-Reader = Callable[[Delayed], list[Delayed]]
 
 
 def four_al_tree(
@@ -67,20 +63,15 @@ def four_al_tree(
     names, merges = np.arange(len(sizes)), []
     with progress("Merging clusters", len(sizes) - 1) as advance:
         while min(rows, most_rows(len(sizes))) > budget:
-            check_size(len(sizes), here=True)
             precision = precision.rescaled(sizes)
             with _indexed(quadruplets, labels, rows, on_disk) as (lengths, read):
                 rows = int(lengths.sum()) // 4
                 if rows <= budget:
                     break
-                epoch = Epoch(_matrix(quadruplets, labels, sizes, precision), sizes, precision, lengths)
-                while not epoch.is_spent() and most_rows(epoch.n_clusters) > budget:
-                    epoch.merge_next(functools.partial(_map_reduce, read))
-                    advance(1)
-            merges.append(names[np.array(epoch.merges)])
-            left, renamed, sizes = epoch.outcome()
+                epoch = _new_epoch(quadruplets, labels, sizes, precision, lengths)
+                made, left, renamed, sizes = run_epoch(epoch, read, budget, advance)
+            merges.append(names[made])
             names, labels = names[left], renamed[labels]
-            del epoch
 
     squeeze = census.rows > min(budget, 2 * most_rows(len(sizes)))
     parts = map_blocks(quadruplets, "gather-rows", _rows, Shared(labels).node(), squeeze)
@@ -127,10 +118,16 @@ class _Matrix:
         return self.cells.nbytes + self.labels.nbytes
 
 
-def _matrix(quadruplets: Comparisons, labels: Codes, sizes: Ints, precision: Precision) -> Ints:
+def _new_epoch(
+    quadruplets: Comparisons, labels: Codes, sizes: Ints, precision: Precision, lengths: Ints
+) -> Delayed:
     clusters, cells = Shared((labels, sizes)).node(), pair_count(len(sizes))
     total = sum_in_lanes("weigh-pairs", quadruplets._partitions, cells, _Matrix, clusters, precision.scale)
-    return writable(compute(total).cells)
+    return task("start-merges", functools.partial(_start_from, precision), total, Shared(lengths).node())
+
+
+def _start_from(precision: Precision, total: _Matrix, lengths: Ints) -> Epoch:
+    return Epoch(total.cells, total.sizes, precision, lengths)
 
 
 @contextlib.contextmanager
@@ -184,11 +181,3 @@ def _write_index(block: Block, labels: Codes, filesystem: object, path: str) -> 
 
 def _change_in_memory(index: Index, merge: Merge) -> Change:
     return add_changes(read_changes(index, merge), merge.width)
-
-
-def _map_reduce(read: Reader, merge: Merge, sums: Sums) -> None:
-    parts = read(Shared(merge).node())
-    pairs, amounts = compute(
-        tree_reduce("add-changes", functools.partial(add_changes, width=merge.width), parts)
-    )
-    apply_change(*sums, writable(pairs), writable(amounts))

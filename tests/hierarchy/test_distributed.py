@@ -1,17 +1,16 @@
-import os
-import signal
-
 import dask
 import numpy as np
 import pytest
+from distributed import Client, LocalCluster
 
 from dcomp import Comparisons, Hierarchy
-from dcomp.hierarchy import four_al
+from dcomp.hierarchy import four_al_stretches
 from dcomp.hierarchy.four_al import four_al_tree
 from dcomp.hierarchy.pair_votes import sum_pair_votes
 from dcomp.hierarchy.passive import gram
 from dcomp.hierarchy.start import Start
 from tests.hierarchy.cases import random_case
+from tests.killing import KillOnce
 
 CASE = random_case(0, 24, 6000, init_sizes=(3,))
 
@@ -41,35 +40,33 @@ def test_map_reduce_merges_on_workers(client, on_disk):
     assert np.array_equal(merges, four_al_tree(table, start))
 
 
+def own_cluster(n_workers):
+    return LocalCluster(
+        n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("on_disk", [False, True])
-def test_a_killed_worker_does_not_change_4al(monkeypatch, on_disk):
-    from distributed import Client, LocalCluster
-
+@pytest.mark.parametrize("victim", ["merge-clusters", "read-merged-rows"])
+def test_a_killed_worker_does_not_change_4al(tmp_path, on_disk, victim):
     table = CASE.table(npartitions=6)
     start = Start.of(table.items)
-    expected, killed, real = four_al_tree(table, start), [], four_al.compute
-
-    def compute_and_kill(tasks, title=""):
-        if not tasks.key.startswith("add-changes") or killed:
-            return real(tasks, title)
-        holders = client.has_what()
-        victim = max(holders, key=lambda worker: len(holders[worker]))
-        killed.append(client.run(os.getpid, workers=[victim])[victim])
-        future = client.compute(tasks)
-        os.kill(killed[0], signal.SIGKILL)
-        return future.result()
-
-    monkeypatch.setattr(four_al, "compute", compute_and_kill)
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
+    expected = four_al_tree(table, start)
+    with own_cluster(2) as cluster, Client(cluster) as client:
+        client.register_plugin(KillOnce({victim: 2}, tmp_path))
         assert np.array_equal(four_al_tree(table, start, task_rows=3000, on_disk=on_disk), expected)
-    assert killed
+    assert [path.name for path in tmp_path.iterdir()] == [victim]
+
+
+@pytest.mark.slow
+def test_a_lone_thread_makes_the_merges_and_the_caller_gets_no_change(monkeypatch):
+    table = CASE.table(npartitions=3)
+    start = Start.of(table.items)
+    expected = four_al_tree(table, start)
+    with own_cluster(1) as cluster, Client(cluster):
+        monkeypatch.setattr(four_al_stretches, "apply_change", lambda *_: pytest.fail("in this process"))
+        assert np.array_equal(four_al_tree(table, start, task_rows=3000), expected)
 
 
 def test_summing_takes_tasks_in_proportion_to_partitions():

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import dask
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin
+from distributed import Client, LocalCluster
 
 import dcomp
 from dcomp.cli.app import build_app
@@ -20,6 +20,7 @@ from tests.io.store.crashing import finish, killed_at, needs_fork, processes, st
 from tests.io.store.places import Place, s3_options
 from tests.jobs.nightly import SCORE, Nightly
 from tests.jobs.test_run import EVERY_STEP, MONDAY, TUESDAY, put_two_groups
+from tests.killing import KillOnce
 
 TWO_STEPS = SCORE + SCORE + "name = 'again'\n"
 
@@ -150,21 +151,6 @@ def test_an_output_bucket_that_is_denied_or_missing(job, moto, bucket):
     with pytest.raises(dcomp.DcompError, match=f"Cannot .* s3://{bucket}/out"):
         dcomp.run_job(job.file, storage_options=s3_options(moto))
     assert bucket not in Place("s3://", s3_options(moto)).fs.ls("")
-
-
-class KillOnce(WorkerPlugin):
-    """Sends SIGKILL to the first worker that starts its n-th task of each name."""
-
-    def __init__(self, names, folder):
-        self.left, self.folder = dict(names), folder
-
-    def transition(self, key, start, finish, **_):
-        name = str(key).rpartition("-")[0]
-        if finish == "executing" and name in self.left:
-            self.left[name] -= 1
-            if self.left[name] == 0 and not (self.folder / name).exists():
-                (self.folder / name).touch()
-                os.kill(os.getpid(), signal.SIGKILL)
 
 
 @needs_fork

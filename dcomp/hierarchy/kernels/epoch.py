@@ -97,6 +97,9 @@ class Epoch:
         self.merges: list[Ints] = []
         self.entries, self.read = int(lengths.sum()), 0
 
+    def __sizeof__(self) -> int:
+        return self.matrix.nbytes + self.labels.nbytes + self.lengths.nbytes
+
     @property
     def n_clusters(self) -> int:
         return len(self.labels) - len(self.merges)
@@ -149,8 +152,9 @@ class Epoch:
 
     def outcome(self) -> tuple[Ints, Codes, Ints]:
         """Return the names left, the position among them of each indexed name, and their sizes."""
-        self._close_gaps()
-        return self.names, self.labels, self.sizes.astype(np.int64)
+        live = self.sizes > 0
+        places = np.cumsum(live, dtype=np.int32) - 1
+        return self.names[live], places[self.labels], self.sizes[live].astype(np.int64)
 
 
 def read_changes(index: Index, merge: Merge) -> Iterable[Change]:
