@@ -23,7 +23,7 @@ def run(quick):
         try:
             for seed in range(2):
                 dcomp.ingest(oracle.sample("triplet", half, flip=FLIP, random_state=seed), store, append=True)
-            dcomp.ingest(clustered_points(500)[0].sample("quadruplet", half // 20, flip=FLIP), dense)
+            dcomp.ingest(clustered_points(500)[0].sample("quadruplet", half // 5, flip=FLIP), dense)
             whole, first_half = dcomp.read(store), dcomp.read(store, version=1)
             yield from _against_the_truth(oracle, centres, whole, first_half)
             yield from _second_worker(whole, dcomp.read(dense))
