@@ -22,10 +22,10 @@ class DcompWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Warn at the caller's line, the first one outside dcomp."""
+    """Warn at the caller's line, the first one outside dcomp and its `with` blocks."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("dcomp."):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(("dcomp.", "contextlib")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, DcompWarning, stacklevel=level)
 
