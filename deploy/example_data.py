@@ -21,8 +21,8 @@ for attempts_left in reversed(range(30)):
 
 groups = np.arange(90) % 3
 points = dcomp.oracles.Points(np.random.default_rng(0).normal(size=(90, 3)) + 8 * np.eye(3)[groups])
-now = time.time_ns()
-answers = points.sample("triplet", 20_000, flip=0.1, random_state=now)
-answers.to_frame().compute().to_csv(f"s3://dcomp/incoming/{now}.csv", index=False)
+day = len(s3.glob("dcomp/incoming/*.csv"))
+answers = points.sample("triplet", 80_000, flip=0.1, random_state=day)
+answers.to_frame().compute().to_csv(f"s3://dcomp/incoming/day-{day}.csv", index=False)
 pd.DataFrame({"item": range(60), "label": groups[:60]}).to_csv("s3://dcomp/labels.csv", index=False)
-print(f"Wrote s3://dcomp/incoming/{now}.csv")
+print(f"Wrote s3://dcomp/incoming/day-{day}.csv")

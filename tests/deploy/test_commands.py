@@ -69,7 +69,7 @@ class Host:
         """The latest run has all of the store, and finds the example's three groups."""
         fs = self.bucket.fs
         record = json.loads(fs.cat_file(self.bucket / "results/latest.json"))
-        assert record["store"]["rows"] == 20_000 * len(fs.ls(self.bucket / "incoming"))
+        assert record["store"]["rows"] == 80_000 * len(fs.ls(self.bucket / "incoming"))
 
         def result(name):
             return pd.read_csv(io.BytesIO(fs.cat_file(self.bucket / f"results/{record['folder']}/{name}")))
