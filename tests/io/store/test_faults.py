@@ -11,7 +11,7 @@ import pytest
 import dcomp
 from dcomp.io.store import staging
 from dcomp.io.store.versions import Store
-from dcomp.storage.redaction import redact
+from dcomp.storage.redaction import redact, without_credentials
 from tests.io.store.places import KEY, SECRET, Place, new_bucket, relay, s3_options, triplets
 
 MONDAY, TUESDAY = triplets(1, "monday"), triplets(2, "tuesday")
@@ -156,6 +156,7 @@ def test_no_credential_is_stored(moto):
         ("https://example.com/my answers.csv?sig=abc", "https://example.com/my answers.csv"),
         ("https://example.com/ann's.csv?download&sig=a/b=", "https://example.com/ann's.csv"),
         ("s3://lab/day-?/year=2020/*.csv", "s3://lab/day-?/year=2020/*.csv"),
+        ("https://example.com/get?day/a.csv&sig=abc", "https://example.com/get"),
         ("abfs://answers@lab.example.com/day-?.csv", "abfs://answers@lab.example.com/day-?.csv"),
         ("bad key from-the-environment", "bad key ***"),
         ("bad key from-the-options", "bad key ***"),
@@ -164,3 +165,16 @@ def test_no_credential_is_stored(moto):
 def test_redaction(monkeypatch, text, shown):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "from-the-environment")
     assert redact(text, {"client_kwargs": {"aws_session_token": "from-the-options"}}) == shown
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://example.com/a.csv?name=my answers&sig=abc",
+        "https://example.com/a.csv?name=ann's&sig=abc",
+        "https://example.com/a.csv?/day&sig=abc",
+        "https://ann:two words@example.com/a.csv",
+    ],
+)
+def test_a_whole_url_loses_all_of_its_credentials(url):
+    assert without_credentials(url) == "https://example.com/a.csv"
