@@ -25,7 +25,9 @@ def ballots_by_question(table: Comparisons, share: float, raters: Delayed | None
     """Parts that each hold all the ballots of their questions."""
     carried = [] if raters is None else [RATER]
     listed = map_blocks(table, "list-questions", partial(_list, table.kind, share), raters, carried=carried)
-    return gather_ballots(table, listed, labelled=raters is not None, rows=share * table.n_rows)
+    # A filtered table would take a pass to count its rows, which a search of all of them can do without.
+    rows = None if share == 1 else share * table.n_rows
+    return gather_ballots(table, listed, labelled=raters is not None, rows=rows)
 
 
 def _list(kind: str, share: float, block: Block, raters: Labels | None) -> Columns:

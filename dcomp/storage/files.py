@@ -39,7 +39,7 @@ def read_ranges(
 ) -> list[bytes]:
     """The bytes from each start to its end."""
     if isinstance(filesystem, LocalFileSystem):
-        # fsspec would open the file again for every range, which costs ten times the read.
+        # fsspec would open the file again for every range, and most ranges are a few bytes.
         pieces = []
         with open(path, "rb") as file:
             for start, end in zip(starts, ends, strict=True):
