@@ -98,7 +98,7 @@ def _last_step(job, partitions):
 
 def _graph_size(job, oracle, partitions):
     table = oracle.sample("triplet", partitions * PARTITION_ROWS)
-    table._n_rows = partitions * PARTITION_ROWS  # As a store knows its rows.
+    table.known_rows = partitions * PARTITION_ROWS  # As a store knows its rows.
     size, started = {}, time.perf_counter()
 
     def measure(graph, keys, **_):

@@ -11,14 +11,10 @@ from .hierarchy.estimator import Hierarchy as Hierarchy
 from .hierarchy.estimator import regraft as regraft
 from .hierarchy.similarity import pair_similarity as pair_similarity
 from .hierarchy.tree import Tree as Tree
-from .io.reading import read as read
-from .io.store import compact as compact
-from .io.store import export as export
-from .io.store import ingest as ingest
-from .io.store import vacuum as vacuum
 from .jobs.run import run_job as run_job
 from .quality.raters import rater_quality as rater_quality
 from .quality.summary import describe as describe
+from .reading import read as read
 from .reporting.page import report as report
 from .runtime.progress import show_progress as show_progress
 from .scoring.front import centrality as centrality
@@ -27,6 +23,10 @@ from .scoring.selection import medoid as medoid
 from .scoring.selection import medoid_ties as medoid_ties
 from .scoring.selection import most_central as most_central
 from .scoring.selection import outliers as outliers
+from .store import compact as compact
+from .store import export as export
+from .store import ingest as ingest
+from .store import vacuum as vacuum
 from .table.comparisons import Comparisons as Comparisons
 
 __version__: str

@@ -25,8 +25,8 @@ _ROOM_ALONE, _ROOM_SHUFFLED = 80, 400
 
 def most_rows(table: Comparisons) -> int:
     """The number of triplets, or a generous guess where counting them would take a pass."""
-    if table._n_rows is not None:
-        return table._n_rows
+    if table.known_rows is not None:
+        return table.known_rows
     return table.n_partitions * PARTITION_ROWS * (2 if table.asked in TRIPLE_KINDS else 1)
 
 
@@ -48,7 +48,7 @@ def gather_shards(
     if n_shards == 1:
         return [map_blocks(table, "key-triplets", _ballots, keying, lookups.node())]
     parts = map_blocks(table, "key-triplets", _columns, keying, lookups.node(), home_shift)
-    dtypes = {"key": np.uint64, "votes": np.int64 if table._weighted else np.int32}
+    dtypes = {"key": np.uint64, "votes": np.int64 if table.weighted else np.int32}
     return [
         task("unpack-triplets", _from_columns, shard) for shard in regroup(parts, dtypes, "home", n_shards)
     ]

@@ -27,7 +27,7 @@ class Source:
     options: ReadOptions
 
     def open(self) -> "Comparisons | Oracle":
-        from dcomp.io.reading import read_with
+        from dcomp.reading import read_with
 
         return read_with(self.urls[0] if len(self.urls) == 1 else self.urls, self.options)
 

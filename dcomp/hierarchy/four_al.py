@@ -122,7 +122,7 @@ def _new_epoch(
     quadruplets: Comparisons, labels: Codes, sizes: Ints, precision: Precision, lengths: Ints
 ) -> Delayed:
     clusters, cells = Shared((labels, sizes)).node(), pair_count(len(sizes))
-    total = sum_in_lanes("weigh-pairs", quadruplets._partitions, cells, _Matrix, clusters, precision.scale)
+    total = sum_in_lanes("weigh-pairs", quadruplets.partitions, cells, _Matrix, clusters, precision.scale)
     return task("start-merges", functools.partial(_start_from, precision), total, Shared(lengths).node())
 
 
@@ -150,7 +150,7 @@ def _indexed(
         paths = [f"{scratch.path}/{number}" for number in range(quadruplets.n_partitions)]
         lengths = [
             partition.apply("index-rows", _write_index, (shared.node(), scratch.fs, path), ())
-            for partition, path in zip(quadruplets._partitions, paths, strict=True)
+            for partition, path in zip(quadruplets.partitions, paths, strict=True)
         ]
         # Any worker can read any file, so a merge needs only one task for each thread.
         readers = [

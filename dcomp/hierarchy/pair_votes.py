@@ -79,4 +79,4 @@ class PairVotes:
 def sum_pair_votes(quadruplets: Comparisons, start: Start, far_sign: int) -> Delayed:
     cells = (pair_count(start.n_clusters) if far_sign else 0) + len(start.labels)
     labels = Shared(start.labels).node()
-    return sum_in_lanes("sum-pair-votes", quadruplets._partitions, cells, PairVotes, labels, far_sign)
+    return sum_in_lanes("sum-pair-votes", quadruplets.partitions, cells, PairVotes, labels, far_sign)

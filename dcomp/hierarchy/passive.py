@@ -66,7 +66,7 @@ def gram(quadruplets: Comparisons, start: Start, rows: int, *, block_rows: int =
     blocks = 1 if rows <= block_rows else threads * -(-2 * rows // (block_rows * threads))
     # Narrow columns shorten the shuffle.
     bits, pair = (16, np.uint32) if len(start.items) <= 2**16 else (32, np.int64)
-    dtypes = {"pair": pair, "reference": pair, "votes": np.int64 if quadruplets._weighted else np.int8}
+    dtypes = {"pair": pair, "reference": pair, "votes": np.int64 if quadruplets.weighted else np.int8}
     sides = map_blocks(quadruplets, "list-references", _both_sides, bits, dtypes)
     grouped = [Partition(_given, (block,)) for block in regroup(sides, dtypes, "reference", blocks)]
     labels = Shared(start.labels).node()

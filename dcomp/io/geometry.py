@@ -19,7 +19,7 @@ from dcomp.io.surveying import survey
 from dcomp.oracles.distances import Distances
 from dcomp.oracles.points import Points
 from dcomp.table.ids import canonical, positions_in
-from dcomp.table.layout import fold
+from dcomp.table.kinds import fold
 
 _ID_NAMES = ("id", "item")
 _SUMMARIES = ("total", "totals", "sum", "mean", "average")

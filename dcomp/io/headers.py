@@ -13,7 +13,7 @@ from dcomp.errors import InputError
 from dcomp.io.known_layouts import matching
 from dcomp.io.options import ReadOptions
 from dcomp.io.outline import numbered
-from dcomp.table.layout import fold
+from dcomp.table.kinds import fold
 
 Row = Sequence[str]
 

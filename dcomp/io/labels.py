@@ -14,7 +14,7 @@ from dcomp.io.plain import read_plain
 from dcomp.io.surveying import survey
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.ids import canonical, codes_of
-from dcomp.table.layout import fold
+from dcomp.table.kinds import fold
 
 _LABEL_NAMES = ("label", "labels", "class", "genre", "genres", "category")
 _ITEM_HEADING = re.compile(r"items?|names?|.*id")

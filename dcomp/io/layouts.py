@@ -7,9 +7,9 @@ from dcomp.errors import InputError
 from dcomp.io.known_layouts import RATER_COLUMNS, KnownLayout, matching
 from dcomp.io.options import Column, ReadOptions
 from dcomp.io.outline import Outline
+from dcomp.table.encoding.layout import Layout
 from dcomp.table.ids import as_text
-from dcomp.table.kinds import CHOICES, COLUMNS, POSITION, RATER, n_options
-from dcomp.table.layout import Layout, fold
+from dcomp.table.kinds import CHOICES, COLUMNS, POSITION, RATER, fold, n_options
 
 
 @dataclass(frozen=True)

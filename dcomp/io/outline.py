@@ -10,7 +10,7 @@ import pyarrow as pa
 from dcomp.errors import InputError, name_some
 from dcomp.io.options import Column
 from dcomp.io.sources import File
-from dcomp.table.layout import fold
+from dcomp.table.kinds import fold
 
 SAMPLE_ROWS = 200
 

@@ -62,7 +62,7 @@ def write_folder(
                 [items.node()],
                 table.carried,
             )
-            for partition, name in zip(table._partitions, names, strict=True)
+            for partition, name in zip(table.partitions, names, strict=True)
         ]
         compute(tasks, "Writing")
         if renamed:

@@ -14,7 +14,8 @@ from dcomp.io.options import ReadOptions
 from dcomp.io.outline import Outline
 from dcomp.io.sources import EmptyTableError, Source
 from dcomp.io.surveying import survey
-from dcomp.table.layout import FLAW, REPEATED_HEADER, fold
+from dcomp.table.encoding.layout import FLAW, REPEATED_HEADER
+from dcomp.table.kinds import fold
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _NOT_FINITE = r"(?i)^([-+]?inf(inity)?|nan?|#?n/a|null|none)$"

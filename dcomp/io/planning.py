@@ -12,9 +12,9 @@ from dcomp.io.options import Column, ReadOptions
 from dcomp.io.outline import Batched, Outline, Part
 from dcomp.io.sources import EmptyTableError, Source
 from dcomp.io.surveying import survey
-from dcomp.table.kinds import check_kind
-from dcomp.table.layout import FLAW, fold
-from dcomp.table.piece import Piece
+from dcomp.table.encoding.layout import FLAW
+from dcomp.table.encoding.piece import Piece
+from dcomp.table.kinds import check_kind, fold
 
 log = logging.getLogger("dcomp")
 

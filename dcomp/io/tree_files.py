@@ -12,7 +12,7 @@ from dcomp.io.options import ReadOptions
 from dcomp.io.plain import read_plain
 from dcomp.io.writers import write_frame
 from dcomp.storage.files import StorageOptions, Url, locate, write_whole
-from dcomp.table.layout import fold
+from dcomp.table.kinds import fold
 
 if TYPE_CHECKING:
     from dcomp.hierarchy.estimator import Hierarchy

@@ -90,10 +90,8 @@ def write_table(table: "Comparisons", url: Url | None, *, storage_options: Stora
     items = canonical(table.items)
     if pa.types.is_integer(items.type) and -(2**31) <= items[0].as_py() <= items[-1].as_py() < 2**31:
         items = items.cast(pa.int32())
-    nothing = Block(
-        [[]] * len(names), None, {field.name: pa.array([], field.type) for field in table._schema}
-    )
-    to_rows = partial(_with_ids, names, table._weighted, table.asked if table.asked != table.kind else None)
+    nothing = Block([[]] * len(names), None, {field.name: pa.array([], field.type) for field in table.schema})
+    to_rows = partial(_with_ids, names, table.weighted, table.asked if table.asked != table.kind else None)
     schema = to_rows(nothing, items).schema
     options = _parquet_options(schema, names, items)
     if url is not None and _wants_folder(table, url, storage_options):
@@ -109,7 +107,7 @@ def write_table(table: "Comparisons", url: Url | None, *, storage_options: Stora
     tasks = map_blocks(
         table, "write-rows", partial(_render_block, where, to_rows), shared.node(), carried=table.carried
     )
-    small = table._n_rows is not None and table._n_rows <= PARTITION_ROWS
+    small = table.known_rows is not None and table.known_rows <= PARTITION_ROWS
     chunks = _in_waves(tasks, len(tasks) if small else min(thread_count(), 8))
     _write(where, schema, chunks, [*names, RATER], storage_options)
 

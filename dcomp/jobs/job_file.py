@@ -11,11 +11,11 @@ from pydantic import Field, ValidationError, model_validator
 
 from dcomp.errors import InputError
 from dcomp.io.options import ReadOptions
-from dcomp.io.store.intake import Inputs
 from dcomp.jobs.fields import Address, Column, Count, Section, advice_on_key
 from dcomp.jobs.steps import STEPS, AnyStep, Predict, Score, Train
-from dcomp.scoring.identified import scores_for
+from dcomp.scoring.scores_by_kind import scores_for
 from dcomp.storage.files import StorageOptions
+from dcomp.store.new_files import Inputs
 
 
 class Input(Section):

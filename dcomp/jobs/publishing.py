@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from dcomp.errors import DcompError
-from dcomp.io.store.folder import Folder, MissingFileError
-from dcomp.io.store.log import Log
+from dcomp.store.folder import Folder, MissingFileError
+from dcomp.store.log import Log
 
 FORMAT = 1
 LATEST_COPY = "latest.json"

@@ -13,22 +13,22 @@ from typing import Any, Literal
 
 import dcomp
 from dcomp.errors import check_type
-from dcomp.io.store.compaction import compact_store, small_files
-from dcomp.io.store.folder import StorageError, explained
-from dcomp.io.store.ingesting import ingest_files
-from dcomp.io.store.intake import Intake
-from dcomp.io.store.manifest import Manifest
-from dcomp.io.store.opening import table_of
-from dcomp.io.store.versions import Store
 from dcomp.jobs.job_file import Job, read_job
 from dcomp.jobs.logs import tell
 from dcomp.jobs.publishing import FORMAT, Output, Record, same_basis
 from dcomp.jobs.setting import on_cluster, performance_reported, with_overrides
 from dcomp.jobs.side_files import SideFiles
 from dcomp.jobs.steps import Context
+from dcomp.reading import without_raters
 from dcomp.storage.files import StorageOptions
 from dcomp.storage.redaction import redact
-from dcomp.table.labels import without_raters
+from dcomp.store.compaction import compact_store, small_files
+from dcomp.store.folder import StorageError, explained
+from dcomp.store.ingesting import ingest_files
+from dcomp.store.manifest import Manifest
+from dcomp.store.new_files import Intake
+from dcomp.store.opening import table_of
+from dcomp.store.versions import Store
 
 _PACKAGES = ("dask", "distributed", "fsspec", "numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
 _MOST_SMALL_FILES = 100

@@ -10,10 +10,10 @@ import dask
 from pydantic import ValidationError
 
 from dcomp.errors import InputError, require
-from dcomp.io.store.folder import Folder
 from dcomp.jobs.job_file import Dask
 from dcomp.runtime.cluster import connect
 from dcomp.runtime.tasks import current_client
+from dcomp.store.folder import Folder
 
 
 def with_overrides(settings: Dask, overrides: Mapping[str, Any]) -> Dask:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from dcomp.errors import InputError
 from dcomp.io.sources import File
-from dcomp.io.store.fingerprints import content_id, fingerprint
-from dcomp.io.store.folder import explained
 from dcomp.storage.files import StorageOptions, locate
+from dcomp.store.fingerprints import content_id, fingerprint
+from dcomp.store.folder import explained
 
 
 class SideFiles:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from dcomp.io.options import ReadOptions
 from dcomp.io.writers import write_frame
 from dcomp.jobs.fields import Address, Column, Count, Section
-from dcomp.scoring.identified import check_names
+from dcomp.scoring.scores_by_kind import check_names
 from dcomp.storage.files import StorageOptions
 from dcomp.table.comparisons import Comparisons
 

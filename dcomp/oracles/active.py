@@ -107,7 +107,7 @@ class Active(Oracle):
     def sample(self, kind: str = "triplet", n_questions: int | None = None, **options: Any) -> Comparisons:
         """Like any oracle's sample, but asked here and now: a worker's copy could not keep count."""
         lazy = super().sample(kind, n_questions, **options)
-        blocks = [partition.load((), self) for partition in lazy._partitions]
+        blocks = [partition.load((), self) for partition in lazy.partitions]
         return Comparisons(
             kind, self.items, list(map(Partition.holding, blocks)), n_rows=sum(map(len, blocks))
         )

@@ -13,9 +13,9 @@ from dcomp.runtime.tasks import compute, task, tree_reduce
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import map_blocks
+from dcomp.table.groups import Labels, find_labels
 from dcomp.table.ids import codes_of, sorted_index
 from dcomp.table.kinds import CHOICES, POSITION, RATER, n_options
-from dcomp.table.labels import Labels, find_labels
 from dcomp.table.shuffle import Columns
 from dcomp.table.tally import number_groups, tally
 

@@ -8,8 +8,8 @@ from dask.delayed import Delayed
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import map_blocks
+from dcomp.table.groups import Labels
 from dcomp.table.kinds import RATER
-from dcomp.table.labels import Labels
 from dcomp.table.questions import question_hashes
 from dcomp.table.shuffle import Columns
 from dcomp.table.tally import ballots, gather_ballots

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from dcomp.scoring.identified import IDENTIFIED
+from dcomp.scoring.scores_by_kind import IDENTIFIED
 
 # With this many, a score's 95% interval reaches about 0.1 to each side.
 _QUESTIONS_FOR_A_SCORE = 100

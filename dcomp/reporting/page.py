@@ -19,7 +19,7 @@ from dcomp.reporting.markup import document, note, section, tag
 from dcomp.reporting.quality import quality_section
 from dcomp.reporting.scores import ScoreSections
 from dcomp.scoring.front import centrality
-from dcomp.scoring.identified import IDENTIFIED
+from dcomp.scoring.scores_by_kind import IDENTIFIED
 from dcomp.storage.files import StorageOptions, Url, write_whole
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of

@@ -11,16 +11,16 @@ from dask.delayed import Delayed
 
 from dcomp.runtime.tasks import task, tree_reduce
 from dcomp.scoring import repeats
-from dcomp.scoring.identified import IDENTIFIED
 from dcomp.scoring.intervals import score_columns
+from dcomp.scoring.scores_by_kind import IDENTIFIED
 from dcomp.scoring.triangles import triangle_ballots, triangle_sums
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.graph import map_blocks, row_count
+from dcomp.table.graph import carried_name, map_blocks, row_count
+from dcomp.table.groups import Labels, find_labels
 from dcomp.table.item_sums import Cells, ItemSums, add_item_sums
 from dcomp.table.kinds import CHOICES
-from dcomp.table.labels import Labels, find_labels
 from dcomp.table.shuffle import Columns
 from dcomp.table.tally import gather_ballots
 
@@ -35,7 +35,7 @@ class _Request(NamedTuple):
 def score_table(table: Comparisons, scores: Sequence[str], by: str | None, exact_intervals: bool) -> Delayed:
     table = table.to_kind("triplet" if table.asked == CHOICES else table.asked)
     request = _Request(table.kind, table.asked, len(table.items), scores)
-    by = None if by is None else table._carried_name(by)
+    by = None if by is None else carried_name(table, by)
     groups = None if by is None else find_labels(table, by)
     each_block = partial(map_blocks, table, carried=[] if by is None else [by])
     counted_score = IDENTIFIED[table.asked][0]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from dcomp.errors import InputError, warn
 from dcomp.oracles.base import MetricOracle, Oracle
 from dcomp.runtime import tasks
-from dcomp.scoring.identified import SCORES, check_names, scores_for
+from dcomp.scoring.scores_by_kind import SCORES, check_names, scores_for
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.kinds import CHOICES
 

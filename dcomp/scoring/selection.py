@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.errors import InputError, check_count, check_type
-from dcomp.scoring.identified import SCORES
 from dcomp.scoring.intervals import trials_behind
+from dcomp.scoring.scores_by_kind import SCORES
 
 _ENOUGH_VOTES = 10
 _ENOUGH_QUESTIONS = 5

@@ -1,7 +1,6 @@
 """The table that every method learns from."""
 
-import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,18 +13,21 @@ from dcomp.runtime.hashing import seed_from
 from dcomp.runtime.notebook import html_table
 from dcomp.runtime.tasks import compute
 from dcomp.table import subsets
-from dcomp.table.conversions import Step, conversion_steps
-from dcomp.table.graph import row_count
+from dcomp.table.base import Table
+from dcomp.table.conversions import converted
+from dcomp.table.encoding.arrays import table_from_array
+from dcomp.table.encoding.choices import table_from_choices
+from dcomp.table.encoding.frames import layout_of, table_from_frame
+from dcomp.table.exports import dask_frame, to_array
+from dcomp.table.graph import after, carried_name, row_count
 from dcomp.table.ids import canonical
-from dcomp.table.kinds import RATER, TRIPLE_KINDS, check_kind, kind_in_words
-from dcomp.table.layout import fold
-from dcomp.table.partition import Partition
+from dcomp.table.kinds import RATER, kind_in_words
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
 
 
-class Comparisons:
+class Comparisons(Table):
     """A lazy, partitioned table of answers of one kind. Repeated and contradicting rows are votes.
 
     Make one with `dcomp.read`, `from_frame`, `from_array` or an oracle's `sample`; the constructor
@@ -39,31 +41,6 @@ class Comparisons:
         catch_trials: for each rater, the number of catch trials shown and failed.
         version: the store's version, for a table that comes from one.
     """
-
-    def __init__(
-        self,
-        kind: str,
-        items: pd.Index,
-        partitions: Sequence[Partition],
-        *,
-        asked: str | None = None,
-        carried: pa.Schema | None = None,
-        weighted: bool = False,
-        n_rows: int | None = None,
-        skipped: Mapping[str, int] | None = None,
-        catch_trials: Mapping[str, tuple[int, int]] | None = None,
-        version: int | None = None,
-    ) -> None:
-        self.kind = check_kind(kind)
-        self.asked = asked or kind
-        self.items = items.rename("item")
-        self.skipped = dict(skipped or {})
-        self.catch_trials = dict(catch_trials or {})
-        self.version = version
-        self._partitions = list(partitions)
-        self._schema = pa.schema([]) if carried is None else carried
-        self._weighted = weighted
-        self._n_rows = n_rows
 
     @classmethod
     def from_frame(
@@ -82,8 +59,6 @@ class Comparisons:
         npartitions: int | None = None,
     ) -> "Comparisons":
         """A table from a pandas or Dask dataframe of the user's ids. The options are those of `dcomp.read`."""
-        from dcomp.table.frames import layout_of, table_from_frame
-
         if not hasattr(frame, "columns") or not hasattr(frame, "iloc"):
             raise InputError(
                 f"This needs a pandas or Dask dataframe, not {type(frame).__name__}. See also from_array."
@@ -100,7 +75,7 @@ class Comparisons:
             strict=strict,
             skip_bad=skip_bad,
         )
-        return table_from_frame(frame, layout, npartitions)
+        return cls._of(table_from_frame(frame, layout, npartitions))
 
     @classmethod
     def from_array(
@@ -120,9 +95,7 @@ class Comparisons:
         reverses it. `rows` may also be cblearn's pair of rows and responses, or its sparse tensor.
         `skip_bad` is as in `dcomp.read`.
         """
-        from dcomp.table.arrays import table_from_array
-
-        return table_from_array(
+        table = table_from_array(
             rows,
             kind,
             responses=responses,
@@ -131,6 +104,7 @@ class Comparisons:
             skip_bad=skip_bad,
             npartitions=npartitions,
         )
+        return cls._of(table)
 
     @classmethod
     def from_choices(
@@ -152,9 +126,9 @@ class Comparisons:
             ranked: whether the picks are in order, nearest first. Then they are compared with each other too.
             counts, raters: each trial's votes, and who answered it.
         """
-        from dcomp.table.choices import table_from_choices
-
-        return table_from_choices(anchors, shown, picked, ranked=ranked, counts=counts, raters=raters)
+        return cls._of(
+            table_from_choices(anchors, shown, picked, ranked=ranked, counts=counts, raters=raters)
+        )
 
     def to_array(self, *, format: str | None = None, positions: bool = False) -> Any:
         """All rows in memory as ids in the kind's order, one for each vote; or in a format of cblearn's.
@@ -163,54 +137,30 @@ class Comparisons:
         these three, answers about triples become triplets, and ids that cannot be row numbers become
         positions in `items`. With `positions`, all ids do.
         """
-        from dcomp.table.arrays import table_to_array
-
-        return table_to_array(self, format, positions)
+        return to_array(self, format, positions)
 
     @property
     def frame(self) -> "dd.DataFrame":
         """The rows as a Dask dataframe of item codes, with `count` if rows have votes, and carried columns."""
-        from dcomp.table.frames import dask_frame
-
         return dask_frame(self, with_ids=False)
 
     def to_frame(self) -> "dd.DataFrame":
         """Like `frame`, with the user's ids in place of codes."""
-        from dcomp.table.frames import dask_frame
-
         return dask_frame(self, with_ids=True)
-
-    @property
-    def carried(self) -> tuple[str, ...]:
-        """The names of the columns that are carried along."""
-        return tuple(self._schema.names)
-
-    @property
-    def n_partitions(self) -> int:
-        return len(self._partitions)
 
     @property
     def n_rows(self) -> int:
         """The number of rows. A filtered or sampled table counts them on first use."""
-        if self._n_rows is None:
-            self._n_rows = int(compute(row_count(self), "Counting rows"))
-        return self._n_rows
+        if self.known_rows is None:
+            self.known_rows = int(compute(row_count(self), "Counting rows"))
+        return self.known_rows
 
     def to_kind(self, kind: str) -> "Comparisons":
         """The same answers as triplets or quadruplets, or back in the kind that was asked.
 
         Quadruplets whose pairs share no item give no triplet.
         """
-        steps = conversion_steps(self.kind, check_kind(kind), self.asked)
-        table = copy.copy(self)
-        for step in steps:
-            table = table._after(step)
-        table.kind = kind
-        if self._n_rows is not None and (kind == self.kind or self.asked != "quadruplet"):
-            rows_per_answer = {name: 1 if name == self.asked else 2 for name in (kind, self.kind)}
-            ratio = rows_per_answer[kind] / rows_per_answer[self.kind] if self.asked in TRIPLE_KINDS else 1
-            table._n_rows = int(self._n_rows * ratio)
-        return table
+        return converted(self, kind)
 
     def filter(self, column: str, values: Any) -> "Comparisons":
         """The rows whose carried column has this value, or one of these. The items stay the same."""
@@ -229,13 +179,13 @@ class Comparisons:
                 f"The share of questions for testing must lie between 0 and 1, not {test_share}."
             )
         side = partial(subsets.one_side, self.kind, self.asked, test_share, seed_from(random_state))
-        return self._after(partial(side, False)), self._after(partial(side, True))
+        return after(self, partial(side, False)), after(self, partial(side, True))
 
     def _select(self, column: str, values: Any, *, keep: bool) -> "Comparisons":
-        column = self._carried_name(column)
+        column = carried_name(self, column)
         several = isinstance(values, Iterable) and not isinstance(values, str)
         wanted = canonical(values if several else [values])
-        table = self._after(partial(subsets.matching, column, wanted, keep), needs=[column])
+        table = after(self, partial(subsets.matching, column, wanted, keep), needs=[column])
         if column == RATER:
             named = set(wanted.cast(pa.string()).to_pylist())
             table.catch_trials = {
@@ -243,24 +193,10 @@ class Comparisons:
             }
         return table
 
-    def _carried_name(self, column: str) -> str:
-        """The carried column of this name, or else the one that differs only in letter case and spaces."""
-        alike = [name for name in self.carried if fold(name) == fold(str(column))]
-        if not alike:
-            have = f"It carries: {name_some(self.carried, 20)}." if self.carried else "It carries none."
-            raise InputError(f'The table carries no column "{column}". {have} Read it with keep= or --keep.')
-        return column if column in alike else alike[0]
-
-    def _after(self, step: Step, needs: Sequence[str] = ()) -> "Comparisons":
-        table = copy.copy(self)
-        table._partitions = [partition.then(step, needs) for partition in self._partitions]
-        table._n_rows = None
-        return table
-
     def _facts(self) -> dict[str, str]:
         facts = {
             "kind": kind_in_words(self.kind, self.asked),
-            "rows": "not counted yet" if self._n_rows is None else f"{self._n_rows:,}",
+            "rows": "not counted yet" if self.known_rows is None else f"{self.known_rows:,}",
             "items": f"{len(self.items):,} ({name_some(self.items, 3)})",
             "partitions": f"{self.n_partitions:,}",
             "carried": ", ".join(self.carried),

@@ -1,15 +1,28 @@
-"""One block in another kind."""
+"""The same answers in another kind."""
 
-from collections.abc import Callable
+import copy
 from functools import partial
 
 import numpy as np
 
 from dcomp.errors import InputError
+from dcomp.table.base import AnyTable
 from dcomp.table.block import Block
-from dcomp.table.kinds import TRIPLE_KINDS
+from dcomp.table.graph import Step, after
+from dcomp.table.kinds import TRIPLE_KINDS, check_kind
 
-Step = Callable[[Block], Block]
+
+def converted(table: AnyTable, kind: str) -> AnyTable:
+    """The same answers in another kind."""
+    result = copy.copy(table)
+    for step in conversion_steps(table.kind, check_kind(kind), table.asked):
+        result = after(result, step)
+    result.kind = kind
+    if table.known_rows is not None and (kind == table.kind or table.asked != "quadruplet"):
+        rows_per_answer = {name: 1 if name == table.asked else 2 for name in (kind, table.kind)}
+        ratio = rows_per_answer[kind] / rows_per_answer[table.kind] if table.asked in TRIPLE_KINDS else 1
+        result.known_rows = int(table.known_rows * ratio)
+    return result
 
 
 def conversion_steps(kind: str, target: str, asked: str) -> list[Step]:

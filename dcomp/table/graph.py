@@ -2,26 +2,29 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dask.base import annotate
 from dask.delayed import Delayed
 
+from dcomp.errors import InputError, name_some
 from dcomp.runtime.tasks import current_client, task, tree_reduce
 from dcomp.storage.shared import keep
+from dcomp.table.base import AnyTable, Table, with_partitions
+from dcomp.table.block import Block
+from dcomp.table.kinds import fold
 
-if TYPE_CHECKING:
-    from dcomp.table.comparisons import Comparisons
+Step = Callable[[Block], Block]
 
 
 def map_blocks(
-    table: "Comparisons", name: str, function: Callable[..., Any], *args: Any, carried: Sequence[str] = ()
+    table: Table, name: str, function: Callable[..., Any], *args: Any, carried: Sequence[str] = ()
 ) -> list[Delayed]:
     """For each partition, one task that loads it and calls `function(block, *args)`."""
-    return [partition.apply(name, function, args, carried) for partition in table._partitions]
+    return [partition.apply(name, function, args, carried) for partition in table.partitions]
 
 
-def keep_blocks(table: "Comparisons", name: str, function: Callable[..., Any], *args: Any) -> list[Delayed]:
+def keep_blocks(table: Table, name: str, function: Callable[..., Any], *args: Any) -> list[Delayed]:
     """Like `map_blocks`, for results that many steps will read. They are made once, and held.
 
     Dask would put a few partitions all beside their shared input, and every step would then run on that
@@ -30,15 +33,29 @@ def keep_blocks(table: "Comparisons", name: str, function: Callable[..., Any], *
     client = current_client()
     workers = [worker for worker, n in client.nthreads().items() for _ in range(n)] if client else []
     calls = []
-    for number, partition in enumerate(table._partitions):
+    for number, partition in enumerate(table.partitions):
         place = workers[number * len(workers) // table.n_partitions] if workers else None
         with annotate(workers=[place], allow_other_workers=True) if place else contextlib.nullcontext():
             calls.append(partition.apply(name, function, args, ()))
     return keep(calls)
 
 
-def row_count(table: "Comparisons") -> Delayed:
+def row_count(table: Table) -> Delayed:
     """The number of rows, which takes a pass only where the table does not know it."""
-    if table._n_rows is not None:
-        return task("count-rows", int, table._n_rows)
+    if table.known_rows is not None:
+        return task("count-rows", int, table.known_rows)
     return tree_reduce("count-rows", sum, map_blocks(table, "count-rows", len))
+
+
+def after(table: AnyTable, step: Step, needs: Sequence[str] = ()) -> AnyTable:
+    """The table whose blocks have passed through a step, which may look at the carried columns in `needs`."""
+    return with_partitions(table, [partition.then(step, needs) for partition in table.partitions])
+
+
+def carried_name(table: Table, column: str) -> str:
+    """The carried column of this name, or else the one that differs only in letter case and spaces."""
+    alike = [name for name in table.carried if fold(name) == fold(str(column))]
+    if not alike:
+        have = f"It carries: {name_some(table.carried, 20)}." if table.carried else "It carries none."
+        raise InputError(f'The table carries no column "{column}". {have} Read it with `keep=`.')
+    return column if column in alike else alike[0]

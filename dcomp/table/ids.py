@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dcomp.errors import InputError, name_some
 from dcomp.table.block import Codes
-from dcomp.table.encode_cells import Cells, in_use, number, recode
+from dcomp.table.numbering import Cells, in_use, number, recode
 
 # Up to 38 digits, which is what Arrow can sort as decimals.
 _WHOLE = r"^(0|-?[1-9][0-9]{0,37})$"

@@ -30,3 +30,8 @@ def n_options(kind: str) -> int:
 
 def kind_in_words(kind: str, asked: str | None) -> str:
     return kind if asked in (None, kind) else f"{kind} (asked as {asked})"
+
+
+def fold(name: str) -> str:
+    """Give the form in which header names are compared."""
+    return name.strip().casefold()

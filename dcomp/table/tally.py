@@ -8,8 +8,8 @@ import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
+from dcomp.table.base import Table
 from dcomp.table.block import Block, Codes
-from dcomp.table.comparisons import Comparisons
 from dcomp.table.kinds import COLUMNS
 from dcomp.table.questions import question_hashes, questions_of
 from dcomp.table.shuffle import Columns, regroup
@@ -39,13 +39,13 @@ def ballots(block: Block, kind: str, labels: Codes | None = None) -> Columns:
 
 
 def gather_ballots(
-    table: Comparisons, parts: Sequence[Delayed], *, labelled: bool, rows: float | None = None
+    table: Table, parts: Sequence[Delayed], *, labelled: bool, rows: float | None = None
 ) -> list[Delayed]:
     """Shuffle about this many ballots (None: a whole table's), so that each question's are in one part."""
     dtypes = {f"item{position}": "int32" for position in range(len(COLUMNS[table.kind]))}
     dtypes |= {"label": "int32"} if labelled else {}
-    dtypes |= {"option": "int8", "votes": "int64" if table._weighted else "int8"}
-    rows = table._n_rows if rows is None else rows
+    dtypes |= {"option": "int8", "votes": "int64" if table.weighted else "int8"}
+    rows = table.known_rows if rows is None else rows
     npartitions = table.n_partitions if rows is None else math.ceil(rows / ROWS_TO_TALLY_AT_ONCE)
     return regroup(parts, dtypes, "key", max(npartitions, 1))
 

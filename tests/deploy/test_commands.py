@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.deploy.test_files import DEPLOY, compose_services, manifest
-from tests.io.store.places import KEY, SECRET, Place, s3_options
+from tests.store.places import KEY, SECRET, Place, s3_options
 
 pytestmark = pytest.mark.services
 

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from tests.deploy.test_files import DEPLOY
-from tests.io.store.places import Place
 from tests.jobs.nightly import Nightly
 from tests.jobs.test_run import EVERY_STEP, put_two_groups
+from tests.store.places import Place
 
 
 @pytest.mark.slow

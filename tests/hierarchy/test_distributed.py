@@ -71,7 +71,7 @@ def test_a_lone_thread_makes_the_merges_and_the_caller_gets_no_change(monkeypatc
 
 def test_summing_takes_tasks_in_proportion_to_partitions():
     one = Comparisons.from_array([[0, 1, 0, 2]], "quadruplet")
-    many = Comparisons("quadruplet", one.items, one._partitions * 200)
+    many = Comparisons("quadruplet", one.items, one.partitions * 200)
     with dask.config.set(num_workers=16):
         total = sum_pair_votes(many, Start.of(many.items), far_sign=-1)
     assert len(total.__dask_graph__()) < 250

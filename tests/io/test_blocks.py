@@ -17,7 +17,7 @@ from dcomp.io.formats import blocks, parquet
 from dcomp.io.options import ReadOptions
 from dcomp.io.planning import plan
 from dcomp.io.writers import write_table
-from dcomp.table import assemble
+from dcomp.table.encoding import scan
 from dcomp.table.kinds import COLUMNS
 from tests.io.files import HEADER, as_csv, quietly, rows, saved
 from tests.reference.reading import rows_of_text
@@ -43,7 +43,7 @@ CELLS = [
 def small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 1000)
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 100)
-    monkeypatch.setattr(assemble, "KEPT_BYTES", 0)
+    monkeypatch.setattr(scan, "KEPT_BYTES", 0)
 
 
 @given(

@@ -11,6 +11,7 @@ import dcomp
 from dcomp.io import writers
 from dcomp.io.writers import write_frame, write_table
 from dcomp.table.block import Block
+from dcomp.table.graph import after
 from tests.io.files import CLEAN, quietly, rows, saved
 
 ANSWERS = pd.DataFrame(
@@ -36,7 +37,7 @@ def failing(table):
             raise OSError("disk full")
         return block
 
-    return table._after(stop_at_ten)
+    return after(table, stop_at_ten)
 
 
 @pytest.mark.parametrize(

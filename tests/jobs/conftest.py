@@ -1,3 +1,3 @@
-from tests.io.store.places import disk, moto, place
+from tests.store.places import disk, moto, place
 
 __all__ = ["disk", "moto", "place"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import dcomp
-from tests.io.store.places import Place
+from tests.store.places import Place
 
 SCORE = '[[steps]]\nrun = "score"\n'
 

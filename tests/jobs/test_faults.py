@@ -14,13 +14,13 @@ from distributed import Client, LocalCluster
 
 import dcomp
 from dcomp.cli.app import build_app
-from dcomp.io.store.versions import Store
 from dcomp.jobs import steps
-from tests.io.store.crashing import finish, killed_at, needs_fork, processes, start
-from tests.io.store.places import Place, s3_options
+from dcomp.store.versions import Store
 from tests.jobs.nightly import SCORE, Nightly
 from tests.jobs.test_run import EVERY_STEP, MONDAY, TUESDAY, put_two_groups
 from tests.killing import KillOnce
+from tests.store.crashing import finish, killed_at, needs_fork, processes, start
+from tests.store.places import Place, s3_options
 
 TWO_STEPS = SCORE + SCORE + "name = 'again'\n"
 
@@ -161,7 +161,7 @@ def test_workers_killed_during_ingest_scoring_4al_and_training(disk, tmp_path, m
     clean.run()
 
     # As for a table that is far larger than a worker: many partitions, and a map-reduce for each merge.
-    monkeypatch.setattr("dcomp.io.store.opening._MOST_FILES_IN_A_PARTITION", 1)
+    monkeypatch.setattr("dcomp.store.opening._MOST_FILES_IN_A_PARTITION", 1)
     monkeypatch.setattr("dcomp.hierarchy.four_al.worker_memory", lambda: 160_000)
     names = {"write-rows": 1, "count-votes": 3, "read-merged-rows": 10, "boost-rounds": 1}
     kills = tmp_path / "kills"

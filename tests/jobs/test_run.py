@@ -10,8 +10,8 @@ import pytest
 import dcomp
 from dcomp.jobs import run
 from dcomp.jobs.publishing import Output
-from tests.io.store.places import KEY, SECRET, triplets
 from tests.jobs.nightly import SCORE, Nightly
+from tests.store.places import KEY, SECRET, triplets
 
 MONDAY, TUESDAY = triplets(1, "monday"), triplets(2, "tuesday")
 EVERY_STEP = f"""{SCORE}

@@ -16,6 +16,6 @@ def command(
     store_version: Annotated[int | None, typer.Option(metavar="N", help="An earlier version.")] = None,
 ) -> None:
     """Write a store's rows, with your ids, to a file."""
-    from dcomp.io.store import export
+    from dcomp.store import export
 
     export(store, out, version=store_version)

@@ -26,7 +26,7 @@ def command(
     ] = False,
 ) -> None:
     """Take answers into a store, each file once, as one new version or not at all."""
-    from dcomp.io.store import ingest
+    from dcomp.store import ingest
 
     done = ingest(
         sources, to, append=append, replace=replace, replace_changed=replace_changed, **vars(reading)

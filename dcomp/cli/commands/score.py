@@ -33,7 +33,7 @@ def command(
     from dcomp.cli.score_display import show_scores
     from dcomp.io.writers import destination, write_frame
     from dcomp.scoring.front import centrality
-    from dcomp.scoring.identified import check_names
+    from dcomp.scoring.scores_by_kind import check_names
     from dcomp.scoring.selection import in_order
 
     names = None if scores is None else check_names(scores)

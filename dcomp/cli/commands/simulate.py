@@ -63,8 +63,8 @@ def command(
     """Write simulated answers about your own items, Gaussian points or a planted hierarchy."""
     from dcomp.cli.overwriting import spare_inputs
     from dcomp.datasets.planted import make_planted
-    from dcomp.io.reading import read
     from dcomp.io.writers import destination, write_frame, write_table
+    from dcomp.reading import read
 
     check_kind(ask)
     spare_inputs(reads=[source], writes=[out, truth])

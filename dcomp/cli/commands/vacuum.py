@@ -23,7 +23,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the files, and change nothing.")] = False,
 ) -> None:
     """Remove the files that no kept version and no running writer needs."""
-    from dcomp.io import store as stores
+    from dcomp import store as stores
 
     if compact and not dry_run:
         merged = stores.compact(store)

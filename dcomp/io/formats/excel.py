@@ -17,7 +17,7 @@ from dcomp.io.options import ReadOptions
 from dcomp.io.outline import SAMPLE_ROWS, Outline, text_columns
 from dcomp.io.sources import DAMAGE, File
 from dcomp.io.unpacking import seekable
-from dcomp.table.layout import fold
+from dcomp.table.kinds import fold
 
 SHEET_ROWS = 1 << 20
 

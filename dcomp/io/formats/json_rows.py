@@ -17,7 +17,7 @@ from dcomp.io.options import ReadOptions
 from dcomp.io.outline import SAMPLE_ROWS, Outline, numbered, text_columns
 from dcomp.io.sources import File
 from dcomp.io.unpacking import read_range
-from dcomp.table.layout import FLAW, UNANSWERED
+from dcomp.table.encoding.layout import FLAW, UNANSWERED
 
 _SEVERAL, _NO_ANSWER = object(), object()
 _NEXT_FIELDS = ("q_winner", "q_loser", "q_center", "participant_uid")

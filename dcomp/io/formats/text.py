@@ -19,7 +19,7 @@ from dcomp.io.options import ReadOptions
 from dcomp.io.outline import SAMPLE_ROWS, Outline, text_columns
 from dcomp.io.sources import File
 from dcomp.io.unpacking import not_text, read_range
-from dcomp.table.layout import FLAW, REPEATED_HEADER
+from dcomp.table.encoding.layout import FLAW, REPEATED_HEADER
 
 _HEAD_BYTES = 64 * 1024
 _ENOUGH_LINES = 30

@@ -1,0 +1,140 @@
+"""`dcomp.read`: any source, as a table of answers or as an oracle."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from dcomp.errors import InputError
+from dcomp.io.options import ORACLE_KINDS, Column, ReadOptions
+from dcomp.io.planning import plan
+from dcomp.io.sources import Source
+from dcomp.runtime.tasks import compute
+from dcomp.storage.files import StorageOptions
+from dcomp.table.comparisons import Comparisons
+from dcomp.table.encoding.scan import assemble
+from dcomp.table.groups import find_labels, warn_of_absent_raters
+from dcomp.table.ids import codes_of, sorted_index
+from dcomp.table.kinds import COLUMNS, RATER
+
+if TYPE_CHECKING:
+    from dcomp.oracles.base import Oracle
+
+_ANSWERS = tuple(COLUMNS)
+_ONLY_FOR = {
+    **dict.fromkeys(("choice", "choice_values", "count", "keep", "rater", "exclude_raters"), _ANSWERS),
+    "metric": ("points",),
+    "id": ("points", "distances"),
+    "min_ratings": ("ratings",),
+}
+_NOT_FOR_STORES = ("columns", "choice", "choice_values", "count", "header", "sep", "encoding", "sheet")
+
+
+def read(
+    source: Source,
+    *,
+    kind: str | None = None,
+    columns: Sequence[Column] | None = None,
+    choice: Column | None = None,
+    choice_values: Sequence[object] | None = None,
+    count: Column | None = None,
+    keep: Sequence[Column] = (),
+    rater: Column | None = None,
+    exclude_raters: Sequence[object] = (),
+    header: bool | None = None,
+    sep: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    sheet: str | int | None = None,
+    strict: bool = False,
+    skip_bad: bool = False,
+    metric: Any = None,
+    id: Column | None = None,
+    min_ratings: int | None = None,
+    version: int | None = None,
+    storage_options: StorageOptions = None,
+) -> Any:
+    """Read answers as a `Comparisons` table, or points, distances or ratings as an oracle.
+
+    Args:
+        source: a file, glob, folder or store, at a path or fsspec URL, or a list of files.
+        kind: "triplet", "quadruplet", "most-central" or "odd-one-out"; for an oracle "points",
+            "distances" or "ratings". Needed unless the header tells.
+        columns: the item columns in the kind's order, by name or 1-based number. For ratings: user,
+            item, rating. For points: the features.
+        choice: the column that holds the item picked; `columns` are then the items as shown.
+        choice_values: the codes in `choice` for the first, second and third option.
+        count: the column of votes. One named "count" is taken as such.
+        keep: columns to carry along.
+        rater, exclude_raters: the column that says who answered, and whom to leave out.
+        header: whether the first row names the columns. By default that is judged from the file.
+        sep, encoding, decimal, sheet: for files that need them.
+        strict: make errors of the rows that hold no comparison, instead of skipping them.
+        skip_bad: skip and count malformed rows, instead of stopping.
+        metric, id: for points, the distance, and the column of ids.
+        min_ratings: for ratings, leave out items with fewer.
+        version: for a store, an earlier version.
+        storage_options: for fsspec.
+
+    Raises:
+        InputError: naming the file, the row and the cause.
+    """
+    options = {name: value for name, value in locals().items() if name != "source"}
+    return read_with(source, ReadOptions(**options))
+
+
+def read_with(source: Source, options: ReadOptions) -> "Comparisons | Oracle":
+    """Like `read`, for callers that hold the options as one record."""
+    _check_options(options)
+    if options.kind not in ORACLE_KINDS and isinstance(source, str | os.PathLike):
+        from dcomp.store import is_store
+
+        if is_store(os.fspath(source), options.storage_options):
+            return _read_store(os.fspath(source), options)
+    if options.version is not None:
+        raise InputError("--version picks a version of a store, and this source is not one.")
+    if options.kind == "ratings":
+        from dcomp.io.ratings import read_ratings
+
+        return read_ratings(source, options)
+    if options.kind in ORACLE_KINDS:
+        from dcomp.io.geometry import read_distances, read_points
+
+        return read_points(source, options) if options.kind == "points" else read_distances(source, options)
+    return Comparisons._of(assemble(plan(source, options)))
+
+
+def _check_options(options: ReadOptions) -> None:
+    kinds = (*_ANSWERS, *ORACLE_KINDS)
+    if options.kind not in (None, *kinds):
+        raise InputError(f'Unknown kind "{options.kind}". The kinds are: {", ".join(kinds)}.')
+    for name, allowed in _ONLY_FOR.items():
+        if getattr(options, name) not in (None, ()) and (options.kind or _ANSWERS[0]) not in allowed:
+            raise InputError(f"{_flag(name)} applies only to --kind {', '.join(allowed)}.")
+
+
+def _read_store(url: str, options: ReadOptions) -> Comparisons:
+    from dcomp.store import open_store
+
+    for name in _NOT_FOR_STORES:
+        if getattr(options, name) is not None:
+            raise InputError(f"{url} is a store, which knows its layout. Leave out {_flag(name)}.")
+    table = open_store(url, version=options.version, storage_options=options.storage_options)
+    if options.kind not in (None, table.kind):
+        raise InputError(f"{url} is a store of {table.kind} answers, but --kind is {options.kind}.")
+    return without_raters(table, options.exclude_raters)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def without_raters(table: Comparisons, raters: Sequence[object]) -> Comparisons:
+    """Leave raters out, and warn of names that match none: a misspelt one would leave its answers in."""
+    if not raters:
+        return table
+    kept, found = table.exclude(RATER, raters), compute(find_labels(table, RATER), "Listing raters")
+    known = sorted_index([*found.index, *table.catch_trials])
+    warn_of_absent_raters(
+        [rater for rater, code in zip(raters, codes_of(known, raters), strict=True) if code < 0]
+    )
+    return kept

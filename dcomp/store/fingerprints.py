@@ -1,0 +1,99 @@
+"""Knowing a file by its content, without reading it again while it stays untouched."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from dask.delayed import Delayed
+
+from dcomp.errors import DcompError
+from dcomp.io.sources import File
+from dcomp.runtime.tasks import compute, task
+from dcomp.storage.redaction import without_credentials
+from dcomp.store.folder import explained
+
+# Part of the format. Blocks are hashed apart, so that the workers can share one large file.
+HASH_BLOCK = 64 * 2**20
+_READ_SIZE = 2**20
+# What local disks, S3, Google Cloud Storage, Azure and web servers say of a file's last change.
+_CHANGE_MARKS = ("mtime", "created", "ETag", "etag", "generation", "Last-Modified")
+_REQUESTS_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """`url` names the file in manifests and messages. `stamp` changes whenever the content may have."""
+
+    file: File = field(compare=False, repr=False)
+    url: str
+    size: int | None
+    stamp: str | None
+    id: str = ""
+
+
+def fingerprint(
+    files: Iterable[File], known: Mapping[tuple[str | None, str | None], str]
+) -> list[Fingerprint]:
+    """Identify files, an archive as one. `known` gives the ids of those seen before, by URL and stamp."""
+    found = _look_at_all({file.url: file for file in files}.values())
+    ids = {each.url: known.get((each.url, each.stamp)) if each.stamp else None for each in found}
+    digests = {each.url: _hash_tasks(each) for each in found if ids[each.url] is None}
+    hashed = dict(zip(digests, compute(list(digests.values()), "Hashing"), strict=True))
+    return [replace(each, id=ids[each.url] or content_id(hashed[each.url])) for each in found]
+
+
+def content_id(digests: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+def check_unchanged(files: Sequence[Fingerprint]) -> None:
+    """The rows that were read must be those that were hashed."""
+    for before, now in zip(files, _look_at_all(each.file for each in files), strict=True):
+        if (now.size, now.stamp) != (before.size, before.stamp):
+            raise DcompError(
+                f"{before.url} changed while it was being read. Run it again once the file is complete."
+            )
+
+
+def _look_at_all(files: Iterable[File]) -> list[Fingerprint]:
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(_look_at, files))
+
+
+def _look_at(file: File) -> Fingerprint:
+    with explained("read", file.url):
+        file.fs.invalidate_cache(file.path)
+        info = file.fs.info(file.path)
+    url, query = without_credentials(file.url), file.url.partition("?")[2]
+    if query and "?" not in url:
+        # The query may be a signature, but it may also be all that tells two exports apart.
+        url += "?" + hashlib.sha256(query.encode()).hexdigest()[:16]
+    marks = [str(info[name]).strip('"') for name in _CHANGE_MARKS if info.get(name)]
+    return Fingerprint(file, url, info["size"], " ".join([str(info["size"]), *marks]) if marks else None)
+
+
+def _hash_tasks(found: Fingerprint) -> list[Delayed]:
+    if found.file.streamed or not found.size:
+        return [task("hash-source", partial(_hash_blocks, found.file, 0, None))]
+    starts = range(0, found.size, HASH_BLOCK)
+    return [task("hash-source", partial(_hash_blocks, found.file, start, 1)) for start in starts]
+
+
+def _hash_blocks(file: File, start: int, n_blocks: int | None) -> bytes:
+    """The digests of so many blocks, or of all to the end."""
+    digests: list[bytes] = []
+    settings = {"block_size": 0} if file.streamed else {}
+    with explained("read", file.url), file.fs.open(file.path, "rb", **settings) as stream:
+        if start:
+            stream.seek(start)
+        while len(digests) != n_blocks:
+            digest, left = hashlib.sha256(), HASH_BLOCK
+            while left and (data := stream.read(min(left, _READ_SIZE))):
+                digest.update(data)
+                left -= len(data)
+            if left == HASH_BLOCK:
+                break
+            digests.append(digest.digest())
+    return b"".join(digests)

@@ -1,0 +1,94 @@
+"""The version that results from adding a batch of rows to another version."""
+
+import dataclasses
+from collections.abc import Set
+
+import numpy as np
+import pyarrow as pa
+
+from dcomp.errors import InputError, name_some
+from dcomp.store.catch_trials import revise_catch_trials
+from dcomp.store.items import ItemTable
+from dcomp.store.manifest import DataFile, Manifest, schema_text
+from dcomp.store.removal import remove_sources
+from dcomp.store.staging import Batch, write_batch
+from dcomp.store.writer import Writer
+from dcomp.table.block import Codes
+from dcomp.table.kinds import kind_in_words
+
+
+class Revision:
+    """Applies one batch, perhaps to several versions in turn as races are lost."""
+
+    def __init__(self, writer: Writer, batch: Batch) -> None:
+        self.writer, self.batch = writer, batch
+        self._written: tuple[Codes, tuple[DataFile, ...]] | None = None
+
+    def apply(self, base: Manifest | None, removed: Set[str], version: int) -> Manifest:
+        """`base` without the `removed` sources and with the batch. None starts afresh."""
+        writer, batch = self.writer, self.batch
+        if base is not None:
+            self._check_kind(base)
+        known = ItemTable.read(writer.store, base.items, base.next_code) if base else ItemTable.empty()
+        items, codes = known.including(batch.ids)
+        earlier: tuple[DataFile, ...] = ()
+        if base is not None:
+            earlier, unused = remove_sources(writer, base, removed, codes)
+            items = items.without(unused)
+        if not earlier and not batch.parts:
+            named = name_some([source.url or "The table" for source in batch.sources]) or "The sources"
+            raise InputError(f"{named}: no comparisons, so the store would be empty. No version was made.")
+        inherited = base if earlier else None
+        carried = _merged(inherited.carried_schema, batch.carried) if inherited else batch.carried
+        return Manifest(
+            kind=base.kind if base else batch.kind,
+            asked=base.asked if base else batch.asked,
+            weighted=batch.weighted or bool(inherited and inherited.weighted),
+            carried=schema_text(carried),
+            items=base.items
+            if base and items is known
+            else items.write(writer.store, writer.new_name("items")),
+            next_code=items.next_code,
+            data=earlier + self._data_files(codes),
+            catch_trials=revise_catch_trials(
+                writer, base.catch_trials if base else None, removed, batch.catch_trials
+            ),
+            sources=(
+                *(source for source in (base.sources if base else ()) if source.id not in removed),
+                *(dataclasses.replace(source, version=version) for source in batch.sources),
+            ),
+        )
+
+    def _check_kind(self, base: Manifest) -> None:
+        batch = self.batch
+        if batch.sources and (batch.kind, batch.asked) != (base.kind, base.asked):
+            raise InputError(
+                f"{self.writer.store} holds {kind_in_words(base.kind, base.asked)} answers, but the new "
+                f"ones are {kind_in_words(batch.kind, batch.asked)} answers. "
+                "Check --kind, or give them a store of their own."
+            )
+
+    def _data_files(self, codes: Codes) -> tuple[DataFile, ...]:
+        """Written again only if a rival took the codes that the batch's new items had."""
+        if self._written is None or not np.array_equal(self._written[0], codes):
+            self._written = codes, write_batch(self.writer, self.batch, codes) if self.batch.parts else ()
+        return self._written[1]
+
+
+def _merged(earlier: pa.Schema, new: pa.Schema) -> pa.Schema:
+    """As when files are read together, a column whose type differs between them is text."""
+    types = dict(zip(earlier.names, earlier.types, strict=True))
+    for field in new:
+        before = types.setdefault(field.name, field.type)
+        if before == field.type:
+            continue
+        try:
+            for given in (before, field.type):
+                pa.nulls(1, given).cast(pa.string())
+        except pa.ArrowNotImplementedError:
+            raise InputError(
+                f'The store carries "{field.name}" as {before}, but the new rows have {field.type}. '
+                "Convert the column, or leave it out of --keep."
+            ) from None
+        types[field.name] = pa.string()
+    return pa.schema(types)

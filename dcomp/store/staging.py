@@ -1,0 +1,194 @@
+"""New rows on their way in. Each piece is parsed once and set aside until the store's codes are known."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dcomp.errors import DcompError, name_some
+from dcomp.runtime.tasks import compute, task, tree_reduce
+from dcomp.store.catch_trials import Trials
+from dcomp.store.fingerprints import Fingerprint, content_id
+from dcomp.store.folder import Folder, explained
+from dcomp.store.manifest import DataFile, Source
+from dcomp.store.rows import in_groups, to_block, to_table, write_rows
+from dcomp.store.writer import Workspace, Writer
+from dcomp.table.block import Block, Codes
+from dcomp.table.comparisons import Comparisons
+from dcomp.table.encoding.checks import Findings, conclude, total_catch_trials, total_skipped
+from dcomp.table.encoding.layout import Layout
+from dcomp.table.encoding.piece import Piece
+from dcomp.table.encoding.rows import encode
+from dcomp.table.graph import map_blocks
+from dcomp.table.ids import canonical, common_type, distinct, positions_in
+from dcomp.table.numbering import recode
+from dcomp.table.partition import nodes
+
+_MOST_PARTS_IN_A_TASK = 32
+
+
+class Part(NamedTuple):
+    """One staged block. Its codes refer to ids staged with it, or else to the batch's."""
+
+    name: str
+    source: str
+    rows: int
+    own_ids: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """Staged rows, and what a manifest has to say about them. `ids` is sorted."""
+
+    kind: str = ""
+    asked: str = ""
+    weighted: bool = False
+    carried: pa.Schema = field(default_factory=lambda: pa.schema([]))
+    ids: pa.Array = field(default_factory=lambda: pa.array([], pa.int64()))
+    parts: Sequence[Part] = ()
+    sources: Sequence[Source] = ()
+    catch_trials: Mapping[str, Trials] = field(default_factory=dict)
+
+
+def stage_files(writer: Writer, planned: Sequence[tuple[Fingerprint, Piece]]) -> Batch:
+    pieces = [piece for _, piece in planned]
+    names = [writer.new_name("staging") for _ in pieces]
+    scans = [
+        task(
+            "parse-rows",
+            partial(_stage_piece, writer.space, name, piece.load, piece.layout),
+            *nodes(piece.inputs),
+        )
+        for name, piece in zip(names, pieces, strict=True)
+    ]
+    named = name_some(dict.fromkeys(file.url for file, _ in planned))
+    with explained("read", named, writer.store.storage_options):
+        ids, findings = compute(tree_reduce("merge-ids", _merge_scans, scans), "Reading")
+    by_file: dict[Fingerprint, list[Findings]] = defaultdict(list)
+    for (file, _), found in zip(planned, findings, strict=True):
+        by_file[file].append(found)
+    # A day without answers is no error, though a table without any is.
+    facts: dict[str, Any] = {"weighted": False, "carried": pa.schema([])}
+    if any(found.rows_kept or found.problem for found in findings):
+        items, facts = conclude(pieces, ids, findings)
+        ids = canonical(items)
+    return Batch(
+        kind=pieces[0].layout.kind,
+        asked=facts.get("asked") or pieces[0].layout.kind,
+        weighted=facts["weighted"],
+        carried=facts["carried"],
+        ids=ids,
+        parts=[
+            Part(name, file.id, found.rows_kept, own_ids=True)
+            for name, (file, _), found in zip(names, planned, findings, strict=True)
+            if found.rows_kept
+        ],
+        sources=[_source(file, found) for file, found in by_file.items()],
+        catch_trials={file.id: total_catch_trials(found) for file, found in by_file.items()},
+    )
+
+
+def stage_table(writer: Writer, table: Comparisons) -> Batch:
+    stage = partial(_stage_block, writer.space, table.kind)
+    staged = compute(map_blocks(table, "stage-rows", stage, carried=table.carried), "Reading")
+    ids = canonical(table.items)
+    heading = hashlib.sha256(
+        f"{table.kind} {table.asked}".encode() + _pack(pa.table({"id": ids})).to_pybytes()
+    )
+    source = content_id([heading.digest(), *(digest for _, digest, _ in staged)])
+    return Batch(
+        kind=table.kind,
+        asked=table.asked,
+        weighted=table.weighted,
+        carried=table.schema,
+        ids=ids,
+        parts=[Part(name, source, rows, own_ids=False) for name, _, rows in staged if rows],
+        sources=[Source(source, None, None, sum(rows for _, _, rows in staged), table.skipped)],
+        catch_trials={source: table.catch_trials},
+    )
+
+
+def write_batch(writer: Writer, batch: Batch, codes: Codes) -> tuple[DataFile, ...]:
+    """The batch's data files, given the store's code for each of its ids."""
+    name = writer.new_name("staging")
+    writer.store.write(name, _pack(pa.table({"id": batch.ids, "code": codes})), durable=False)
+    lookup = task("load-items", partial(_unpack, writer.store, name))
+    writes = [
+        task(
+            "write-rows",
+            partial(
+                _write_parts, writer.space, batch.kind, {part: writer.new_name("data") for part in parts}
+            ),
+            lookup,
+        )
+        for parts in in_groups(batch.parts, _MOST_PARTS_IN_A_TASK)
+    ]
+    return tuple(file for files in compute(writes, "Writing") for file in files)
+
+
+def _stage_piece(
+    space: Workspace, name: str, load: Callable[..., pa.Table], layout: Layout, *inputs: Any
+) -> tuple[pa.Array, list[Findings]]:
+    encoded = encode(load(*inputs), layout)
+    if len(encoded.block) and encoded.problem is None:
+        space.check_announced()
+        space.store.write(name, _pack(to_table(encoded.block, layout.kind)), durable=False)
+        space.store.write(f"{name}.ids", _pack(pa.table({"id": encoded.ids})), durable=False)
+    return encoded.ids, [Findings.of(encoded)]
+
+
+def _merge_scans(scans: list[tuple[pa.Array, list[Findings]]]) -> tuple[pa.Array, list[Findings]]:
+    return distinct(ids for ids, _ in scans), [found for _, findings in scans for found in findings]
+
+
+def _stage_block(space: Workspace, kind: str, block: Block) -> tuple[str, bytes, int]:
+    """Named by its content, so that a task which Dask repeats writes the same file."""
+    content = _pack(to_table(block, kind))
+    digest = hashlib.sha256(content).digest()
+    name = space.name("staging", digest.hex())
+    space.check_announced()
+    space.store.write(name, content, durable=False)
+    return name, digest, len(block)
+
+
+def _write_parts(space: Workspace, kind: str, names: Mapping[Part, str], items: pa.Table) -> list[DataFile]:
+    space.check_announced()
+    files = []
+    for (part, name), lookup in zip(names.items(), _lookups(space.store, list(names), items), strict=True):
+        staged = to_block(_unpack(space.store, part.name), kind)
+        block = staged.with_codes(*(recode(lookup, column) for column in staged.codes))
+        if any(column.min() < 0 for column in block.codes):
+            raise DcompError("A source changed while it was being read, so nothing was stored. Run it again.")
+        files.append(write_rows(space.store, name, kind, block, [(part.source, len(block))]))
+    return files
+
+
+def _lookups(store: Folder, parts: Sequence[Part], items: pa.Table) -> list[Codes]:
+    """For each part, the store's code for each of its own. One search serves all of them."""
+    codes = items["code"].to_numpy()
+    if not parts[0].own_ids:
+        return [codes] * len(parts)
+    own = common_type(_unpack(store, f"{part.name}.ids")["id"].combine_chunks() for part in parts)
+    found = recode(codes, positions_in(items["id"].chunk(0), pa.concat_arrays(own)))
+    return np.split(found, np.cumsum([len(ids) for ids in own])[:-1])
+
+
+def _source(file: Fingerprint, findings: Sequence[Findings]) -> Source:
+    skipped = total_skipped(findings)
+    return Source(file.id, file.url, file.stamp, sum(found.rows_kept for found in findings), dict(skipped))
+
+
+def _pack(table: pa.Table) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, table.schema) as file:
+        file.write_table(table)
+    return sink.getvalue()
+
+
+def _unpack(store: Folder, name: str) -> pa.Table:
+    return pa.ipc.open_file(store.buffer(name)).read_all()

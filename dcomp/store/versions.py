@@ -1,0 +1,64 @@
+"""Recognising a store, and finding its manifests."""
+
+import os
+
+from dcomp.errors import InputError
+from dcomp.io.sources import STORE_MARKER
+from dcomp.storage.files import StorageOptions, Url
+from dcomp.store.folder import DeniedError, Folder
+from dcomp.store.log import Log
+from dcomp.store.manifest import Manifest
+
+# Written before anything else, so that the files of an unfinished first ingest are never taken
+# for a plain folder of Parquet.
+MARKER = STORE_MARKER
+MARKER_TEXT = b"This is a dcomp store. The highest-numbered file in manifests/ lists its content.\n"
+
+
+def is_store(url: Url, storage_options: StorageOptions = None) -> bool:
+    """Whether a path or URL is a store, even one that has no version yet."""
+    # A web server may answer for any name, and cannot list a store's versions.
+    if os.fspath(url).startswith(("http://", "https://")):
+        return False
+    folder = Folder(url, storage_options)
+    if folder.local:
+        return os.path.isfile(f"{folder.path}/{MARKER}")
+    try:
+        return folder.holds(MARKER)
+    except DeniedError:
+        # Credentials for a single object are denied everything beside it.
+        return False
+
+
+class Store(Folder):
+    """The folder of a store."""
+
+    @property
+    def manifests(self) -> Log:
+        return Log(self, "manifests")
+
+    def manifest(self, version: int) -> Manifest:
+        return Manifest.from_json(self.manifests.read(version), f"{self}/{self.manifests.name(version)}")
+
+    def latest(self) -> Manifest | None:
+        version = self.manifests.newest()
+        return self.manifest(version) if version else None
+
+    def require(self, version: int | None = None) -> Manifest:
+        """This version, or the latest. It must exist."""
+        newest = self.manifests.newest()
+        if not newest and self.holds(MARKER):
+            raise InputError(f"The store {self} has no version yet: its first ingest has not finished.")
+        if not newest:
+            raise InputError(
+                f"There is no store at {self}. Check the address, or make one with dcomp ingest."
+            )
+        if version is not None and not 1 <= version <= newest:
+            raise InputError(f"The store {self} has no version {version}. Its versions are 1 to {newest}.")
+        return self.manifest(version or newest)
+
+    def check_usable(self) -> None:
+        """Refuse to start a store among someone's files."""
+        # The marker is looked for last: a rival writer makes it before any other name.
+        if any(not name.startswith(".") for name in self.children()) and not self.holds(MARKER):
+            raise InputError(f"{self} holds other files and is not a store. Name a new or empty folder.")

@@ -1,0 +1,76 @@
+"""What a table is made of: its items, a recipe for each block of rows, and a few facts about them."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Self, TypeVar
+
+import pandas as pd
+import pyarrow as pa
+
+from dcomp.table.kinds import check_kind
+from dcomp.table.partition import Partition
+
+
+class Table:
+    """The data of a `Comparisons`, which adds the methods that users call.
+
+    The modules that implement those methods take and give this class, so none of them imports
+    `Comparisons`. These attributes are internal:
+
+    Attributes:
+        partitions: for each block of rows, how a task loads it.
+        schema: the names and types of the carried columns.
+        weighted: whether rows may have other than one vote.
+        known_rows: the number of rows, or None until a pass has counted them.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        items: pd.Index,
+        partitions: Sequence[Partition],
+        *,
+        asked: str | None = None,
+        carried: pa.Schema | None = None,
+        weighted: bool = False,
+        n_rows: int | None = None,
+        skipped: Mapping[str, int] | None = None,
+        catch_trials: Mapping[str, tuple[int, int]] | None = None,
+        version: int | None = None,
+    ) -> None:
+        self.kind = check_kind(kind)
+        self.asked = asked or kind
+        self.items = items.rename("item")
+        self.skipped = dict(skipped or {})
+        self.catch_trials = dict(catch_trials or {})
+        self.version = version
+        self.partitions = list(partitions)
+        self.schema = pa.schema([]) if carried is None else carried
+        self.weighted = weighted
+        self.known_rows = n_rows
+
+    @property
+    def carried(self) -> tuple[str, ...]:
+        """The names of the columns that are carried along."""
+        return tuple(self.schema.names)
+
+    @property
+    def n_partitions(self) -> int:
+        return len(self.partitions)
+
+    @classmethod
+    def _of(cls, table: "Table") -> Self:
+        """The same table as an instance of this class."""
+        same = cls.__new__(cls)
+        vars(same).update(vars(table))
+        return same
+
+
+AnyTable = TypeVar("AnyTable", bound=Table)
+
+
+def with_partitions(table: AnyTable, partitions: Sequence[Partition], n_rows: int | None = None) -> AnyTable:
+    """A table with the same items and facts, and other rows."""
+    changed = copy.copy(table)
+    changed.partitions, changed.known_rows = list(partitions), n_rows
+    return changed

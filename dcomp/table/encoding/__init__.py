@@ -1,0 +1,1 @@
+"""From the rows of a file, frame or array to blocks of item codes."""

@@ -1,0 +1,117 @@
+"""Triplets from trials in which k of n items were picked as the nearest to an anchor."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+from dcomp.errors import InputError
+from dcomp.table.base import Table
+from dcomp.table.block import PARTITION_ROWS, Codes
+from dcomp.table.encoding.arrays import one_for_each
+from dcomp.table.encoding.layout import FLAW, UNANSWERED, Layout
+from dcomp.table.encoding.piece import Piece
+from dcomp.table.encoding.scan import assemble_in_memory
+from dcomp.table.ids import code_columns, to_arrow
+from dcomp.table.kinds import CHOICES, COLUMNS, RATER
+
+_NOT_PICKED = np.iinfo(np.int32).max
+
+
+def table_from_choices(
+    anchors: Any, shown: Any, picked: Any, *, ranked: bool, counts: ArrayLike | None, raters: ArrayLike | None
+) -> Table:
+    anchor_ids = to_arrow(anchors)
+    shown_ids, shown_sizes = _flattened(shown, len(anchor_ids), "shown")
+    first_k = isinstance(picked, int | np.integer)
+    picked_ids, picked_sizes = (
+        (shown_ids, shown_sizes) if first_k else _flattened(picked, len(anchor_ids), "picked")
+    )
+    ids, (anchor, shown_codes, picked_codes) = code_columns([anchor_ids, shown_ids, picked_ids])
+    options, picks = _padded(shown_codes, shown_sizes), _padded(picked_codes, picked_sizes)
+    if first_k:
+        if not 0 < picked <= options.shape[1]:
+            raise InputError(f"Cannot pick {picked} of {options.shape[1]} items.")
+        picks = picks[:, :picked]
+    if (anchor < 0).any():
+        raise InputError(f"Trial {np.argmax(anchor < 0) + 1:,} has no anchor.")
+    ranks = _ranks(ids, options, picks, ranked)
+
+    extra = {
+        name: to_arrow(one_for_each(values, len(anchor), f"{name}s"))
+        for name, values in [("count", counts), (RATER, raters)]
+        if values is not None
+    }
+    layout = Layout(
+        "triplet",
+        COLUMNS["triplet"],
+        count="count" if "count" in extra else None,
+        rater=RATER if RATER in extra else None,
+        asked=CHOICES,
+    )
+    if counts is not None and not _are_votes(np.asarray(counts)):
+        raise InputError("Counts must be whole numbers that are not negative.")
+    step = max(1, 2 * PARTITION_ROWS // max(1, options.shape[1] ** 2))
+    loads = [
+        partial(_triplets, ids, anchor, options, ranks, extra, slice(start, start + step))
+        for start in range(0, max(len(anchor), 1), step)
+    ]
+    return assemble_in_memory([Piece("The trials' triplets", load, layout) for load in loads])
+
+
+def _are_votes(counts: NDArray[Any]) -> bool:
+    return counts.dtype.kind in "iuf" and bool(((counts >= 0) & (counts == np.floor(counts))).all())
+
+
+def _flattened(lists: Any, n_trials: int, what: str) -> tuple[pa.Array, NDArray[np.intp]]:
+    """All the ids of a matrix or of lists, and how many each trial has. A lone id is a list of one."""
+    lists = lists.to_numpy() if isinstance(lists, pd.DataFrame) else lists
+    if len(lists) != n_trials:
+        raise InputError(f"There are {n_trials:,} anchors, but {len(lists):,} rows of items {what}.")
+    if isinstance(lists, np.ndarray) and lists.ndim == 2:
+        return to_arrow(lists.ravel()), np.full(n_trials, lists.shape[1])
+    rows = [list(row) if isinstance(row, Iterable) and not isinstance(row, str) else [row] for row in lists]
+    return to_arrow([item for row in rows for item in row]), np.array([len(row) for row in rows], np.intp)
+
+
+def _padded(codes: Codes, sizes: NDArray[np.intp]) -> Codes:
+    matrix = np.full((len(sizes), sizes.max(initial=0)), -1, np.int32)
+    matrix[np.arange(matrix.shape[1]) < sizes[:, None]] = codes
+    return matrix
+
+
+def _ranks(ids: pa.Array, options: Codes, picks: Codes, ranked: bool) -> Codes:
+    """Each option's place among the picks of its trial; without a ranking, all picks share the first."""
+    ranks = np.full(options.shape, _NOT_PICKED, np.int32)
+    for place, pick in enumerate(picks.T):
+        matches = (options == pick[:, None]) & (options >= 0) & (ranks == _NOT_PICKED)
+        if (wrong := (pick >= 0) & ~matches.any(axis=1)).any():
+            trial = int(wrong.argmax())
+            cause = "was picked twice" if pick[trial] in options[trial] else "was picked but not shown"
+            raise InputError(f'Trial {trial + 1:,}: "{ids[pick[trial]]}" {cause}. Give ids, not positions.')
+        ranks[matches] = place if ranked else 0
+    return ranks
+
+
+def _triplets(
+    ids: pa.Array, anchor: Codes, options: Codes, ranks: Codes, extra: dict[str, pa.Array], trials: slice
+) -> pa.Table:
+    anchor, options, ranks = anchor[trials], options[trials], ranks[trials]
+    trial, near, far = np.nonzero((ranks[:, :, None] < ranks[:, None, :]) & (options >= 0)[:, None, :])
+    codes = [anchor[trial], options[trial, near], options[trial, far]]
+    # A trial without picks gets one row, so that it is counted as skipped.
+    unanswered = np.flatnonzero((ranks == _NOT_PICKED).all(axis=1))
+    columns = {
+        name: pa.DictionaryArray.from_arrays(np.append(column, anchor[unanswered]), ids)
+        for name, column in zip(COLUMNS["triplet"], codes, strict=True)
+    }
+    columns |= {name: values[trials].take(np.append(trial, unanswered)) for name, values in extra.items()}
+    if len(unanswered):
+        columns[FLAW] = pa.concat_arrays(
+            [pa.nulls(len(trial), pa.string()), pa.repeat(UNANSWERED, len(unanswered))]
+        )
+    return pa.table(columns)

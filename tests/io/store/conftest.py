@@ -1,3 +1,0 @@
-from tests.io.store.places import disk, moto, place
-
-__all__ = ["disk", "moto", "place"]

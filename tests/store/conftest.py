@@ -1,0 +1,3 @@
+from tests.store.places import disk, moto, place
+
+__all__ = ["disk", "moto", "place"]

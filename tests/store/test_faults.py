@@ -1,0 +1,180 @@
+"""Each fault gets a clear error, and leaves the last good version as it was."""
+
+import errno
+import json
+import os
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import dcomp
+from dcomp.storage.redaction import redact, without_credentials
+from dcomp.store import staging
+from dcomp.store.versions import Store
+from tests.store.places import KEY, SECRET, Place, new_bucket, relay, s3_options, triplets
+
+MONDAY, TUESDAY = triplets(1, "monday"), triplets(2, "tuesday")
+
+
+@pytest.fixture
+def stored(disk):
+    disk.ingest(disk.put("monday.csv", MONDAY))
+    disk.put("tuesday.csv", TUESDAY)
+    return disk
+
+
+def test_a_disk_that_fills_at_any_write(stored, monkeypatch):
+    fsync = os.fsync
+    for room in range(100):
+        left = iter(range(room))
+
+        def fsync_while_there_is_room(descriptor, left=left):
+            if os.path.isfile(descriptor) and next(left, None) is None:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            fsync(descriptor)
+
+        monkeypatch.setattr(os, "fsync", fsync_while_there_is_room)
+        before = stored.files("store")
+        try:
+            stored.ingest(stored / "tuesday.csv", append=True)
+            break
+        except dcomp.DcompError as error:
+            message = str(error)
+        assert "No space left on device. Free some space" in message
+        assert stored.rows() == Counter(MONDAY)
+        assert stored.files("store") == before
+    assert room >= 3
+    assert stored.rows() == Counter(MONDAY + TUESDAY)
+
+
+@pytest.mark.parametrize(("bucket", "advice"), [("denied", "credentials"), ("missing", "bucket exists")])
+def test_a_denied_or_missing_bucket(stored, moto, bucket, advice):
+    remote = Place(f"s3://{bucket}", s3_options(moto))
+    with pytest.raises(dcomp.DcompError, match=f"Cannot .* s3://{bucket}/store.*{advice}"):
+        remote.ingest(stored / "tuesday.csv", append=True)
+    with pytest.raises(dcomp.DcompError, match=f"s3://{bucket}/new.csv"):
+        dcomp.ingest(remote / "new.csv", stored / "store", append=True, storage_options=remote.options)
+    assert bucket not in remote.fs.ls("")
+    assert stored.rows() == Counter(MONDAY)
+
+
+def test_an_endpoint_that_goes_away(moto, monkeypatch):
+    bucket, write_batch = new_bucket(moto), staging.write_batch
+    bucket.ingest(bucket.put("monday.csv", MONDAY))
+    tuesday = bucket.put("tuesday.csv", TUESDAY)
+    with relay(moto) as (endpoint, cut), monkeypatch.context() as patch:
+        patch.setattr("dcomp.store.revision.write_batch", lambda *given: (write_batch(*given), cut())[0])
+        with pytest.raises(dcomp.DcompError, match=r"Could not connect.*that the storage is up"):
+            Place(bucket.url, s3_options(endpoint)).ingest(tuesday, append=True)
+    assert bucket.rows() == Counter(MONDAY)
+    bucket.ingest(tuesday, append=True)
+    assert bucket.rows() == Counter(MONDAY + TUESDAY)
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[100] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (Path.unlink, "is missing"),
+        (lambda path: os.truncate(path, 200), r"is damaged: it has 200 bytes, not"),
+        (lambda path: os.truncate(path, 0), r"is damaged: it has 0 bytes, not"),
+        (flip_a_bit, "is damaged: .*checksum"),
+    ],
+)
+def test_a_missing_or_damaged_data_file(stored, harm, message):
+    stored.ingest(stored / "tuesday.csv", append=True)
+    name = Store(stored / "store").latest().data[-1].path
+    harm(Path(stored / "store", name))
+    for use in (stored.rows, lambda: dcomp.compact(stored / "store")):
+        with pytest.raises(dcomp.DcompError, match=f"{name} {message}"):
+            use()
+    assert stored.rows(version=1) == Counter(MONDAY)
+
+
+@pytest.mark.parametrize("first", [MONDAY, triplets(1, "z")], ids=["in id order", "recoded"])
+def test_codes_beyond_the_item_table_never_reach_a_kernel(disk, first):
+    disk.ingest(disk.put("1.csv", first))
+    disk.ingest(disk.put("2.csv", TUESDAY), append=True)
+    disk.ingest(disk.put("3.csv", triplets(3, "zz")), append=True)
+    earlier, later = (json.loads(Store(disk / "store").manifests.read(version)) for version in (2, 3))
+    disk.put("store/manifests/0000000004.json", json.dumps(earlier | {"version": 4, "data": later["data"]}))
+    with pytest.raises(dcomp.DcompError, match="codes that the item table lacks"):
+        disk.rows()
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "message"),
+    [
+        (lambda _: '{"format": 2}', "format 2, from a newer release.*Upgrade"),
+        (lambda text: text[:50], "0000000002.json is damaged"),
+        (lambda text: text.replace('"data/', '"../'), "outside the store"),
+    ],
+)
+def test_a_manifest_that_this_release_cannot_use(stored, rewrite, message):
+    text = Store(stored / "store").manifests.read(1).decode()
+    stored.put("store/manifests/0000000002.json", rewrite(text))
+    before = stored.files("store")
+    for use in (
+        stored.read,
+        lambda: stored.ingest(stored / "tuesday.csv", append=True),
+        lambda: stored.ingest(stored / "tuesday.csv", replace=True),
+        lambda: stored.vacuum(keep=1, grace=0),
+    ):
+        with pytest.raises(dcomp.DcompError, match=message):
+            use()
+    assert stored.files("store") == before
+    assert stored.rows(version=1) == Counter(MONDAY)
+
+
+def test_workers_that_cannot_see_the_store_stop_the_ingest(stored, monkeypatch):
+    monkeypatch.setattr(Store, "holds", lambda self, name: not name.startswith("writers"))
+    with pytest.raises(dcomp.DcompError, match="not shared with the workers"):
+        stored.ingest(stored / "tuesday.csv", append=True)
+    assert stored.rows() == Counter(MONDAY)
+
+
+def test_no_credential_is_stored(moto):
+    bucket = new_bucket(moto)
+    bucket.ingest(bucket.put("monday.csv", MONDAY))
+    text = b"".join(bucket.fs.cat_file(bucket / f"store/{name}") for name in bucket.files("store"))
+    assert b"monday.csv" in text
+    assert KEY.encode() not in text
+    assert SECRET.encode() not in text
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("read sftp://ann:hunter2@example.com/a.csv now", "read sftp://example.com/a.csv now"),
+        ('at "https://example.com/a.csv?sig=abc&se=1".', 'at "https://example.com/a.csv".'),
+        ("https://example.com/my answers.csv?sig=abc", "https://example.com/my answers.csv"),
+        ("https://example.com/ann's.csv?download&sig=a/b=", "https://example.com/ann's.csv"),
+        ("s3://lab/day-?/year=2020/*.csv", "s3://lab/day-?/year=2020/*.csv"),
+        ("https://example.com/get?day/a.csv&sig=abc", "https://example.com/get"),
+        ("abfs://answers@lab.example.com/day-?.csv", "abfs://answers@lab.example.com/day-?.csv"),
+        ("bad key from-the-environment", "bad key ***"),
+        ("bad key from-the-options", "bad key ***"),
+    ],
+)
+def test_redaction(monkeypatch, text, shown):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "from-the-environment")
+    assert redact(text, {"client_kwargs": {"aws_session_token": "from-the-options"}}) == shown
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://example.com/a.csv?name=my answers&sig=abc",
+        "https://example.com/a.csv?name=ann's&sig=abc",
+        "https://example.com/a.csv?/day&sig=abc",
+        "https://ann:two words@example.com/a.csv",
+    ],
+)
+def test_a_whole_url_loses_all_of_its_credentials(url):
+    assert without_credentials(url) == "https://example.com/a.csv"
