@@ -1,7 +1,13 @@
-"""The errors and warnings that dcomp raises on purpose."""
+"""The errors and warnings that dcomp raises on purpose, and the phrases that their messages share.
+
+A message names Python arguments in backticks, such as `skip_bad=True` or `columns=`, and never a flag.
+The command line and job files put their own words in their place.
+"""
 
 import importlib
 import itertools
+import json
+import os
 import sys
 import warnings
 from collections.abc import Collection
@@ -57,3 +63,32 @@ def name_some(ids: Collection[object], limit: int = 5) -> str:
     """The first few ids, for a message."""
     named = ", ".join(str(item) for item in itertools.islice(ids, limit))
     return named if len(ids) <= limit else f"{named} and {len(ids) - limit:,} more"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """A number with its noun, such as "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def arguments(**values: object) -> str:
+    """Keyword arguments for a message, such as `kind="triplet", choice="key"`. Values may hold any text."""
+    return f"`{', '.join(_keywords(values))}`"
+
+
+def read_call(source: object, **options: object) -> str:
+    """A whole call of `dcomp.read` to copy. The command line shows the running command with these options."""
+    return f"`dcomp.read({', '.join([_literal(source), *_keywords(options)])})`"
+
+
+def _keywords(values: dict[str, object]) -> list[str]:
+    return [f"{name}={_literal(value)}" for name, value in values.items()]
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, str | os.PathLike):
+        return json.dumps(os.fspath(value), ensure_ascii=False).replace("`", r"\u0060")
+    if isinstance(value, list | tuple):
+        # A tuple inside a list is a condition, which stays a tuple.
+        parts = (f"({_literal(each)[1:-1]})" if isinstance(each, tuple) else _literal(each) for each in value)
+        return f"[{', '.join(parts)}]"
+    return str(value)

@@ -1,8 +1,8 @@
 """The `dcomp` program: its commands, and how their failures reach the user."""
 
 import contextlib
-import functools
 import importlib
+import io
 import logging
 import pkgutil
 import sys
@@ -11,10 +11,12 @@ from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import dcomp
 from dcomp.cli import commands
 from dcomp.cli.display import plain_text
+from dcomp.cli.flags import with_flags
 from dcomp.errors import DcompError, DcompWarning, InputError
 from dcomp.runtime.progress import show_progress
 
@@ -27,11 +29,15 @@ def build_app() -> typer.Typer:
     found = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     for name in sorted(found, key=lambda name: [*_HELP_ORDER, name].index(name)):
         command = importlib.import_module(f"{commands.__name__}.{name}").command
-        app.command(name.replace("_", "-"))(_reporting(command))
+        app.command(name.replace("_", "-"), cls=_Command)(command)
     return app
 
 
 def main() -> None:
+    # Windows gives redirected output a code page that lacks most scripts. Results are UTF-8, as files are.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     build_app()(prog_name="dcomp")
 
 
@@ -49,43 +55,43 @@ def _root(
     """Machine learning from comparisons: "A is more like B than like C"."""
 
 
-def _reporting(command: Callable[..., None]) -> Callable[..., None]:
-    """Expected failures become one line and an exit status."""
+class _Command(TyperCommand):
+    """A command whose messages name flags, and whose expected failures become one line and an exit status."""
 
-    @functools.wraps(command)
-    def run(**options: Any) -> None:
+    def invoke(self, ctx: Any) -> Any:
+        def tell(message: str) -> None:
+            print(*map(plain_text, with_flags(message, ctx).split("\n")), sep="\n", file=sys.stderr)
+
         try:
-            with _messages_on_stderr(), show_progress(sys.stderr.isatty()):
-                command(**options)
+            with _messages_to(tell), show_progress(sys.stderr.isatty()):
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # Typer ends quietly when the reader, such as `head`, has had enough.
         except (DcompError, OSError, MemoryError) as error:
-            _tell(f"Error: {error or type(error).__name__}")
+            tell(f"Error: {str(error) or type(error).__name__}")
             raise typer.Exit(2 if isinstance(error, InputError) else 1) from error
-
-    return run
 
 
 class _Notes(logging.Handler):
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        super().__init__()
+        self.tell = tell
+
     def emit(self, record: logging.LogRecord) -> None:
-        _tell(record.getMessage())
+        self.tell(record.getMessage())
 
 
 @contextlib.contextmanager
-def _messages_on_stderr() -> Iterator[None]:
-    logger, notes = logging.getLogger("dcomp"), _Notes()
+def _messages_to(tell: Callable[[str], None]) -> Iterator[None]:
+    logger, notes = logging.getLogger("dcomp"), _Notes(tell)
     level = logger.level
     logger.setLevel(logging.INFO)
     logger.addHandler(notes)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", DcompWarning)
-            warnings.showwarning = lambda message, *_, **__: _tell(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
             yield
     finally:
         logger.removeHandler(notes)
         logger.setLevel(level)
-
-
-def _tell(message: str) -> None:
-    print(*map(plain_text, message.split("\n")), sep="\n", file=sys.stderr)
