@@ -21,6 +21,7 @@ from dcomp.embedding import graph as embedding
 from dcomp.hierarchy.four_al import four_al_tree
 from dcomp.hierarchy.passive import gram
 from dcomp.hierarchy.start import Start
+from dcomp.table import cache
 from dcomp.table.block import PARTITION_ROWS
 
 N_ITEMS, THREADS = 100, 200
@@ -72,18 +73,18 @@ def _size(graph):
 
 def _four_al(table):
     """A task takes so few rows that three merges are made on all partitions."""
-    four_al_tree(table, Start.of(table.items), task_rows=700, on_disk=True)
+    four_al_tree(table, Start.of(table.items), task_rows=700)
 
 
 def _embed(table):
-    """The sample is so small that the steps are made on all partitions, in scratch space."""
-    with mock.patch.multiple(embedding, SAMPLE_ROWS=300, worker_memory=lambda: 0), warnings.catch_warnings():
+    """The sample is so small that the steps are made on all partitions."""
+    with mock.patch.object(embedding, "SAMPLE_ROWS", 300), warnings.catch_warnings():
         warnings.simplefilter("ignore", dcomp.DcompWarning)
         dcomp.Embedding(n_init=1, max_iter=1).fit(table)
 
 
 def _last_step(job, partitions):
-    """The size of the graph of the last merge or gradient."""
+    """The size of the graph of the last merge or gradient, with the table in scratch space."""
     size = {}
 
     def run_and_weigh(graph, keys, **_):
@@ -91,7 +92,10 @@ def _last_step(job, partitions):
             size.update(_size(graph))
         return dask.local.get_sync(graph, keys)
 
-    with dask.config.set(scheduler=run_and_weigh, num_workers=THREADS):
+    with (
+        dask.config.set(scheduler=run_and_weigh, num_workers=THREADS),
+        mock.patch.object(cache, "worker_memory", return_value=0),
+    ):
         job(clustered_points(12)[0].sample("quadruplet", 40 * partitions, npartitions=partitions))
     return size
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import math
-import uuid
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -15,31 +15,34 @@ from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from dcomp.boosting.asking import Asker
-from dcomp.boosting.ballots import MAX_LABELLED_ITEMS, OWNER_SHIFT, Ballots, training_ballots
+from dcomp.boosting.ballots import MAX_LABELLED_ITEMS, OWNER_SHIFT, training_ballots
 from dcomp.boosting.labels import LabelledItems
-from dcomp.boosting.pair_index import Directory, PairIndex, StoredIndex
+from dcomp.boosting.pair_index import Directory, build_index
 from dcomp.boosting.shards import gather_shards, most_rows, shard_count
 from dcomp.errors import InputError, warn
 from dcomp.oracles.active import Active
 from dcomp.oracles.base import Oracle
-from dcomp.runtime.resources import thread_count, worker_memory
 from dcomp.runtime.tasks import compute, task
-from dcomp.storage.scratch import Scratch, workers_see_scratch
 from dcomp.storage.shared import Shared, keep
+from dcomp.table.cache import Cache, cache_parts
 from dcomp.table.comparisons import Comparisons
 
 _MOST_BYTES_PER_ROW = 24  # of an index in which each row has a pair to itself
-_SHARE_OF_MEMORY = 0.25
 _PROBED_PAIRS = 16
 _ARRANGING = "Arranging by pair"
 
 
 @dataclass(frozen=True)
 class Arranged:
-    """Either one `whole` that has `replies`, or `groups`, each a list of shards that have `reply`."""
+    """Where the rounds get their answers.
 
-    whole: Delayed | None
-    groups: list[Delayed | list[Delayed]]
+    Attributes:
+        source: a task that holds an oracle or a whole index, or else the cache of an index in several shards.
+        owners: the training items under which an answered pair is filed.
+        checksum: stands for the answers, so that a checkpoint of other answers is refused.
+    """
+
+    source: Delayed | Cache
     owners: NDArray[np.int32]
     checksum: str
     inputs: Shared  # kept, because what a lost worker held is made again from them
@@ -67,7 +70,7 @@ def arranged(
         if isinstance(source, Active)
         else compute(task("probe-oracle", _probe, asker, len(training.codes)))
     )
-    yield Arranged(asker, [], np.arange(len(training.codes), dtype=np.int32), checksum, inputs=asked)
+    yield Arranged(asker, np.arange(len(training.codes), dtype=np.int32), checksum, inputs=asked)
 
 
 def _asker(arguments: tuple[Any, ...]) -> Asker:
@@ -94,41 +97,16 @@ def _arrange_table(
     n_shards = shard_count(table)
     shards = gather_shards(table, training_ballots, lookups, n_shards, OWNER_SHIFT)
 
-    whole = None
-    groups: list[Delayed | list[Delayed]] = []
-    if n_shards > 1 and not _fits_in_memory(table) and workers_see_scratch():
-        scratch = cleanup.enter_context(Scratch())
-        writes = [
-            task("arrange-by-pair", _store, shard, n_training, scratch.fs, scratch.path) for shard in shards
-        ]
-        stored: list[StoredIndex] = compute(writes, _ARRANGING)
-        directories = [index.directory for index in stored]
-        n_groups = min(n_shards, thread_count())
-        groups = [Shared(stored[group::n_groups]).node() for group in range(n_groups)]
-    else:
-        indexes = [task("arrange-by-pair", PairIndex.build, shard, n_training) for shard in shards]
-        indexes = keep(indexes, _ARRANGING)
-        directories = compute(
-            [task("list-pairs", getattr, index, "directory") for index in indexes], _ARRANGING
-        )
-        if n_shards == 1:
-            whole = indexes[0]
-        else:
-            groups = [[index] for index in indexes]
+    n_bytes = most_rows(table) * _MOST_BYTES_PER_ROW if n_shards > 1 else 0
+    index = cleanup.enter_context(
+        cache_parts(shards, "arrange-by-pair", build_index, n_training, n_bytes=n_bytes, title=_ARRANGING)
+    )
+    directories = compute(index.map("list-pairs", operator.getitem, "directory"), _ARRANGING)
 
     _check_enough(directories, label_sets)
     owners = np.sort(np.concatenate([directory.owners for directory in directories]))
     checksum = str(sum(directory.checksum for directory in directories) % 2**64)
-    return Arranged(whole, groups, owners, checksum, inputs=lookups)
-
-
-def _fits_in_memory(table: Comparisons) -> bool:
-    return most_rows(table) * _MOST_BYTES_PER_ROW <= _SHARE_OF_MEMORY * worker_memory() * thread_count()
-
-
-def _store(parts: list[Ballots], n_training: int, fs: Any, folder: str) -> StoredIndex:
-    # A name of its own for each attempt: a worker that was given up for dead may still be writing.
-    return PairIndex.build(parts, n_training).store(fs, f"{folder}/pairs-{uuid.uuid4().hex}")
+    return Arranged(index.held[0] if n_shards == 1 else index, owners, checksum, inputs=lookups)
 
 
 def _check_enough(directories: list[Directory], label_sets: NDArray[np.int32]) -> None:

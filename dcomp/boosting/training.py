@@ -6,22 +6,21 @@ back to the caller about once a second, for the progress bar and for checkpoints
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dask.delayed import Delayed
 
 from dcomp.boosting.arranging import Arranged
 from dcomp.boosting.asking import Asker
 from dcomp.boosting.drawing import batch_end
-from dcomp.boosting.pair_index import PairIndex, StoredIndex, in_round_order
+from dcomp.boosting.pair_index import in_round_order, look_up
 from dcomp.boosting.state import Draw, Problem, Reply, Rounds, State, draw_batch, play_batch
+from dcomp.runtime.pacing import Pace
 from dcomp.runtime.tasks import compute, task
 from dcomp.storage.shared import Shared
+from dcomp.table.cache import Cache, Piece
 
-_SECONDS_PER_STRETCH = 1.0
-_FIRST_STRETCH, _FASTEST_GROWTH = 100, 16
 _MOST_VOTES_PER_STRETCH = 2**23
 
 
@@ -37,20 +36,20 @@ def boost(problem: Problem, state: State, answers: Arranged, n_rounds: int) -> I
 
     Their lengths follow the clock, which the rounds themselves never see.
     """
-    shared_problem, length = Shared(problem), _FIRST_STRETCH
+    shared_problem, pace = Shared(problem), Pace(100, seconds=1.0, fastest_growth=16)
     while state.done < n_rounds and not state.out_of_patience(problem):
-        started = time.monotonic()
-        until = min(n_rounds, state.done + length)
-        start = Shared(Stretch(state, [])).node()
-        if answers.whole is not None:
-            end = task("boost-rounds", _play_until, shared_problem.node(), start, answers.whole, until)
-        else:
-            end = _map_reduce(shared_problem.node(), start, answers, _batch_ends(problem, state.done, until))
-        stretch: Stretch = compute(end)
-        growth = min(_FASTEST_GROWTH, _SECONDS_PER_STRETCH / max(time.monotonic() - started, 1e-3))
+        until = min(n_rounds, state.done + pace.length)
         # However slow a round trip is, it is not worth making for less than a batch.
-        shortest = batch_end(until, problem.settings.batch_size) - until
-        length = max(shortest, min(int(length * growth), _MOST_VOTES_PER_STRETCH // problem.n_labels))
+        next_batch = batch_end(until, problem.settings.batch_size) - until
+        with pace.timed(least=next_batch, most=_MOST_VOTES_PER_STRETCH // problem.n_labels):
+            start, source = Shared(Stretch(state, [])).node(), answers.source
+            if isinstance(source, Cache):
+                end = _map_reduce(
+                    shared_problem.node(), start, source, _batch_ends(problem, state.done, until)
+                )
+            else:
+                end = task("boost-rounds", _play_until, shared_problem.node(), start, source, until)
+            stretch: Stretch = compute(end)
         state = stretch.state
         yield stretch
 
@@ -61,18 +60,19 @@ def _batch_ends(problem: Problem, done: int, until: int) -> Iterator[int]:
         yield done
 
 
-def _play_until(problem: Problem, start: Stretch, answers: Asker | PairIndex, until: int) -> Stretch:
+def _play_until(problem: Problem, start: Stretch, source: Asker | Piece, until: int) -> Stretch:
     state, played = start.state, []
     while len((draw := draw_batch(problem, state, until)).rounds):
-        state, rounds = play_batch(problem, state, len(draw.rounds), answers.replies(draw))
+        replies = source.replies(draw) if isinstance(source, Asker) else [look_up(source, draw)]
+        state, rounds = play_batch(problem, state, len(draw.rounds), replies)
         played.append(rounds)
     return Stretch(state, played)
 
 
-def _map_reduce(problem: Delayed, stretch: Delayed, answers: Arranged, batch_ends: Iterator[int]) -> Delayed:
+def _map_reduce(problem: Delayed, stretch: Delayed, index: Cache, batch_ends: Iterator[int]) -> Delayed:
     for end in batch_ends:
         draw = task("draw-pairs", _draw, problem, stretch, end)
-        replies = [task("answer-pairs", _reply, group, draw) for group in answers.groups]
+        replies = index.map_groups("answer-pairs", _reply, draw)
         stretch = task("boost-rounds", _play, problem, stretch, replies)
     return stretch
 
@@ -81,11 +81,11 @@ def _draw(problem: Problem, before: Stretch, end: int) -> Draw:
     return draw_batch(problem, before.state, end)
 
 
-def _reply(shards: list[PairIndex | StoredIndex], draw: Draw) -> Reply:
-    return in_round_order([shard.reply(draw) for shard in shards])
+def _reply(shards: list[Piece], draw: Draw) -> Reply:
+    return in_round_order([look_up(shard, draw) for shard in shards])
 
 
-def _play(problem: Problem, before: Stretch, replies: list[Any]) -> Stretch:
+def _play(problem: Problem, before: Stretch, replies: list[Reply]) -> Stretch:
     reply = in_round_order(replies)
     if not len(reply.rounds):  # an earlier batch of the stretch ran out of patience
         return before

@@ -5,27 +5,22 @@ sample is the whole table, that is the fit. Otherwise the best start is refined 
 reduction over the partitions a step.
 """
 
-import contextlib
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-import fsspec
 import numpy as np
-from dask.delayed import Delayed
 
 from dcomp.embedding import sketch as sketches
-from dcomp.embedding.kernels import Floats, Loss, Rows, Sums, Units, agreeing_votes, loss_and_gradient
+from dcomp.embedding.kernels import Codes, Floats, Loss, Rows, Sums, Units, agreeing_votes, loss_and_gradient
 from dcomp.embedding.solver import Objective, Settings, Solution, best, refine, solve
 from dcomp.errors import InputError
 from dcomp.runtime.progress import progress
-from dcomp.runtime.resources import thread_count, worker_memory
 from dcomp.runtime.tasks import compute, task, tree_reduce
-from dcomp.storage.scratch import Scratch, workers_see_scratch
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
+from dcomp.table.cache import Piece, cache_blocks
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.graph import keep_blocks, map_blocks
+from dcomp.table.graph import map_blocks
 
 # A step on this many rows takes about as long as a round trip through a scheduler.
 SAMPLE_ROWS = 500_000
@@ -61,12 +56,15 @@ def fit(table: Comparisons, settings: Settings, n_starts: int | None) -> tuple[S
         return start, census
 
     runs = 1 if start is not None else len(numbers)
-    with _kept(table) as kept, progress("Embedding all rows", runs * settings.max_iter) as advance:
+    with (
+        cache_blocks(table, "hold-answers", _columns, n_bytes=_ROW_BYTES * table.n_rows) as cache,
+        progress("Embedding all rows", runs * settings.max_iter) as advance,
+    ):
 
         def evaluate(loss: Loss, points: Floats, units: Units) -> Sums:
             advance(1)
             shared = Shared((loss, points, units))
-            sums = [task("embedding-gradient", _gradient, part, shared.node()) for part in kept]
+            sums = cache.map("embedding-gradient", _gradient, shared.node())
             total: Sums = compute(tree_reduce("sum-gradients", sum, sums))
             return total
 
@@ -132,39 +130,9 @@ def _outcome(sketch: sketches.Sketch, starts: list[Solution | None]) -> tuple[So
     return best(solved) if solved else None, census
 
 
-class _Spilled(NamedTuple):
-    filesystem: fsspec.AbstractFileSystem
-    path: str
+def _columns(block: Block) -> dict[str, Codes | Sums]:
+    return _rows(block)._asdict()
 
 
-@contextlib.contextmanager
-def _kept(table: Comparisons) -> Iterator[list[Delayed]]:
-    """Each partition, read once: in memory if all fit in a third of it, or else in scratch space."""
-    fits = 3 * _ROW_BYTES * table.n_rows < worker_memory() * thread_count()
-    # Workers that share no scratch space spill what they hold to their own disks.
-    if fits or not workers_see_scratch():
-        yield keep_blocks(table, "hold-answers", _rows)
-        return
-    with Scratch() as scratch:
-        files = [_Spilled(scratch.fs, f"{scratch.path}/{number}") for number in range(table.n_partitions)]
-        blocks = map_blocks(table, "hold-answers", _rows)
-        compute(
-            [
-                task("spill-answers", partial(_spill, file), rows)
-                for file, rows in zip(files, blocks, strict=True)
-            ]
-        )
-        yield [task("locate-answers", partial(_Spilled, *file)) for file in files]
-
-
-def _spill(file: _Spilled, rows: Rows) -> None:
-    with file.filesystem.open(file.path, "wb") as stream:
-        for array in rows:
-            np.save(stream, array)
-
-
-def _gradient(rows: Rows | _Spilled, position: tuple[Loss, Floats, Units]) -> Sums:
-    if isinstance(rows, _Spilled):
-        with rows.filesystem.open(rows.path, "rb") as stream:
-            rows = Rows(np.load(stream), np.load(stream))
-    return loss_and_gradient(rows, *position)
+def _gradient(piece: Piece, position: tuple[Loss, Floats, Units]) -> Sums:
+    return loss_and_gradient(Rows(piece["codes"], piece["votes"]), *position)

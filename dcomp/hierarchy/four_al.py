@@ -7,21 +7,15 @@ fits in one task, that task finishes the tree.
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Iterator
 
 import numpy as np
 from dask.delayed import Delayed
 
-from dcomp.hierarchy import index_files
-from dcomp.hierarchy.four_al_stretches import Reader, run_epoch
-from dcomp.hierarchy.kernels.epoch import Epoch, Merge, Precision, four_al, read_changes
+from dcomp.hierarchy.four_al_stretches import run_epoch
+from dcomp.hierarchy.kernels.epoch import Epoch, Precision, four_al
 from dcomp.hierarchy.kernels.four_al import (
-    Change,
-    Index,
     Rows,
-    add_changes,
     add_rows,
     build_index,
     contract,
@@ -34,23 +28,21 @@ from dcomp.hierarchy.lanes import sum_in_lanes
 from dcomp.hierarchy.pair_votes import Census, PairVotes, sum_pair_votes
 from dcomp.hierarchy.start import Start
 from dcomp.runtime.progress import progress
-from dcomp.runtime.resources import thread_count, worker_memory
+from dcomp.runtime.resources import worker_memory
 from dcomp.runtime.tasks import compute, task, tree_reduce
-from dcomp.storage.scratch import Scratch, workers_see_scratch
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
+from dcomp.table.cache import Piece, cache_blocks
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.graph import keep_blocks, map_blocks
+from dcomp.table.graph import map_blocks
 
 #: At its peak, the last stage holds a row, its four entries, and its share of a hash table.
 TASK_BYTES_PER_ROW = 160
 INDEX_BYTES_PER_ROW = 32
 
 
-def four_al_tree(
-    quadruplets: Comparisons, start: Start, *, task_rows: int | None = None, on_disk: bool | None = None
-) -> Ints:
-    """The merges of the clusters. By default, the workers' memory decides the two options."""
+def four_al_tree(quadruplets: Comparisons, start: Start, *, task_rows: int | None = None) -> Ints:
+    """The merges of the clusters. `task_rows` is the most rows for one task, which by default follows memory."""
     counted = task(
         "count-votes", _measure, sum_pair_votes(quadruplets, start, far_sign=1), Shared(start.sizes).node()
     )
@@ -64,12 +56,16 @@ def four_al_tree(
     with progress("Merging clusters", len(sizes) - 1) as advance:
         while min(rows, most_rows(len(sizes))) > budget:
             precision = precision.rescaled(sizes)
-            with _indexed(quadruplets, labels, rows, on_disk) as (lengths, read):
+            indexing = (_index, Shared(labels).node())
+            with cache_blocks(
+                quadruplets, "index-rows", *indexing, n_bytes=INDEX_BYTES_PER_ROW * rows
+            ) as index:
+                lengths = compute(tree_reduce("count-entries", sum, index.map("count-entries", _lengths)))
                 rows = int(lengths.sum()) // 4
                 if rows <= budget:
                     break
                 epoch = _new_epoch(quadruplets, labels, sizes, precision, lengths)
-                made, left, renamed, sizes = run_epoch(epoch, read, budget, advance)
+                made, left, renamed, sizes = run_epoch(epoch, index, budget, advance)
             merges.append(names[made])
             names, labels = names[left], renamed[labels]
 
@@ -130,54 +126,12 @@ def _start_from(precision: Precision, total: _Matrix, lengths: Ints) -> Epoch:
     return Epoch(total.cells, total.sizes, precision, lengths)
 
 
-@contextlib.contextmanager
-def _indexed(
-    quadruplets: Comparisons, labels: Codes, rows: int, on_disk: bool | None
-) -> Iterator[tuple[Ints, Reader]]:
-    """Index the table. Yields each cluster's number of entries, and the maker of a merge's tasks."""
-    threads, shared = thread_count(), Shared(labels)
-    if on_disk is None:
-        on_disk = 4 * INDEX_BYTES_PER_ROW * rows > worker_memory() * threads and workers_see_scratch()
-    if not on_disk:
-        indexes = keep_blocks(quadruplets, "index-rows", _index, shared.node())
-        lengths = [task("count-entries", _lengths, index) for index in indexes]
-        yield (
-            compute(tree_reduce("count-entries", sum, lengths)),
-            lambda merge: [task("read-merged-rows", _change_in_memory, index, merge) for index in indexes],
-        )
-        return
-    with Scratch() as scratch:
-        paths = [f"{scratch.path}/{number}" for number in range(quadruplets.n_partitions)]
-        lengths = [
-            partition.apply("index-rows", _write_index, (shared.node(), scratch.fs, path), ())
-            for partition, path in zip(quadruplets.partitions, paths, strict=True)
-        ]
-        # Any worker can read any file, so a merge needs only one task for each thread.
-        readers = [
-            functools.partial(index_files.read_change, scratch.fs, paths[lane::threads])
-            for lane in range(min(threads, len(paths)))
-        ]
-        yield (
-            compute(tree_reduce("count-entries", sum, lengths)),
-            lambda merge: [task("read-merged-rows", reader, merge) for reader in readers],
-        )
-
-
-def _index(block: Block, labels: Codes) -> Index:
+def _index(block: Block, labels: Codes) -> dict[str, Ints]:
     n = int(labels.max()) + 1
     # Adding up equal rows is slow, and finds few until clusters have formed.
-    return build_index([_rows(block, labels, n < len(labels) or most_rows(n) < len(block))], n)
+    return build_index([_rows(block, labels, n < len(labels) or most_rows(n) < len(block))], n)._asdict()
 
 
-def _lengths(index: Index) -> Ints:
-    return np.diff(index.offsets)
-
-
-def _write_index(block: Block, labels: Codes, filesystem: object, path: str) -> Ints:
-    index = _index(block, labels)
-    index_files.write(filesystem, path, index)
-    return _lengths(index)
-
-
-def _change_in_memory(index: Index, merge: Merge) -> Change:
-    return add_changes(read_changes(index, merge), merge.width)
+def _lengths(index: Piece) -> Ints:
+    """Each cluster's number of entries."""
+    return np.diff(index["offsets"])

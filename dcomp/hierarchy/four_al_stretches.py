@@ -9,42 +9,36 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 from dask.delayed import Delayed
 
-from dcomp.hierarchy.kernels.epoch import Epoch, Merge, Sums
-from dcomp.hierarchy.kernels.four_al import add_changes, apply_change, most_rows
+from dcomp.hierarchy.kernels.epoch import Epoch, Merge, Sums, read_changes
+from dcomp.hierarchy.kernels.four_al import Change, Index, add_changes, apply_change, decode, most_rows
 from dcomp.hierarchy.kernels.pairs import Codes, Ints, writable
+from dcomp.runtime.pacing import Pace
 from dcomp.runtime.tasks import compute, current_client, task, tree_reduce
 from dcomp.storage.shared import Shared, keep
-
-#: Makes the tasks that read the change of one merge.
-Reader = Callable[[Delayed], list[Delayed]]
-
-_SECONDS_PER_STRETCH = 5.0
-_FASTEST_GROWTH = 4
+from dcomp.table.cache import Cache, Piece
 
 
 def run_epoch(
-    epoch: Delayed, read: Reader, budget: int, advance: Callable[[int], None]
+    epoch: Delayed, index: Cache, budget: int, advance: Callable[[int], None]
 ) -> tuple[Ints, Ints, Codes, Ints]:
-    """Merge until the epoch is spent, or the clusters have at most `budget` rows. Gives the merges and outcome.
+    """Merge until the epoch is spent, or the clusters have at most `budget` rows.
 
-    The stretches' lengths follow the clock, which the merges themselves never see.
+    Gives the merges, followed by `Epoch.outcome`.
     """
-    length, done, over = 1, 0, False
+    pace, done, over = Pace(1, seconds=5.0, fastest_growth=4), 0, False
     while not over:
-        started = time.monotonic()
-        stretch = partial(_merge_some, read, budget, length, current_client() is not None)
-        (epoch,) = keep([task("merge-clusters", stretch, epoch)])
-        made, over = compute(task("count-merges", _standing, epoch, budget))
+        with pace.timed():
+            stretch = partial(_merge_some, index, budget, pace.length, current_client() is not None)
+            (epoch,) = keep([task("merge-clusters", stretch, epoch)])
+            made, over = compute(task("count-merges", _standing, epoch, budget))
         advance(made - done)
-        growth = min(_FASTEST_GROWTH, _SECONDS_PER_STRETCH / max(time.monotonic() - started, 1e-3))
-        length, done = max(1, int(length * growth)), made
+        done = made
     outcome: tuple[Ints, Ints, Codes, Ints] = compute(task("list-merges", _outcome, epoch))
     return outcome
 
@@ -61,7 +55,7 @@ def _outcome(epoch: Epoch) -> tuple[Ints, Ints, Codes, Ints]:
     return np.array(epoch.merges), *epoch.outcome()
 
 
-def _merge_some(read: Reader, budget: int, length: int, on_cluster: bool, before: Epoch) -> Epoch:
+def _merge_some(index: Cache, budget: int, length: int, on_cluster: bool, before: Epoch) -> Epoch:
     epoch = copy.deepcopy(before)
     with contextlib.ExitStack() as stack:
         if on_cluster:
@@ -72,11 +66,25 @@ def _merge_some(read: Reader, budget: int, length: int, on_cluster: bool, before
         for _ in range(length):
             if _is_over(epoch, budget):
                 break
-            epoch.merge_next(partial(_map_reduce, read))
+            epoch.merge_next(partial(_map_reduce, index))
     return epoch
 
 
-def _map_reduce(read: Reader, merge: Merge, sums: Sums) -> None:
-    parts = read(Shared(merge).node())
+def _map_reduce(index: Cache, merge: Merge, sums: Sums) -> None:
+    parts = index.map_groups("read-merged-rows", _change, Shared(merge).node())
     pairs, amounts = compute(tree_reduce("add-changes", partial(add_changes, width=merge.width), parts))
     apply_change(*sums, writable(pairs), writable(amounts))
+
+
+def _change(indexes: list[Piece], merge: Merge) -> Change:
+    """The change that a merge makes to the matrix, as far as these partitions' rows go."""
+    return add_changes((change for index in indexes for change in _changes(index, merge)), merge.width)
+
+
+def _changes(index: Piece, merge: Merge) -> Iterator[Change]:
+    if index.in_memory:
+        yield from read_changes(Index(index["offsets"], index["entries"]), merge)
+        return
+    for names, steps in merge.sides:
+        starts, ends = index.ranges("offsets", names, names + 2).reshape(-1, 2).T
+        yield decode(index.ranges("entries", starts, ends), writable(merge.labels), writable(steps))

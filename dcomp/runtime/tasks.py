@@ -107,14 +107,17 @@ def _compute_on_cluster(client: "Client", whole: Delayed, title: str) -> Any:
     import distributed
 
     future = client.compute(whole)
-    try:
-        distributed.wait(future, timeout=QUIET_SECONDS)
-    except TimeoutError:
-        # Dask's own bar, which follows the scheduler's tasks, writes to standard output.
-        with contextlib.redirect_stdout(sys.stderr):
-            print(title)
-            distributed.progress(future)
-    return future.result()
+    # A traceback would keep the future alive, and with it the work that was interrupted.
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(future.release)
+        try:
+            distributed.wait(future, timeout=QUIET_SECONDS)
+        except TimeoutError:
+            # Dask's own bar, which follows the scheduler's tasks, writes to standard output.
+            with contextlib.redirect_stdout(sys.stderr):
+                print(title)
+                distributed.progress(future)
+        return future.result()
 
 
 def _identity(value: Any) -> Any:

@@ -36,8 +36,8 @@ def locate(url: Url, storage_options: StorageOptions = None) -> tuple[fsspec.Abs
 
 def read_ranges(
     filesystem: fsspec.AbstractFileSystem, path: str, starts: Sequence[int], ends: Sequence[int]
-) -> list[bytes]:
-    """The bytes from each start to its end."""
+) -> bytes:
+    """The bytes from each start to its end, joined."""
     if isinstance(filesystem, LocalFileSystem):
         # fsspec would open the file again for every range, and most ranges are a few bytes.
         pieces = []
@@ -45,13 +45,13 @@ def read_ranges(
             for start, end in zip(starts, ends, strict=True):
                 file.seek(start)
                 pieces.append(file.read(end - start))
-        return pieces
+        return b"".join(pieces)
     pieces = filesystem.cat_ranges([path] * len(starts), list(starts), list(ends)) if starts else []
     for piece in pieces:
         # Asynchronous file systems return their errors, whatever they are told.
         if isinstance(piece, Exception):
             raise piece
-    return pieces
+    return b"".join(pieces)
 
 
 @contextlib.contextmanager
@@ -76,13 +76,29 @@ def write_whole(url: Url, storage_options: StorageOptions = None) -> Iterator[IO
             yield stream
         return
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    with replacing(target) as file:
+        yield file
+
+
+def draft_name() -> str:
+    """A new name for a file or folder that is still being written. Readers pass over such hidden names."""
+    return f".{uuid.uuid4().hex}.part"
+
+
+@contextlib.contextmanager
+def replacing(target: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
+    """A draft on a local disk, which is renamed to `target` if the block ends without an error.
+
+    Unless the file is `durable`, a power cut may lose its content.
+    """
+    draft = target.with_name(draft_name())
     try:
         with draft.open("xb") as file:
             yield file
-        # Opened again, because a writer may have closed the file that it was given.
-        with draft.open("ab") as file:
-            os.fsync(file.fileno())
+        if durable:
+            # Opened again, because a writer may have closed the file that it was given.
+            with draft.open("ab") as file:
+                os.fsync(file.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from dask.base import annotate
@@ -24,7 +25,19 @@ def map_blocks(
     return [partition.apply(name, function, args, carried) for partition in table.partitions]
 
 
-def keep_blocks(table: Table, name: str, function: Callable[..., Any], *args: Any) -> list[Delayed]:
+def map_numbered_blocks(
+    table: Table, name: str, function: Callable[..., Any], *args: Any, carried: Sequence[str] = ()
+) -> list[Delayed]:
+    """Like `map_blocks`, but it calls `function(number, block, *args)` with the partition's number, from 0."""
+    return [
+        partition.apply(name, partial(function, number), args, carried)
+        for number, partition in enumerate(table.partitions)
+    ]
+
+
+def keep_blocks(
+    table: Table, name: str, function: Callable[..., Any], *args: Any, carried: Sequence[str] = ()
+) -> list[Delayed]:
     """Like `map_blocks`, for results that many steps will read. They are made once, and held.
 
     Dask would put a few partitions all beside their shared input, and every step would then run on that
@@ -36,7 +49,7 @@ def keep_blocks(table: Table, name: str, function: Callable[..., Any], *args: An
     for number, partition in enumerate(table.partitions):
         place = workers[number * len(workers) // table.n_partitions] if workers else None
         with annotate(workers=[place], allow_other_workers=True) if place else contextlib.nullcontext():
-            calls.append(partition.apply(name, function, args, ()))
+            calls.append(partition.apply(name, function, args, carried))
     return keep(calls)
 
 

@@ -1,7 +1,8 @@
 import pytest
 
 from dcomp import TripletBoost
-from dcomp.boosting import arranging, shards
+from dcomp.boosting import shards
+from dcomp.table import cache
 from tests.boosting import simulated
 
 
@@ -33,6 +34,6 @@ def little_memory(monkeypatch):
     def shrink(*, stored, rows_per_shard=4000):
         monkeypatch.setattr(shards, "worker_memory", lambda: 400 * rows_per_shard)
         monkeypatch.setattr(shards, "_MOST_ROWS_UNSHUFFLED", 0)
-        monkeypatch.setattr(arranging, "_fits_in_memory", lambda table: not stored)
+        monkeypatch.setattr(cache, "worker_memory", lambda: 0 if stored else 2**40)
 
     return shrink

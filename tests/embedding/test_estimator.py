@@ -13,6 +13,7 @@ import dcomp
 from dcomp import Comparisons, DcompWarning, Embedding, InputError
 from dcomp.embedding import graph
 from dcomp.embedding.kernels import METHODS
+from dcomp.table import cache
 from tests.reference import embedding as reference
 
 
@@ -92,7 +93,7 @@ def test_a_table_beyond_memory_goes_through_scratch_and_cleans_up(monkeypatch, t
     monkeypatch.setattr(graph, "SAMPLE_ROWS", 600)
     table = table_of(*simulate()[1:], npartitions=3)
     expected = Embedding().fit_transform(table)
-    monkeypatch.setattr(graph, "worker_memory", lambda: 1)
+    monkeypatch.setattr(cache, "worker_memory", lambda: 1)
     with dask.config.set({"dcomp.scratch": str(tmp_path / "scratch")}):
         assert Embedding().fit_transform(table).equals(expected)
     assert list((tmp_path / "scratch").iterdir()) == []
@@ -102,7 +103,7 @@ def test_a_table_beyond_memory_goes_through_scratch_and_cleans_up(monkeypatch, t
 @pytest.mark.parametrize(("sample_rows", "memory"), [(10_000, 10**9), (600, 10**9), (600, 1)])
 def test_a_cluster_gives_the_same_bits(request, monkeypatch, sample_rows, memory):
     monkeypatch.setattr(graph, "SAMPLE_ROWS", sample_rows)
-    monkeypatch.setattr(graph, "worker_memory", lambda: memory)
+    monkeypatch.setattr(cache, "worker_memory", lambda: memory)
     table = table_of(*simulate()[1:], npartitions=4)
     local = Embedding().fit(table)
     score = local.score(table)

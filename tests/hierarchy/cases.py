@@ -1,11 +1,13 @@
 """Small random tables, with repeats, contradictions and initial clusters."""
 
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from hypothesis import strategies as st
 
 from dcomp import Comparisons
+from dcomp.table import cache
 from tests.reference.trees import clusters_made
 
 
@@ -51,3 +53,8 @@ def cases(most_items=8):
 def car_answers(shared, name="ALL.csv"):
     rows = np.loadtxt(shared / "data" / "car" / name, delimiter=",", dtype=int)
     return Comparisons.from_array(rows, kind="most-central")
+
+
+def index_in(*, on_disk):
+    """A block in which 4-AL's index lies in scratch files, or in memory."""
+    return mock.patch.object(cache, "worker_memory", return_value=0 if on_disk else 2**40)

@@ -9,7 +9,7 @@ from dcomp.hierarchy.four_al import four_al_tree
 from dcomp.hierarchy.pair_votes import sum_pair_votes
 from dcomp.hierarchy.passive import gram
 from dcomp.hierarchy.start import Start
-from tests.hierarchy.cases import random_case
+from tests.hierarchy.cases import index_in, random_case
 from tests.killing import KillOnce
 
 CASE = random_case(0, 24, 6000, init_sizes=(3,))
@@ -36,7 +36,8 @@ def test_the_shuffle_on_workers_gives_the_same_kernel(client):
 def test_map_reduce_merges_on_workers(client, on_disk):
     table = CASE.table(npartitions=3)
     start = Start.of(table.items)
-    merges = four_al_tree(table, start, task_rows=3000, on_disk=on_disk)
+    with index_in(on_disk=on_disk):
+        merges = four_al_tree(table, start, task_rows=3000)
     assert np.array_equal(merges, four_al_tree(table, start))
 
 
@@ -53,9 +54,9 @@ def test_a_killed_worker_does_not_change_4al(tmp_path, on_disk, victim):
     table = CASE.table(npartitions=6)
     start = Start.of(table.items)
     expected = four_al_tree(table, start)
-    with own_cluster(2) as cluster, Client(cluster) as client:
+    with own_cluster(2) as cluster, Client(cluster) as client, index_in(on_disk=on_disk):
         client.register_plugin(KillOnce({victim: 2}, tmp_path))
-        assert np.array_equal(four_al_tree(table, start, task_rows=3000, on_disk=on_disk), expected)
+        assert np.array_equal(four_al_tree(table, start, task_rows=3000), expected)
     assert [path.name for path in tmp_path.iterdir()] == [victim]
 
 

@@ -7,11 +7,12 @@ from hypothesis import given, settings
 
 from dcomp import Comparisons
 from dcomp.datasets import make_planted
-from dcomp.hierarchy import four_al_stretches, index_files
+from dcomp.hierarchy import four_al_stretches
 from dcomp.hierarchy.four_al import four_al_tree
 from dcomp.hierarchy.kernels import epoch
 from dcomp.hierarchy.start import Start
-from tests.hierarchy.cases import cases, random_case
+from dcomp.table import cache
+from tests.hierarchy.cases import cases, index_in, random_case
 from tests.reference import trees as naive
 
 pytestmark = pytest.mark.filterwarnings("ignore::dcomp.errors.DcompWarning")
@@ -23,7 +24,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::dcomp.errors.DcompWarning")
 def test_map_reduce_merges_follow_the_definition(on_disk, case):
     table = case.table(npartitions=3)
     start = Start.of(table.items, case.init)
-    tree = start.tree(four_al_tree(table, start, task_rows=0, on_disk=on_disk))
+    with index_in(on_disk=on_disk):
+        tree = start.tree(four_al_tree(table, start, task_rows=0))
     assert case.merges_after_init(tree) == naive.agglomerate(
         naive.four_al_score(case.rows), case.n, case.init
     )
@@ -90,16 +92,17 @@ def test_a_merge_reads_only_its_clusters_bytes(monkeypatch, tmp_path):
     oracle, _ = make_planted(levels=2, cluster_size=12)
     table = oracle.sample("quadruplet", 20_000, npartitions=2)
     start, read = Start.of(table.items), []
-    fetch, merge = index_files.read_ranges, epoch.Epoch.merge_next
+    fetch, merge = cache.read_ranges, epoch.Epoch.merge_next
 
     def counting(filesystem, path, starts, ends):
-        read[-1] += sum(ends) - sum(starts)
+        if read:
+            read[-1] += sum(ends) - sum(starts)
         return fetch(filesystem, path, starts, ends)
 
-    monkeypatch.setattr(index_files, "read_ranges", counting)
+    monkeypatch.setattr(cache, "read_ranges", counting)
     monkeypatch.setattr(epoch.Epoch, "merge_next", lambda *arguments: read.append(0) or merge(*arguments))
-    with dask.config.set({"dcomp.scratch": str(tmp_path), "scheduler": "sync"}):
-        tree = start.tree(four_al_tree(table, start, task_rows=15_000, on_disk=True))
+    with dask.config.set({"dcomp.scratch": str(tmp_path), "scheduler": "sync"}), index_in(on_disk=True):
+        tree = start.tree(four_al_tree(table, start, task_rows=15_000))
     appearances = np.bincount(table.frame.compute().to_numpy().ravel())
     for made, count in zip(naive.clusters_made(tree.linkage)[:25], read, strict=False):
         assert count == 8 * appearances[list(made)].sum() + 2 * 16 * len(made)

@@ -72,5 +72,5 @@ def test_ranges_are_read_in_the_order_asked(protocol, tmp_path):
     with pytest.raises(FileNotFoundError):
         read_ranges(filesystem, path, [0], [1])
     filesystem.pipe_file(path, b"0123456789")
-    assert read_ranges(filesystem, path, [7, 0, 4, 1], [10, 2, 4, 3]) == [b"789", b"01", b"", b"12"]
-    assert read_ranges(filesystem, path, [], []) == []
+    assert read_ranges(filesystem, path, [7, 0, 4, 1], [10, 2, 4, 3]) == b"7890112"
+    assert read_ranges(filesystem, path, [], []) == b""
