@@ -1,12 +1,9 @@
 """A table as a folder of Parquet files, written by the workers and published once all are there."""
 
-import contextlib
 import logging
 import os
 import posixpath
 import re
-import shutil
-import uuid
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -19,9 +16,11 @@ from fsspec.implementations.local import LocalFileSystem
 from dcomp.errors import InputError, name_some
 from dcomp.io.sources import INCOMPLETE
 from dcomp.runtime.tasks import compute
-from dcomp.storage.files import StorageOptions, Url, locate
+from dcomp.storage.files import StorageOptions, Url, draft_name, locate
+from dcomp.storage.scratch import TemporaryFiles, TemporaryFolder
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
+from dcomp.table.graph import map_numbered_blocks
 
 if TYPE_CHECKING:
     from dcomp.table.comparisons import Comparisons
@@ -50,32 +49,16 @@ def write_folder(
     old = _replaceable_files(fs, path, url)
     local = isinstance(fs, LocalFileSystem)
     renamed = local and not fs.exists(path)
-    draft = f"{posixpath.dirname(path) if renamed else path}/.{uuid.uuid4().hex}.part"
-    names = [f"rows-{at:06}.parquet" for at in range(table.n_partitions)]
-    try:
-        if local:
-            fs.makedirs(draft)
-        tasks = [
-            partition.apply(
-                "write-rows",
-                partial(_write_part, to_rows, options, fs, f"{draft}/{name}"),
-                [items.node()],
-                table.carried,
-            )
-            for partition, name in zip(table.partitions, names, strict=True)
-        ]
-        compute(tasks, "Writing")
-        if renamed:
-            os.rename(draft, path)
+    names = [_part_name(at) for at in range(table.n_partitions)]
+    with TemporaryFolder(fs, f"{posixpath.dirname(path) if renamed else path}/{draft_name()}") as draft:
+        write = partial(_write_part, to_rows, options, draft.files)
+        writes = map_numbered_blocks(table, "write-rows", write, items.node(), carried=table.carried)
+        compute(writes, "Writing")
+        # A worker that was killed while it wrote has left a draft, which must not be published.
+        if renamed and len(os.listdir(draft.path)) == len(names):
+            os.rename(draft.path, path)
         else:
-            _publish(fs, draft, path, names, old)
-    finally:
-        with contextlib.suppress(OSError):
-            fs.invalidate_cache()
-            if local:
-                shutil.rmtree(draft)  # fsspec would take brackets in the path for a pattern.
-            else:
-                fs.rm(draft, recursive=True)
+            _publish(fs, draft.path, path, names, old)
     logging.getLogger("dcomp").info("Wrote a folder of %s Parquet file(s).", f"{len(names):,}")
 
 
@@ -92,21 +75,32 @@ def _replaceable_files(fs: AbstractFileSystem, path: str, url: Url) -> list[str]
     return names
 
 
+def _part_name(number: int) -> str:
+    return f"rows-{number:06}.parquet"
+
+
 def _write_part(
-    to_rows: ToRows, options: dict[str, Any], fs: AbstractFileSystem, path: str, block: Block, items: pa.Array
+    to_rows: ToRows,
+    options: dict[str, Any],
+    draft: TemporaryFiles,
+    number: int,
+    block: Block,
+    items: pa.Array,
 ) -> None:
     rows = to_rows(block, items)
     try:
-        with fs.open(path, "wb") as file:
+        with draft.create(_part_name(number)) as file:
             pq.write_table(rows, file, **options)
     except FileNotFoundError:
         raise InputError(
-            f"A worker cannot write {path}. Name a bucket that exists, or a folder that every worker sees."
+            f"A worker cannot write in {draft.path}. Name a bucket that exists, or a folder that every worker sees."
         ) from None
 
 
 def _publish(fs: AbstractFileSystem, draft: str, path: str, names: list[str], old: list[str]) -> None:
     """Files cannot be replaced all at once, so a marker makes readers refuse the folder meanwhile."""
+    if isinstance(fs, LocalFileSystem):
+        os.makedirs(path, exist_ok=True)
     fs.pipe_file(f"{path}/{INCOMPLETE}", b"")
     fs.invalidate_cache()
     drafts, finals = ([f"{folder}/{name}" for name in names] for folder in (draft, path))

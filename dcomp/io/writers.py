@@ -1,7 +1,6 @@
 """Writing results and tables, in the format that the name says, whole or not at all."""
 
 import os
-import posixpath
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
@@ -46,8 +45,8 @@ def destination(url: Url | None) -> Destination:
     """Tell the format from the name. Call it before long work, to refuse a bad name early."""
     if url is None or url == "-":
         return Destination(None, "text")
-    name, compression = without_compression(posixpath.basename(os.fspath(url)))
-    suffix = posixpath.splitext(name)[1]
+    name, compression = without_compression(os.path.basename(url))
+    suffix = os.path.splitext(name)[1]
     if suffix in _SEPARATORS:
         return Destination(url, "text", _SEPARATORS[suffix], compression)
     known = FORMATS.get(suffix) if suffix != ".xlsm" else None
@@ -126,8 +125,8 @@ def _parquet_options(schema: pa.Schema, id_columns: Collection[str], items: pa.A
 def _wants_folder(table: "Comparisons", url: Url, storage_options: StorageOptions) -> bool:
     from dcomp.io.parquet_folder import is_folder
 
-    name = posixpath.basename(os.fspath(url))
-    suffix = posixpath.splitext(name.lower())[1]
+    name = os.path.basename(url)
+    suffix = os.path.splitext(name.lower())[1]
     if not suffix:
         is_stream = name == "-" or (os.path.exists(url) and not os.path.isdir(url))
         return not is_stream

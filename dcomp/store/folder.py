@@ -1,18 +1,20 @@
 """A folder or bucket prefix, with the few operations that stores and published results rely on."""
 
 import contextlib
+import copy
 import errno
 import os
 import time
-import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Self
 
 import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
 from dcomp.errors import DcompError, InputError, warn
-from dcomp.storage.files import StorageOptions, Url, locate, write_whole
+from dcomp.runtime.fence import Fence
+from dcomp.storage.files import StorageOptions, Url, draft_name, locate, replacing
 from dcomp.storage.redaction import redact
 
 # Elsewhere fsspec checks that a file is absent and then writes it, which two writers can both do.
@@ -65,6 +67,13 @@ class Folder:
         self.local = isinstance(self.fs, LocalFileSystem)
         self.path = path.rstrip("/")
         self.url = self.path if self.local else os.fspath(url).rstrip("/")
+        self.fence = Fence()
+
+    def with_own_fence(self) -> Self:
+        """The same folder, for writes that can be stopped without stopping anyone else's."""
+        same = copy.copy(self)
+        same.fence = Fence()
+        return same
 
     def __str__(self) -> str:
         return redact(self.url)
@@ -132,23 +141,19 @@ class Folder:
 
     def write(self, name: str, data: bytes | pa.Buffer, *, durable: bool = True) -> None:
         """Write a file whole. Unless it is `durable`, a power cut may lose it."""
-        path = f"{self.path}/{name}"
-        with self._explained("write", name):
+        path = Path(f"{self.path}/{name}")
+        with self._explained("write", name), self.fence.entered():
             if not self.local:
-                self.fs.pipe_file(path, bytes(data))
-            elif not len(data):
-                Path(path).parent.mkdir(parents=True, exist_ok=True)
-                Path(path).touch()
-            elif durable:
-                with write_whole(path) as file:
-                    file.write(data)
+                self.fs.pipe_file(f"{self.path}/{name}", bytes(data))
+                return
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if not len(data):
+                path.touch()
+                return
+            with replacing(path, durable=durable) as file:
+                file.write(data)
+            if durable:
                 self._sync_folders(name)
-            else:
-                # Renamed too, so that a repeated task never cuts short a file that is being read.
-                draft = Path(f"{path}.{uuid.uuid4().hex}.part")
-                draft.parent.mkdir(parents=True, exist_ok=True)
-                draft.write_bytes(data)
-                draft.replace(path)
 
     def create(self, name: str, data: bytes, *, drafts: str) -> bool:
         """Write a file unless it exists, and say whether it now holds `data`, which must be unique.
@@ -176,7 +181,7 @@ class Folder:
             if not self.local:
                 self.fs.pipe_file(target, data, mode="create")
                 return
-            draft = f"{drafts}/{uuid.uuid4().hex}.part"
+            draft = f"{drafts}/{draft_name()}"
             self.write(draft, data)
             try:
                 Path(target).parent.mkdir(exist_ok=True)

@@ -42,9 +42,9 @@ class Writer:
     """Makes at most one version. While it is announced, vacuum spares its files and all that it may read."""
 
     def __init__(self, store: Store, operation: str) -> None:
-        self.store, self.operation = store, operation
+        self.store, self.operation = store.with_own_fence(), operation
         self.id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-v{store.manifests.newest()}-{uuid.uuid4().hex[:12]}"
-        self.space = Workspace(store, self.id)
+        self.space = Workspace(self.store, self.id)
         self._numbers = itertools.count(1)
         self._kept: set[str] = set()
         self._undecided = False
@@ -57,7 +57,9 @@ class Writer:
         self.store.write(f"{WRITERS}/{self.id}", b"")
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure:
+            self.store.fence.close()
         # A request that got no answer may still land, so its files have to stay.
         if self._undecided:
             return

@@ -1,5 +1,7 @@
 import gzip
 import json
+import ntpath
+from types import SimpleNamespace
 
 import fsspec
 import numpy as np
@@ -154,3 +156,11 @@ def test_a_huge_table_becomes_a_folder(tmp_path, monkeypatch):
 def test_an_unknown_format_is_refused(tmp_path):
     with pytest.raises(dcomp.InputError, match="cannot write this format"):
         write_table(small(), tmp_path / "a.xls")
+
+
+def test_a_dot_in_a_windows_folder_is_no_extension(monkeypatch):
+    monkeypatch.setattr(writers, "os", SimpleNamespace(path=ntpath))
+    assert writers._wants_folder(small(), r"C:\Users\j.doe\rows", None)
+    assert writers.destination(r"C:\Users\j.doe\rows").format == "text"
+    assert writers.destination(r"C:\Users\j.doe\rows.parquet").format == "parquet"
+    assert writers.destination("s3://bucket/j.doe/rows.tsv").separator == "\t"
