@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from dcomp.errors import InputError
+from dcomp.errors import InputError, arguments
+from dcomp.io.answers import plan
 from dcomp.io.options import ORACLE_KINDS, Column, ReadOptions
-from dcomp.io.planning import plan
 from dcomp.io.sources import Source
 from dcomp.runtime.tasks import compute
 from dcomp.storage.files import StorageOptions
@@ -14,19 +14,10 @@ from dcomp.table.comparisons import Comparisons
 from dcomp.table.encoding.scan import assemble
 from dcomp.table.groups import find_labels, warn_of_absent_raters
 from dcomp.table.ids import codes_of, sorted_index
-from dcomp.table.kinds import COLUMNS, RATER
+from dcomp.table.kinds import RATER
 
 if TYPE_CHECKING:
     from dcomp.oracles.base import Oracle
-
-_ANSWERS = tuple(COLUMNS)
-_ONLY_FOR = {
-    **dict.fromkeys(("choice", "choice_values", "count", "keep", "rater", "exclude_raters"), _ANSWERS),
-    "metric": ("points",),
-    "id": ("points", "distances"),
-    "min_ratings": ("ratings",),
-}
-_NOT_FOR_STORES = ("columns", "choice", "choice_values", "count", "header", "sep", "encoding", "sheet")
 
 
 def read(
@@ -36,15 +27,20 @@ def read(
     columns: Sequence[Column] | None = None,
     choice: Column | None = None,
     choice_values: Sequence[object] | None = None,
-    count: Column | None = None,
+    count: Column | Sequence[Column] | None = None,
     keep: Sequence[Column] = (),
     rater: Column | None = None,
     exclude_raters: Sequence[object] = (),
+    where: Any = (),
+    cap_repeats: int | None = None,
+    packed: bool = False,
+    split: str | None = None,
     header: bool | None = None,
     sep: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | int | None = None,
+    variable: str | Sequence[str] | None = None,
     strict: bool = False,
     skip_bad: bool = False,
     metric: Any = None,
@@ -84,48 +80,43 @@ def read(
 
 def read_with(source: Source, options: ReadOptions) -> "Comparisons | Oracle":
     """Like `read`, for callers that hold the options as one record."""
-    _check_options(options)
+    options.check_kind()
     if options.kind not in ORACLE_KINDS and isinstance(source, str | os.PathLike):
         from dcomp.store import is_store
 
         if is_store(os.fspath(source), options.storage_options):
             return _read_store(os.fspath(source), options)
     if options.version is not None:
-        raise InputError("--version picks a version of a store, and this source is not one.")
+        raise InputError("`version=` picks a version of a store, and this source is not one.")
     if options.kind == "ratings":
-        from dcomp.io.ratings import read_ratings
+        from dcomp.io.oracle_files import read_ratings
 
         return read_ratings(source, options)
     if options.kind in ORACLE_KINDS:
-        from dcomp.io.geometry import read_distances, read_points
+        from dcomp.io.oracle_files import read_distances, read_points
 
         return read_points(source, options) if options.kind == "points" else read_distances(source, options)
     return Comparisons._of(assemble(plan(source, options)))
 
 
-def _check_options(options: ReadOptions) -> None:
-    kinds = (*_ANSWERS, *ORACLE_KINDS)
-    if options.kind not in (None, *kinds):
-        raise InputError(f'Unknown kind "{options.kind}". The kinds are: {", ".join(kinds)}.')
-    for name, allowed in _ONLY_FOR.items():
-        if getattr(options, name) not in (None, ()) and (options.kind or _ANSWERS[0]) not in allowed:
-            raise InputError(f"{_flag(name)} applies only to --kind {', '.join(allowed)}.")
+def narrowed(table: Comparisons, options: ReadOptions) -> Comparisons:
+    """Apply `exclude_raters`, `where` and `cap_repeats` to a table that is open already."""
+    table = without_raters(table, options.exclude_raters)
+    return table
 
 
 def _read_store(url: str, options: ReadOptions) -> Comparisons:
     from dcomp.store import open_store
 
-    for name in _NOT_FOR_STORES:
-        if getattr(options, name) is not None:
-            raise InputError(f"{url} is a store, which knows its layout. Leave out {_flag(name)}.")
+    for name, facts in options.given().items():
+        if not facts["store"]:
+            raise InputError(f"{url} is a store, which knows its layout. Leave out `{name}=`.")
     table = open_store(url, version=options.version, storage_options=options.storage_options)
     if options.kind not in (None, table.kind):
-        raise InputError(f"{url} is a store of {table.kind} answers, but --kind is {options.kind}.")
-    return without_raters(table, options.exclude_raters)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+        raise InputError(
+            f"{url} is a store of {table.kind} answers, which {arguments(kind=options.kind)} denies."
+        )
+    return narrowed(table, options)
 
 
 def without_raters(table: Comparisons, raters: Sequence[object]) -> Comparisons:

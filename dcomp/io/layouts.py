@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dcomp.errors import InputError
-from dcomp.io.known_layouts import RATER_COLUMNS, KnownLayout, matching
+from dcomp.io.contents import Contents
 from dcomp.io.options import Column, ReadOptions
-from dcomp.io.outline import Outline
+from dcomp.table.columns.known import RATER_COLUMNS, KnownLayout, matching
 from dcomp.table.encoding.layout import Layout
 from dcomp.table.ids import as_text
 from dcomp.table.kinds import CHOICES, COLUMNS, POSITION, RATER, fold, n_options
@@ -22,7 +22,7 @@ class Reading:
     known: bool
 
 
-def recognise(outline: Outline, options: ReadOptions) -> Reading:
+def recognise(outline: Contents, options: ReadOptions) -> Reading:
     """Decide how to read one file."""
 
     def given(column: Column | None, option: str) -> int | None:
@@ -90,7 +90,7 @@ def recognise(outline: Outline, options: ReadOptions) -> Reading:
     )
 
 
-def unused_choice(outline: Outline, reading: Reading) -> str | None:
+def unused_choice(outline: Contents, reading: Reading) -> str | None:
     """A column that looks like the answer, where the items are taken to be in the answer's order."""
     layout = reading.layout
     if reading.known or layout.choice is not None or layout.kind == "quadruplet":
@@ -106,7 +106,7 @@ def unused_choice(outline: Outline, reading: Reading) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def _known_layout(outline: Outline, options: ReadOptions) -> KnownLayout | None:
+def _known_layout(outline: Contents, options: ReadOptions) -> KnownLayout | None:
     found = list(matching({fold(name) for name in outline.names})) if outline.named else []
     # Where the sides and the choice name items in different ways, a plainer layout of the same file serves.
     found.sort(key=lambda known: not _choices_fit(outline, known))
@@ -122,7 +122,7 @@ def _known_layout(outline: Outline, options: ReadOptions) -> KnownLayout | None:
     return None
 
 
-def _choices_fit(outline: Outline, known: KnownLayout) -> bool:
+def _choices_fit(outline: Contents, known: KnownLayout) -> bool:
     if known.choice is None or known.choice_values or not outline.sample:
         return True
     *shown, choice = outline.find([*known.columns, known.choice], "")
@@ -132,7 +132,7 @@ def _choices_fit(outline: Outline, known: KnownLayout) -> bool:
     )
 
 
-def _required_kind(outline: Outline, options: ReadOptions) -> str:
+def _required_kind(outline: Contents, options: ReadOptions) -> str:
     if options.kind is not None:
         return options.kind
     wanted = {fold(str(name)) for name in [*(options.columns or ()), options.choice] if name is not None}
@@ -145,7 +145,7 @@ def _required_kind(outline: Outline, options: ReadOptions) -> str:
     )
 
 
-def _named_sides(outline: Outline, known: KnownLayout, choice: int | None) -> tuple[str, ...] | None:
+def _named_sides(outline: Contents, known: KnownLayout, choice: int | None) -> tuple[str, ...] | None:
     """Some labs record the side that was clicked where others record the item."""
     sides = ("left", "right")
     shown = {fold(cell) for at in outline.find(known.columns, "") for cell in outline.cells(at)}
@@ -153,12 +153,12 @@ def _named_sides(outline: Outline, known: KnownLayout, choice: int | None) -> tu
     return sides if answers and answers <= set(sides) and shown.isdisjoint(sides) else None
 
 
-def _first_named(outline: Outline, names: Sequence[str], taken: Sequence[int | None]) -> int | None:
+def _first_named(outline: Contents, names: Sequence[str], taken: Sequence[int | None]) -> int | None:
     found = (outline.position(name) for name in names)
     return next((at for at in found if at is not None and at not in taken), None)
 
 
-def _remaining_columns(outline: Outline, kind: str, taken: Sequence[int | None]) -> list[int]:
+def _remaining_columns(outline: Contents, kind: str, taken: Sequence[int | None]) -> list[int]:
     spare = {*taken, *outline.unnamed()}
     items = [at for at in range(len(outline.names)) if at not in spare]
     expected = COLUMNS[kind]
@@ -180,7 +180,7 @@ def _remaining_columns(outline: Outline, kind: str, taken: Sequence[int | None])
 
 
 def _check_items(
-    outline: Outline, items: Sequence[int], options: ReadOptions, others: Sequence[int | None]
+    outline: Contents, items: Sequence[int], options: ReadOptions, others: Sequence[int | None]
 ) -> None:
     if options.columns and outline.named and 0 in items and outline.is_row_counter(0):
         raise InputError(
@@ -194,12 +194,12 @@ def _check_items(
         )
 
 
-def _unique_name(outline: Outline, position: int) -> str:
+def _unique_name(outline: Contents, position: int) -> str:
     name = outline.names[position].strip()
     return name if name and outline.names.count(outline.names[position]) == 1 else f"column {position + 1}"
 
 
-def _summary(layout: Layout, known: KnownLayout | None, outline: Outline) -> str:
+def _summary(layout: Layout, known: KnownLayout | None, outline: Contents) -> str:
     if layout.choice is None:
         pairs = zip(COLUMNS[layout.kind], layout.columns, strict=True)
         roles = [role if fold(name) == role else f"{role} = {name}" for role, name in pairs]

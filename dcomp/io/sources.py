@@ -1,42 +1,27 @@
 """From a path, glob, folder, zip archive or URL to the files that it stands for."""
 
-import contextlib
 import glob
-import io
 import logging
-import lzma
 import os
 import posixpath
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import IO, Any
+from dataclasses import replace
+from typing import Any
 from urllib.parse import urlsplit
 
 import fsspec
-import pyarrow as pa
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from dcomp.errors import InputError, name_some
 from dcomp.io import limits
+from dcomp.io.input_file import COMPRESSIONS, FORMATS, InputFile, open_archive
 from dcomp.io.options import ReadOptions
 from dcomp.storage.files import locate
 from dcomp.storage.redaction import without_credentials
 
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-
-FORMATS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", ".data"), "text"),
-    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
-    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
-    **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
-    ".json": "json",
-    ".npy": "npy",
-}
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".lz4": "lz4"}
 
 INCOMPLETE = "_INCOMPLETE"
 """Marks a folder on an object store while its files are being put in place."""
@@ -47,7 +32,6 @@ _UNREADABLE = re.compile(
     r"\.(7z|feather|h5|mat|npz|numbers|ods|pickle|pkl|rar|rda|rdata|rds|sav|tar|tgz|xlsb?|zip)"
 )
 _NOT_DATA = ("readme", "license", "licence", "changelog")
-DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
 log = logging.getLogger("dcomp")
 
@@ -56,72 +40,14 @@ class EmptyTableError(InputError):
     """A source has no rows at all."""
 
 
-@dataclass(frozen=True)
-class File:
-    """One file of rows, and how to get at its bytes."""
-
-    url: str
-    """Where the user's file is. The members of an archive share the archive's."""
-    label: str
-    """What messages call it."""
-    name: str
-    """Its own name in lower case, without the suffix of its compression."""
-    fs: AbstractFileSystem = field(repr=False)
-    path: str
-    size: int
-    """The bytes that are stored."""
-    member: str | None = None
-    compression: str | None = None
-    encoding: str | None = None
-    """Set where the bytes are text that is not UTF-8."""
-    streamed: bool = False
-    """Set where the server may not answer requests for a range of bytes."""
-    scratch: object = field(default=None, compare=False, repr=False)
-    """Keeps the scratch folder of an unpacked copy for as long as anything reads from it."""
-
-    @property
-    def format(self) -> str | None:
-        """The format that its name promises, if any."""
-        return FORMATS.get(posixpath.splitext(self.name)[1])
-
-    @property
-    def packed(self) -> bool:
-        """Whether its content can only be read from the start."""
-        return bool(self.member or self.compression or self.encoding or self.streamed)
-
-    @contextlib.contextmanager
-    def open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-        """Open the decompressed bytes, to be read once from the start, and the stored ones beneath them."""
-        with contextlib.ExitStack() as stack:
-            whole = {"block_size": 0} if self.streamed else {}
-            stream = stored = stack.enter_context(self.fs.open(self.path, "rb", **whole))
-            try:
-                if self.member:
-                    stream = stack.enter_context(_archive(self, stream).open(self.member))
-                if self.compression == "xz":
-                    stream = stack.enter_context(lzma.open(stream))
-                elif self.compression:
-                    stream = stack.enter_context(pa.CompressedInputStream(stream, self.compression))
-                yield stream, stored
-            except (*DAMAGE, OSError) as error:
-                # Arrow reports bad compressed data as an OSError that has no error number.
-                damaged = isinstance(error, DAMAGE) or (self.compression and not error.errno)
-                if not damaged:
-                    raise
-                raise InputError(
-                    f"{self.label} cannot be unpacked ({error}). It is damaged, cut short, or "
-                    "not what its name says: copy it again."
-                ) from None
-
-
 def expand(source: Source, options: ReadOptions) -> list[str]:
     """List the stored files of a source without opening any. An archive counts as one."""
     return list(dict.fromkeys(file.url for file in _all_stored_files(source, options.storage_options)))
 
 
-def list_files(source: Source, storage_options: Mapping[str, Any] | None) -> list[File]:
+def list_files(source: Source, storage_options: Mapping[str, Any] | None) -> list[InputFile]:
     """List the files of a source, or of several, each once and in a fixed order."""
-    files: dict[tuple[str, str | None], File] = {}
+    files: dict[tuple[str, str | None], InputFile] = {}
     for stored in _all_stored_files(source, storage_options):
         for file in _members(stored) if stored.name.endswith(".zip") else [stored]:
             _refuse_unreadable(file)
@@ -129,7 +55,7 @@ def list_files(source: Source, storage_options: Mapping[str, Any] | None) -> lis
     return list(files.values())
 
 
-def _all_stored_files(source: Source, storage_options: Mapping[str, Any] | None) -> Iterator[File]:
+def _all_stored_files(source: Source, storage_options: Mapping[str, Any] | None) -> Iterator[InputFile]:
     urls = source if isinstance(source, list | tuple) else [source]
     if not urls:
         raise InputError("No source was given. Name a file, a glob or a folder.")
@@ -142,7 +68,7 @@ def _all_stored_files(source: Source, storage_options: Mapping[str, Any] | None)
         yield from _stored_files(os.fspath(url), storage_options)
 
 
-def _stored_files(url: str, storage_options: Mapping[str, Any] | None) -> list[File]:
+def _stored_files(url: str, storage_options: Mapping[str, Any] | None) -> list[InputFile]:
     if not url.strip():
         raise InputError("The source is empty. Name a file, a glob or a folder.")
     fs, path = locate(url, storage_options)
@@ -208,7 +134,7 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "_", "~$"))
 
 
-def _file(source: str, fs: AbstractFileSystem, path: str, size: int, label: str | None = None) -> File:
+def _file(source: str, fs: AbstractFileSystem, path: str, size: int, label: str | None = None) -> InputFile:
     url = path
     if not isinstance(fs, LocalFileSystem):
         first, chained, rest = source.partition("::")
@@ -218,17 +144,17 @@ def _file(source: str, fs: AbstractFileSystem, path: str, size: int, label: str 
         host = location.rstrip("/").removesuffix(own)
         url = f"{scheme}://{host}{path.lstrip('/')}{chained}{rest}"
     name, compression = without_compression(posixpath.basename(path))
-    return File(url, label or without_credentials(url), name, fs, path, size, compression=compression)
+    return InputFile(url, label or without_credentials(url), name, fs, path, size, compression=compression)
 
 
-def _web_file(url: str, fs: AbstractFileSystem, path: str) -> File:
+def _web_file(url: str, fs: AbstractFileSystem, path: str) -> InputFile:
     label = without_credentials(url)
     try:
         size = fs.info(path)["size"]
     except FileNotFoundError:
         raise InputError(f"{label}: no such file, or the server cannot be reached.") from None
     name, compression = without_compression(posixpath.basename(urlsplit(url).path))
-    return File(url, label, name, fs, path, size or 0, compression=compression, streamed=True)
+    return InputFile(url, label, name, fs, path, size or 0, compression=compression, streamed=True)
 
 
 def without_compression(name: str) -> tuple[str, str | None]:
@@ -236,18 +162,9 @@ def without_compression(name: str) -> tuple[str, str | None]:
     return (stem, COMPRESSIONS[suffix]) if suffix in COMPRESSIONS else (name.lower(), None)
 
 
-def _archive(file: File, stream: IO[bytes]) -> zipfile.ZipFile:
-    if file.streamed:  # The list of members is at the end.
-        content = stream.read() if 0 < file.size <= limits.WHOLE_BYTES else b""
-        if not content:
-            raise InputError(f"{file.label}: download this archive first, and name the copy.")
-        stream = io.BytesIO(content)
-    return zipfile.ZipFile(stream)
-
-
-def _members(archive: File) -> list[File]:
+def _members(archive: InputFile) -> list[InputFile]:
     with archive.open() as (stream, _):
-        entries = {entry.filename: entry for entry in _archive(archive, stream).infolist()}
+        entries = {entry.filename: entry for entry in open_archive(archive, stream).infolist()}
     names = _data_files([name for name in entries if not name.endswith("/")], archive.label)
     expanded = sum(entries[name].file_size for name in names)
     limits.check_expansion(archive.label, archive.size, expanded)
@@ -264,7 +181,7 @@ def _members(archive: File) -> list[File]:
     return members
 
 
-def _refuse_unreadable(file: File) -> None:
+def _refuse_unreadable(file: InputFile) -> None:
     suffix = posixpath.splitext(file.name)[1]
     if _UNREADABLE.fullmatch(suffix):
         raise InputError(

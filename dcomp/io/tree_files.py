@@ -1,6 +1,5 @@
 """The files of `dcomp cluster`: initial clusters in, and a folder of results out."""
 
-import dataclasses
 import json
 import os
 from typing import TYPE_CHECKING, Any
@@ -8,39 +7,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from dcomp.errors import InputError
-from dcomp.io.options import ReadOptions
-from dcomp.io.plain import read_plain
 from dcomp.io.writers import write_frame
 from dcomp.storage.files import StorageOptions, Url, locate, write_whole
-from dcomp.table.kinds import fold
 
 if TYPE_CHECKING:
     from dcomp.hierarchy.estimator import Hierarchy
-
-
-def read_initial_clusters(url: Url, options: ReadOptions | None = None) -> pd.Series:
-    """A file's clusters by item: from the columns `item` and `cluster`, or else from its only two."""
-    try:
-        table = read_plain(url, options)
-    except InputError:
-        # Where a header is in doubt, taking it for a row is safe: an unknown item is refused by name.
-        table = read_plain(url, dataclasses.replace(options or ReadOptions(), header=False))
-    names = [fold(name) for name in table.column_names]
-    if "item" in names and "cluster" in names:
-        table = table.select([names.index("item"), names.index("cluster")])
-    elif len(names) != 2:
-        raise InputError(
-            f"{url}: initial clusters need two columns, item and cluster, and this file has: "
-            f"{', '.join(table.column_names)}. Give two columns those names."
-        )
-    items, clusters = (pd.Series(column.to_pylist(), dtype=object) for column in table.columns)
-    if items.isna().any():
-        raise InputError(
-            f"{url}: a row of cluster {clusters[items.isna()].iloc[0]} has no item. Fill it in or remove it."
-        )
-    if clusters.isna().all():
-        raise InputError(f"{url}: no item has a cluster. Fill in the second column, or leave out the file.")
-    return clusters.set_axis(items)
 
 
 def check_folder(url: Url, storage_options: StorageOptions = None) -> None:

@@ -4,7 +4,7 @@ import glob
 from collections.abc import Iterable
 
 from dcomp.errors import InputError
-from dcomp.io.sources import File
+from dcomp.io.input_file import InputFile
 from dcomp.storage.files import StorageOptions, locate
 from dcomp.store.fingerprints import content_id, fingerprint
 from dcomp.store.folder import explained
@@ -25,7 +25,7 @@ class SideFiles:
             # A picture is found by its name, so names count as content.
             self.hashes[address] = content_id(f"{file.file.name} {file.id}\n".encode() for file in found)
 
-    def _list(self, address: str) -> list[File]:
+    def _list(self, address: str) -> list[InputFile]:
         with explained("read", address, self.storage_options):
             fs, path = locate(address, self.storage_options)
             fs.invalidate_cache()
@@ -41,6 +41,6 @@ class SideFiles:
             raise InputError(f"{address}: no such file or folder.")
         streamed = address.startswith(("http://", "https://"))
         return [
-            File(each, each, each.rpartition("/")[2], fs, each, 0, streamed=streamed)
+            InputFile(each, each, each.rpartition("/")[2], fs, each, 0, streamed=streamed)
             for each in sorted(paths)
         ]

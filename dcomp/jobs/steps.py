@@ -77,7 +77,8 @@ class Cluster(Step):
 
     def perform(self, context: Context, out: str) -> Facts:
         from dcomp.hierarchy.estimator import Hierarchy
-        from dcomp.io.tree_files import read_initial_clusters, write_tree_folder
+        from dcomp.io.item_files import read_initial_clusters
+        from dcomp.io.tree_files import write_tree_folder
 
         reading = ReadOptions(storage_options=context.storage_options)
         init = None if self.init is None else read_initial_clusters(self.init, reading)
@@ -103,7 +104,7 @@ class Train(Step):
     def perform(self, context: Context, out: str) -> Facts:
         from dcomp.boosting.estimator import TripletBoost
         from dcomp.boosting.labels import among, split_labels
-        from dcomp.io.labels import read_labels
+        from dcomp.io.item_files import read_labels
         from dcomp.metrics.labels import label_quality
 
         answers, options = context.answers, context.storage_options
@@ -136,7 +137,7 @@ class Predict(Step):
 
     def perform(self, context: Context, out: str) -> Facts:
         from dcomp.boosting.estimator import TripletBoost
-        from dcomp.io.labels import read_items
+        from dcomp.io.item_files import read_items
 
         answers, options = context.answers, context.storage_options
         model = TripletBoost.load(self.model or context.models[-1], storage_options=options)

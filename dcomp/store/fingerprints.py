@@ -9,7 +9,7 @@ from functools import partial
 from dask.delayed import Delayed
 
 from dcomp.errors import DcompError
-from dcomp.io.sources import File
+from dcomp.io.input_file import InputFile
 from dcomp.runtime.tasks import compute, task
 from dcomp.storage.redaction import without_credentials
 from dcomp.store.folder import explained
@@ -26,7 +26,7 @@ _REQUESTS_AT_ONCE = 16
 class Fingerprint:
     """`url` names the file in manifests and messages. `stamp` changes whenever the content may have."""
 
-    file: File = field(compare=False, repr=False)
+    file: InputFile = field(compare=False, repr=False)
     url: str
     size: int | None
     stamp: str | None
@@ -34,7 +34,7 @@ class Fingerprint:
 
 
 def fingerprint(
-    files: Iterable[File], known: Mapping[tuple[str | None, str | None], str]
+    files: Iterable[InputFile], known: Mapping[tuple[str | None, str | None], str]
 ) -> list[Fingerprint]:
     """Identify files, an archive as one. `known` gives the ids of those seen before, by URL and stamp."""
     found = _look_at_all({file.url: file for file in files}.values())
@@ -57,12 +57,12 @@ def check_unchanged(files: Sequence[Fingerprint]) -> None:
             )
 
 
-def _look_at_all(files: Iterable[File]) -> list[Fingerprint]:
+def _look_at_all(files: Iterable[InputFile]) -> list[Fingerprint]:
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         return list(pool.map(_look_at, files))
 
 
-def _look_at(file: File) -> Fingerprint:
+def _look_at(file: InputFile) -> Fingerprint:
     with explained("read", file.url):
         file.fs.invalidate_cache(file.path)
         info = file.fs.info(file.path)
@@ -81,7 +81,7 @@ def _hash_tasks(found: Fingerprint) -> list[Delayed]:
     return [task("hash-source", partial(_hash_blocks, found.file, start, 1)) for start in starts]
 
 
-def _hash_blocks(file: File, start: int, n_blocks: int | None) -> bytes:
+def _hash_blocks(file: InputFile, start: int, n_blocks: int | None) -> bytes:
     """The digests of so many blocks, or of all to the end."""
     digests: list[bytes] = []
     settings = {"block_size": 0} if file.streamed else {}

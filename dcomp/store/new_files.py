@@ -5,9 +5,10 @@ from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from dcomp.errors import InputError, name_some
+from dcomp.io.answers import plan
+from dcomp.io.input_file import InputFile
 from dcomp.io.options import ORACLE_KINDS, ReadOptions
-from dcomp.io.planning import plan
-from dcomp.io.sources import EmptyTableError, File, list_files
+from dcomp.io.sources import EmptyTableError, list_files
 from dcomp.store.fingerprints import Fingerprint, fingerprint
 from dcomp.store.folder import explained
 from dcomp.store.manifest import Manifest
@@ -44,7 +45,7 @@ class Intake:
             _check_options(options)
             self._inputs.append((fingerprint(self._list(sources, options), seen), options))
 
-    def _list(self, sources: Sequence[str], options: ReadOptions) -> list[File]:
+    def _list(self, sources: Sequence[str], options: ReadOptions) -> list[InputFile]:
         for source in sources:
             if is_store(source, options.storage_options):
                 raise InputError(f"{source} is a store. To copy its rows, export them and ingest that file.")

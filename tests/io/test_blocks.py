@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dcomp
-from dcomp.io import unpacking
+from dcomp.io import input_file
+from dcomp.io.answers import plan
 from dcomp.io.formats import blocks, parquet
 from dcomp.io.options import ReadOptions
-from dcomp.io.planning import plan
 from dcomp.io.writers import write_table
 from dcomp.table.encoding import scan
 from dcomp.table.kinds import COLUMNS
@@ -100,7 +100,7 @@ def test_other_formats_in_parts(tmp_path, monkeypatch, name, first):
 
 
 def test_a_large_packed_file_is_unpacked_once_and_removed_with_its_table(tmp_path, monkeypatch):
-    monkeypatch.setattr(unpacking, "IN_MEMORY_BYTES", 100)
+    monkeypatch.setattr(input_file, "IN_MEMORY_BYTES", 100)
     path, scratch = saved(tmp_path, gzip.compress(TEXT.encode("utf-16")), "a.csv.gz"), tmp_path / "scratch"
     with dask.config.set({"dcomp.scratch": str(scratch)}):
         table = dcomp.read(path, encoding="utf-16").to_kind("triplet")
@@ -127,7 +127,7 @@ def test_a_file_that_changes_is_noticed(tmp_path, name):
 
 
 def test_workers_read_blocks_and_write_folders(tmp_path, client, monkeypatch):
-    monkeypatch.setattr(unpacking, "IN_MEMORY_BYTES", 100)
+    monkeypatch.setattr(input_file, "IN_MEMORY_BYTES", 100)
     noted = as_csv(["anchor", "near", "far", "note"], [(*row, "a,\nb") for row in MANY])
     table = dcomp.read(saved(tmp_path, gzip.compress(noted.encode()), "a.csv.gz"), keep="note")
     assert table.n_partitions > 2

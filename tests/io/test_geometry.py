@@ -4,7 +4,7 @@ import pytest
 
 import dcomp
 from dcomp.io.options import ReadOptions
-from dcomp.io.plain import read_plain
+from dcomp.io.whole_tables import read_plain
 from tests.io.files import saved
 
 NAMES = ["cow", "ant", "bee"]

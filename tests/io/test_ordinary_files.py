@@ -233,7 +233,7 @@ BAD = {
     "a row of 200,002 cells": ("a.csv", "," * 200_001 + "x", {}),
     "starts with 20,000 empty rows": ("a.csv", "\n" * 30_000 + TEXT, {}),
     "--exclude-raters needs --rater": ("a.csv", TEXT, {"exclude_raters": "x"}),
-    "--metric applies only to --kind points": ("a.csv", TEXT, {"metric": "cosine"}),
+    "`metric=` applies only to `kind=` points": ("a.csv", TEXT, {"metric": "cosine"}),
     "cannot be unpacked": ("a.csv.gz", gzip.compress(TEXT.encode())[:-9], {}),
     r"a\.zip cannot be unpacked": ("a.zip", TEXT, {}),
     "cannot be read as Parquet": ("a.parquet", FRAME.to_parquet()[:-5], {}),

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 import dcomp
-from dcomp.io.geometry import read_coordinates
 from dcomp.io.options import ReadOptions
+from dcomp.io.oracle_files import read_coordinates
 from tests.reporting.samples import NAMES, answers_on, noise_for
 from tests.reporting.test_page import parse, part, text
 

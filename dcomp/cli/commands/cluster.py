@@ -41,8 +41,9 @@ def command(
     """Build a tree of the items, for SciPy and for tree viewers."""
     from dcomp.cli.overwriting import spare_inputs
     from dcomp.hierarchy.estimator import Hierarchy
+    from dcomp.io.item_files import read_initial_clusters
     from dcomp.io.options import ReadOptions
-    from dcomp.io.tree_files import check_folder, read_initial_clusters, write_tree_folder
+    from dcomp.io.tree_files import check_folder, write_tree_folder
 
     check_linkage(linkage)
     spare_inputs(reads=[*source.urls], writes=[f"{out}/{name}.csv" for name in ("items", "linkage")])

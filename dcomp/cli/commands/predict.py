@@ -29,7 +29,7 @@ def command(
     from dcomp.boosting.estimator import TripletBoost
     from dcomp.cli.overwriting import spare_inputs
     from dcomp.errors import warn
-    from dcomp.io.labels import read_items
+    from dcomp.io.item_files import read_items
     from dcomp.io.writers import destination, write_frame
 
     spare_inputs(reads=[*source.urls, items], writes=[out, explain])

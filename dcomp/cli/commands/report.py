@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Write one HTML page with the data's quality, scores, a tree and a map."""
     from dcomp.hierarchy.tree import Tree
-    from dcomp.io.geometry import read_coordinates
+    from dcomp.io.oracle_files import read_coordinates
     from dcomp.reporting.page import check_name, report
 
     check_name(out)

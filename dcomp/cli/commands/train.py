@@ -56,7 +56,7 @@ def command(
     from dcomp.boosting.labels import among, split_labels
     from dcomp.cli.overwriting import spare_inputs
     from dcomp.errors import InputError, name_some
-    from dcomp.io.labels import read_labels
+    from dcomp.io.item_files import read_labels
     from dcomp.io.writers import destination, write_frame
     from dcomp.metrics.labels import label_quality
     from dcomp.storage.files import locate

@@ -1,1 +1,1 @@
-"""One module for each file format. Each turns a file into an outline: column names and parts."""
+"""One module for each file format. Each turns a file into an outline: column names and chunks."""

@@ -14,8 +14,7 @@ import numpy as np
 from dcomp.errors import InputError
 from dcomp.io import limits
 from dcomp.io.formats.dialect import Dialect
-from dcomp.io.sources import File
-from dcomp.io.unpacking import read_range
+from dcomp.io.input_file import InputFile, read_range
 from dcomp.table.block import PARTITION_ROWS
 
 BLOCK_BYTES = 64 * limits.MIB
@@ -27,7 +26,7 @@ _WINDOW_BYTES = 4 * limits.MIB  # Scanned at a time: it stays in the processor's
 class Span:
     """Whole rows of a text file. Without a dialect, every line is a row."""
 
-    file: File
+    file: InputFile
     dialect: Dialect | None
     start: int
     stop: int

@@ -12,21 +12,20 @@ import pyarrow as pa
 
 from dcomp.errors import InputError, name_some, require
 from dcomp.io import limits
-from dcomp.io.headers import find_heading
+from dcomp.io.contents import SAMPLE_ROWS, Contents, text_columns
+from dcomp.io.formats.header_row import find_heading
+from dcomp.io.input_file import DAMAGE, InputFile, seekable
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import SAMPLE_ROWS, Outline, text_columns
-from dcomp.io.sources import DAMAGE, File
-from dcomp.io.unpacking import seekable
 from dcomp.table.kinds import fold
 
 SHEET_ROWS = 1 << 20
 
 
 @dataclass(frozen=True)
-class SheetPart:
+class SheetChunk:
     """The rows of a sheet below its header."""
 
-    file: File
+    file: InputFile
     sheet: str
     first_row: int
 
@@ -40,7 +39,7 @@ class SheetPart:
         return text_columns(rows, range(len(positions)))
 
 
-def outline(file: File, size: int, options: ReadOptions) -> Outline:
+def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
     """Pick the sheet, and find its header."""
     with _workbook(file) as workbook:
         sheets = {sheet.title: sheet for sheet in workbook.worksheets}
@@ -50,7 +49,7 @@ def outline(file: File, size: int, options: ReadOptions) -> Outline:
             titles = [_named_sheet(list(sheets), options.sheet, file.label)]
         heads = {title: head for title in titles if any(map(any, head := _head(sheets[title])))}
     if not heads:
-        return Outline(file, (), False, [], [])
+        return Contents(file, (), False, [], [])
     (title, rows), *others = heads.items()
     # A sheet of notes often comes first, and has one column where a table has several.
     tables = [name for name, head in heads.items() if any(sum(map(bool, row)) > 1 for row in head)]
@@ -64,12 +63,12 @@ def outline(file: File, size: int, options: ReadOptions) -> Outline:
             "Pass --sheet to choose.",
         )
     sample = [row for row in rows[heading.skip :] if any(row)]
-    part = SheetPart(file, title, heading.skip + 1)
-    return Outline(file, heading.names, heading.named, sample, [part], notes)
+    chunk = SheetChunk(file, title, heading.skip + 1)
+    return Contents(file, heading.names, heading.named, sample, [chunk], notes)
 
 
 @contextlib.contextmanager
-def _workbook(file: File) -> Iterator[Any]:
+def _workbook(file: InputFile) -> Iterator[Any]:
     openpyxl = require("openpyxl", "excel")
     with seekable(file) as stream, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.

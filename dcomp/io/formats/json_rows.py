@@ -11,12 +11,11 @@ import pyarrow as pa
 
 from dcomp.errors import InputError
 from dcomp.io import limits
+from dcomp.io.contents import SAMPLE_ROWS, Contents, numbered, text_columns
 from dcomp.io.formats.blocks import Span
 from dcomp.io.formats.text import decode, read_head
+from dcomp.io.input_file import InputFile, read_range
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import SAMPLE_ROWS, Outline, numbered, text_columns
-from dcomp.io.sources import File
-from dcomp.io.unpacking import read_range
 from dcomp.table.encoding.layout import FLAW, UNANSWERED
 
 _SEVERAL, _NO_ANSWER = object(), object()
@@ -25,10 +24,10 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambd
 
 
 @dataclass(frozen=True)
-class DocumentPart:
+class DocumentChunk:
     """All the records of a JSON document."""
 
-    file: File
+    file: InputFile
     size: int
     names: tuple[str, ...]
     first_row: int = 1
@@ -39,7 +38,7 @@ class DocumentPart:
 
 
 @dataclass(frozen=True)
-class LinesPart:
+class LinesChunk:
     """A block of JSON Lines."""
 
     span: Span
@@ -52,8 +51,8 @@ class LinesPart:
         """The number of its first line."""
         return self.span.first_row
 
-    def within(self, span: Span) -> "LinesPart":
-        """Give the part that reads only this span."""
+    def within(self, span: Span) -> "LinesChunk":
+        """Give the chunk that reads only this span."""
         return replace(self, span=span)
 
     def read(self, positions: Sequence[int]) -> pa.Table:
@@ -82,7 +81,7 @@ class LinesPart:
         return table if len(table) == data.count(b"\n") + (not data.endswith(b"\n")) else None
 
 
-def outline(file: File, size: int, options: ReadOptions) -> Outline:
+def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
     """Outline a .json file, which some tools fill with JSON Lines."""
     limits.check_whole(file.label, size, "Save it as JSON Lines (.jsonl), CSV or Parquet.")
     document = _document(file, size)
@@ -91,11 +90,11 @@ def outline(file: File, size: int, options: ReadOptions) -> Outline:
     records = _records(document, file.label)
     names, named = _fields(records)
     limits.check_width(file.label, len(names))
-    parts = [DocumentPart(file, size, names)] if names else []
-    return Outline(file, names, named, _sample(records, names), parts)
+    chunks = [DocumentChunk(file, size, names)] if names else []
+    return Contents(file, names, named, _sample(records, names), chunks)
 
 
-def outline_lines(file: File, size: int, options: ReadOptions) -> Outline:
+def outline_lines(file: InputFile, size: int, options: ReadOptions) -> Contents:
     """Outline JSON Lines. The columns are the fields of the first lines."""
     start, text = read_head(file, size, least=limits.MIB)
     head = text.encode()
@@ -105,13 +104,13 @@ def outline_lines(file: File, size: int, options: ReadOptions) -> Outline:
     if not names:
         if text.strip():
             raise InputError(f"{file.label} is not JSON Lines: each line must be one JSON object.")
-        return Outline(file, (), False, [], [])
+        return Contents(file, (), False, [], [])
     span = Span(file, None, start, size, 1, len(head) / (head.count(b"\n") or 1), whole=True)
-    part = LinesPart(span, names, _plain_types(head) if named else pa.schema([]))
-    return Outline(file, names, named, _sample(records, names), [part])
+    chunk = LinesChunk(span, names, _plain_types(head) if named else pa.schema([]))
+    return Contents(file, names, named, _sample(records, names), [chunk])
 
 
-def _document(file: File, size: int) -> Any:
+def _document(file: InputFile, size: int) -> Any:
     text = decode(read_range(file, 0, size).removeprefix(codecs.BOM_UTF8), file.label, 1)
     try:
         return _DECODER.decode(text) if text.strip() else []

@@ -14,20 +14,19 @@ from numpy.typing import NDArray
 
 from dcomp.errors import InputError
 from dcomp.io import limits
+from dcomp.io.contents import Contents, numbered
 from dcomp.io.formats import blocks
+from dcomp.io.input_file import InputFile, read_range
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import Outline, numbered
-from dcomp.io.sources import File
-from dcomp.io.unpacking import read_range
 
 _HEADER_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
-class NpyPart:
+class NpyChunk:
     """Consecutive rows of a matrix, or of a vector of records."""
 
-    file: File
+    file: InputFile
     offset: int
     dtype: np.dtype[Any]
     shape: tuple[int, int]
@@ -58,8 +57,8 @@ class NpyPart:
         return np.frombuffer(read_range(self.file, start, start + count * self.dtype.itemsize), self.dtype)
 
 
-def outline(file: File, size: int, options: ReadOptions) -> Outline:
-    """Read the header, and divide the rows into parts."""
+def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
+    """Read the header, and divide the rows into chunks."""
     head = io.BytesIO(read_range(file, 0, min(size, _HEADER_BYTES)))
     try:
         old = npy_format.read_magic(head) == (1, 0)
@@ -80,15 +79,15 @@ def outline(file: File, size: int, options: ReadOptions) -> Outline:
     if min(shape) < 0 or head.tell() + math.prod(shape) * dtype.itemsize > size:
         raise InputError(f"{file.label} is shorter than its header says. Copy it again.")
     if not math.prod(shape):
-        return Outline(file, (), False, [], [])
+        return Contents(file, (), False, [], [])
 
     height, width = (*shape, 1)[:2]
     limits.check_width(file.label, width)
     step = max(1, min(blocks.BLOCK_ROWS, blocks.BLOCK_BYTES // (width * dtype.itemsize)))
     runs = [range(start, min(start + step, height)) for start in range(0, height, step)]
     by_column = by_column and width > 1
-    parts = [NpyPart(file, head.tell(), dtype, (height, width), by_column, run) for run in runs]
-    return Outline(file, dtype.names or numbered(width), bool(dtype.names), [], parts)
+    chunks = [NpyChunk(file, head.tell(), dtype, (height, width), by_column, run) for run in runs]
+    return Contents(file, dtype.names or numbered(width), bool(dtype.names), [], chunks)
 
 
 def _to_arrow(cells: NDArray[Any]) -> pa.Array:

@@ -8,11 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dcomp.errors import InputError
+from dcomp.io.contents import Contents
 from dcomp.io.formats import blocks
+from dcomp.io.input_file import InputFile, seekable
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import Outline
-from dcomp.io.sources import File
-from dcomp.io.unpacking import seekable
 
 SLICE_ROWS = 2**24
 _TABLE_BATCH_ROWS = 2**22
@@ -22,10 +21,10 @@ ASKED_KEY = "dcomp.asked"
 
 
 @dataclass(frozen=True)
-class ParquetPart:
+class ParquetChunk:
     """Consecutive row groups, or a slice of one that is too large for a task."""
 
-    file: File
+    file: InputFile
     schema: pa.Schema
     row_groups: range
     rows: range
@@ -61,26 +60,26 @@ class ParquetPart:
         raise InputError(f"{self.file.label} changed while it was being read. Read it again.")
 
 
-def outline(file: File, size: int, options: ReadOptions) -> Outline:
-    """Read the footer, and group the row groups into parts."""
+def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
+    """Read the footer, and group the row groups into chunks."""
     with _opened(file) as parquet:
         schema, footer = parquet.schema_arrow.remove_metadata(), parquet.metadata
         sizes = [footer.row_group(at).num_rows for at in range(footer.num_row_groups)]
         asked = (footer.metadata or {}).get(ASKED_KEY.encode())
-    parts = []
+    chunks = []
     first, rows, first_row = 0, 0, 1
     for at, n_rows in enumerate(sizes):
         rows += n_rows
         if at + 1 == len(sizes) or rows + sizes[at + 1] > blocks.BLOCK_ROWS:
             for start in range(0, rows, SLICE_ROWS):
                 own = range(start, min(start + SLICE_ROWS, rows))
-                parts.append(ParquetPart(file, schema, range(first, at + 1), own, first_row + start))
+                chunks.append(ParquetChunk(file, schema, range(first, at + 1), own, first_row + start))
             first, rows, first_row = at + 1, 0, first_row + rows
-    return Outline(file, tuple(schema.names), True, [], parts, asked=asked.decode() if asked else None)
+    return Contents(file, tuple(schema.names), True, [], chunks, asked=asked.decode() if asked else None)
 
 
 @contextlib.contextmanager
-def _opened(file: File, as_dictionary: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+def _opened(file: InputFile, as_dictionary: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
     with contextlib.ExitStack() as stack:
         local = "file" in file.fs.protocol and not file.packed
         stream = stack.enter_context(pa.OSFile(file.path) if local else seekable(file))

@@ -12,13 +12,12 @@ from pyarrow import csv as arrow_csv
 
 from dcomp.errors import InputError
 from dcomp.io import limits
+from dcomp.io.contents import SAMPLE_ROWS, Contents, text_columns
 from dcomp.io.formats.blocks import Span, row_ends, row_too_long, unclosed_quote
 from dcomp.io.formats.dialect import Dialect, find_dialect
-from dcomp.io.headers import find_heading
+from dcomp.io.formats.header_row import find_heading
+from dcomp.io.input_file import InputFile, not_text, read_range
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import SAMPLE_ROWS, Outline, text_columns
-from dcomp.io.sources import File
-from dcomp.io.unpacking import not_text, read_range
 from dcomp.table.encoding.layout import FLAW, REPEATED_HEADER
 
 _HEAD_BYTES = 64 * 1024
@@ -26,7 +25,7 @@ _ENOUGH_LINES = 30
 
 
 @dataclass(frozen=True)
-class TextPart:
+class TextChunk:
     """A block of delimited rows."""
 
     span: Span
@@ -40,8 +39,8 @@ class TextPart:
         """The number of its first row."""
         return self.span.first_row
 
-    def within(self, span: Span) -> "TextPart":
-        """Give the part that reads only this span."""
+    def within(self, span: Span) -> "TextChunk":
+        """Give the chunk that reads only this span."""
         return replace(self, span=span)
 
     def read(self, positions: Sequence[int]) -> pa.Table:
@@ -138,7 +137,7 @@ class TextPart:
         return [int(at) for at in np.flatnonzero(same)]
 
 
-def outline(file: File, size: int, options: ReadOptions) -> Outline:
+def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
     """Find the dialect and the header from the start of the file."""
     start, text = read_head(file, size)
     dialect = find_dialect(text, options.sep, file.name, file.label)
@@ -155,18 +154,18 @@ def outline(file: File, size: int, options: ReadOptions) -> Outline:
     if room == SAMPLE_ROWS:
         if len(rows) == 100 * SAMPLE_ROWS or start + len(head) < size:
             raise InputError(f"{file.label} starts with {len(rows):,} empty rows or more. Remove them.")
-        return Outline(file, (), False, [], [])
+        return Contents(file, (), False, [], [])
 
     heading = find_heading(rows, options, file.label)
     start += _length_of_rows(head, heading.skip, dialect)
     row_bytes = len(head) / max(1, head.count(dialect.newline))
     span = Span(file, dialect, start, size, heading.skip + 1, row_bytes, whole=True)
-    part = TextPart(span, dialect, len(heading.names), heading.names if heading.named else None)
+    chunk = TextChunk(span, dialect, len(heading.names), heading.names if heading.named else None)
     sample = [row for row in rows[heading.skip :] if any(row)]
-    return Outline(file, heading.names, heading.named, sample, [part], heading.notes)
+    return Contents(file, heading.names, heading.named, sample, [chunk], heading.notes)
 
 
-def read_head(file: File, size: int, least: int = _HEAD_BYTES) -> tuple[int, str]:
+def read_head(file: InputFile, size: int, least: int = _HEAD_BYTES) -> tuple[int, str]:
     """Read the first lines. Give where they start, past any byte-order mark, and their text."""
     reach = least
     while True:

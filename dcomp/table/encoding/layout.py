@@ -65,6 +65,11 @@ class Layout:
         named = [*self.columns, self.choice, self.count, self.rater, self.position, *self.keep]
         return list(dict.fromkeys(name for name in named if name is not None))
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the item columns alone are the answers, with nothing else to read or to test."""
+        return list(self.needed) == list(self.columns)
+
     def carrying(self, names: Sequence[str]) -> "Layout":
         """The layout that gives the same rows, with no work for carried columns other than these."""
         return replace(

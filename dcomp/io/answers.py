@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from dcomp.errors import InputError, warn
+from dcomp.io.contents import Batched, Chunk, Contents
+from dcomp.io.inspection import inspect_files
 from dcomp.io.layouts import Reading, recognise, unused_choice
 from dcomp.io.options import Column, ReadOptions
-from dcomp.io.outline import Batched, Outline, Part
 from dcomp.io.sources import EmptyTableError, Source
-from dcomp.io.surveying import survey
 from dcomp.table.encoding.layout import FLAW
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.kinds import check_kind, fold
@@ -23,7 +23,7 @@ def plan(source: Source, options: ReadOptions) -> list[Piece]:
     """Give the pieces of a source of answers, in order. Only headers and row ends are read."""
     if options.kind is not None:
         check_kind(options.kind)
-    outlines = survey(source, options)
+    outlines = inspect_files(source, options)
     first, *others = outlines
     readings = [recognise(first, options)]
     readings += [_like_first(outline, first, readings[0], options) for outline in others]
@@ -31,13 +31,13 @@ def plan(source: Source, options: ReadOptions) -> list[Piece]:
     pieces = [
         Piece(
             outline.file.url,
-            _Loader(part, reading.positions, tuple(reading.layout.needed)),
+            _Loader(chunk, reading.positions, tuple(reading.layout.needed)),
             reading.layout,
-            part.first_row,
+            chunk.first_row,
             label=outline.file.label,
         )
         for outline, reading in zip(outlines, readings, strict=True)
-        for part in outline.parts
+        for chunk in outline.chunks
     ]
     if not pieces:
         raise EmptyTableError(f"{first.file.label}: the table is empty.")
@@ -46,24 +46,24 @@ def plan(source: Source, options: ReadOptions) -> list[Piece]:
 
 @dataclass(frozen=True)
 class _Loader:
-    part: Part
+    chunk: Chunk
     positions: tuple[int, ...]
     names: tuple[str, ...]
 
     def __call__(self) -> pa.Table:
-        table = self.part.read(self.positions)
+        table = self.chunk.read(self.positions)
         return table.rename_columns([*self.names, FLAW][: table.num_columns])
 
     def batches(self) -> tuple[int, Iterable[pa.RecordBatch]] | None:
-        return self.part.batches(self.positions) if isinstance(self.part, Batched) else None
+        return self.chunk.batches(self.positions) if isinstance(self.chunk, Batched) else None
 
     def only(self, names: Sequence[str]) -> "_Loader":
         return _Loader(
-            self.part, tuple(self.positions[self.names.index(name)] for name in names), tuple(names)
+            self.chunk, tuple(self.positions[self.names.index(name)] for name in names), tuple(names)
         )
 
 
-def _like_first(outline: Outline, first: Outline, model: Reading, options: ReadOptions) -> Reading:
+def _like_first(outline: Contents, first: Contents, model: Reading, options: ReadOptions) -> Reading:
     """Read a later file by the first one's names, in whatever order and letter case it has them."""
     own = [fold(name) for name in outline.names]
     wanted = {
@@ -101,7 +101,7 @@ def _like_first(outline: Outline, first: Outline, model: Reading, options: ReadO
     return recognise(replace(outline, names=tuple(names)), options)
 
 
-def _report(outlines: Sequence[Outline], readings: Sequence[Reading], options: ReadOptions) -> None:
+def _report(outlines: Sequence[Contents], readings: Sequence[Reading], options: ReadOptions) -> None:
     files: dict[str, list[str]] = {}
     for outline, reading in zip(outlines, readings, strict=True):
         files.setdefault(reading.summary, []).append(outline.file.label)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from dcomp.errors import InputError
 from dcomp.io import limits
+from dcomp.io.contents import Contents
+from dcomp.io.inspection import inspect_files
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import Outline
 from dcomp.io.sources import EmptyTableError, Source
-from dcomp.io.surveying import survey
 from dcomp.table.encoding.layout import FLAW, REPEATED_HEADER
 from dcomp.table.kinds import fold
 
@@ -28,7 +28,7 @@ def read_plain(source: Source, options: ReadOptions | None = None) -> pa.Table:
     index where two columns remain. Without a header the columns are named "1", "2", ...
     """
     options = options or ReadOptions()
-    outlines = survey(source, options)
+    outlines = inspect_files(source, options)
     first = outlines[0]
     if options.columns:
         positions = first.find(options.columns, "--columns")
@@ -40,15 +40,15 @@ def read_plain(source: Source, options: ReadOptions | None = None) -> pa.Table:
     return read_columns(outlines, positions)
 
 
-def read_columns(outlines: Sequence[Outline], positions: Sequence[int]) -> pa.Table:
+def read_columns(outlines: Sequence[Contents], positions: Sequence[int]) -> pa.Table:
     """Read columns of the first file, and those of the same names from the others."""
     first = outlines[0]
     names = [first.names[at] for at in positions]
     tables, size = [], 0
     for outline in outlines:
         own = _same_columns(outline, first, positions)
-        for part in outline.parts:
-            table = _tidy(part.read(own), len(own), outline.file.label, part.first_row)
+        for chunk in outline.chunks:
+            table = _tidy(chunk.read(own), len(own), outline.file.label, chunk.first_row)
             tables.append(table.rename_columns(names))
             size += table.nbytes
             if size > limits.PLAIN_BYTES:
@@ -99,7 +99,7 @@ def _refuse(column: pa.Array | pa.ChunkedArray, row: int, where: str, cause: str
     raise InputError(f"{where}, data row {row + 1}: {shown} {cause}.")
 
 
-def _same_columns(outline: Outline, first: Outline, positions: Sequence[int]) -> Sequence[int]:
+def _same_columns(outline: Contents, first: Contents, positions: Sequence[int]) -> Sequence[int]:
     if outline.names == first.names:
         return positions
     if not (outline.named and first.named):

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dcomp.errors import InputError
-from dcomp.io.known_layouts import matching
+from dcomp.io.contents import numbered
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import numbered
+from dcomp.table.columns.known import matching
 from dcomp.table.kinds import fold
 
 Row = Sequence[str]

@@ -1,4 +1,4 @@
-"""Files of labels, and lists of items."""
+"""Files with a row for each item: labels, initial clusters, and lists of items."""
 
 import re
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dcomp.errors import InputError, name_some
+from dcomp.io.inspection import inspect_files
 from dcomp.io.options import Column, ReadOptions
-from dcomp.io.plain import read_plain
-from dcomp.io.surveying import survey
+from dcomp.io.whole_tables import read_plain
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.ids import canonical, codes_of
 from dcomp.table.kinds import fold
@@ -76,6 +76,31 @@ def read_items(
     return pd.Index(pc.unique(items).drop_null().to_pandas(), name="item")
 
 
+def read_initial_clusters(url: Url, options: ReadOptions | None = None) -> pd.Series:
+    """A file's clusters by item: from the columns `item` and `cluster`, or else from its only two."""
+    try:
+        table = read_plain(url, options)
+    except InputError:
+        # Where a header is in doubt, taking it for a row is safe: an unknown item is refused by name.
+        table = read_plain(url, replace(options or ReadOptions(), header=False))
+    names = [fold(name) for name in table.column_names]
+    if "item" in names and "cluster" in names:
+        table = table.select([names.index("item"), names.index("cluster")])
+    elif len(names) != 2:
+        raise InputError(
+            f"{url}: initial clusters need two columns, item and cluster, and this file has: "
+            f"{', '.join(table.column_names)}. Give two columns those names."
+        )
+    items, clusters = (pd.Series(column.to_pylist(), dtype=object) for column in table.columns)
+    if items.isna().any():
+        raise InputError(
+            f"{url}: a row of cluster {clusters[items.isna()].iloc[0]} has no item. Fill it in or remove it."
+        )
+    if clusters.isna().all():
+        raise InputError(f"{url}: no item has a cluster. Fill in the second column, or leave out the file.")
+    return clusters.set_axis(items)
+
+
 def _is_heading(cell: str, known: pd.Index) -> bool:
     if pd.api.types.is_integer_dtype(known):
         return not cell.isdecimal()
@@ -85,7 +110,7 @@ def _is_heading(cell: str, known: pd.Index) -> bool:
 def _read(url: Url, options: ReadOptions, known: pd.Index | None) -> pa.Table:
     """Read a file whose first row is data if it names an item."""
     if known is not None:
-        outline = survey(url, replace(options, header=True))[0]
+        outline = inspect_files(url, replace(options, header=True))[0]
         cell = outline.names[outline.find(options.columns, "--label-columns")[0] if options.columns else 0]
         # A label is of no use for an item that the comparisons lack, but in a list that item gets its row.
         header = codes_of(known, [cell])[0] < 0 and (len(outline.names) > 1 or _is_heading(cell, known))

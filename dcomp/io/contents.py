@@ -8,8 +8,8 @@ from typing import Protocol, runtime_checkable
 import pyarrow as pa
 
 from dcomp.errors import InputError, name_some
+from dcomp.io.input_file import InputFile
 from dcomp.io.options import Column
-from dcomp.io.sources import File
 from dcomp.table.kinds import fold
 
 SAMPLE_ROWS = 200
@@ -17,7 +17,7 @@ SAMPLE_ROWS = 200
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__")
 
 
-class Part(Protocol):
+class Chunk(Protocol):
     """A run of rows that one task can read."""
 
     @property
@@ -30,22 +30,22 @@ class Part(Protocol):
 
 @runtime_checkable
 class Batched(Protocol):
-    """A part that can also give columns of integers a few rows at a time."""
+    """A chunk that can also give columns of integers a few rows at a time."""
 
     def batches(self, positions: Sequence[int]) -> tuple[int, Iterable[pa.RecordBatch]] | None:
         """The number of rows and their batches, or None for other columns."""
 
 
 @dataclass(frozen=True)
-class Outline:
-    """A file's columns, its first rows as text, and the parts that hold all its rows."""
+class Contents:
+    """A file's columns, its first rows as text, and the chunks that hold all its rows."""
 
-    file: File
+    file: InputFile
     names: tuple[str, ...]
     """The header's cells, or "1", "2", ... where there is no header."""
     named: bool
     sample: Sequence[Sequence[str]]
-    parts: Sequence[Part]
+    chunks: Sequence[Chunk]
     notes: tuple[str, ...] = ()
     """Warnings, which the client raises: outlines are made on the workers."""
     asked: str | None = None

@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 from dcomp.errors import InputError, name_some, warn
-from dcomp.io import limits, unpacking
+from dcomp.io import input_file, limits
+from dcomp.io.contents import Chunk, Contents
 from dcomp.io.formats import blocks, excel, json_rows, npy, text
+from dcomp.io.input_file import InputFile
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import Outline, Part
-from dcomp.io.sources import STORE_MARKER, EmptyTableError, File, Source, list_files
+from dcomp.io.sources import STORE_MARKER, EmptyTableError, Source, list_files
 from dcomp.runtime.tasks import compute, task
 from dcomp.storage.scratch import Scratch, workers_see_scratch
 
@@ -20,9 +21,9 @@ Result = TypeVar("Result")
 _MAGIC = {b"PAR1": "parquet", b"\x93NUM": "npy"}
 
 
-def survey(source: Source, options: ReadOptions) -> list[Outline]:
+def inspect_files(source: Source, options: ReadOptions) -> list[Contents]:
     """Outline the files that hold rows, with large text files cut into blocks."""
-    encoding = unpacking.checked_encoding(options.encoding)
+    encoding = input_file.checked_encoding(options.encoding)
     files = [
         replace(file, encoding=encoding) if file.format in (None, "text", "json", "jsonl") else file
         for file in list_files(source, options.storage_options)
@@ -37,7 +38,7 @@ def survey(source: Source, options: ReadOptions) -> list[Outline]:
     found = _run("read-header", [partial(_outline, file, options) for file in files])
     large = [at for at, outline in enumerate(found) if outline is None]
     for at, copy in zip(large, _unpacked([files[at] for at in large]), strict=True):
-        found[at] = _outline(copy, options)  # Here, so that its parts hold the lease.
+        found[at] = _outline(copy, options)  # Here, so that its chunks hold the lease.
 
     outlines = [outline for outline in found if outline is not None and outline.names]
     empty = [outline.file.label for outline in found if outline is not None and not outline.names]
@@ -51,13 +52,13 @@ def survey(source: Source, options: ReadOptions) -> list[Outline]:
     return _in_blocks(outlines)
 
 
-def _outline(file: File, options: ReadOptions) -> Outline | None:
+def _outline(file: InputFile, options: ReadOptions) -> Contents | None:
     """None means that the file must be unpacked into scratch space first."""
     try:
-        size = unpacking.content_size(file)
+        size = input_file.content_size(file)
         if size is None:
             return None
-        name = file.format or _MAGIC.get(unpacking.read_range(file, 0, min(size, 4)), "text")
+        name = file.format or _MAGIC.get(input_file.read_range(file, 0, min(size, 4)), "text")
         if name == "parquet":
             from dcomp.io.formats import parquet  # Its import would slow the start for other files.
 
@@ -90,17 +91,17 @@ class _Lease:
         return object, ()
 
 
-def _unpacked(files: Sequence[File]) -> list[File]:
+def _unpacked(files: Sequence[InputFile]) -> list[InputFile]:
     if not files:
         return []
     if not workers_see_scratch():
         raise InputError(
-            f"{files[0].label} unpacks to more than {limits.in_mib(unpacking.IN_MEMORY_BYTES)}, so it needs "
+            f"{files[0].label} unpacks to more than {limits.in_mib(input_file.IN_MEMORY_BYTES)}, so it needs "
             "scratch space that all workers see. Pass --scratch URL, or unpack it first."
         )
     scratch = Scratch()
     calls = [
-        partial(unpacking.unpack, file, scratch.fs, f"{scratch.path}/{at}") for at, file in enumerate(files)
+        partial(input_file.unpack, file, scratch.fs, f"{scratch.path}/{at}") for at, file in enumerate(files)
     ]
     try:
         copies = compute([task("unpack", call) for call in calls], "Unpacking")
@@ -110,29 +111,29 @@ def _unpacked(files: Sequence[File]) -> list[File]:
     return [replace(copy, scratch=_Lease(scratch)) for copy in copies]
 
 
-def _in_blocks(outlines: Sequence[Outline]) -> list[Outline]:
-    """Cut the large text files. Any other file's parts are known from its outline."""
+def _in_blocks(outlines: Sequence[Contents]) -> list[Contents]:
+    """Cut the large text files. Any other file's chunks are known from its outline."""
     large = {
-        at: part
+        at: chunk
         for at, outline in enumerate(outlines)
-        for part in outline.parts
-        if isinstance(part, text.TextPart | json_rows.LinesPart)
-        and not part.span.file.packed
-        and len(part.span.stretches()) > 1
+        for chunk in outline.chunks
+        if isinstance(chunk, text.TextChunk | json_rows.LinesChunk)
+        and not chunk.span.file.packed
+        and len(chunk.span.stretches()) > 1
     }
     if not large:
         return list(outlines)
     scans = [
         [
-            task("find-rows", partial(blocks.scan_stretch, part.span, *edges))
-            for edges in part.span.stretches()
+            task("find-rows", partial(blocks.scan_stretch, chunk.span, *edges))
+            for edges in chunk.span.stretches()
         ]
-        for part in large.values()
+        for chunk in large.values()
     ]
     cut = list(outlines)
-    for (at, part), found in zip(large.items(), compute(scans, "Finding rows"), strict=True):
-        parts: list[Part] = [part.within(span) for span in blocks.cut(part.span, found)]
-        cut[at] = replace(cut[at], parts=parts)
+    for (at, chunk), found in zip(large.items(), compute(scans, "Finding rows"), strict=True):
+        chunks: list[Chunk] = [chunk.within(span) for span in blocks.cut(chunk.span, found)]
+        cut[at] = replace(cut[at], chunks=chunks)
     return cut
 
 

@@ -1,4 +1,4 @@
-"""Files of points, of distances between items, and of a map's coordinates."""
+"""Files of points, distances and ratings, which become oracles, and of a map's coordinates."""
 
 import logging
 from collections import Counter
@@ -10,14 +10,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dcomp.errors import InputError, name_some, warn
-from dcomp.io.headers import is_number
+from dcomp.io.contents import Contents
+from dcomp.io.formats.header_row import is_number
+from dcomp.io.inspection import inspect_files
 from dcomp.io.options import ReadOptions
-from dcomp.io.outline import Outline
-from dcomp.io.plain import numbers, read_columns, read_plain
 from dcomp.io.sources import Source
-from dcomp.io.surveying import survey
+from dcomp.io.whole_tables import numbers, read_columns, read_plain
 from dcomp.oracles.distances import Distances
 from dcomp.oracles.points import Points
+from dcomp.oracles.ratings import Ratings, rating_columns
 from dcomp.table.ids import canonical, positions_in
 from dcomp.table.kinds import fold
 
@@ -29,7 +30,7 @@ log = logging.getLogger("dcomp")
 
 def read_points(source: Source, options: ReadOptions) -> Points:
     """Read one point a row. Without a column of ids, the items are 0, 1, 2, ..."""
-    outlines = survey(source, options)
+    outlines = inspect_files(source, options)
     first = outlines[0]
     features = first.find(options.columns or (), "--columns")
     id_column = _id_column(first, options, features)
@@ -55,7 +56,7 @@ def read_points(source: Source, options: ReadOptions) -> Points:
 
 def read_distances(source: Source, options: ReadOptions) -> Distances:
     """Read a square matrix, which may have ids above its columns, beside its rows, or both."""
-    outlines = survey(source, options)
+    outlines = inspect_files(source, options)
     first = outlines[0]
     label = first.file.label
     if options.header is None and _has_numbers_for_header(first):
@@ -82,6 +83,28 @@ def read_distances(source: Source, options: ReadOptions) -> Distances:
         ids, matrix = _aligned(ids, names, matrix, first.is_row_counter(0) and id_column == 0, label)
     log.info("%s: distances between %s items.", label, f"{len(matrix):,}")
     return Distances(matrix, ids=ids)
+
+
+def read_ratings(source: Source, options: ReadOptions) -> Ratings:
+    """Read a table of user, item and rating as an oracle."""
+    if options.columns and len(options.columns) != 3:
+        raise InputError(
+            f"Ratings take three --columns, for user, item and rating, not {len(options.columns)}."
+        )
+    table = read_plain(source, options)
+    try:
+        if not options.columns:
+            table = table.select(rating_columns(table.column_names))
+        frame = pd.DataFrame(
+            {
+                "user": canonical(table[0]).to_pandas(types_mapper=pd.ArrowDtype),
+                "item": canonical(table[1]).to_pandas(types_mapper=pd.ArrowDtype),
+                "rating": numbers(table[2], f'column "{table.column_names[2]}"', options.decimal),
+            }
+        )
+        return Ratings(frame, min_ratings=1 if options.min_ratings is None else options.min_ratings)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def read_coordinates(url: str, options: ReadOptions) -> pd.DataFrame:
@@ -119,7 +142,7 @@ def _made_distinct(names: pa.Array, label: str) -> pa.Array:
 
 
 def _id_column(
-    outline: Outline, options: ReadOptions, taken: Sequence[int], *, of_matrix: bool = False
+    outline: Contents, options: ReadOptions, taken: Sequence[int], *, of_matrix: bool = False
 ) -> int | None:
     """The column given, else one named as ids are, else names beside the numbers, else an index."""
     if options.id is not None:
@@ -141,11 +164,11 @@ def _id_column(
     return next((at for at in free if at in unnamed and (outline.names[at] or any(outline.cells(at)))), None)
 
 
-def _other_columns(outline: Outline, id_column: int | None) -> list[int]:
+def _other_columns(outline: Contents, id_column: int | None) -> list[int]:
     return sorted(set(range(len(outline.names))) - outline.unnamed() - {id_column})
 
 
-def _has_numbers_for_header(outline: Outline) -> bool:
+def _has_numbers_for_header(outline: Contents) -> bool:
     """Below a header of numeric ids, the zeros of the diagonal lie one row too low."""
     rows = outline.sample[:3]
     if outline.named or len(rows) < 3 or len(outline.names) < 2:
@@ -180,7 +203,7 @@ def _aligned(
 def _matrix(
     columns: Sequence[pa.ChunkedArray],
     names: Sequence[str],
-    outline: Outline,
+    outline: Contents,
     options: ReadOptions,
     advice: str,
 ) -> NDArray[np.float64]:

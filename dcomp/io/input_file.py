@@ -1,0 +1,192 @@
+"""One input file, and random access to its content, also where that is compressed or not UTF-8.
+
+A small packed file is unpacked in memory whenever it is read. A large one is unpacked once, as a
+stream, into scratch space, and from there on is a plain file that is read in parallel blocks.
+"""
+
+import codecs
+import contextlib
+import io
+import lzma
+import posixpath
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import IO
+
+import pyarrow as pa
+from fsspec import AbstractFileSystem
+
+from dcomp.errors import InputError
+from dcomp.io import limits
+
+FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", ".data"), "text"),
+    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
+    ".json": "json",
+    ".npy": "npy",
+}
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".lz4": "lz4"}
+
+DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+
+IN_MEMORY_BYTES = 64 * limits.MIB
+_CHUNK_BYTES = limits.MIB
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """One file of rows, and how to get at its bytes."""
+
+    url: str
+    """Where the user's file is. The members of an archive share the archive's."""
+    label: str
+    """What messages call it."""
+    name: str
+    """Its own name in lower case, without the suffix of its compression."""
+    fs: AbstractFileSystem = field(repr=False)
+    path: str
+    size: int
+    """The bytes that are stored."""
+    member: str | None = None
+    compression: str | None = None
+    encoding: str | None = None
+    """Set where the bytes are text that is not UTF-8."""
+    streamed: bool = False
+    """Set where the server may not answer requests for a range of bytes."""
+    scratch: object = field(default=None, compare=False, repr=False)
+    """Keeps the scratch folder of an unpacked copy for as long as anything reads from it."""
+
+    @property
+    def format(self) -> str | None:
+        """The format that its name promises, if any."""
+        return FORMATS.get(posixpath.splitext(self.name)[1])
+
+    @property
+    def packed(self) -> bool:
+        """Whether its content can only be read from the start."""
+        return bool(self.member or self.compression or self.encoding or self.streamed)
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """Open the decompressed bytes, to be read once from the start, and the stored ones beneath them."""
+        with contextlib.ExitStack() as stack:
+            whole = {"block_size": 0} if self.streamed else {}
+            stream = stored = stack.enter_context(self.fs.open(self.path, "rb", **whole))
+            try:
+                if self.member:
+                    stream = stack.enter_context(open_archive(self, stream).open(self.member))
+                if self.compression == "xz":
+                    stream = stack.enter_context(lzma.open(stream))
+                elif self.compression:
+                    stream = stack.enter_context(pa.CompressedInputStream(stream, self.compression))
+                yield stream, stored
+            except (*DAMAGE, OSError) as error:
+                # Arrow reports bad compressed data as an OSError that has no error number.
+                damaged = isinstance(error, DAMAGE) or (self.compression and not error.errno)
+                if not damaged:
+                    raise
+                raise InputError(
+                    f"{self.label} cannot be unpacked ({error}). It is damaged, cut short, or "
+                    "not what its name says: copy it again."
+                ) from None
+
+
+def open_archive(file: InputFile, stream: IO[bytes]) -> zipfile.ZipFile:
+    if file.streamed:  # The list of members is at the end.
+        content = stream.read() if 0 < file.size <= limits.WHOLE_BYTES else b""
+        if not content:
+            raise InputError(f"{file.label}: download this archive first, and name the copy.")
+        stream = io.BytesIO(content)
+    return zipfile.ZipFile(stream)
+
+
+def content_size(file: InputFile) -> int | None:
+    """Give the size of the content, or None if it is packed and too large to unpack in memory."""
+    if not file.packed:
+        return file.size
+    size = 0
+    for chunk in _chunks(file):
+        size += len(chunk)
+        if size > IN_MEMORY_BYTES:
+            return None
+    return size
+
+
+def read_range(file: InputFile, start: int, stop: int) -> bytes:
+    """Read a range of the content; of a packed file, only if it is small."""
+    if start >= stop:
+        return b""
+    if not file.packed:
+        return bytes(file.fs.cat_file(file.path, start=start, end=stop))
+    content = bytearray()
+    for chunk in _chunks(file):
+        content += chunk
+        if len(content) >= stop:
+            break
+    return bytes(memoryview(content)[start:stop])
+
+
+@contextlib.contextmanager
+def seekable(file: InputFile) -> Iterator[IO[bytes]]:
+    """Open the content for formats that jump about in it."""
+    if file.packed:
+        yield io.BytesIO(b"".join(_chunks(file)))
+    else:
+        with file.fs.open(file.path, "rb") as stream:
+            yield stream
+
+
+def unpack(file: InputFile, fs: AbstractFileSystem, path: str) -> InputFile:
+    """Write the content to ``path``, and give the plain file that stands for the packed one."""
+    size = 0
+    with fs.open(path, "wb") as copy:
+        for chunk in _chunks(file):
+            size += len(chunk)
+            copy.write(chunk)
+    plain = replace(file, member=None, compression=None, encoding=None, streamed=False)
+    return replace(plain, fs=fs, path=path, size=size)
+
+
+def checked_encoding(encoding: str | None) -> str | None:
+    """Give the codec's name, or None for UTF-8, which needs no recoding."""
+    if encoding is None:
+        return None
+    try:
+        "".encode(encoding)
+        name = codecs.lookup(encoding).name
+    except LookupError:
+        raise InputError(
+            f'"{encoding}" is not an encoding. Common ones are utf-8, cp1252 and utf-16.'
+        ) from None
+    return None if name in ("utf-8", "utf-8-sig") else name
+
+
+def not_text(label: str, encoding: str = "UTF-8", line: int | None = None) -> InputError:
+    """Word the error for bytes that do not decode."""
+    where = f"{label}, row {line}:" if line else f"{label}:"
+    return InputError(
+        f"{where} this is not {encoding} text. Pass --encoding with the file's encoding (cp1252 "
+        'for Excel\'s "CSV" in Western Europe and America, utf-16 for its "Unicode Text"), or '
+        "save it as UTF-8."
+    )
+
+
+def _chunks(file: InputFile) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(file.encoding)() if file.encoding else None
+    expanded = 0
+    with file.open() as (stream, stored):
+        while True:
+            chunk = stream.read(_CHUNK_BYTES)
+            expanded += len(chunk)
+            if file.compression:
+                limits.check_expansion(file.label, file.size if file.member else stored.tell(), expanded)
+            try:
+                yield decoder.decode(chunk, not chunk).encode() if decoder else chunk
+            except UnicodeError:
+                raise not_text(file.label, str(file.encoding)) from None
+            if not chunk:
+                return
