@@ -24,9 +24,9 @@ from .scoring.selection import medoid_ties as medoid_ties
 from .scoring.selection import most_central as most_central
 from .scoring.selection import outliers as outliers
 from .store import compact as compact
-from .store import export as export
 from .store import ingest as ingest
 from .store import vacuum as vacuum
 from .table.comparisons import Comparisons as Comparisons
+from .workflows.export import export as export
 
 __version__: str

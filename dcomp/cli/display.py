@@ -1,5 +1,6 @@
 """Text and tables for the terminal."""
 
+import logging
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -24,6 +25,11 @@ def plain_text(value: object) -> str:
 def say(line: str = "") -> None:
     """One line of results, on standard output."""
     print(plain_text(line))
+
+
+def note(line: str) -> None:
+    """One line about the work, on standard error, so that it stays out of piped results."""
+    logging.getLogger("dcomp").info("%s", line)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

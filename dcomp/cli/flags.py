@@ -29,6 +29,10 @@ def with_flags(message: str, context: typer.Context) -> str:
         words = [word for name, value in mention.options.items() for word in _words(known[name], value)]
         return " ".join(words) or " ".join(f"no {known[name].opts[0]}" for name in mention.options)
 
+    if context.command.name == "run":
+        from dcomp.jobs.job_file import with_keys
+
+        message = with_keys(message)
     return reword(message, spell)
 
 

@@ -4,60 +4,19 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from dcomp.errors import InputError
-from dcomp.io.options import ORACLE_KINDS, ReadOptions
-from dcomp.table.kinds import COLUMNS, POSITION, RATER
-
-if TYPE_CHECKING:
-    from dcomp.oracles.base import Oracle
-    from dcomp.table.comparisons import Comparisons
+from dcomp.io.options import ReadOptions
+from dcomp.workflows.answers import AnswerSource
 
 Command = Callable[..., None]
 
 
-@dataclasses.dataclass(frozen=True)
-class Source:
-    """What the user named, and how to read it."""
-
-    urls: tuple[str, ...]
-    options: ReadOptions
-
-    def open(self) -> "Comparisons | Oracle":
-        from dcomp.reading import read_with
-
-        return read_with(self.urls[0] if len(self.urls) == 1 else self.urls, self.options)
-
-    def keeping(self, column: str) -> "Source":
-        """The same source, read so that it carries this column."""
-        if (
-            column in (RATER, POSITION, self.options.rater, *self.options.keep)
-            or self.options.kind in ORACLE_KINDS
-        ):
-            return self
-        return Source(self.urls, dataclasses.replace(self.options, keep=(*self.options.keep, column)))
-
-    def table(self) -> "Comparisons":
-        from dcomp.table.comparisons import Comparisons
-
-        opened = None if self.options.kind in ORACLE_KINDS else self.open()
-        if not isinstance(opened, Comparisons):
-            raise InputError(
-                f"This command needs a table of answers, not {self.options.kind}. Make one with dcomp simulate."
-            )
-        return opened
-
-
-def _option(panel: str, name: str, kind: Any, text: str, *flags: str, **settings: Any) -> inspect.Parameter:
+def _option(panel: str, name: str, kind: Any, flag: str | None = None, **settings: Any) -> inspect.Parameter:
     option = typer.Option(
-        *(flags or [f"--{name.replace('_', '-')}"]),
-        help=text,
-        rich_help_panel=panel,
-        show_default=False,
-        **settings,
+        flag or f"--{name.replace('_', '-')}", rich_help_panel=panel, show_default=False, **settings
     )
     default = False if kind is bool else None
     return inspect.Parameter(
@@ -65,72 +24,55 @@ def _option(panel: str, name: str, kind: Any, text: str, *flags: str, **settings
     )
 
 
-def _reading(name: str, metavar: str, text: str) -> inspect.Parameter:
-    return _option("Reading", name, str | None, text, metavar=metavar)
+def _reading_option(field: dataclasses.Field[Any]) -> inspect.Parameter:
+    """The flag for a field of `ReadOptions`. A list is one text, which `ReadOptions` splits at its commas."""
+    facts, flag = field.metadata, field.metadata.get("flag")
+    kind: Any = int | None if facts["type"] is int else str | None
+    if facts["repeated"]:
+        kind = list[str] | None
+    elif facts["type"] is bool and field.default is None:
+        kind, flag = bool | None, f"--{field.name}/--no-{field.name}"
+    elif facts["type"] is bool:
+        kind = bool
+    return _option("Reading", field.name, kind, flag, help=facts["help"], metavar=facts["metavar"])
 
 
-_READING = [
-    _reading(
-        "kind", "KIND", f"One of {', '.join([*COLUMNS, *ORACLE_KINDS])}. Needed unless the header tells."
-    ),
-    _reading("columns", "A,B,C", "The item columns in the kind's order, by name or 1-based number."),
-    _reading("choice", "COLUMN", "The columns are the items as shown, and this one holds the id picked."),
-    _reading("choice_values", "V1,V2", "The choice column holds these codes for the options, in order."),
-    _reading("count", "COLUMN", "Whole-number votes for each row."),
-    _reading("keep", "COLUMNS", "Columns to carry along."),
-    _reading("rater", "COLUMN", "Who answered."),
-    _reading("exclude_raters", "IDS", "Raters to leave out."),
-    _option(
-        "Reading", "header", bool | None, "Whether the first row names the columns.", "--header/--no-header"
-    ),
-    _reading("sep", "CHAR", "The separator between cells."),
-    _reading("encoding", "NAME", "The encoding of text that is not UTF-8."),
-    _reading("decimal", "CHAR", "The decimal mark in points, distances and ratings."),
-    _reading("sheet", "SHEET", "The sheet of a workbook, by name or 1-based number."),
-    _option("Reading", "strict", bool, "Stop at rows that hold no comparison."),
-    _option("Reading", "skip_bad", bool, "Skip and count malformed rows."),
-    _reading("metric", "NAME", "For points: a metric of SciPy's. By default, euclidean."),
-    _reading("id", "COLUMN", "For points: the column that names them."),
-    _option("Reading", "min_ratings", int | None, "For ratings: leave out items with fewer.", metavar="N"),
-    _option(
-        "Reading", "version", int | None, "For a store: an earlier version.", "--store-version", metavar="N"
-    ),
-]
+_READING = [_reading_option(field) for field in dataclasses.fields(ReadOptions) if "help" in field.metadata]
+_cluster_option = functools.partial(_option, "Cluster")
 _CLUSTER = [
-    _option(
-        "Cluster",
+    _cluster_option(
         "scheduler",
         str | None,
-        "Use this Dask cluster (also DASK_SCHEDULER_ADDRESS).",
         metavar="ADDRESS",
+        help="Use this Dask cluster (also DASK_SCHEDULER_ADDRESS).",
     ),
-    _option("Cluster", "workers", int | None, "Start this many local worker processes.", metavar="N", min=1),
-    _option(
-        "Cluster", "scratch", str | None, "A folder for temporary files that all workers see.", metavar="URL"
+    _cluster_option(
+        "workers", int | None, metavar="N", min=1, help="Start this many local worker processes."
     ),
-    _option(
-        "Cluster",
+    _cluster_option(
+        "scratch", str | None, metavar="URL", help="A folder for temporary files that all workers see."
+    ),
+    _cluster_option(
         "wait_for_workers",
         int | None,
-        "Start once the scheduler has this many. By default 1.",
         metavar="N",
         min=1,
+        help="Start once the scheduler has this many. By default 1.",
     ),
-    _option(
-        "Cluster",
+    _cluster_option(
         "timeout",
         float | None,
-        "How long to wait for the scheduler and its workers. By default 30.",
         metavar="SECONDS",
         min=0,
+        help="How long to wait for the scheduler and its workers. By default 30.",
     ),
 ]
 
 
-def _adding(
+def _wrapping(
     command: Command, run: Command, parameters: list[inspect.Parameter], replaces: str = ""
 ) -> Command:
-    """Typer reads a command's options from its signature."""
+    """Give `run` the signature of `command`, with `parameters` in place of `replaces`. Typer reads options from it."""
     own = [
         parameter
         for parameter in inspect.signature(command).parameters.values()
@@ -143,52 +85,60 @@ def _adding(
     return run
 
 
-def with_cluster(command: Command) -> Command:
-    """Adds the cluster options, and runs the command there."""
-
-    def run(
-        *,
-        scheduler: str | None,
-        workers: int | None,
-        scratch: str | None,
-        wait_for_workers: int | None,
-        timeout: float | None,
-        **options: Any,
-    ) -> None:
-        import dask
-
-        from dcomp.runtime.cluster import connect
-
-        # Dask reads DASK_SCHEDULER_ADDRESS into this setting.
-        configured = dask.config.get("scheduler-address", None) if workers is None else None
-        with (
-            dask.config.set({"dcomp.scratch": scratch} if scratch else {}),
-            connect(scheduler or configured, workers, wait_for=wait_for_workers, timeout=timeout),
-        ):
-            command(**options)
-
-    return _adding(command, run, _CLUSTER)
+def _take(options: dict[str, Any], parameters: list[inspect.Parameter]) -> dict[str, Any]:
+    """Remove these parameters' values from `options`, and return those that were given."""
+    values = {parameter.name: options.pop(parameter.name) for parameter in parameters}
+    return {name: value for name, value in values.items() if value is not None}
 
 
-def with_reading(command: Command) -> Command:
-    """Adds the reading options, which the command gets as `reading: ReadOptions`."""
+def with_cluster_options(command: Command) -> Command:
+    """Adds the cluster options. The command gets those that were given as `cluster: dict`."""
 
     def run(**options: Any) -> None:
-        reading = ReadOptions(**{parameter.name: options.pop(parameter.name) for parameter in _READING})
-        command(reading=reading, **options)
+        cluster = _take(options, _CLUSTER)
+        command(cluster=cluster, **options)
 
-    return _adding(command, run, _READING, replaces="reading")
+    return _wrapping(command, run, _CLUSTER, replaces="cluster")
+
+
+def with_cluster(command: Command) -> Command:
+    """Adds the cluster options, and runs the command on that cluster."""
+
+    def run(**options: Any) -> None:
+        from dcomp.workflows.dask_cluster import configured_scheduler, on_cluster
+
+        cluster = _take(options, _CLUSTER)
+        if "workers" not in cluster:
+            cluster.setdefault("scheduler", configured_scheduler())
+        with on_cluster(**cluster):
+            command(**options)
+
+    return _wrapping(command, run, _CLUSTER)
+
+
+def with_reading(*only: str) -> Callable[[Command], Command]:
+    """Adds all reading options, or only these. The command gets them as `reading: ReadOptions`."""
+    parameters = [parameter for parameter in _READING if not only or parameter.name in only]
+
+    def decorate(command: Command) -> Command:
+        def run(**options: Any) -> None:
+            reading = ReadOptions(**_take(options, parameters))
+            command(reading=reading, **options)
+
+        return _wrapping(command, run, parameters, replaces="reading")
+
+    return decorate
 
 
 def with_source(command: Command) -> Command:
-    """Adds SOURCE and the reading and cluster options. The command gets `source: Source`."""
+    """Adds SOURCE and the reading and cluster options. The command gets `source: AnswerSource`."""
 
     def run(*, source: list[str], reading: ReadOptions, **options: Any) -> None:
-        command(source=Source(tuple(source), reading), **options)
+        command(source=AnswerSource(tuple(source), reading), **options)
 
     text = "Files, globs or folders, or one store, at paths or URLs."
     argument = typer.Argument(metavar="SOURCE", help=text, show_default=False)
     source = inspect.Parameter(
         "source", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[list[str], argument]
     )
-    return with_cluster(with_reading(_adding(command, run, [source], replaces="source")))
+    return with_cluster(with_reading()(_wrapping(command, run, [source], replaces="source")))

@@ -1,44 +1,61 @@
 """Reading a job file, and naming everything that is wrong with it at once."""
 
+import dataclasses
+import json
 import os
 import tomllib
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, create_model, model_validator
 
 from dcomp.errors import InputError
-from dcomp.io.options import ReadOptions
-from dcomp.jobs.fields import Address, Column, Count, Section, advice_on_key
-from dcomp.jobs.steps import STEPS, AnyStep, Predict, Score, Train
+from dcomp.io.options import INGEST_OPTIONS, ReadOptions
+from dcomp.jobs.keys import Address, Column, Conditions, Count, Section, advice_on_key
+from dcomp.jobs.steps import STEPS, AnyStep, Score, Step
 from dcomp.scoring.scores_by_kind import scores_for
 from dcomp.storage.files import StorageOptions
 from dcomp.store.new_files import Inputs
+from dcomp.workflows.wording import Mention, condition_text, reword
 
 
-class Input(Section):
-    """Files to take in, with the options of `dcomp.read`."""
+class _Input(Section):
+    """Files to take in. `Input` adds a key for each reading option that an ingest takes."""
 
     source: Address
     kind: Literal["triplet", "quadruplet", "most-central", "odd-one-out"] | None = None
-    columns: list[Column] | str | None = None
-    choice: Column | None = None
-    choice_values: list[Column] | str | None = None
-    count: Column | None = None
-    keep: list[Column] | str | None = None
-    rater: Column | None = None
-    header: bool | None = None
-    sep: str | None = None
-    encoding: str | None = None
-    sheet: Column | None = None
+    # Records hold these two even where the file leaves them out, and a run compares its record with the last.
     strict: bool = False
     skip_bad: bool = False
 
     def to_ingest(self, storage_options: StorageOptions) -> Inputs:
         options = self.model_dump(exclude={"source"}, exclude_none=True)
         return Inputs([self.source], ReadOptions(**options, storage_options=storage_options))
+
+
+def _key_for(option: dataclasses.Field[Any]) -> tuple[Any, None]:
+    """The type of a reading option's key, and its default."""
+    kind = option.metadata["type"]
+    if option.name == "where":
+        kind = Conditions
+    elif kind is list:
+        kind = Column | list[Column]
+    elif option.metadata["column"]:
+        kind = Column
+    return kind | None, None
+
+
+_INPUT_KEYS: dict[str, Any] = {
+    option.name: _key_for(option)
+    for option in dataclasses.fields(ReadOptions)
+    if option.name in INGEST_OPTIONS and option.name not in _Input.model_fields
+}
+if TYPE_CHECKING:
+    Input = _Input
+else:
+    Input = create_model("Input", __base__=_Input, **_INPUT_KEYS)
 
 
 class Dask(Section):
@@ -64,24 +81,33 @@ class Job(Section):
     inputs: list[Input] = Field(default_factory=list)
     replace_changed: bool = False
     exclude_raters: list[str | int] = Field(default_factory=list)
+    where: Conditions | None = None
+    cap_repeats: Count | None = None
     dask: Dask = Dask()
-    steps: Annotated[list[AnyStep], Field(min_length=1)]
+    steps: Annotated[list[Annotated[AnyStep, Field(discriminator="run")]], Field(min_length=1)]
 
     @property
     def parameters(self) -> dict[str, Any]:
         """Whatever may change the results. Keys that are not set are left out."""
         return self.model_dump(mode="json", exclude={"store", "output", "dask"}, exclude_none=True)
 
+    def reading_for(self, step: Step, version: int, storage_options: StorageOptions) -> ReadOptions:
+        """How a step reads the store. Its conditions add to the job's, and its cap replaces the job's."""
+        return ReadOptions(
+            version=version,
+            exclude_raters=self.exclude_raters,
+            where=[*(self.where or ()), *(step.where or ())],
+            cap_repeats=step.cap_repeats or self.cap_repeats,
+            storage_options=storage_options,
+        )
+
     @model_validator(mode="after")
     def _check_steps(self) -> Self:
         for folder, times in Counter(step.folder for step in self.steps).items():
             if times > 1:
                 raise ValueError(f'{times} steps would write to "{folder}". Give each its own name.')
-        trained = False
-        for step in self.steps:
-            trained |= isinstance(step, Train)
-            if isinstance(step, Predict) and not (trained or step.model):
-                raise ValueError("a predict step needs a model, or a train step before it.")
+        for position, step in enumerate(self.steps):
+            step.check_after({each.run for each in self.steps[:position]})
             for kind in {each.kind for each in self.inputs if each.kind and isinstance(step, Score)}:
                 scores_for(kind, getattr(step, "scores", None))
         return self
@@ -98,6 +124,32 @@ class Job(Section):
 
 def _within(address: str, folder: str) -> bool:
     return f"{address.rstrip('/')}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def with_keys(message: str) -> str:
+    """The message for someone who wrote a job file: `skip_bad=True` becomes `skip_bad = true`."""
+    known = {key for section in (Job, Input, Dask, *STEPS.values()) for key in section.model_fields}
+
+    def spell(mention: Mention) -> str | None:
+        if not mention.options.keys() <= known:
+            return None
+        keys = [_as_toml(key, value) for key, value in mention.options.items() if value is not None]
+        return (
+            "\n".join(["In its [[inputs]]:", *keys])
+            if mention.is_call
+            else ", ".join(f"`{key}`" for key in keys)
+        )
+
+    return reword(message, spell)
+
+
+def _as_toml(key: str, value: Any) -> str:
+    if value is ...:
+        return key
+    if key == "where" and not isinstance(value, str):
+        value = list(map(condition_text, value))
+    # JSON writes text, numbers, truth values and lists as TOML does.
+    return f"{key} = {json.dumps(value, ensure_ascii=False, default=str)}"
 
 
 def read_job(path: str | os.PathLike[str]) -> Job:

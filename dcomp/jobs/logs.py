@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
+from dcomp.jobs.job_file import with_keys
 from dcomp.storage.redaction import redact
 
 log = logging.getLogger("dcomp")
@@ -29,7 +30,7 @@ class _JsonLines(logging.Handler):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "event": getattr(record, "event", "note"),
-            "message": redact(self.format(record)),
+            "message": redact(with_keys(self.format(record))),
             **getattr(record, "fields", {}),
         }
         sys.stderr.write(json.dumps(line) + "\n")

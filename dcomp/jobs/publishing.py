@@ -71,7 +71,7 @@ class Output(Folder):
                 return True
 
     def refresh_copy(self) -> None:
-        """Bring the plain copy up to date. It is read again after writing, in case a rival got ahead."""
+        """Make latest.json a copy of the newest record. Check again after writing, since another run may publish."""
         while True:
             try:
                 copy = self.read(LATEST_COPY)
@@ -84,6 +84,7 @@ class Output(Folder):
 
 
 def _follows(record: Record, latest: Record, *, overlapped: bool) -> bool:
+    """Whether a run may be published over `latest`. It `overlapped` if that was published after its start."""
     ours, theirs = record["store"], latest["store"]
     if ours["id"] == theirs["id"] and ours["version"] != theirs["version"]:
         return bool(ours["version"] > theirs["version"])

@@ -12,14 +12,13 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 import dcomp
-from dcomp.errors import check_type
-from dcomp.jobs.job_file import Job, read_job
+from dcomp.errors import DcompError, check_type
+from dcomp.jobs.dask_settings import performance_reported, with_overrides
+from dcomp.jobs.job_file import Job, read_job, with_keys
 from dcomp.jobs.logs import tell
 from dcomp.jobs.publishing import FORMAT, Output, Record, same_basis
-from dcomp.jobs.setting import on_cluster, performance_reported, with_overrides
 from dcomp.jobs.side_files import SideFiles
-from dcomp.jobs.steps import Context
-from dcomp.reading import without_raters
+from dcomp.jobs.steps import Turn
 from dcomp.storage.files import StorageOptions
 from dcomp.storage.redaction import redact
 from dcomp.store.compaction import compact_store, small_files
@@ -27,8 +26,9 @@ from dcomp.store.folder import StorageError, explained
 from dcomp.store.ingesting import ingest_files
 from dcomp.store.manifest import Manifest
 from dcomp.store.new_files import Intake
-from dcomp.store.opening import table_of
 from dcomp.store.versions import Store
+from dcomp.workflows.answers import AnswerSource
+from dcomp.workflows.dask_cluster import on_cluster
 
 _PACKAGES = ("dask", "distributed", "fsspec", "numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
 _MOST_SMALL_FILES = 100
@@ -71,13 +71,17 @@ def run_job(
     """
     check_type(path, (str, os.PathLike), "the path or URL of a job file")
     started = _now()
-    job = read_job(path)
-    settings = with_overrides(job.dask, dask_settings)
-    run = _Run(job, storage_options, started)
-    if dry_run:
-        return run.rehearse(force)
-    with on_cluster(settings):
-        return run.perform(force, settings.performance_report)
+    try:
+        job = read_job(path)
+        settings = with_overrides(job.dask, dask_settings)
+        run = _Run(job, storage_options, started)
+        if dry_run:
+            return run.dry_run(force)
+        with on_cluster(**settings.model_dump(exclude={"performance_report"})):
+            return run.perform(force, settings.performance_report)
+    except DcompError as error:
+        error.args = (with_keys(str(error)),)
+        raise
 
 
 class _Run:
@@ -101,7 +105,7 @@ class _Run:
             "seconds": {},
         }
 
-    def rehearse(self, force: bool) -> Outcome:
+    def dry_run(self, force: bool) -> Outcome:
         manifest = self.store.latest() if self.inputs else self.store.require()
         decision = Intake(self.store, self.inputs, manifest, self.job.replace_changed).decide(manifest)
         for file in decision.fresh:
@@ -171,18 +175,16 @@ class _Run:
         return previous is not None and same_basis(self.record, previous) and self.output.is_intact(previous)
 
     def _compute(self, manifest: Manifest) -> None:
-        answers = table_of(self.store, manifest)
-        if self.job.exclude_raters:
-            answers = without_raters(answers, self.job.exclude_raters)
-        context = Context(answers, self.storage_options)
+        made: dict[str, str] = {}
         for step in self.job.steps:
             tell("step-started", f"Running {step.folder}.", step=step.folder)
             # The record must name what the step reads, and hours may have passed since the start.
             self.side_files.refresh(step.side_files)
             out = f"{self.output.url}/{self.record['folder']}/{step.folder}"
+            reading = self.job.reading_for(step, manifest.version, self.storage_options)
             start = time.perf_counter()
             with explained("make the results in", out, self.storage_options):
-                facts = step.perform(context, out)
+                facts = step.perform(Turn(AnswerSource((self.job.store,), reading), out, made))
             seconds = round(time.perf_counter() - start, 3)
             self.record["steps"][step.folder] = facts | {"seconds": seconds}
             tell(
@@ -207,7 +209,7 @@ class _Run:
             status = "failed" if isinstance(error, Exception) else "stopped"
             with contextlib.suppress(StorageError):
                 self.output.remove(self.output.sizes(self.record["folder"]))
-                cause = redact(str(error), self.storage_options)
+                cause = redact(with_keys(str(error)), self.storage_options)
                 self.output.save(self.record | {"status": status, "finished": _now(), "error": cause})
             raise
 

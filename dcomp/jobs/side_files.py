@@ -11,7 +11,7 @@ from dcomp.store.folder import explained
 
 
 class SideFiles:
-    """`hashes` has one for each address: a file, a glob or a folder."""
+    """Keeps in `hashes` a hash of the content at each address, which is a file, a glob or a folder."""
 
     def __init__(self, storage_options: StorageOptions) -> None:
         self.storage_options = storage_options

@@ -1,34 +1,41 @@
-"""The steps of a job: their keys, and what each writes. The keys follow the commands' options."""
+"""The steps of a job. Each declares its keys, which follow the command's options, and calls its workflow."""
 
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+import dataclasses
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
-from dcomp.io.options import ReadOptions
-from dcomp.io.writers import write_frame
-from dcomp.jobs.fields import Address, Column, Count, Section
+from dcomp.jobs.keys import Address, Column, Conditions, Count, Section
 from dcomp.scoring.scores_by_kind import check_names
-from dcomp.storage.files import StorageOptions
-from dcomp.table.comparisons import Comparisons
+from dcomp.workflows.answers import AnswerSource
 
 Facts = dict[str, Any]
 Format = Literal["csv", "tsv", "json", "jsonl", "parquet"]
+Seed = Annotated[int, Field(ge=0)]
 
 
-@dataclass(frozen=True)
-class Context:
-    """What the steps of one run share. `models` and `trees` have the URLs of those made so far."""
+@dataclasses.dataclass(frozen=True)
+class Turn:
+    """What a step is given when its turn comes.
 
-    answers: Comparisons
-    storage_options: StorageOptions
-    models: list[str] = field(default_factory=list)
-    trees: list[str] = field(default_factory=list)
+    Attributes:
+        answers: the store's version that the run is about, with the job's and the step's conditions.
+        out: the folder for the step's results.
+        made: the URL of the last "model" and "tree" that this run has made. The step adds its own.
+    """
+
+    answers: AnswerSource
+    out: str
+    made: dict[str, str]
 
 
 class Step(Section):
+    """The keys that every step has."""
+
     run: str
     name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")] | None = None
+    where: Conditions | None = None
+    cap_repeats: Count | None = None
 
     @property
     def folder(self) -> str:
@@ -39,29 +46,29 @@ class Step(Section):
         """The files and folders, other than the store, that the result depends on."""
         return []
 
-    def perform(self, context: Context, out: str) -> Facts:
-        """Write the results under `out`, and give what the run's record should say of them."""
+    def options(self) -> dict[str, Any]:
+        """The step's own keys that are set, as arguments for its workflow."""
+        return self.model_dump(exclude={*Step.model_fields, "format"}, exclude_none=True)
+
+    def check_after(self, earlier: set[str]) -> None:
+        """Raise a `ValueError` if the step needs a result that steps of these kinds do not make."""
+
+    def perform(self, turn: Turn) -> Facts:
+        """Write the results, and give what the run's record should say of them."""
         raise NotImplementedError
 
 
 class Score(Step):
     run: Literal["score"]
     scores: Annotated[list[str] | str, AfterValidator(lambda names: list(check_names(names)))] | None = None
-    by: str | None = None
+    by: list[str] | str | None = None
     exact_intervals: bool = False
     format: Format = "csv"
 
-    def perform(self, context: Context, out: str) -> Facts:
-        from dcomp.scoring.front import centrality
-        from dcomp.scoring.selection import in_order
+    def perform(self, turn: Turn) -> Facts:
+        from dcomp.workflows.score import score
 
-        scores = centrality(context.answers, self.scores, by=self.by, exact_intervals=self.exact_intervals)
-        write_frame(
-            in_order(scores).reset_index(),
-            f"{out}/scores.{self.format}",
-            storage_options=context.storage_options,
-        )
-        return {"rows": len(scores)}
+        return {"rows": len(score(turn.answers, out=f"{turn.out}/scores.{self.format}", **self.options()))}
 
 
 class Cluster(Step):
@@ -75,16 +82,11 @@ class Cluster(Step):
     def side_files(self) -> list[str | None]:
         return [self.init]
 
-    def perform(self, context: Context, out: str) -> Facts:
-        from dcomp.hierarchy.estimator import Hierarchy
-        from dcomp.io.item_files import read_initial_clusters
-        from dcomp.io.tree_files import write_tree_folder
+    def perform(self, turn: Turn) -> Facts:
+        from dcomp.workflows.cluster import cluster
 
-        reading = ReadOptions(storage_options=context.storage_options)
-        init = None if self.init is None else read_initial_clusters(self.init, reading)
-        model = Hierarchy(self.linkage, init=init, n_clusters=self.clusters).fit(context.answers)
-        context.trees.append(f"{out}/tree.json")
-        return write_tree_folder(model, out, storage_options=context.storage_options)
+        turn.made["tree"] = f"{turn.out}/tree.json"
+        return cluster(turn.answers, out=turn.out, **self.options()).summary
 
 
 class Train(Step):
@@ -95,33 +97,19 @@ class Train(Step):
     votes: Literal["per-label", "shared"] = "per-label"
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.2
     holdout: Annotated[float, Field(gt=0, lt=1)] | None = None
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: Seed = 0
 
     @property
     def side_files(self) -> list[str | None]:
         return [self.labels]
 
-    def perform(self, context: Context, out: str) -> Facts:
-        from dcomp.boosting.estimator import TripletBoost
-        from dcomp.boosting.labels import among, split_labels
-        from dcomp.io.item_files import read_labels
-        from dcomp.metrics.labels import label_quality
+    def perform(self, turn: Turn) -> Facts:
+        from dcomp.workflows.classify import train
 
-        answers, options = context.answers, context.storage_options
-        labels = read_labels(self.labels, self.label_columns, known=answers.items, storage_options=options)
-        training, held_out = among(labels, answers.items), None
-        if self.holdout:
-            training, held_out = split_labels(training, self.holdout, random_state=self.seed)
-        model = TripletBoost(
-            self.rounds, votes=self.votes, learning_rate=self.learning_rate, random_state=self.seed
-        )
-        context.models.append(f"{out}/model.dcomp")
-        model.fit(answers, training).save(context.models[-1], storage_options=options)
+        turn.made["model"] = f"{turn.out}/model.dcomp"
+        model, _, quality = train(turn.answers, model=turn.made["model"], **self.options())
         facts: Facts = {"items": len(model.items_), "labels": len(model.classes_), "rounds": model.n_rounds_}
-        if held_out is not None:
-            scores = model.decision_function(answers, held_out.index.unique())
-            facts["holdout"] = label_quality(held_out, scores, training).to_dict()
-        return facts
+        return facts if quality is None else facts | {"holdout": quality.to_dict()}
 
 
 class Predict(Step):
@@ -135,15 +123,15 @@ class Predict(Step):
     def side_files(self) -> list[str | None]:
         return [self.model, self.items]
 
-    def perform(self, context: Context, out: str) -> Facts:
-        from dcomp.boosting.estimator import TripletBoost
-        from dcomp.io.item_files import read_items
+    def check_after(self, earlier: set[str]) -> None:
+        if not (self.model or "train" in earlier):
+            raise ValueError("a predict step needs a model, or a train step before it.")
 
-        answers, options = context.answers, context.storage_options
-        model = TripletBoost.load(self.model or context.models[-1], storage_options=options)
-        items = read_items(self.items, known=answers.items, storage_options=options) if self.items else None
-        predictions = model.predict_top(answers, items, top=self.top)
-        write_frame(predictions, f"{out}/predictions.{self.format}", storage_options=options)
+    def perform(self, turn: Turn) -> Facts:
+        from dcomp.workflows.classify import predict
+
+        options = self.options() | {"model": self.model or turn.made["model"]}
+        predictions = predict(turn.answers, out=f"{turn.out}/predictions.{self.format}", **options)
         return {"rows": len(predictions), "unknown": int(predictions["label"].isna().sum())}
 
 
@@ -156,28 +144,14 @@ class Report(Step):
     def side_files(self) -> list[str | None]:
         return [self.images]
 
-    def perform(self, context: Context, out: str) -> Facts:
-        from dcomp.hierarchy.tree import Tree
-        from dcomp.reporting.page import report
+    def perform(self, turn: Turn) -> Facts:
+        from dcomp.workflows.report import report
 
-        options = context.storage_options
-        tree = Tree.load(context.trees[-1], storage_options=options) if context.trees else None
-        report(
-            context.answers,
-            f"{out}/report.html",
-            images=self.images,
-            title=self.title,
-            tree=tree,
-            storage_options=options,
-        )
+        report(turn.answers, out=f"{turn.out}/report.html", tree=turn.made.get("tree"), **self.options())
         return {}
 
 
+AnyStep = Score | Cluster | Train | Predict | Report
 STEPS: dict[str, type[Step]] = {
-    "score": Score,
-    "cluster": Cluster,
-    "train": Train,
-    "predict": Predict,
-    "report": Report,
+    get_args(step.model_fields["run"].annotation)[0]: step for step in get_args(AnyStep)
 }
-AnyStep = Annotated[Score | Cluster | Train | Predict | Report, Field(discriminator="run")]

@@ -1,5 +1,4 @@
 from .compaction import compact as compact
-from .exporting import export as export
 from .ingesting import ingest as ingest
 from .opening import open_store as open_store
 from .vacuuming import vacuum as vacuum

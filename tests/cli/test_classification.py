@@ -30,7 +30,7 @@ def test_train_and_predict(cli, labels, tmp_path):
     assert pd.read_csv("history.csv")["round"].tolist() == list(range(1, 301))
 
     result = cli(*PREDICT, "--top", 2, "--out", "labels.out.csv", "--explain", "why.csv")
-    assert "1 of 11 items are unknown" in result.stderr
+    assert "No label for 1 of 11 items." in result.stderr
     lines = (tmp_path / "labels.out.csv").read_text().splitlines()
     assert (lines[0], lines[-1], len(lines)) == ("item,position,label,score,votes", "99,1,,,0", 22)
     top = (

@@ -6,7 +6,7 @@ import pytest
 from scipy.cluster.hierarchy import is_valid_linkage
 
 import dcomp
-from dcomp.io.tree_files import write_tree_folder
+from dcomp.workflows.cluster import write_tree_folder
 
 PLACES = {"007": 0, "NA": 1, "it's": 3, "x y": 50, "zed": 54}
 

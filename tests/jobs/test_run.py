@@ -177,7 +177,7 @@ def test_json_logs(job, cli):
 @pytest.mark.parametrize("flags", [[], ["--json-logs"]])
 def test_even_a_traceback_shows_no_credential(job, cli, monkeypatch, flags):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
-    monkeypatch.setattr("dcomp.jobs.steps.write_frame", lambda *_, **__: int(SECRET))
+    monkeypatch.setattr("dcomp.workflows.score.write_frame", lambda *_, **__: int(SECRET))
     failed = cli("run", job.file, *flags)
     (record,) = job.files
     for text in (failed.stderr, job.read(record).decode()):

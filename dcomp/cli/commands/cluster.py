@@ -1,20 +1,19 @@
-"""`dcomp cluster`: a tree of the items."""
-
 from typing import Annotated
 
 import typer
 
 from dcomp.cli.display import print_table, say
-from dcomp.cli.options import Source, with_source
-from dcomp.errors import name_some
-from dcomp.hierarchy.linkages import LINKAGES, check_linkage
+from dcomp.cli.options import with_source
+from dcomp.errors import counted, name_some
+from dcomp.hierarchy.linkages import LINKAGES
+from dcomp.workflows.answers import AnswerSource
 
 _MOST_SHOWN = 20
 
 
 @with_source
 def command(
-    source: Source,
+    source: AnswerSource,
     out: Annotated[
         str, typer.Option(metavar="DIR", help="The folder for the tree's files.", show_default=False)
     ],
@@ -39,37 +38,28 @@ def command(
     seed: Annotated[int, typer.Option(metavar="N", help="The seed for choosing questions.")] = 0,
 ) -> None:
     """Build a tree of the items, for SciPy and for tree viewers."""
-    from dcomp.cli.overwriting import spare_inputs
-    from dcomp.hierarchy.estimator import Hierarchy
-    from dcomp.io.item_files import read_initial_clusters
-    from dcomp.io.options import ReadOptions
-    from dcomp.io.tree_files import check_folder, write_tree_folder
+    from dcomp.workflows.cluster import cluster
 
-    check_linkage(linkage)
-    spare_inputs(reads=[*source.urls], writes=[f"{out}/{name}.csv" for name in ("items", "linkage")])
-    check_folder(out)
-    model = Hierarchy(
-        linkage,
-        init=None
-        if init is None
-        else read_initial_clusters(init, ReadOptions(encoding=source.options.encoding)),
-        n_clusters=clusters,
-        n_landmarks=landmarks,
-        n_references=references,
+    model, _ = cluster(
+        source,
+        out=out,
+        linkage=linkage,
+        init=init,
+        clusters=clusters,
         budget=budget,
-        random_state=seed,
-    ).fit(source.open())
-    write_tree_folder(model, out)
-
-    basis = "questions" if model.revenue_ is None else f"rows, with revenue {model.revenue_:,}"
-    say(
-        f"Wrote {out}: the {linkage} tree of {len(model.tree_.items):,} items from {model.n_rows_:,} {basis}."
+        landmarks=landmarks,
+        references=references,
+        seed=seed,
     )
+    basis = counted(model.n_rows_, "question")
+    if model.revenue_ is not None:
+        basis = f"{counted(model.n_rows_, 'row')}, with revenue {model.revenue_:,}"
+    say(f"Wrote {out}: the {linkage} tree of {len(model.tree_.items):,} items from {basis}.")
     if clusters is not None:
         groups = model.labels_.groupby(model.labels_).groups
-        largest = sorted(groups, key=lambda cluster: -len(groups[cluster]))[:_MOST_SHOWN]
+        largest = sorted(groups, key=lambda label: -len(groups[label]))[:_MOST_SHOWN]
         title = (
             "Clusters" if clusters <= _MOST_SHOWN else f"The {_MOST_SHOWN} largest of {clusters:,} clusters"
         )
-        rows = [(name_some(groups[cluster], 8), cluster, f"{len(groups[cluster]):,}") for cluster in largest]
+        rows = [(name_some(groups[label], 8), label, f"{len(groups[label]):,}") for label in largest]
         print_table(title, ["items", "cluster", "size"], rows)

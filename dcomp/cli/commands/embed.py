@@ -2,12 +2,14 @@ from typing import Annotated
 
 import typer
 
-from dcomp.cli.options import Source, with_source
+from dcomp.cli.display import note
+from dcomp.cli.options import with_source
+from dcomp.workflows.answers import AnswerSource
 
 
 @with_source
 def command(
-    source: Source,
+    source: AnswerSource,
     out: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Where to write item,x1,... By default, standard output."),
@@ -27,24 +29,18 @@ def command(
     ] = None,
 ) -> None:
     """Give each item coordinates whose distances agree with the answers."""
-    import logging
+    from dcomp.workflows.embed import embed
 
-    from dcomp.cli.overwriting import spare_inputs
-    from dcomp.embedding.estimator import Embedding
-    from dcomp.errors import InputError
-    from dcomp.io.writers import destination, write_frame
-
-    spare_inputs(reads=[*source.urls], writes=[out])
-    destination(out)
-    table = source.table()
-    training, held_out = (table, None) if holdout is None else table.split(holdout, random_state=seed)
-    if held_out is not None and not (training.n_rows and held_out.n_rows):
-        raise InputError(
-            f"The table has too few questions to hold out a share of {holdout}. Leave out --holdout."
-        )
-    model = Embedding(method, dim, n_init=starts, max_iter=max_iter, random_state=seed).fit(training)
-    write_frame(model.embedding_.reset_index(), out)
-    tell = logging.getLogger("dcomp").info
-    tell(f"The embedding agrees with {model.score(training):.1%} of the votes that it was fitted to.")
-    if held_out is not None:
-        tell(f"It agrees with {model.score(held_out):.1%} of the held-out votes.")
+    done = embed(
+        source,
+        out=out or "-",
+        method=method,
+        dim=dim,
+        starts=starts,
+        max_iter=max_iter,
+        holdout=holdout,
+        seed=seed,
+    )
+    note(f"The embedding agrees with {done.accuracy:.1%} of the votes that it was fitted to.")
+    if done.held_out_accuracy is not None:
+        note(f"It agrees with {done.held_out_accuracy:.1%} of the held-out votes.")

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dcomp.cli.display import print_table, say
-from dcomp.cli.options import Source, with_source
-from dcomp.table.kinds import RATER
+from dcomp.cli.options import with_source
+from dcomp.workflows.answers import AnswerSource
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,19 +17,16 @@ _RATERS_SHOWN = 10
 
 @with_source
 def command(
-    source: Source,
+    source: AnswerSource,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every rater.")] = False,
     exact: Annotated[
         bool, typer.Option("--exact", help="Examine every question, even in a huge table.")
     ] = False,
 ) -> None:
     """Say what a table holds, and whether its answers are any good."""
-    from dcomp.quality.raters import rater_quality
-    from dcomp.quality.summary import describe
+    from dcomp.workflows.info import info
 
-    table = source.table()
-    description = describe(table, exact=exact)
-    raters = rater_quality(table, exact=exact) if RATER in table.carried else None
+    description, raters = info(source, exact=exact)
     if as_json:
         facts = description.to_dict()
         if raters is not None:

@@ -1,5 +1,3 @@
-"""dcomp ingest"""
-
 from typing import Annotated
 
 import typer
@@ -10,7 +8,7 @@ from dcomp.io.options import ReadOptions
 
 
 @with_cluster
-@with_reading
+@with_reading()
 def command(
     reading: ReadOptions,
     sources: Annotated[

@@ -1,13 +1,10 @@
-"""dcomp movielens"""
-
 from typing import Annotated
 
 import typer
 
 from dcomp.cli.display import print_table, say
 from dcomp.cli.options import with_cluster
-
-_TEST_SHARE = 0.3
+from dcomp.errors import counted
 
 
 @with_cluster
@@ -24,27 +21,14 @@ def command(
     seed: Annotated[int, typer.Option(metavar="N", help="The seed of the first split.")] = 0,
 ) -> None:
     """Predict the genres of films from ratings alone, on your own copy of MovieLens."""
-    import pandas as pd
-
-    from dcomp.boosting.estimator import TripletBoost
-    from dcomp.boosting.labels import split_labels
     from dcomp.datasets.movielens import load_movielens
-    from dcomp.metrics.labels import label_quality
+    from dcomp.workflows.movielens import TEST_SHARE, predict_genres
 
     films = load_movielens(path, min_ratings=min_ratings)
     say(f"{len(films.genres):,} films have a genre and {min_ratings:,} or more ratings.")
-    results = {}
-    for split in range(seed, seed + splits):
-        training, test = split_labels(films.genres, _TEST_SHARE, random_state=split)
-        model = TripletBoost(rounds, votes=votes, random_state=split).fit(films.oracle, training)
-        scores = model.decision_function(films.oracle, test.index.unique())
-        quality = label_quality(test, scores, training, ranking=True)
-        results[f"seed {split}"] = quality
-    table = pd.DataFrame({name: quality["model"] for name, quality in results.items()})
-    means = pd.concat(results.values()).groupby(level=0).mean()
-    table["mean"], table["always the commonest genres"] = means["model"], means["commonest labels"]
+    table = predict_genres(films, splits=splits, rounds=rounds, votes=votes, seed=seed)
     print_table(
-        f"{1 - _TEST_SHARE:.0%} of the films for training, {rounds:,} rounds, {votes} votes",
+        f"{1 - TEST_SHARE:.0%} of the films for training, {counted(rounds, 'round')}, {votes} votes",
         ["split", *table.index],
         [(name, *(f"{value:.3f}" for value in values)) for name, values in table.items()],
     )

@@ -1,15 +1,16 @@
-import logging
 from typing import Annotated
 
 import typer
 
-from dcomp.cli.options import Source, with_source
+from dcomp.cli.display import note
+from dcomp.cli.options import with_source
 from dcomp.errors import name_some
+from dcomp.workflows.answers import AnswerSource
 
 
 @with_source
 def command(
-    source: Source,
+    source: AnswerSource,
     out: Annotated[str, typer.Option(metavar="FILE.html", help="Where to write the page.")],
     images: Annotated[
         str | None, typer.Option(metavar="DIR", help="Pictures named after the items, such as 17.jpg.")
@@ -25,19 +26,11 @@ def command(
     ] = None,
 ) -> None:
     """Write one HTML page with the data's quality, scores, a tree and a map."""
-    from dcomp.hierarchy.tree import Tree
-    from dcomp.io.oracle_files import read_coordinates
-    from dcomp.reporting.page import check_name, report
+    from dcomp.workflows.report import report
 
-    check_name(out)
     # Reports get passed on, and the rest of a URL can hold credentials.
     names = [url.partition("?")[0].rstrip("/").rpartition("/")[2].rpartition("@")[2] for url in source.urls]
     report(
-        source.table(),
-        out,
-        images=images,
-        title=title or name_some(names, 2),
-        tree=None if tree is None else Tree.load(tree),
-        coordinates=None if coordinates is None else read_coordinates(coordinates, source.options),
+        source, out=out, images=images, title=title or name_some(names, 2), tree=tree, coordinates=coordinates
     )
-    logging.getLogger("dcomp").info("Wrote %s.", out)
+    note(f"Wrote {out}.")

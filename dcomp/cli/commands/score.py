@@ -3,13 +3,13 @@ from typing import Annotated
 
 import typer
 
-from dcomp.cli.options import Source, with_source
-from dcomp.table.kinds import RATER
+from dcomp.cli.options import with_source
+from dcomp.workflows.answers import AnswerSource
 
 
 @with_source
 def command(
-    source: Source,
+    source: AnswerSource,
     scores: Annotated[
         str | None,
         typer.Option(
@@ -17,7 +17,8 @@ def command(
         ),
     ] = None,
     by: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Score each of its groups on its own.")
+        list[str] | None,
+        typer.Option(metavar="COLUMNS", help="Score each group of these columns on its own."),
     ] = None,
     top: Annotated[int, typer.Option(metavar="K", min=1, help="How many items to show at each end.")] = 5,
     exact_intervals: Annotated[
@@ -29,21 +30,12 @@ def command(
 
     A terminal gets a summary. --out or a pipe gets every item's scores, most central first.
     """
-    from dcomp.cli.overwriting import spare_inputs
-    from dcomp.cli.score_display import show_scores
-    from dcomp.io.writers import destination, write_frame
-    from dcomp.scoring.front import centrality
-    from dcomp.scoring.scores_by_kind import check_names
-    from dcomp.scoring.selection import in_order
+    from dcomp.cli.score_summary import show_scores
+    from dcomp.workflows.score import score
 
-    names = None if scores is None else check_names(scores)
-    spare_inputs(reads=[*source.urls], writes=[out])
-    destination(out)
-    if by is not None:
-        source, by = source.keeping(by), RATER if by == source.options.rater else by
-    result = centrality(source.open(), names, by=by, exact_intervals=exact_intervals)
-    summary = out is not None or sys.stdout.isatty()
-    if out is not None or not summary:
-        write_frame(in_order(result).reset_index(), out)
-    if summary:
+    piped = out is None and not sys.stdout.isatty()
+    result = score(
+        source, out="-" if piped else out, scores=scores, by=by or (), exact_intervals=exact_intervals
+    )
+    if not piped:
         show_scores(result, top)

@@ -1,20 +1,12 @@
 import enum
-import logging
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from dcomp.cli.display import note
 from dcomp.cli.options import with_cluster, with_reading
-from dcomp.errors import InputError
-from dcomp.io.options import ORACLE_KINDS, ReadOptions
-from dcomp.table.kinds import COLUMNS, check_kind
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from dcomp.oracles.base import Oracle
-
-_MOST_COORDINATES = 10**9
+from dcomp.io.options import ReadOptions
+from dcomp.table.kinds import COLUMNS
 
 
 class Model(enum.StrEnum):
@@ -27,7 +19,7 @@ def _of_model(text: str, **settings: Any) -> Any:
 
 
 @with_cluster
-@with_reading
+@with_reading()
 def command(
     reading: ReadOptions,
     source: Annotated[str | None, typer.Argument(help="Points, distances or ratings to ask about.")] = None,
@@ -61,59 +53,26 @@ def command(
     ] = None,
 ) -> None:
     """Write simulated answers about your own items, Gaussian points or a planted hierarchy."""
-    from dcomp.cli.overwriting import spare_inputs
-    from dcomp.datasets.planted import make_planted
-    from dcomp.io.writers import destination, write_frame, write_table
-    from dcomp.reading import read
+    from dcomp.workflows.simulate import simulate
 
-    check_kind(ask)
-    spare_inputs(reads=[source], writes=[out, truth])
-    destination(truth)
-    gaussian = _given(items=items, dim=dim)
-    planted = _given(levels=levels, cluster_size=cluster_size, delta=delta, sigma=sigma)
-    if reading.kind in COLUMNS or (source is not None and reading.kind is None):
-        raise InputError(
-            f"Say with --kind what SOURCE holds ({', '.join(ORACLE_KINDS)}), and with --ask the kind of question."
-        )
-    if source is not None:
-        _refuse(gaussian | planted | _given(model=model, truth=truth), "with a SOURCE")
-        oracle, hidden = read(source, **vars(reading)), None
-    else:
-        _refuse({name: value for name, value in vars(reading).items() if value}, "without a SOURCE")
-        _refuse(gaussian if model == Model.PLANTED else planted, f"to --model {model or Model.GAUSSIAN}")
-        maker: Any = make_planted if model == Model.PLANTED else _make_gaussian
-        oracle, hidden = maker(**gaussian, **planted, random_state=seed)
-
-    if questions is None and share is None:
-        raise InputError("Say how much to ask, with --questions or --share.")
-    table = oracle.sample(ask, questions, share=share, flip=flip, repeats=repeats, random_state=seed)
-    write_table(table, out)
-    if truth is not None and hidden is not None:
-        write_frame(hidden.reset_index(), truth)
+    table = simulate(
+        source,
+        reading,
+        out=out or "-",
+        ask=ask,
+        questions=questions,
+        share=share,
+        flip=flip,
+        repeats=repeats,
+        seed=seed,
+        model=model and model.value,
+        truth=truth,
+        items=items,
+        dim=dim,
+        levels=levels,
+        cluster_size=cluster_size,
+        delta=delta,
+        sigma=sigma,
+    )
     if out is not None:
-        logging.getLogger("dcomp").info(
-            "Wrote simulated %s answers about %s items to %s.", ask, f"{len(table.items):,}", out
-        )
-
-
-def _make_gaussian(*, items: int = 100, dim: int = 2, random_state: int) -> "tuple[Oracle, pd.DataFrame]":
-    import numpy as np
-    import pandas as pd
-
-    from dcomp.oracles.points import Points
-    from dcomp.runtime.hashing import seed_from
-
-    if items * dim > _MOST_COORDINATES:
-        raise InputError(f"--items times --dim may be at most {_MOST_COORDINATES:,}.")
-    coordinates = np.random.default_rng(seed_from(random_state)).normal(size=(items, dim))
-    oracle = Points(coordinates)
-    return oracle, pd.DataFrame(coordinates, oracle.items, [f"x{axis}" for axis in range(1, dim + 1)])
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _refuse(options: dict[str, Any], where: str) -> None:
-    if options:
-        raise InputError(f"--{next(iter(options)).replace('_', '-')} does not apply {where}.")
+        note(f"Wrote simulated {ask} answers about {len(table.items):,} items to {out}.")

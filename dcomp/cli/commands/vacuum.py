@@ -1,5 +1,3 @@
-"""dcomp vacuum"""
-
 from typing import Annotated
 
 import typer

@@ -1,4 +1,4 @@
-"""What the tables of a job file have in common."""
+"""The types of a job file's keys, and advice on a key that is unknown."""
 
 import difflib
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
+from dcomp.io.options import ReadOptions
 from dcomp.storage.redaction import SECRET_NAME, without_credentials
 
 FROM_THE_ENVIRONMENT = "Credentials and endpoints come from the environment, not from a job file."
@@ -33,6 +34,13 @@ def _resolved(address: str, info: ValidationInfo) -> str:
     return address
 
 
+def _checked_conditions(where: list[str] | str) -> list[str]:
+    conditions = [where] if isinstance(where, str) else where
+    ReadOptions(where=conditions)
+    return conditions
+
+
+Conditions = Annotated[list[str] | str, AfterValidator(_checked_conditions)]
 Address = Annotated[str, Field(min_length=1), AfterValidator(_resolved)]
 Count = Annotated[int, Field(ge=1)]
 Column = str | int

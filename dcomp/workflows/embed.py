@@ -1,0 +1,41 @@
+"""An ordinal embedding, and how many answers it agrees with."""
+
+from typing import NamedTuple
+
+from dcomp.embedding.estimator import Embedding
+from dcomp.errors import InputError
+from dcomp.io.writers import write_frame
+from dcomp.workflows.answers import AnswerSource
+from dcomp.workflows.files import check_outputs
+
+
+class Embedded(NamedTuple):
+    """The model, and its accuracy on the answers that it was fitted to and on those held out."""
+
+    model: Embedding
+    accuracy: float
+    held_out_accuracy: float | None
+
+
+def embed(
+    source: AnswerSource,
+    *,
+    out: str,
+    method: str = "tste",
+    dim: int = 2,
+    starts: int | None = None,
+    max_iter: int = 1000,
+    holdout: float | None = None,
+    seed: int = 0,
+) -> Embedded:
+    """Fit coordinates to all but the share `holdout` of the questions, and write them."""
+    check_outputs(reads=source.urls, tables=[out], storage_options=source.storage_options)
+    table = source.open_table()
+    training, held_out = (table, None) if holdout is None else table.split(holdout, random_state=seed)
+    if held_out is not None and not (training.n_rows and held_out.n_rows):
+        raise InputError(
+            f"The table has too few questions to hold out a share of {holdout}. Leave out `holdout=`."
+        )
+    model = Embedding(method, dim, n_init=starts, max_iter=max_iter, random_state=seed).fit(training)
+    write_frame(model.embedding_.reset_index(), out, storage_options=source.storage_options)
+    return Embedded(model, model.score(training), None if held_out is None else model.score(held_out))
