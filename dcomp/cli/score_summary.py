@@ -5,12 +5,12 @@ import math
 import pandas as pd
 
 from dcomp.cli.display import print_table, say
-from dcomp.errors import name_some
+from dcomp.errors import counted, name_some
 from dcomp.scoring.selection import (
     leading_score,
     medoid_ties,
     most_central,
-    much_repeated,
+    much_repeated_caution,
     outliers,
     scores_in,
 )
@@ -37,16 +37,14 @@ def show_scores(scores: pd.DataFrame, top: int) -> None:
     if not math.isnan(central[f"{name}_low"].iloc[0]):
         ties = medoid_ties(scores).index
         say(f"Cannot be told from it: {name_some(ties, 12) or 'no other item'}.")
-        if len(repeated := much_repeated(scores)):
-            say(
-                f"A much repeated question sways the scores, and widens the intervals, of: {name_some(repeated)}."
-            )
+        if caution := much_repeated_caution(scores):
+            say(caution)
     _print_rows("Most central", central)
     _print_rows("Least central, the oddest first", outliers(scores, top))
     supported = len(most_central(scores, len(scores)))
     if supported < len(scores):
         say()
-        say(f"Left out of these lists for too little evidence: {len(scores) - supported:,} items.")
+        say(f"Left out of these lists for too little evidence: {counted(len(scores) - supported, 'item')}.")
 
 
 def _print_rows(title: str, rows: pd.DataFrame) -> None:

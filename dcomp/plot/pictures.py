@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageOps
 
-from dcomp.errors import InputError, name_some, require, warn
+from dcomp.errors import InputError, name_some, warn
 from dcomp.storage.files import locate
 
 Pixels = NDArray[np.uint8]
@@ -31,7 +32,6 @@ class Pictures:
         self._storage_options = storage_options
         self._sources: Any = images
         if isinstance(images, str | os.PathLike):
-            require("PIL", "plot")
             self._sources = _files_by_name(os.fspath(images), storage_options)
         elif isinstance(images, np.ndarray):
             self._sources = dict(enumerate(images))
@@ -98,9 +98,6 @@ def _files_by_name(folder: str, storage_options: Mapping[str, Any] | None) -> di
 
 
 def _decode(url: str, size: int, storage_options: Mapping[str, Any] | None) -> NDArray[Any] | None:
-    require("PIL", "plot")
-    from PIL import Image, ImageOps
-
     try:
         fs, path = locate(url, storage_options)
         with fs.open(path, "rb") as file, Image.open(file, formats=_FORMATS) as image:

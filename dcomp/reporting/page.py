@@ -1,7 +1,12 @@
-"""`dcomp.report`: what to compute for the page, and in which order to show it."""
+"""`dcomp.report`: what to compute for the page. page.html.jinja shows it."""
 
+import base64
+import hashlib
+import math
 import os
+from importlib import resources
 
+import jinja2
 import pandas as pd
 
 import dcomp
@@ -9,15 +14,13 @@ from dcomp.embedding.estimator import Embedding
 from dcomp.errors import InputError, name_some
 from dcomp.hierarchy.estimator import Hierarchy
 from dcomp.hierarchy.tree import Tree
-from dcomp.plot.layout import check_tree, plane_of
+from dcomp.plot.layout import check_tree, plane_of, short_name
 from dcomp.plot.pictures import Images, Pictures
 from dcomp.quality.raters import rater_quality
 from dcomp.quality.summary import describe
 from dcomp.reporting.album import Album
 from dcomp.reporting.figures import MapFigure, TreeFigure
-from dcomp.reporting.markup import document, note, section, tag
-from dcomp.reporting.quality import quality_section
-from dcomp.reporting.scores import ScoreSections
+from dcomp.reporting.scores import ShownScores
 from dcomp.scoring.front import centrality
 from dcomp.scoring.scores_by_kind import IDENTIFIED
 from dcomp.storage.files import StorageOptions, Url, write_whole
@@ -29,6 +32,7 @@ from dcomp.table.kinds import RATER
 MOST_TREE_ITEMS = 5_000
 MOST_MAP_ITEMS = 20_000
 MOST_MAP_QUESTIONS = 400_000
+_MOST_RATERS = 200
 
 
 def report(
@@ -49,7 +53,7 @@ def report(
         answers: a table of any kind. Quadruplets give no scores.
         out: a path or URL that ends in .html.
         images: a folder of files named after the items, a mapping from item to array or path, or an array
-            of pictures that whole-number items index. Reading files needs the `plot` extra.
+            of pictures that whole-number items index.
         title: the page's heading.
         tree: the tree to show. By default, one is fitted for up to 5,000 items.
         coordinates: the map to show, indexed by item. By default, one is fitted for up to 20,000 items.
@@ -103,46 +107,57 @@ def _page(
     if description.votes == 0:
         raise InputError("The table holds no votes, so there is nothing to report on.")
     raters = rater_quality(answers) if RATER in answers.carried else None
-    scores = ScoreSections(centrality(answers)) if IDENTIFIED[answers.asked] else None
-    featured = scores.featured if scores else []
-    dendrogram = _dendrogram(answers, tree)
-    mapped = _coordinates(answers, description.questions) if coordinates is None else (coordinates, "")
-    plane = mapped and MapFigure(*mapped, featured, pictures is not None)
-    pictured = [item for figure in (dendrogram, plane) if figure for item in figure.pictured]
-    album = Album(pictures, [*featured, *pictured], scores.extremes_first if scores else [])
-
-    sections = [quality_section(description, raters)]
-    if scores:
-        sections += [scores.extremes(album), scores.table(album)]
-    else:
-        sections[0].append(
-            note("Quadruplets identify no centrality score, so this page names no medoid or outliers.")
-        )
-    too_many = "Left out: the report fits one for up to {:,} items. Make it with dcomp {}, and pass it as {}."
-    sections += [
-        dendrogram.section(album)
-        if dendrogram
-        else section("tree", "Tree", note(too_many.format(MOST_TREE_ITEMS, "cluster", "--tree"))),
-        plane.section(album, dendrogram)
-        if plane
-        else section("map", "Map", note(too_many.format(MOST_MAP_ITEMS, "embed", "--coordinates"))),
-    ]
-    links = (tag("a", part[0].text, href=f"#{part.get('id')}") for part in sections)
-    return document(
-        title,
-        tag("header", tag("h1", title), tag("nav", *links)),
-        album.symbols() if album else None,
-        tag("main", *sections),
-        tag("footer", f"Made by dcomp {dcomp.__version__}."),
+    scores = ShownScores(centrality(answers)) if IDENTIFIED[answers.asked] else None
+    featured, with_pictures = scores.featured if scores else [], pictures is not None
+    found_tree = _tree(answers) if tree is None else (tree, "")
+    dendrogram = found_tree and TreeFigure(*found_tree, with_pictures)
+    found_map = _coordinates(answers, description.questions) if coordinates is None else (coordinates, "")
+    plane = found_map and MapFigure(*found_map, featured, dendrogram, with_pictures)
+    marks = [*(dendrogram.leaves if dendrogram else ()), *(plane.labelled if plane else ())]
+    album = Album(
+        pictures, [*featured, *(mark.item for mark in marks)], scores.extremes_first if scores else []
+    )
+    return _filled(
+        title=title,
+        description=description,
+        facts=description._facts(),
+        raters=raters,
+        scores=scores,
+        tree=dendrogram,
+        map=plane,
+        album=album,
     )
 
 
-def _dendrogram(answers: Comparisons, given: Tree | None) -> TreeFigure | None:
-    if given is not None:
-        return TreeFigure(given, "")
+def _filled(**content: object) -> bytes:
+    """The template, with the style and the script written into it."""
+    template, style, script = (
+        resources.files(__package__).joinpath(f"page.{suffix}").read_text("utf-8")
+        for suffix in ("html.jinja", "css", "js")
+    )
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"shown": format, "short": short_name}
+    environment.tests["nan"] = math.isnan
+    page = environment.from_string(template).render(
+        content,
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        most_raters=_MOST_RATERS,
+        most_tree_items=MOST_TREE_ITEMS,
+        most_map_items=MOST_MAP_ITEMS,
+        version=dcomp.__version__,
+    )
+    return f"{page}\n".encode(errors="replace")
+
+
+def _tree(answers: Comparisons) -> tuple[Tree, str] | None:
+    """A tree, and a sentence on where it comes from."""
     if len(answers.items) > MOST_TREE_ITEMS:
         return None
-    return TreeFigure(Hierarchy().fit(answers).tree_, "Built by regrafting, straight from the answers.")
+    return Hierarchy().fit(answers).tree_, "Built by regrafting, straight from the answers."
 
 
 def _coordinates(answers: Comparisons, n_questions: int) -> tuple[pd.DataFrame, str] | None:

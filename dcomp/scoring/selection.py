@@ -1,13 +1,14 @@
 """Reading a table of scores: the medoid, the extremes, and how far to trust them."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.errors import InputError, check_count, check_type
+from dcomp.errors import InputError, check_count, check_type, name_some
 from dcomp.scoring.intervals import trials_behind
 from dcomp.scoring.scores_by_kind import SCORES
 
@@ -108,6 +109,12 @@ def much_repeated(scores: pd.DataFrame) -> pd.Index:
     share, low, high, votes = _columns(scores, name)
     worth = pd.Series(trials_behind(share, low, high) / np.maximum(votes, 1))
     return scores.index[worth < worth.dropna().median() / _MUCH_REPEATED]
+
+
+def much_repeated_caution(scores: pd.DataFrame, shown: Callable[[object], str] = str) -> str:
+    """A sentence that names those items, each as `shown` gives it, or nothing if there are none."""
+    names = name_some(much_repeated(scores).map(shown))
+    return names and f"A much repeated question sways the scores, and widens the intervals, of: {names}."
 
 
 def _columns(scores: pd.DataFrame, name: str) -> list[NDArray[np.float64]]:

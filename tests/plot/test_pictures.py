@@ -1,11 +1,10 @@
-import sys
 
 import fsspec
 import numpy as np
 import pytest
 from PIL import Image
 
-from dcomp import DcompError, DcompWarning, InputError
+from dcomp import DcompWarning, InputError
 from dcomp.plot.pictures import Pictures, placeholder, thumbnail
 
 RED = np.full((20, 40, 3), (255, 0, 0), np.uint8)
@@ -92,11 +91,8 @@ def test_values_are_scaled_and_averaged():
     assert thumbnail(np.array([[0, 10, 20, 30]] * 2, np.uint8), 2).tolist() == [[5, 25]]
 
 
-def test_refuses_what_is_no_source_of_pictures(tmp_path, monkeypatch):
+def test_refuses_what_is_no_source_of_pictures(tmp_path):
     with pytest.raises(InputError, match="is not a folder"):
         Pictures(tmp_path / "absent")
     with pytest.raises(InputError, match="images is a list"):
         Pictures([RED])
-    monkeypatch.setitem(sys.modules, "PIL", None)
-    with pytest.raises(DcompError, match=r'pip install "\.\[plot\]"'):
-        Pictures(tmp_path)

@@ -184,7 +184,7 @@ def test_bad_input_leaves_the_old_report(tmp_path, monkeypatch, options, message
 def test_needs_no_extra(tmp_path):
     script = """
 import sys
-sys.modules.update(dict.fromkeys(["matplotlib", "PIL", "bokeh"]))
+sys.modules.update(dict.fromkeys(["matplotlib", "bokeh"]))
 import dcomp
 from tests.reporting.samples import NAMES, answers_on, noise_for
 dcomp.report(answers_on(NAMES), sys.argv[1], images=noise_for(NAMES))
