@@ -27,6 +27,7 @@ from .store import compact as compact
 from .store import ingest as ingest
 from .store import vacuum as vacuum
 from .table.comparisons import Comparisons as Comparisons
+from .table.comparisons import concat as concat
 from .workflows.export import export as export
 
 __version__: str

@@ -17,8 +17,8 @@ from dcomp.scoring.triangles import triangle_ballots, triangle_sums
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.graph import carried_name, map_blocks, row_count
-from dcomp.table.groups import Labels, find_labels
+from dcomp.table.graph import map_blocks, row_count
+from dcomp.table.groups import By, Groups, by_columns, find_groups
 from dcomp.table.item_sums import Cells, ItemSums, add_item_sums
 from dcomp.table.kinds import CHOICES
 from dcomp.table.shuffle import Columns
@@ -32,12 +32,12 @@ class _Request(NamedTuple):
     scores: Sequence[str]
 
 
-def score_table(table: Comparisons, scores: Sequence[str], by: str | None, exact_intervals: bool) -> Delayed:
+def score_table(table: Comparisons, scores: Sequence[str], by: By, exact_intervals: bool) -> Delayed:
     table = table.to_kind("triplet" if table.asked == CHOICES else table.asked)
     request = _Request(table.kind, table.asked, len(table.items), scores)
-    by = None if by is None else carried_name(table, by)
-    groups = None if by is None else find_labels(table, by)
-    each_block = partial(map_blocks, table, carried=[] if by is None else [by])
+    columns = by_columns(table, by)
+    groups = find_groups(table, columns) if columns else None
+    each_block = partial(map_blocks, table, carried=columns)
     counted_score = IDENTIFIED[table.asked][0]
 
     share = 1.0 if exact_intervals else task("size-sample", repeats.sample_share, row_count(table))
@@ -50,13 +50,13 @@ def score_table(table: Comparisons, scores: Sequence[str], by: str | None, exact
         sample = [task("pick-sample", operator.itemgetter(1), part) for part in counted]
         # Short of an exact search, the ballots are few enough for one task.
         rows = None if exact_intervals else repeats.SAMPLE_ROWS
-        sample = gather_ballots(table, sample, labelled=by is not None, rows=rows)
+        sample = gather_ballots(table, sample, labelled=bool(columns), rows=rows)
         repeated = _sum_parts(
             "count-repeats", partial(repeats.repeat_sums, kind=table.kind), sample, request, groups
         )
     if set(scores) - {counted_score}:
         listed = each_block("list-triangles", _list_triangles, groups)
-        gathered = gather_ballots(table, listed, labelled=by is not None)
+        gathered = gather_ballots(table, listed, labelled=bool(columns))
         triangles = _sum_parts("count-triangles", triangle_sums, gathered, request, groups)
     items = Shared(table.items).node()
     return task("scores", partial(_report, request), items, groups, votes, repeated, share, triangles)
@@ -74,12 +74,12 @@ def _sum_parts(
 
 
 def _sum_part(
-    function: Callable[..., ItemSums], n_items: int, part: Columns, groups: Labels | None
+    function: Callable[..., ItemSums], n_items: int, part: Columns, groups: Groups | None
 ) -> ItemSums:
     return function(part, n_items=n_items, n_groups=len(groups) if groups else 1)
 
 
-def _count(request: _Request, block: Block, groups: Labels | None, share: float) -> tuple[ItemSums, Columns]:
+def _count(request: _Request, block: Block, groups: Groups | None, share: float) -> tuple[ItemSums, Columns]:
     """How often each item was picked and passed over, and the ballots in which to look for repeats."""
     labels = groups.codes(block) if groups else None
     options = block.codes[request.kind == "triplet" :]
@@ -89,14 +89,14 @@ def _count(request: _Request, block: Block, groups: Labels | None, share: float)
     return sums, repeats.sampled_ballots(block, request.kind, labels, share)
 
 
-def _list_triangles(block: Block, groups: Labels | None) -> Columns:
+def _list_triangles(block: Block, groups: Groups | None) -> Columns:
     return triangle_ballots(block, groups.codes(block) if groups else None)
 
 
 def _report(
     request: _Request,
     items: pd.Index,
-    groups: Labels | None,
+    groups: Groups | None,
     votes: ItemSums,
     repeated: ItemSums | None,
     share: float,
@@ -107,7 +107,7 @@ def _report(
         keys = votes.keys
         if keys is None:
             keys = np.flatnonzero(votes.sums["picked"] + votes.sums["passed"])
-        index = pd.MultiIndex.from_arrays([groups.named(keys // len(items)), items[keys % len(items)]])
+        index = pd.MultiIndex.from_arrays([*groups.named(keys // len(items)), items[keys % len(items)]])
     columns: dict[str, Any] = {}
     for score in request.scores:
         if triangles is None or score == IDENTIFIED[request.asked][0]:

@@ -12,6 +12,7 @@ from dcomp.oracles.base import MetricOracle, Oracle
 from dcomp.runtime import tasks
 from dcomp.scoring.scores_by_kind import SCORES, check_names, scores_for
 from dcomp.table.comparisons import Comparisons
+from dcomp.table.filtering import check_conditions
 from dcomp.table.kinds import CHOICES
 
 
@@ -20,7 +21,7 @@ def centrality(
     source: Comparisons | Oracle,
     scores: str | Sequence[str] | None = None,
     *,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
     new: ArrayLike | pd.DataFrame | None = None,
     exact_intervals: bool = False,
     compute: Literal[True] = True,
@@ -30,7 +31,7 @@ def centrality(
     source: Comparisons | Oracle,
     scores: str | Sequence[str] | None = None,
     *,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
     new: ArrayLike | pd.DataFrame | None = None,
     exact_intervals: bool = False,
     compute: Literal[False],
@@ -39,7 +40,7 @@ def centrality(
     source: Comparisons | Oracle,
     scores: str | Sequence[str] | None = None,
     *,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
     new: ArrayLike | pd.DataFrame | None = None,
     exact_intervals: bool = False,
     compute: bool = True,
@@ -52,7 +53,7 @@ def centrality(
         source: a table of answers, or a `Points` or `Distances` oracle, which is scored over all triples.
         scores: any of "rank", "central" and "outlier". By default all three for an oracle, and for a
             table the one that its kind of question gives without a shuffle.
-        by: a carried column. Each of its groups is scored on its own.
+        by: a carried column, or a list of them. Each group of rows with equal values is scored on its own.
         new: score these instead, against the oracle's items: new points, or rows of distances to the items.
         exact_intervals: find every repeated question, with a shuffle, even in a table of over
             4,194,304 rows. By default, such a table's repeats are estimated from a sample of questions.
@@ -92,4 +93,6 @@ def centrality(
             f"Cannot score a {type(source).__name__}. Open a file with dcomp.read, wrap answers with "
             "dcomp.Comparisons.from_frame or from_array, and features with dcomp.oracles.Points."
         )
+    if compute and isinstance(source, Comparisons):
+        check_conditions(source)
     return tasks.compute(result, "Scoring") if compute else result

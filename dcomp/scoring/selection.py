@@ -89,7 +89,7 @@ def in_order(scores: pd.DataFrame, score: str | None = None, *, central: bool = 
     sign = -1 if central == (name != "outlier") else 1
     keys = [-scores[f"{name}_n"].to_numpy(), sign * scores[f"{name}_score"].to_numpy()]
     if scores.index.nlevels > 1:
-        keys.append(pd.factorize(scores.index.codes[0])[0])
+        keys.append(pd.factorize(scores.index.droplevel(-1), use_na_sentinel=False)[0])
     return scores.iloc[np.lexsort(keys)]
 
 

@@ -1,6 +1,7 @@
 """Values that many tasks need: those from the caller's memory, and results that are kept."""
 
 import pickle
+from collections.abc import Callable
 from typing import Any
 
 import cloudpickle
@@ -23,15 +24,23 @@ class Shared:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        self._nodes: dict[str | None, Delayed] = {}
+        self._copies: dict[str | None, tuple[Callable[[], Any], Delayed]] = {}
 
     def node(self) -> Delayed:
+        return self._copy()[1]
+
+    def getter(self) -> Callable[[], Any]:
+        """What the node calls, for a task that cannot depend on other tasks."""
+        return self._copy()[0]
+
+    def _copy(self) -> tuple[Callable[[], Any], Delayed]:
         client = current_client()
         owner = client.id if client else None
-        if owner not in self._nodes:
+        if owner not in self._copies:
             spill = client and _pickled_size(self.value) > _LARGEST_IN_GRAPH and workers_see_scratch()
-            self._nodes[owner] = task("share", _spill(self.value) if spill else _Held(self.value))
-        return self._nodes[owner]
+            get = _spill(self.value) if spill else _Held(self.value)
+            self._copies[owner] = get, task("share", get)
+        return self._copies[owner]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Shared, (self.value,)

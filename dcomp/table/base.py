@@ -1,12 +1,13 @@
 """What a table is made of: its items, a recipe for each block of rows, and a few facts about them."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self, TypeVar
 
 import pandas as pd
 import pyarrow as pa
 
+from dcomp.table.conditions import Condition
 from dcomp.table.kinds import check_kind
 from dcomp.table.partition import Partition
 
@@ -21,6 +22,11 @@ class Table:
         partitions: for each block of rows, how a task loads it.
         schema: the names and types of the carried columns.
         weighted: whether rows may have other than one vote.
+        has_trials: whether blocks can carry the hidden column `TRIAL`.
+        unchecked: conditions that have not yet been checked for values that never occur, each with the table
+            that it was put on.
+        draws: the random methods that made this table, so that the next one can draw other numbers.
+        origin: the tables whose scratch files must last as long as this one.
         known_rows: the number of rows, or None until a pass has counted them.
     """
 
@@ -37,6 +43,7 @@ class Table:
         skipped: Mapping[str, int] | None = None,
         catch_trials: Mapping[str, tuple[int, int]] | None = None,
         version: int | None = None,
+        has_trials: bool = False,
     ) -> None:
         self.kind = check_kind(kind)
         self.asked = asked or kind
@@ -48,6 +55,10 @@ class Table:
         self.schema = pa.schema([]) if carried is None else carried
         self.weighted = weighted
         self.known_rows = n_rows
+        self.has_trials = has_trials
+        self.unchecked: tuple[tuple[Table, Condition], ...] = ()
+        self.draws: tuple[str, ...] = ()
+        self.origin: object = None
 
     @property
     def carried(self) -> tuple[str, ...]:
@@ -74,3 +85,24 @@ def with_partitions(table: AnyTable, partitions: Sequence[Partition], n_rows: in
     changed = copy.copy(table)
     changed.partitions, changed.known_rows = list(partitions), n_rows
     return changed
+
+
+def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
+    """The columns of all. One whose type differs between them is carried as text."""
+    types: dict[str, set[pa.DataType]] = {}
+    for field in (field for schema in schemas for field in schema):
+        plain = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        types.setdefault(field.name, set()).update({plain} - {pa.null()})
+    return pa.schema(
+        {name: next(iter(seen)) if len(seen) == 1 else pa.string() for name, seen in types.items()}
+    )
+
+
+def add_catch_trials(parts: Iterable[Mapping[str, tuple[int, int]]]) -> dict[str, tuple[int, int]]:
+    """Each rater's number of catch trials shown and failed, over all parts."""
+    totals: dict[str, tuple[int, int]] = {}
+    for part in parts:
+        for rater, (shown, failed) in part.items():
+            shown_before, failed_before = totals.get(rater, (0, 0))
+            totals[rater] = (shown_before + shown, failed_before + failed)
+    return totals

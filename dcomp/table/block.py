@@ -11,6 +11,7 @@ Codes = NDArray[np.int32]
 Votes = NDArray[np.int64]
 
 PARTITION_ROWS = 2**22
+MOST_VOTES_IN_A_ROW = 2**31 - 1
 
 
 def frozen(values: ArrayLike, dtype: type[np.generic]) -> NDArray[Any]:
@@ -59,6 +60,9 @@ class Block:
     @property
     def votes(self) -> Votes:
         return frozen(np.ones(len(self), np.int64), np.int64) if self.counts is None else self.counts
+
+    def itself(self) -> "Block":
+        return self
 
     def take(self, rows: NDArray[Any]) -> "Block":
         """The rows at these positions, or under this mask."""

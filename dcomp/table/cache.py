@@ -142,7 +142,7 @@ def cache_blocks(
     table: Table, name: str, prepare: Prepare, *args: Any, n_bytes: float, carried: Sequence[str] = ()
 ) -> Iterator[Cache]:
     """Cache `prepare(block, *args)` for each block. `n_bytes` is about the size of all results together."""
-    if _stays_in_memory(n_bytes):
+    if stays_in_memory(n_bytes):
         yield Cache(keep_blocks(table, name, partial(_hold, prepare), *args, carried=carried))
         return
     with Scratch() as scratch:
@@ -155,7 +155,7 @@ def cache_parts(
     parts: Sequence[Any], name: str, prepare: Prepare, *args: Any, n_bytes: float, title: str = ""
 ) -> Iterator[Cache]:
     """Cache `prepare(part, *args)` for the results of other tasks, such as those of a shuffle."""
-    if _stays_in_memory(n_bytes):
+    if stays_in_memory(n_bytes):
         yield Cache(keep([task(name, partial(_hold, prepare), part, *args) for part in parts], title))
         return
     with Scratch() as scratch:
@@ -163,7 +163,7 @@ def cache_parts(
         yield Cache(stored=compute([task(name, store, part, *args) for part in parts], title))
 
 
-def _stays_in_memory(n_bytes: float) -> bool:
+def stays_in_memory(n_bytes: float) -> bool:
     # Workers that share no scratch space spill what they hold to their own disks.
     return n_bytes <= _SHARE_OF_MEMORY * worker_memory() * thread_count() or not workers_see_scratch()
 

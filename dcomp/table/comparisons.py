@@ -1,27 +1,28 @@
 """The table that every method learns from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from dcomp.errors import InputError, name_some
-from dcomp.runtime.hashing import seed_from
+from dcomp.errors import InputError, check_type, name_some
 from dcomp.runtime.notebook import html_table
 from dcomp.runtime.tasks import compute
-from dcomp.table import subsets
+from dcomp.table import filtering, resampling, reshaping
 from dcomp.table.base import Table
+from dcomp.table.capping import capped
+from dcomp.table.conditions import Where
 from dcomp.table.conversions import converted
 from dcomp.table.encoding.arrays import table_from_array
 from dcomp.table.encoding.choices import table_from_choices
 from dcomp.table.encoding.frames import layout_of, table_from_frame
-from dcomp.table.exports import dask_frame, to_array
-from dcomp.table.graph import after, carried_name, row_count
-from dcomp.table.ids import canonical
-from dcomp.table.kinds import RATER, kind_in_words
+from dcomp.table.exports import carried_by, dask_frame, to_array, with_facts_of
+from dcomp.table.graph import row_count
+from dcomp.table.groups import By
+from dcomp.table.kinds import kind_in_words
+from dcomp.table.mapping import mapped
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -70,12 +71,12 @@ class Comparisons(Table):
             choice=choice,
             choice_values=choice_values,
             count=count,
-            keep=keep,
+            keep=keep or carried_by(frame),
             rater=rater,
             strict=strict,
             skip_bad=skip_bad,
         )
-        return cls._of(table_from_frame(frame, layout, npartitions))
+        return cls._of(with_facts_of(frame, table_from_frame(frame, layout, npartitions)))
 
     @classmethod
     def from_array(
@@ -116,6 +117,7 @@ class Comparisons(Table):
         ranked: bool = False,
         counts: ArrayLike | None = None,
         raters: ArrayLike | None = None,
+        padding: Any = "auto",
     ) -> "Comparisons":
         """Triplets from "pick the k of these n that are most like the anchor" trials.
 
@@ -125,9 +127,13 @@ class Comparisons(Table):
             picked: the ids picked in each trial, or a number k if they are the first k of `shown`.
             ranked: whether the picks are in order, nearest first. Then they are compared with each other too.
             counts, raters: each trial's votes, and who answered it.
+            padding: the value that fills up short trials in a matrix, or None. By default psiz's -1 or 0 is
+                taken for padding where it only ends rows, with a warning.
         """
         return cls._of(
-            table_from_choices(anchors, shown, picked, ranked=ranked, counts=counts, raters=raters)
+            table_from_choices(
+                anchors, shown, picked, ranked=ranked, counts=counts, raters=raters, padding=padding
+            )
         )
 
     def to_array(self, *, format: str | None = None, positions: bool = False) -> Any:
@@ -145,12 +151,16 @@ class Comparisons(Table):
         return dask_frame(self, with_ids=False)
 
     def to_frame(self) -> "dd.DataFrame":
-        """Like `frame`, with the user's ids in place of codes."""
+        """Like `frame`, with the user's ids in place of codes.
+
+        The frame's `attrs` hold what was asked and the catch trials, which `from_frame` takes up again.
+        """
         return dask_frame(self, with_ids=True)
 
     @property
     def n_rows(self) -> int:
         """The number of rows. A filtered or sampled table counts them on first use."""
+        filtering.check_conditions(self)
         if self.known_rows is None:
             self.known_rows = int(compute(row_count(self), "Counting rows"))
         return self.known_rows
@@ -162,36 +172,80 @@ class Comparisons(Table):
         """
         return converted(self, kind)
 
+    def where(self, conditions: Where) -> "Comparisons":
+        """The rows that meet all the conditions. The items stay the same.
+
+        A condition is a triple such as `("rt", ">", 300)`, or text such as `"country=de,fr"`. It names a
+        carried column, an item column or `count`, and one of ==, !=, <, <=, >, >=, "in" and "not in".
+        Numbers and ISO dates compare as such, also where the file held them as text.
+        """
+        return filtering.filtered(self, conditions)
+
     def filter(self, column: str, values: Any) -> "Comparisons":
-        """The rows whose carried column has this value, or one of these. The items stay the same."""
-        return self._select(column, values, keep=True)
+        """The rows whose carried column has this value, or one of these. `where` can do more."""
+        return filtering.with_values(self, column, values, keep=True)
 
     def exclude(self, column: str, values: Any) -> "Comparisons":
         """The rows that `filter` would leave out."""
-        return self._select(column, values, keep=False)
+        return filtering.with_values(self, column, values, keep=False)
+
+    def cap_repeats(self, limit: int, *, random_state: int | None = 0) -> "Comparisons":
+        """The table in which no question has more than `limit` votes.
+
+        A question with more has them scaled down in proportion: 70 against 30 become 7 against 3. The seed
+        decides whose votes stay. Each use of the result takes a shuffle, so `persist` it for several.
+        """
+        return capped(self, limit, random_state)
+
+    def sample(self, frac: float, *, by: By = None, random_state: int | None = 0) -> "Comparisons":
+        """About this share of the questions, each with all its votes; or this share of the groups in `by`.
+
+        With one seed, a smaller sample is part of a larger one.
+        """
+        return resampling.sample(self, frac, by, random_state)
+
+    def resample(self, *, by: By = None, random_state: int | None = 0) -> "Comparisons":
+        """A bootstrap resample: questions, or the groups in `by`, drawn with replacement.
+
+        One that is drawn k times has its counts multiplied by k. Give each resample its own seed.
+        """
+        return resampling.resample(self, by, random_state)
 
     def split(
         self, test_share: float = 0.2, *, random_state: int | None = 0
     ) -> tuple["Comparisons", "Comparisons"]:
         """Training and test tables. All answers to one question land on the same side."""
-        if not 0 < test_share < 1:
-            raise InputError(
-                f"The share of questions for testing must lie between 0 and 1, not {test_share}."
-            )
-        side = partial(subsets.one_side, self.kind, self.asked, test_share, seed_from(random_state))
-        return after(self, partial(side, False)), after(self, partial(side, True))
+        return resampling.split(self, test_share, random_state)
 
-    def _select(self, column: str, values: Any, *, keep: bool) -> "Comparisons":
-        column = carried_name(self, column)
-        several = isinstance(values, Iterable) and not isinstance(values, str)
-        wanted = canonical(values if several else [values])
-        table = after(self, partial(subsets.matching, column, wanted, keep), needs=[column])
-        if column == RATER:
-            named = set(wanted.cast(pa.string()).to_pylist())
-            table.catch_trials = {
-                rater: seen for rater, seen in self.catch_trials.items() if (rater in named) == keep
-            }
-        return table
+    def folds(
+        self, n_folds: int = 5, *, by: By = None, random_state: int | None = 0
+    ) -> list[tuple["Comparisons", "Comparisons"]]:
+        """Pairs of training and test tables, for cross-validation.
+
+        Each question, or each group in `by`, is in one test table and in the other folds' training tables.
+        """
+        return resampling.folds(self, n_folds, by, random_state)
+
+    def persist(self) -> "Comparisons":
+        """The same table, loaded once and held: by the workers, or without a cluster by this process."""
+        filtering.check_conditions(self)
+        return reshaping.persisted(self)
+
+    def repartition(self, npartitions: int) -> "Comparisons":
+        """The same rows, in the same order, in this many partitions."""
+        return reshaping.repartitioned(self, npartitions)
+
+    def map_partitions(
+        self, function: Callable[..., pd.DataFrame], *args: Any, meta: Any = None, **kwargs: Any
+    ) -> "Comparisons":
+        """The table that `function(frame, *args, **kwargs)` makes of each partition's pandas frame.
+
+        The frames are those of `to_frame`. The function may drop or change rows, and add or drop `count` and
+        carried columns, but it cannot bring in new items. It must treat each row on its own, or the result
+        depends on the partitions. It is first called on a frame with no rows, to learn the columns that it
+        gives, unless `meta` maps all of their names to their dtypes.
+        """
+        return mapped(self, partial(_call, function, args, kwargs), meta)
 
     def _facts(self) -> dict[str, str]:
         facts = {
@@ -209,3 +263,21 @@ class Comparisons(Table):
 
     def _repr_html_(self) -> str:
         return html_table("Comparisons", self._facts().items())
+
+
+def concat(tables: Iterable[Comparisons]) -> Comparisons:
+    """Tables of one kind as one, with the items and carried columns of all.
+
+    A carried column is blank in the rows of a table that lacks it, and text if its type differs between them.
+    """
+    check_type(tables, Iterable, "a list of tables")
+    tables = list(tables)
+    for table in tables:
+        check_type(table, Comparisons, "tables from dcomp.read or Comparisons.from_frame")
+    if not tables:
+        raise InputError("There are no tables to join.")
+    return reshaping.concatenated(tables)
+
+
+def _call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], frame: Any) -> Any:
+    return function(frame, *args, **kwargs)

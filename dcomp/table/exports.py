@@ -1,22 +1,25 @@
 """A table's rows as a Dask dataframe or a NumPy array."""
 
-from collections.abc import Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any
+import json
+import uuid
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+from dask.base import is_dask_collection
 from numpy.typing import NDArray
 
 from dcomp.errors import InputError, warn
-from dcomp.runtime.tasks import compute, in_one_graph, task
+from dcomp.runtime.tasks import compute, current_client, in_one_graph
 from dcomp.storage.shared import Shared
-from dcomp.table.base import Table
+from dcomp.table.base import AnyTable, Table, add_catch_trials
 from dcomp.table.block import Block
 from dcomp.table.conversions import converted
-from dcomp.table.graph import map_blocks
-from dcomp.table.kinds import COLUMNS, TRIPLE_KINDS
+from dcomp.table.graph import empty_block, map_blocks
+from dcomp.table.kinds import COLUMNS, COUNT, TRIPLE_KINDS
+from dcomp.table.partition import Fetched, Load, Partition
 from dcomp.table.questions import questions_of
 
 if TYPE_CHECKING:
@@ -25,31 +28,122 @@ if TYPE_CHECKING:
 FORMATS = ("list-order", "list-boolean", "list-count")
 
 
-def dask_frame(table: Table, *, with_ids: bool) -> "dd.DataFrame":
-    import dask.dataframe as dd
+FACTS = "dcomp"
+"""The key in a frame's `attrs` for what its columns cannot hold: the question asked, and the catch trials."""
 
-    columns = COLUMNS[table.kind]
-    empty = Block(
-        [[] for _ in columns], None, {field.name: pa.array([], field.type) for field in table.schema}
-    )
-    items = table.items if with_ids else None
-    convert = partial(_block_to_frame, columns, table.weighted)
-    shared = Shared(items).node() if with_ids else task("share", type(None))
-    parts = map_blocks(table, "load-rows", convert, shared, carried=table.carried)
-    frame: dd.DataFrame = dd.from_delayed(in_one_graph(parts), meta=convert(empty, items), verify_meta=False)
+# The same table gives the same keys, so that Dask shares the work between two uses of its frame.
+_frames: "WeakKeyDictionary[Table, dict[tuple[bool, str | None], dd.DataFrame]]" = WeakKeyDictionary()
+
+
+class FrameMaker(NamedTuple):
+    """Turns a block into a pandas frame: of ids, given the table's items, or else of codes."""
+
+    kind: str
+    weighted: bool
+    carried: tuple[str, ...]
+    facts: str | None
+
+    @classmethod
+    def of(cls, table: Table) -> "FrameMaker":
+        facts = {
+            "kind": table.kind,
+            "asked": table.asked,
+            "carried": table.carried,
+            "catch_trials": table.catch_trials,
+        }
+        special = table.asked != table.kind or table.catch_trials or table.carried
+        return cls(table.kind, table.weighted, table.carried, json.dumps(facts) if special else None)
+
+    def __call__(
+        self, block: Block, items: pd.Index | None, wanted: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        columns: dict[str, Any] = {}
+        for name in self.columns if wanted is None else wanted:
+            if name in self.carried:
+                columns[name] = block.carried[name].to_pandas()
+            elif name == COUNT:
+                columns[name] = block.votes
+            else:
+                codes = block.codes[COLUMNS[self.kind].index(name)]
+                columns[name] = codes if items is None else items.array.take(codes)
+        frame = pd.DataFrame(columns, index=pd.RangeIndex(len(block)))
+        if self.facts:
+            frame.attrs[FACTS] = self.facts
+        return frame
+
+    @property
+    def columns(self) -> list[str]:
+        return [*COLUMNS[self.kind], *[COUNT] * self.weighted, *self.carried]
+
+
+def dask_frame(table: Table, *, with_ids: bool) -> "dd.DataFrame":
+    client = current_client()
+    frames, key = _frames.setdefault(table, {}), (with_ids, client.id if client else None)
+    if key not in frames:
+        frames[key] = _new_frame(table, table.items if with_ids else None)
+    frame: dd.DataFrame = frames[key].copy()  # Assigning a column changes a Dask frame in place.
     return frame
 
 
-def _block_to_frame(
-    names: Sequence[str], weighted: bool, block: Block, items: pd.Index | None
-) -> pd.DataFrame:
-    columns = {
-        name: codes if items is None else items.array.take(codes)
-        for name, codes in zip(names, block.codes, strict=True)
-    }
-    if weighted:
-        columns["count"] = block.votes
-    return pd.DataFrame(columns | {name: column.to_pandas() for name, column in block.carried.items()})
+def carried_by(frame: Any) -> list[str]:
+    """The columns of a frame that `to_frame` made which its table carried."""
+    return [name for name in _facts(frame).get("carried", ()) if name in frame.columns]
+
+
+def with_facts_of(frame: object, table: AnyTable) -> AnyTable:
+    """The table that was made from a frame, with the facts that `to_frame` left in its `attrs`."""
+    if not (facts := _facts(frame)):
+        return table
+    if facts["kind"] == table.kind:
+        table.asked = facts["asked"]
+    earlier = {rater: (shown, failed) for rater, (shown, failed) in facts["catch_trials"].items()}
+    table.catch_trials = add_catch_trials([earlier, table.catch_trials])
+    return table
+
+
+def _facts(frame: object) -> dict[str, Any]:
+    if is_dask_collection(frame):
+        from dask.dataframe.utils import make_meta
+
+        frame = make_meta(frame)
+    return dict(json.loads(getattr(frame, "attrs", {}).get(FACTS, "{}")))
+
+
+def _new_frame(table: Table, items: pd.Index | None) -> "dd.DataFrame":
+    import dask.dataframe as dd
+
+    to_frame, shared = FrameMaker.of(table), Shared(items)
+    meta = to_frame(empty_block(table), items)
+    loaders = [_Loader.of(partition, to_frame, shared) for partition in table.partitions]
+    if None not in loaders:
+        return dd.from_map(_load_frame, loaders, meta=meta, label="load-rows", enforce_metadata=False)
+    # Dask pushes a selection of columns only into tasks that depend on no others. These follow a shuffle,
+    # a persist or a user's frame, which have made all columns anyway.
+    parts = map_blocks(table, "load-rows", to_frame, shared.node(), carried=table.carried)
+    return dd.from_delayed(in_one_graph(parts), meta=meta, verify_meta=False)
+
+
+class _Loader:
+    """One partition, with the means to get its inputs inside its own task."""
+
+    def __init__(self, load: Load, to_frame: FrameMaker, getters: Sequence[Callable[[], Any]]) -> None:
+        self.load, self.to_frame, self.getters, self._token = load, to_frame, getters, uuid.uuid4().hex
+
+    @classmethod
+    def of(cls, partition: Partition, to_frame: FrameMaker, items: Shared) -> "_Loader | None":
+        inputs = [each for each in partition.inputs if isinstance(each, Shared | Fetched)]
+        if len(inputs) < len(partition.inputs):
+            return None
+        return cls(partition.load, to_frame, [each.getter() for each in (items, *inputs)])
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+
+def _load_frame(loader: _Loader, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    items, *inputs = (get() for get in loader.getters)
+    carried = [name for name in loader.to_frame.carried if columns is None or name in columns]
+    return loader.to_frame(loader.load(carried, *inputs), items, columns)
 
 
 def to_array(table: Table, form: str | None, positions: bool) -> Any:
@@ -57,7 +151,7 @@ def to_array(table: Table, form: str | None, positions: bool) -> Any:
         raise InputError(f'Unknown format "{form}". The formats are: {", ".join(FORMATS)}.')
     if form is not None and table.kind in TRIPLE_KINDS:
         table = converted(table, "triplet")
-    whole = Block.joined(compute(map_blocks(table, "load-rows", _itself), "Collecting"))
+    whole = Block.joined(compute(map_blocks(table, "load-rows", Block.itself), "Collecting"))
     codes, votes = whole.codes, whole.votes
     labels = np.arange(len(table.items)) if positions else _labels(table.items, for_cblearn=form is not None)
     if form in (None, "list-order"):
@@ -67,10 +161,6 @@ def to_array(table: Table, form: str | None, positions: bool) -> Any:
     if form == "list-count":
         return rows, np.where(winner == 0, votes, -votes)
     return rows.repeat(votes, axis=0), (winner == 0).repeat(votes)
-
-
-def _itself(block: Block) -> Block:
-    return block
 
 
 def _labels(items: pd.Index, *, for_cblearn: bool) -> NDArray[Any]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import pyarrow as pa
 from dask.base import annotate
 from dask.delayed import Delayed
 
@@ -13,7 +14,8 @@ from dcomp.runtime.tasks import current_client, task, tree_reduce
 from dcomp.storage.shared import keep
 from dcomp.table.base import AnyTable, Table, with_partitions
 from dcomp.table.block import Block
-from dcomp.table.kinds import fold
+from dcomp.table.kinds import COLUMNS, TRIAL, fold
+from dcomp.table.partition import Computed, Input, Load, nodes
 
 Step = Callable[[Block], Block]
 
@@ -47,6 +49,8 @@ def keep_blocks(
     workers = [worker for worker, n in client.nthreads().items() for _ in range(n)] if client else []
     calls = []
     for number, partition in enumerate(table.partitions):
+        # Built first, or a whole shuffle would be placed on this partition's worker.
+        nodes([each for each in partition.inputs if isinstance(each, Computed)])
         place = workers[number * len(workers) // table.n_partitions] if workers else None
         with annotate(workers=[place], allow_other_workers=True) if place else contextlib.nullcontext():
             calls.append(partition.apply(name, function, args, carried))
@@ -60,9 +64,28 @@ def row_count(table: Table) -> Delayed:
     return tree_reduce("count-rows", sum, map_blocks(table, "count-rows", len))
 
 
-def after(table: AnyTable, step: Step, needs: Sequence[str] = ()) -> AnyTable:
-    """The table whose blocks have passed through a step, which may look at the carried columns in `needs`."""
-    return with_partitions(table, [partition.then(step, needs) for partition in table.partitions])
+def after(table: AnyTable, step: Load, needs: Sequence[str] = (), inputs: Sequence[Input] = ()) -> AnyTable:
+    """The table whose blocks have passed through a step. See `Partition.then`."""
+    return with_partitions(table, [partition.then(step, needs, inputs) for partition in table.partitions])
+
+
+def question_columns(table: Table) -> tuple[str, ...]:
+    """What a block must carry for `asked_hashes` and `trial_keys`."""
+    return (TRIAL,) if table.has_trials else ()
+
+
+def stored_schema(table: Table) -> pa.Schema:
+    """All that a copy of the table's blocks must carry."""
+    return pa.schema([*table.schema, *((name, pa.int64()) for name in question_columns(table))])
+
+
+def stored_columns(table: Table) -> list[str]:
+    return list(stored_schema(table).names)
+
+
+def empty_block(table: Table) -> Block:
+    columns = {field.name: pa.array([], field.type) for field in stored_schema(table)}
+    return Block([[]] * len(COLUMNS[table.kind]), None, columns)
 
 
 def carried_name(table: Table, column: str) -> str:

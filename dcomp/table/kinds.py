@@ -15,6 +15,10 @@ CHOICES = "choices"
 
 RATER = "rater"
 POSITION = "position"
+COUNT = "count"
+
+TRIAL = "_trial"
+"""A hidden carried column, which ties together the triplets of one "pick k of n" trial."""
 
 
 def check_kind(kind: str) -> str:

@@ -1,14 +1,20 @@
 """The question that a row answers, whichever way it was answered."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dcomp.runtime.hashing import draw, mix
 from dcomp.runtime.jit import kernel
-from dcomp.table.block import Block, Codes
-from dcomp.table.kinds import TRIPLE_KINDS
+from dcomp.table.block import Block, Codes, frozen
+from dcomp.table.kinds import TRIAL, TRIPLE_KINDS
+
+Hashes = NDArray[np.uint64]
+
+ANSWER_BITS = 24
+"""The low bits of a trial's key come from its answer, and the others from its question."""
 
 
 def picked_first(shown: Sequence[Codes], picked: NDArray[np.int8], kind: str) -> list[Codes]:
@@ -27,6 +33,17 @@ def _swapped(one: Codes, two: Codes, rows: NDArray[np.bool_]) -> tuple[Codes, Co
     """`np.where` branches, and is several times slower when the rows are unpredictable."""
     difference = (one ^ two) * rows
     return one ^ difference, two ^ difference
+
+
+def repeats_an_item(codes: Sequence[Codes]) -> NDArray[np.bool_]:
+    """The rows that compare an item, or a pair, with itself."""
+    if len(codes) == 3:
+        first, second, third = codes
+        repeats: NDArray[np.bool_] = (first == second) | (first == third) | (second == third)
+        return repeats
+    near1, near2, far1, far2 = codes
+    same_pair = ((near1 == far1) & (near2 == far2)) | ((near1 == far2) & (near2 == far1))
+    return np.asarray((near1 == near2) | (far1 == far2) | same_pair)
 
 
 def questions_of(block: Block, kind: str) -> tuple[tuple[Codes, ...], NDArray[np.int8]]:
@@ -59,6 +76,46 @@ def question_hashes(block: Block, kind: str, seed: int = 0) -> NDArray[np.uint64
     else:
         _hash_two_pairs(first, second, third, fourth[0], salt, hashes)
     return hashes
+
+
+def asked_hashes(block: Block, kind: str, asked: str, seed: int = 0) -> Hashes:
+    """Like `question_hashes`, but by the question that was asked, which may have given several rows."""
+    if TRIAL in block.carried:
+        return combined(
+            np.full(len(block), draw(seed, 0), np.uint64), block.codes[0], trial_keys(block) >> ANSWER_BITS
+        )
+    if asked in TRIPLE_KINDS and kind != asked:
+        # The two triplets of one answer have the same three items. As quadruplets they repeat the anchor.
+        return question_hashes(Block([*block.codes[:2], block.codes[-1]]), asked, seed)
+    return question_hashes(block, kind, seed)
+
+
+def trial_keys(block: Block) -> NDArray[np.int64]:
+    """For triplets from "pick k of n": equal for the rows of trials with the same question and answer.
+
+    Where the trial is not known, as after an export, a triplet is a trial of its own.
+    """
+    trials = block.carried.get(TRIAL)
+    if trials is not None and not trials.null_count:
+        return np.asarray(trials)
+    anchor, near, far = *block.codes[:2], block.codes[-1]
+    own = question_hashes(Block([anchor, near, far]), "triplet").view(np.int64) << ANSWER_BITS | (near > far)
+    return own if trials is None else np.where(trials.is_valid(), trials.fill_null(0), own)
+
+
+def combined(hashes: Hashes, *columns: NDArray[Any]) -> Hashes:
+    """Hashes that also depend on these columns of integers."""
+    for column in columns:
+        hashes = _mix_in(frozen(hashes, np.uint64), frozen(column.astype(np.uint64, copy=False), np.uint64))
+    return hashes
+
+
+@kernel
+def _mix_in(hashes: Hashes, values: Hashes) -> Hashes:
+    mixed = np.empty(len(hashes), np.uint64)
+    for row in range(len(hashes)):
+        mixed[row] = mix(hashes[row] ^ draw(0, values[row]))
+    return mixed
 
 
 @kernel(inline=True)

@@ -5,6 +5,7 @@ sorted by destination here, and Dask gets one row for each destination, whose ce
 columns. It still does the sending, the spilling to disk and the recovery from a lost worker.
 """
 
+import pickle
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -16,13 +17,18 @@ from dask.delayed import Delayed
 from numpy.typing import DTypeLike, NDArray
 
 from dcomp.runtime.tasks import in_one_graph, task
-from dcomp.table.block import frozen
+from dcomp.table.base import AnyTable, Table, with_partitions
+from dcomp.table.block import Block, frozen
+from dcomp.table.graph import Step, empty_block, map_blocks, stored_columns
+from dcomp.table.partition import Computed, Partition, PerClient
+from dcomp.table.questions import asked_hashes
 from dcomp.table.shuffle_kernels import order_by_destination
 
 Columns = dict[str, NDArray[Any]]
 Dtypes = Mapping[str, DTypeLike]
 
-_DESTINATION = "destination"
+ROWS_AT_ONCE = 2**21
+_DESTINATION, _BLOCK = "destination", "block"
 
 
 def regroup(parts: Sequence[Delayed], dtypes: Dtypes, key: str, npartitions: int) -> list[Delayed]:
@@ -34,17 +40,57 @@ def regroup(parts: Sequence[Delayed], dtypes: Dtypes, key: str, npartitions: int
     if npartitions == 1:
         return [task("gather-rows", partial(_concatenate, dtypes), list(parts))]
 
+    packed = [task("pack-rows", partial(_pack, dtypes, key, npartitions), part) for part in parts]
+    return [
+        task("unpack-rows", partial(_unpack, dtypes), parcels)
+        for parcels in _deliver(packed, dtypes, npartitions)
+    ]
+
+
+def shuffled(table: AnyTable, npartitions: int | None = None, finish: Step = Block.itself) -> AnyTable:
+    """The table with each question's rows in one partition, which then passes through `finish`."""
+    if npartitions is None:
+        npartitions = table.n_partitions if table.known_rows is None else table.known_rows // ROWS_AT_ONCE + 1
+    blocks = PerClient(partial(_shuffle_blocks, table, npartitions, finish))
+    return with_partitions(table, [Partition.given(Computed(blocks, at)) for at in range(npartitions)])
+
+
+def _shuffle_blocks(table: Table, npartitions: int, finish: Step) -> list[Delayed]:
+    each_block = partial(map_blocks, table, carried=stored_columns(table))
+    if npartitions == 1:
+        return [task("gather-rows", partial(_join, finish), each_block("load-rows", Block.itself))]
+    packed = each_block("pack-rows", partial(_pack_block, table.kind, table.asked, npartitions))
+    unpack = partial(_unpack_block, finish, empty_block(table))
+    return [
+        task("unpack-rows", unpack, parcels) for parcels in _deliver(packed, {_BLOCK: np.uint8}, npartitions)
+    ]
+
+
+def _deliver(packed: list[Delayed], dtypes: Dtypes, npartitions: int) -> list[Delayed]:
     import dask.dataframe as dd
 
-    pack = partial(_pack, dtypes, key, npartitions)
     parcels = dd.from_delayed(
-        in_one_graph([task("pack-rows", pack, part) for part in parts]),
+        in_one_graph(packed),
         meta=_parcels({name: np.empty(0, dtype) for name, dtype in dtypes.items()}, np.zeros(1, np.int64)),
         verify_meta=False,
     )
-    delivered = parcels.set_index(_DESTINATION, divisions=list(range(npartitions + 1)))
-    unpack = partial(_unpack, dtypes)
-    return [task("unpack-rows", unpack, frame) for frame in delivered.to_delayed()]
+    return list(parcels.set_index(_DESTINATION, divisions=list(range(npartitions + 1))).to_delayed())
+
+
+def _join(finish: Step, blocks: list[Block]) -> Block:
+    return finish(Block.joined(blocks))
+
+
+def _pack_block(kind: str, asked: str, npartitions: int, block: Block) -> pd.DataFrame:
+    """Carried columns may have any type, so each destination's rows travel as one pickled block."""
+    keys = frozen(asked_hashes(block, kind, asked).astype(np.uint32), np.uint32)
+    order, bounds = order_by_destination(keys, npartitions)
+    pickles = [pickle.dumps(block.take(rows)) if len(rows) else b"" for rows in np.split(order, bounds[1:-1])]
+    return _parcels({_BLOCK: np.frombuffer(b"".join(pickles), np.uint8)}, np.cumsum([0, *map(len, pickles)]))
+
+
+def _unpack_block(finish: Step, empty: Block, parcels: pd.DataFrame) -> Block:
+    return _join(finish, [pickle.loads(cell.as_buffer()) for cell in pa.array(parcels[_BLOCK])] or [empty])
 
 
 def _concatenate(dtypes: Dtypes, parts: list[Columns]) -> Columns:

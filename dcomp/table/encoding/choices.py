@@ -9,21 +9,30 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from dcomp.errors import InputError
+from dcomp.errors import InputError, warn
 from dcomp.table.base import Table
 from dcomp.table.block import PARTITION_ROWS, Codes
 from dcomp.table.encoding.arrays import one_for_each
 from dcomp.table.encoding.layout import FLAW, UNANSWERED, Layout
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.encoding.scan import assemble_in_memory
-from dcomp.table.ids import code_columns, to_arrow
-from dcomp.table.kinds import CHOICES, COLUMNS, RATER
+from dcomp.table.groups import cell_hashes
+from dcomp.table.ids import canonical, code_columns, positions_in, to_arrow
+from dcomp.table.kinds import CHOICES, COLUMNS, RATER, TRIAL
+from dcomp.table.questions import ANSWER_BITS, combined
 
 _NOT_PICKED = np.iinfo(np.int32).max
 
 
 def table_from_choices(
-    anchors: Any, shown: Any, picked: Any, *, ranked: bool, counts: ArrayLike | None, raters: ArrayLike | None
+    anchors: Any,
+    shown: Any,
+    picked: Any,
+    *,
+    ranked: bool,
+    counts: ArrayLike | None,
+    raters: ArrayLike | None,
+    padding: Any,
 ) -> Table:
     anchor_ids = to_arrow(anchors)
     shown_ids, shown_sizes = _flattened(shown, len(anchor_ids), "shown")
@@ -33,6 +42,8 @@ def table_from_choices(
     )
     ids, (anchor, shown_codes, picked_codes) = code_columns([anchor_ids, shown_ids, picked_ids])
     options, picks = _padded(shown_codes, shown_sizes), _padded(picked_codes, picked_sizes)
+    if (pad := _padding_code(padding, ids, anchor, options, picks[:, :picked] if first_k else picks)) >= 0:
+        options, picks = (np.where(codes == pad, np.int32(-1), codes) for codes in (options, picks))
     if first_k:
         if not 0 < picked <= options.shape[1]:
             raise InputError(f"Cannot pick {picked} of {options.shape[1]} items.")
@@ -46,11 +57,13 @@ def table_from_choices(
         for name, values in [("count", counts), (RATER, raters)]
         if values is not None
     }
+    extra[TRIAL] = pa.array(_trial_keys(ids, anchor, options, ranks))
     layout = Layout(
         "triplet",
         COLUMNS["triplet"],
         count="count" if "count" in extra else None,
         rater=RATER if RATER in extra else None,
+        keep=(TRIAL,),
         asked=CHOICES,
     )
     if counts is not None and not _are_votes(np.asarray(counts)):
@@ -60,7 +73,41 @@ def table_from_choices(
         partial(_triplets, ids, anchor, options, ranks, extra, slice(start, start + step))
         for start in range(0, max(len(anchor), 1), step)
     ]
-    return assemble_in_memory([Piece("The trials' triplets", load, layout) for load in loads])
+    table = assemble_in_memory([Piece("The trials' triplets", load, layout) for load in loads])
+    table.schema, table.has_trials = table.schema.remove(table.schema.get_field_index(TRIAL)), True
+    return table
+
+
+def _padding_code(padding: Any, ids: pa.Array, anchor: Codes, options: Codes, picks: Codes) -> int:
+    """The code of the id that fills up short trials, or -1. psiz pads with -1, or in later releases with 0."""
+    if not (isinstance(padding, str) and padding == "auto"):
+        return -1 if padding is None else int(positions_in(ids, canonical([padding]))[0])
+    for value, code in zip((-1, 0), positions_in(ids, pa.array([-1, 0])), strict=True):
+        cells = options == code
+        at_the_end = not (cells[:, :-1] & ~cells[:, 1:] & (options[:, 1:] >= 0)).any()
+        if code < 0 or not cells.any() or not at_the_end or code in anchor or code in picks[:, :1]:
+            continue
+        if value == -1 or cells.sum(axis=1).max() > 1:
+            warn(
+                f"Took {value} for padding, not for an item. Confirm with `padding={value}`, or pass `padding=None`."
+            )
+            return int(code)
+        warn(
+            "0 is only ever the last option, and was taken for an item. If it is padding, pass `padding=0`, "
+            "and otherwise `padding=None`."
+        )
+    return -1
+
+
+def _trial_keys(ids: pa.Array, anchor: Codes, options: Codes, ranks: Codes) -> NDArray[np.int64]:
+    """Hashes of ids, not of codes, so that they stay the same when tables are joined. Sums ignore the order."""
+    hashes = np.append(cell_hashes(ids), np.uint64(0))
+    shown = hashes[options]
+    placed = combined(shown.ravel(), ranks.ravel()).reshape(shown.shape) * (options >= 0)
+    question = combined(hashes[anchor], shown.sum(axis=1))
+    return ((question << np.uint64(ANSWER_BITS)) | (placed.sum(axis=1) >> np.uint64(64 - ANSWER_BITS))).view(
+        np.int64
+    )
 
 
 def _are_votes(counts: NDArray[Any]) -> bool:

@@ -10,16 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dcomp.table.block import Block, Codes, Votes
+from dcomp.table.block import MOST_VOTES_IN_A_ROW, Block, Codes, Votes
 from dcomp.table.encoding.layout import FLAW, REPEATED_HEADER, UNANSWERED, Layout
 from dcomp.table.ids import canonical, code_columns, positions_in, to_arrow
 from dcomp.table.kinds import POSITION, RATER
 from dcomp.table.numbering import Cells, in_use, recode
-from dcomp.table.questions import picked_first
+from dcomp.table.questions import picked_first, repeats_an_item
 
 Mask = NDArray[np.bool_]
 
-MOST_VOTES_IN_A_ROW = 2**31 - 1
 LONGEST_ID_BYTES = 10_000
 CATCH_TRIAL = "catch trial"
 MALFORMED = "malformed row"
@@ -106,7 +105,7 @@ def encode(table: pa.Table, layout: Layout) -> Encoded:
     counts = None if layout.count is None else _counts(table[layout.count], sieve)
 
     block = Block(shown, counts, carried)
-    caught = block.take(sieve.skip(_repeats_an_item(block.codes), CATCH_TRIAL))
+    caught = block.take(sieve.skip(repeats_an_item(block.codes), CATCH_TRIAL))
     if sieve.skipped:
         block = _filtered(block, sieve.kept)
     used = in_use(len(ids), block.codes)
@@ -238,16 +237,6 @@ def _whole_numbers(column: Cells) -> Votes:
     numbers = pc.if_else(pc.match_substring_regex(text, r"^[0-9]{1,18}$"), text, "-1").cast(pa.int64())
     counts: Votes = np.append(numbers.to_numpy(), -1)[codes]
     return counts
-
-
-def _repeats_an_item(codes: tuple[Codes, ...]) -> Mask:
-    if len(codes) == 3:
-        first, second, third = codes
-        repeats: Mask = (first == second) | (first == third) | (second == third)
-        return repeats
-    near1, near2, far1, far2 = codes
-    same_pair = ((near1 == far1) & (near2 == far2)) | ((near1 == far2) & (near2 == far1))
-    return np.asarray((near1 == near2) | (far1 == far2) | same_pair)
 
 
 def _catch_trials_by_rater(caught: Block, kind: str) -> dict[str, tuple[int, int]]:

@@ -1,0 +1,162 @@
+import contextlib
+import warnings
+from datetime import UTC, date, datetime, timedelta, timezone
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dcomp
+from dcomp import Comparisons, DcompWarning, InputError
+from dcomp.table.conditions import Condition, parse_conditions
+from dcomp.table.matching import mask, values_found
+from tests.reference.conditions import meets
+
+MOMENTS = st.integers(0, 12).map(lambda step: datetime(2026, 10, 30) + timedelta(hours=8 * step))
+CELLS_AND_VALUES = [
+    (st.integers(-12, 12), st.integers(-12, 12) | st.sampled_from([2.5, 3.0])),
+    (st.sampled_from([-1.5, 0.1, 9.0, 10.0, 1e21]), st.sampled_from([0.1, 9, 10, 1e21])),
+    (MOMENTS, MOMENTS | MOMENTS.map(datetime.date)),
+    (MOMENTS.map(datetime.date), MOMENTS.map(datetime.date)),
+]
+
+
+@st.composite
+def cells_and_conditions(draw):
+    cells, values = draw(st.sampled_from(CELLS_AND_VALUES))
+    op = draw(st.sampled_from(["==", "!=", "<", "<=", ">", ">=", "in", "not in"]))
+    value = draw(st.lists(values | st.none(), max_size=3) if "in" in op else values)
+    return draw(st.lists(cells | st.none(), min_size=1, max_size=40)), op, value
+
+
+def table_with(**columns):
+    frame = pd.DataFrame(columns).assign(anchor=lambda frame: frame.index + 2, near=0, far=1)
+    return Comparisons.from_frame(frame, "triplet", keep=[name for name in columns if name != "count"])
+
+
+def rows(table):
+    return (table.to_array()[:, 0] - 2).tolist()
+
+
+@settings(max_examples=150)
+@given(cells_and_conditions())
+def test_typed_cells_and_their_text_compare_as_python_does(drawn):
+    cells, op, value = drawn
+    (condition,) = parse_conditions([("x", op, value)])
+    texts = pa.array(["" if cell is None else f" {cell}" for cell in cells])
+    for column in (pa.array(cells), texts, texts.dictionary_encode()):
+        assert mask(condition, column).tolist() == [meets(cell, op, value) for cell in cells]
+    if "in" in op:
+        found = [any(meets(cell, "==", each) for cell in cells) for each in value]
+        assert len(values_found(condition, texts)) == len(
+            {each for each, met in zip(value, found, strict=True) if met}
+        )
+
+
+@pytest.mark.parametrize(
+    ("cells", "condition", "expected"),
+    [
+        (["01", "1", "10"], "x=1", [0, 1]),
+        (["0.50", "NA", "5e-1"], "x>=.5", [0, 2]),
+        (np.array([0.1, 0.2], np.float32), "x>0.1", [1]),
+        ([2**60, 2**60 + 1], f"x={2**60}", [0]),
+        ([2**60, 2**60 + 1], f"x>{2**60}", [1]),
+        ([True, False], ("x", "==", True), [0]),
+        (["TRUE", "FALSE"], "x=false", [1]),
+        (["a,b", "a", "c"], 'x="a,b", c', [0, 2]),
+        (["a", None, ""], "x=", [1, 2]),
+        (["Rejected", None, "Approved"], "X != Rejected", [1, 2]),
+        (["2026-10-31", "2026-11-30 23:59", "2026-12"], "x=2026-11", [1]),
+        (["2026-11-01T01:00+02:00", "2026-11-01T01:00", "2026-11-01 00:00:00Z"], "x>=2026-11-01", [1, 2]),
+        (pd.to_datetime(["2026-11-01 00:30", "2026-11-01 01:30"]).tz_localize("CET"), "x>=2026-11-01", [1]),
+        (
+            [datetime(2026, 1, 1, 9, tzinfo=UTC)],
+            ("x", "==", datetime(2026, 1, 1, 10, tzinfo=timezone(timedelta(hours=1)))),
+            [0],
+        ),
+        ([date(2026, 1, 1), date(2026, 1, 2)], ("x", ">", np.datetime64("2026-01-01")), [1]),
+        (["__import__('os')", "b"], "x=__import__('os')", [0]),
+        ([5, 6, 7], ["x>5", "x<7", "x!=5"], [1]),
+        ([5, 6, 7], ("anchor", "in", {2, 4}), [0, 2]),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_conditions_as_users_write_them(cells, condition, expected):
+    assert rows(table_with(x=cells).where(condition)) == expected
+
+
+def test_raters_are_ids_and_take_their_catch_trials_along():
+    table = table_with(rater=["001", "1"], count=[1, 3])
+    table.catch_trials = {"001": (2, 1), "1": (1, 0), "2": (5, 5)}
+    assert (rows(table.where("rater=001")), table.where("rater=001").catch_trials) == ([0], {"001": (2, 1)})
+    assert table.where("count>1").n_rows == 1
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ("phase=main,Test", 'No row has "Test" in the column "phase"'),
+        ("phase!=practise", 'No row has "practise"'),
+        ("day>2027-01-01", 'not a date written as 2026-11-01, such as "11/02/2026"'),
+        ("rt>900", "No row meets the condition rt>900"),
+        ("near=7", 'No row has "7"'),
+    ],
+)
+@pytest.mark.parametrize("in_memory", [True, False])
+def test_a_likely_slip_gets_one_warning(condition, message, in_memory):
+    table = table_with(phase=["main", "test"], day=["2026-11-01", "11/02/2026"], rt=["5", "NA"])
+    with pytest.warns(DcompWarning, match=message) as caught:
+        [
+            (chosen := (table if in_memory else table.repartition(2)).where(condition)).n_rows,
+            dcomp.centrality(chosen),
+        ]
+    assert len(caught) == 1
+
+
+def test_a_value_in_any_partition_or_only_in_rows_that_fail_another_condition_occurs():
+    table = table_with(x=["a", "b", "c"], y=[1, 2, 3]).repartition(3)
+    with warnings.catch_warnings(action="error"):
+        assert table.where(["x=a,c", "y<2"]).n_rows == 1
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ("x", "not a condition"),
+        ("=3", "not a condition"),
+        ("x=>3", 'has "=>"'),
+        ("x>11/01/2026", "one date written as"),
+        ("x>1,5", "one number"),
+        ('x="a', "stray quote"),
+        ("y=1", 'no column "y"'),
+        ("lists=1", "single values"),
+        (lambda frame: frame, "use map_partitions"),
+        ([("x", "==", len)], "use map_partitions"),
+        ([("x", "like", "a")], 'has "like"'),
+        ([[("x", "==", 1)], [("x", "==", 2)]], "A condition is text"),
+        ({"x": 1}, "not dict"),
+        pytest.param("x=" + "1," * 60_000, "the limit", id="long"),
+    ],
+)
+def test_a_bad_condition_is_refused(condition, message):
+    with pytest.raises(InputError, match=message):
+        table_with(x=[1], lists=[[1]]).where(condition)
+
+
+PIECES = st.sampled_from([*'x=!<>,"- .:eTZ+019\n\0\ud800é', "2026-11", "-01", "9999-12", "1e400", "nan"])
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(PIECES, max_size=9).map("".join), st.lists(st.lists(PIECES, max_size=6).map("".join), max_size=4)
+)
+def test_any_text_is_a_condition_that_reads_back_or_a_clear_error(text, cells):
+    with contextlib.suppress(InputError):
+        (condition,) = parse_conditions(f"x{text}")
+        assert parse_conditions(str(condition)) == (Condition(*condition),)
+        column = pa.array([cell.replace("\ud800", "") for cell in cells], pa.string())
+        assert len(mask(condition, column)) == len(cells)
+        values_found(condition, column)
