@@ -1,9 +1,10 @@
 """What one version of a store holds, and its JSON form. docs/store.md specifies the format."""
 
 import base64
+import functools
 import json
 from collections import Counter
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -24,6 +25,16 @@ class File:
 
 
 @dataclass(frozen=True)
+class Statistics:
+    """All of a column's values, where they are few. Or else the range of its numbers or of its moments."""
+
+    column: str
+    values: tuple[str, ...] | None = None
+    numbers: tuple[int | float, int | float] | None = None
+    moments: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
 class DataFile(File):
     """A file of comparisons. `runs` gives (source id, rows) for each stretch of its rows.
 
@@ -33,6 +44,7 @@ class DataFile(File):
     runs: tuple[tuple[str, int], ...]
     checksums: tuple[int, ...]
     offsets: tuple[int, ...] | None
+    statistics: tuple[Statistics, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -101,20 +113,14 @@ class Manifest:
                     f"{where} has store format {document['format']}, from a newer release of "
                     f"dcomp; this one knows format {FORMAT}. Upgrade dcomp."
                 )
-            manifest: Manifest = _build(
-                cls,
-                document,
-                items=_build(File, document["items"]),
-                data=tuple(_build(DataFile, file) for file in document["data"]),
-                catch_trials=document["catch_trials"] and _build(File, document["catch_trials"]),
-                sources=tuple(_build(Source, source) for source in document["sources"]),
-            )
+            manifest: Manifest = _parser().validate_python(document)
             for path in map(PurePosixPath, manifest.paths):
                 if path.is_absolute() or ".." in path.parts:
                     raise ValueError(f"{path} is outside the store")
         except (ValueError, KeyError, TypeError) as error:
+            cause = " ".join(str(error).split("[type=")[0].split())
             raise DcompError(
-                f"{where} is damaged ({type(error).__name__}: {error}). Restore it from a backup, "
+                f"{where} is damaged ({type(error).__name__}: {cause}). Restore it from a backup, "
                 "or read an earlier version with --store-version."
             ) from error
         return manifest
@@ -125,13 +131,9 @@ def schema_text(schema: pa.Schema) -> str:
     return base64.b64encode(schema.serialize()).decode()
 
 
-def _build(cls: Any, document: dict[str, Any], **parsed: Any) -> Any:
-    # Unknown keys are ignored, so that a later release can add hints within format 1.
-    return cls(
-        **{field.name: _frozen(document[field.name]) for field in fields(cls) if field.name not in parsed},
-        **parsed,
-    )
+@functools.cache
+def _parser() -> Any:
+    """It ignores unknown keys, so that a later release can add hints within format 1."""
+    from pydantic import TypeAdapter
 
-
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+    return TypeAdapter(Manifest)

@@ -11,10 +11,9 @@ from dcomp.store.folder import Folder
 from dcomp.store.kernels import copy_codes, recode_in_place
 from dcomp.store.manifest import DataFile
 from dcomp.store.parquet import damaged, fetch, parse, to_parquet
+from dcomp.store.statistics import statistics_of
 from dcomp.table.block import PARTITION_ROWS, Block, Codes, frozen
-from dcomp.table.kinds import COLUMNS
-
-COUNT = "count"
+from dcomp.table.kinds import COLUMNS, COUNT
 
 
 class HasRows(Protocol):
@@ -52,7 +51,9 @@ def write_rows(
     store.write(name, content)
     spare = _new_column(len(block))
     checksums = tuple(copy_codes(column, spare)[0] for column in block.codes)
-    return DataFile(name, len(block), content.size, tuple(runs), checksums, _offsets(content, block))
+    return DataFile(
+        name, len(block), content.size, tuple(runs), checksums, _offsets(content, block), statistics_of(block)
+    )
 
 
 def _offsets(content: pa.Buffer, block: Block) -> tuple[int, ...] | None:

@@ -24,7 +24,7 @@ from dcomp.table.encoding.checks import Findings, conclude, total_catch_trials, 
 from dcomp.table.encoding.layout import Layout
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.encoding.rows import encode
-from dcomp.table.graph import map_blocks
+from dcomp.table.graph import map_blocks, stored_columns, stored_schema
 from dcomp.table.ids import canonical, common_type, distinct, positions_in
 from dcomp.table.numbering import recode
 from dcomp.table.partition import nodes
@@ -95,7 +95,7 @@ def stage_files(writer: Writer, planned: Sequence[tuple[Fingerprint, Piece]]) ->
 
 def stage_table(writer: Writer, table: Comparisons) -> Batch:
     stage = partial(_stage_block, writer.space, table.kind)
-    staged = compute(map_blocks(table, "stage-rows", stage, carried=table.carried), "Reading")
+    staged = compute(map_blocks(table, "stage-rows", stage, carried=stored_columns(table)), "Reading")
     ids = canonical(table.items)
     heading = hashlib.sha256(
         f"{table.kind} {table.asked}".encode() + _pack(pa.table({"id": ids})).to_pybytes()
@@ -105,7 +105,7 @@ def stage_table(writer: Writer, table: Comparisons) -> Batch:
         kind=table.kind,
         asked=table.asked,
         weighted=table.weighted,
-        carried=table.schema,
+        carried=stored_schema(table),
         ids=ids,
         parts=[Part(name, source, rows, own_ids=False) for name, _, rows in staged if rows],
         sources=[Source(source, None, None, sum(rows for _, _, rows in staged), table.skipped)],

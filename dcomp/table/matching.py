@@ -49,8 +49,8 @@ def values_found(condition: Condition, column: Any, *, as_ids: bool = False) -> 
             text for text in periods if _equal_any(values, [text], as_ids).any()
         )
     met_range, comparable = _in_range(condition, values)
-    others = texts_of(values.filter(~comparable))
-    odd = others.filter(pc.invert(pc.is_in(pc.utf8_lower(others), pa.array(_NO_VALUE))))
+    others = values.filter(~comparable)
+    odd = texts_of(others.filter(has_value(others)))
     example = [_ODD_CELL + pc.min(odd).as_py()[:60]] if len(odd) else []
     return frozenset([*(condition.values if met_range.any() else ()), *example])
 
@@ -80,6 +80,11 @@ def texts_of(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_nan(values), None, values)
     return pc.utf8_trim_whitespace(values.cast(pa.string())).fill_null("")
+
+
+def has_value(values: pa.Array) -> Mask:
+    """The cells that are neither blank nor a word for a missing value, such as R's NA."""
+    return ~np.asarray(pc.is_in(pc.utf8_lower(texts_of(values)), pa.array(_NO_VALUE)))
 
 
 def numbers_of(values: pa.Array) -> tuple[NDArray[Any], Mask]:

@@ -1,5 +1,7 @@
 """Random small tables, with repeats and contradictions."""
 
+from collections import Counter
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import pandas as pd
@@ -50,3 +52,30 @@ def answers(draw, kinds=tuple(COLUMNS), most_items=6):
 def rows_of(table):
     """The rows with the user's ids, in sorted order."""
     return sorted(table.to_frame().compute().itertuples(index=False, name=None))
+
+
+def votes(table):
+    """The votes for each row of ids and carried values."""
+    frame = table.to_frame().compute()
+    counts = frame.pop("count") if "count" in frame else [1] * len(frame)
+    total = Counter()
+    for row, count in zip(frame.itertuples(index=False, name=None), counts, strict=True):
+        total[row] += count
+    return total
+
+
+MOMENTS = st.integers(0, 12).map(lambda step: datetime(2026, 10, 30) + timedelta(hours=8 * step))
+CELLS_AND_VALUES = [
+    (st.integers(-12, 12), st.integers(-12, 12) | st.sampled_from([2.5, 3.0])),
+    (st.sampled_from([-1.5, 0.1, 9.0, 10.0, 1e21]), st.sampled_from([0.1, 9, 10, 1e21])),
+    (MOMENTS, MOMENTS | MOMENTS.map(datetime.date)),
+    (MOMENTS.map(datetime.date), MOMENTS.map(datetime.date)),
+]
+
+
+@st.composite
+def cells_and_conditions(draw):
+    cells, values = draw(st.sampled_from(CELLS_AND_VALUES))
+    op = draw(st.sampled_from(["==", "!=", "<", "<=", ">", ">=", "in", "not in"]))
+    value = draw(st.lists(values | st.none(), max_size=3) if "in" in op else values)
+    return draw(st.lists(cells | st.none(), min_size=1, max_size=40)), op, value

@@ -14,22 +14,7 @@ from dcomp import Comparisons, DcompWarning, InputError
 from dcomp.table.conditions import Condition, parse_conditions
 from dcomp.table.matching import mask, values_found
 from tests.reference.conditions import meets
-
-MOMENTS = st.integers(0, 12).map(lambda step: datetime(2026, 10, 30) + timedelta(hours=8 * step))
-CELLS_AND_VALUES = [
-    (st.integers(-12, 12), st.integers(-12, 12) | st.sampled_from([2.5, 3.0])),
-    (st.sampled_from([-1.5, 0.1, 9.0, 10.0, 1e21]), st.sampled_from([0.1, 9, 10, 1e21])),
-    (MOMENTS, MOMENTS | MOMENTS.map(datetime.date)),
-    (MOMENTS.map(datetime.date), MOMENTS.map(datetime.date)),
-]
-
-
-@st.composite
-def cells_and_conditions(draw):
-    cells, values = draw(st.sampled_from(CELLS_AND_VALUES))
-    op = draw(st.sampled_from(["==", "!=", "<", "<=", ">", ">=", "in", "not in"]))
-    value = draw(st.lists(values | st.none(), max_size=3) if "in" in op else values)
-    return draw(st.lists(cells | st.none(), min_size=1, max_size=40)), op, value
+from tests.table.strategies import cells_and_conditions
 
 
 def table_with(**columns):

@@ -18,7 +18,7 @@ from dcomp.table import shuffle
 from dcomp.table.graph import after
 from dcomp.table.kinds import COLUMNS
 from tests.reference.quality import question_and_answer
-from tests.table.strategies import answers, rows_of
+from tests.table.strategies import answers, rows_of, votes
 
 METHODS = {
     "where": lambda table: table.where("rater!=b"),
@@ -34,16 +34,6 @@ METHODS = {
     "concat": lambda table: dcomp.concat([table, table]),
 }
 pytestmark = pytest.mark.filterwarnings("ignore:No row has")
-
-
-def votes(table):
-    """The votes for each row of ids and carried values."""
-    frame = table.to_frame().compute()
-    counts = frame.pop("count") if "count" in frame else [1] * len(frame)
-    total = Counter()
-    for row, count in zip(frame.itertuples(index=False, name=None), counts, strict=True):
-        total[row] += count
-    return total
 
 
 def by_question(table):
