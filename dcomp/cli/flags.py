@@ -7,7 +7,7 @@ from typing import Any
 import typer
 
 from dcomp.storage.redaction import without_credentials
-from dcomp.workflows.wording import Mention, condition_text, reword
+from dcomp.workflows.wording import Mention, reword
 
 # Typer does not export the class of a command's parameters.
 Parameter = Any
@@ -86,7 +86,7 @@ def _words(option: Parameter, value: Any) -> list[str]:
         return list(option.secondary_opts[:1]) if value is False else []
     values = value if isinstance(value, list | tuple) else [value]
     if option.multiple:
-        return [word for each in values for word in (flag, _value(condition_text(each)))]
+        return [word for each in values for word in (flag, _value(each))]
     return [flag, _value(",".join(map(str, values)))] if values else []
 
 

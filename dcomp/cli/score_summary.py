@@ -19,9 +19,15 @@ from dcomp.scoring.selection import (
 def show_scores(scores: pd.DataFrame, top: int) -> None:
     """The medoid, the items that cannot be told from it, and both ends of the ranking."""
     if scores.index.nlevels > 1:
-        for group, rows in scores.groupby(level=0, sort=False, dropna=False):
-            say(f"== {scores.index.names[0]}: {'(blank)' if pd.isna(group) else group} ==")
-            show_scores(rows.droplevel(0), top)
+        columns, levels = scores.index.names[:-1], list(range(scores.index.nlevels - 1))
+        for group, rows in scores.groupby(level=levels if len(levels) > 1 else 0, sort=False, dropna=False):
+            values = group if isinstance(group, tuple) else (group,)
+            named = (
+                f"{name}: {'(blank)' if pd.isna(value) else value}"
+                for name, value in zip(columns, values, strict=True)
+            )
+            say(f"== {', '.join(named)} ==")
+            show_scores(rows.droplevel(levels), top)
             say()
         return
 

@@ -18,7 +18,10 @@ from dcomp.jobs.steps import STEPS, AnyStep, Score, Step
 from dcomp.scoring.scores_by_kind import scores_for
 from dcomp.storage.files import StorageOptions
 from dcomp.store.new_files import Inputs
-from dcomp.workflows.wording import Mention, condition_text, reword
+from dcomp.table.conditions import parse_conditions
+from dcomp.table.kinds import COLUMNS
+from dcomp.workflows.answers import AnswerSource
+from dcomp.workflows.wording import Mention, reword
 
 
 class _Input(Section):
@@ -30,9 +33,11 @@ class _Input(Section):
     strict: bool = False
     skip_bad: bool = False
 
-    def to_ingest(self, storage_options: StorageOptions) -> Inputs:
+    def to_ingest(self, carrying: list[str], storage_options: StorageOptions) -> Inputs:
+        """The files and how to read them, so that the store gets the columns `carrying` too."""
         options = self.model_dump(exclude={"source"}, exclude_none=True)
-        return Inputs([self.source], ReadOptions(**options, storage_options=storage_options))
+        source = AnswerSource((self.source,), ReadOptions(**options, storage_options=storage_options))
+        return Inputs([self.source], source.carrying(carrying).options)
 
 
 def _key_for(option: dataclasses.Field[Any]) -> tuple[Any, None]:
@@ -91,6 +96,16 @@ class Job(Section):
         """Whatever may change the results. Keys that are not set are left out."""
         return self.model_dump(mode="json", exclude={"store", "output", "dask"}, exclude_none=True)
 
+    @property
+    def columns_used(self) -> list[str]:
+        """The columns that the steps choose or group answers by, other than those of the answers themselves."""
+        conditions = parse_conditions(
+            [*(self.where or ()), *(text for step in self.steps for text in step.where or ())]
+        )
+        names = [each.column for each in conditions] + [name for step in self.steps for name in step.groups]
+        own = {"count", *(name for columns in COLUMNS.values() for name in columns)}
+        return [name for name in dict.fromkeys(names) if name not in own]
+
     def reading_for(self, step: Step, version: int, storage_options: StorageOptions) -> ReadOptions:
         """How a step reads the store. Its conditions add to the job's, and its cap replaces the job's."""
         return ReadOptions(
@@ -146,8 +161,6 @@ def with_keys(message: str) -> str:
 def _as_toml(key: str, value: Any) -> str:
     if value is ...:
         return key
-    if key == "where" and not isinstance(value, str):
-        value = list(map(condition_text, value))
     # JSON writes text, numbers, truth values and lists as TOML does.
     return f"{key} = {json.dumps(value, ensure_ascii=False, default=str)}"
 

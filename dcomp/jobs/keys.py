@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
-from dcomp.io.options import ReadOptions
 from dcomp.storage.redaction import SECRET_NAME, without_credentials
+from dcomp.table.conditions import parse_conditions
 
 FROM_THE_ENVIRONMENT = "Credentials and endpoints come from the environment, not from a job file."
 
@@ -36,7 +36,7 @@ def _resolved(address: str, info: ValidationInfo) -> str:
 
 def _checked_conditions(where: list[str] | str) -> list[str]:
     conditions = [where] if isinstance(where, str) else where
-    ReadOptions(where=conditions)
+    parse_conditions(conditions)
     return conditions
 
 

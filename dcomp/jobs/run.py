@@ -25,7 +25,7 @@ from dcomp.store.compaction import compact_store, small_files
 from dcomp.store.folder import StorageError, explained
 from dcomp.store.ingesting import ingest_files
 from dcomp.store.manifest import Manifest
-from dcomp.store.new_files import Intake
+from dcomp.store.new_files import Inputs, Intake
 from dcomp.store.versions import Store
 from dcomp.workflows.answers import AnswerSource
 from dcomp.workflows.dask_cluster import on_cluster
@@ -88,7 +88,7 @@ class _Run:
     def __init__(self, job: Job, storage_options: StorageOptions, started: str) -> None:
         self.job, self.storage_options = job, storage_options
         self.store, self.output = Store(job.store, storage_options), Output(job.output, storage_options)
-        self.inputs = [each.to_ingest(storage_options) for each in job.inputs]
+        self.inputs = self._inputs()
         self.previous = self.output.latest()
         self.side_files = SideFiles(storage_options)
         self.side_files.refresh(address for step in job.steps for address in step.side_files)
@@ -104,6 +104,14 @@ class _Run:
             "steps": {},
             "seconds": {},
         }
+
+    def _inputs(self) -> list[Inputs]:
+        """A column that is left out at the ingest is gone, so the inputs keep those that the steps need."""
+        columns = self.job.columns_used if self.job.inputs else []
+        if columns and (manifest := self.store.latest()):
+            # In new rows alone, such a column would let a condition drop all the old rows.
+            columns = [name for name in columns if name in manifest.carried_schema.names]
+        return [each.to_ingest(columns, self.storage_options) for each in self.job.inputs]
 
     def dry_run(self, force: bool) -> Outcome:
         manifest = self.store.latest() if self.inputs else self.store.require()

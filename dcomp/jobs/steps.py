@@ -46,6 +46,11 @@ class Step(Section):
         """The files and folders, other than the store, that the result depends on."""
         return []
 
+    @property
+    def groups(self) -> list[str]:
+        """The columns that the step groups answers by."""
+        return []
+
     def options(self) -> dict[str, Any]:
         """The step's own keys that are set, as arguments for its workflow."""
         return self.model_dump(exclude={*Step.model_fields, "format"}, exclude_none=True)
@@ -64,6 +69,10 @@ class Score(Step):
     by: list[str] | str | None = None
     exact_intervals: bool = False
     format: Format = "csv"
+
+    @property
+    def groups(self) -> list[str]:
+        return [self.by] if isinstance(self.by, str) else self.by or []
 
     def perform(self, turn: Turn) -> Facts:
         from dcomp.workflows.score import score

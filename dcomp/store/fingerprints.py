@@ -20,6 +20,7 @@ _READ_SIZE = 2**20
 # What local disks, S3, Google Cloud Storage, Azure and web servers say of a file's last change.
 _CHANGE_MARKS = ("mtime", "created", "ETag", "etag", "generation", "Last-Modified")
 _REQUESTS_AT_ONCE = 16
+_WHERE = " where "
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,25 @@ class Fingerprint:
 
 
 def fingerprint(
-    files: Iterable[InputFile], known: Mapping[tuple[str | None, str | None], str]
+    files: Iterable[InputFile],
+    known: Mapping[tuple[str | None, str | None], str],
+    conditions: Iterable[object] = (),
 ) -> list[Fingerprint]:
-    """Identify files, an archive as one. `known` gives the ids of those seen before, by URL and stamp."""
+    """Identify files, an archive as one. `known` gives the ids of those seen before, by URL and stamp.
+
+    Other `conditions` take other rows from a file, so they count as part of its stamp and its content.
+    """
     found = _look_at_all({file.url: file for file in files}.values())
+    tail = []
+    if written := sorted(set(map(str, conditions))):
+        tail = [hashlib.sha256("\n".join(written).encode()).digest()]
+        found = [
+            replace(each, stamp=each.stamp and f"{each.stamp}{_WHERE}{tail[0].hex()[:16]}") for each in found
+        ]
     ids = {each.url: known.get((each.url, each.stamp)) if each.stamp else None for each in found}
     digests = {each.url: _hash_tasks(each) for each in found if ids[each.url] is None}
     hashed = dict(zip(digests, compute(list(digests.values()), "Hashing"), strict=True))
-    return [replace(each, id=ids[each.url] or content_id(hashed[each.url])) for each in found]
+    return [replace(each, id=ids[each.url] or content_id(hashed[each.url] + tail)) for each in found]
 
 
 def content_id(digests: Iterable[bytes]) -> str:
@@ -51,7 +63,7 @@ def content_id(digests: Iterable[bytes]) -> str:
 def check_unchanged(files: Sequence[Fingerprint]) -> None:
     """The rows that were read must be those that were hashed."""
     for before, now in zip(files, _look_at_all(each.file for each in files), strict=True):
-        if (now.size, now.stamp) != (before.size, before.stamp):
+        if (now.size, now.stamp) != (before.size, before.stamp and before.stamp.partition(_WHERE)[0]):
             raise DcompError(
                 f"{before.url} changed while it was being read. Run it again once the file is complete."
             )

@@ -13,6 +13,7 @@ from dcomp.store.fingerprints import Fingerprint, fingerprint
 from dcomp.store.folder import explained
 from dcomp.store.manifest import Manifest
 from dcomp.store.versions import Store, is_store
+from dcomp.table.conditions import parse_conditions
 from dcomp.table.encoding.piece import Piece
 
 
@@ -43,7 +44,8 @@ class Intake:
         seen = {(source.url, source.stamp): source.id for source in base.sources} if base else {}
         for sources, options in inputs:
             _check_options(options)
-            self._inputs.append((fingerprint(self._list(sources, options), seen), options))
+            files = self._list(sources, options)
+            self._inputs.append((fingerprint(files, seen, parse_conditions(options.where)), options))
 
     def _list(self, sources: Sequence[str], options: ReadOptions) -> list[InputFile]:
         for source in sources:
@@ -64,9 +66,9 @@ class Intake:
         at_stake = [url for url in changed if by_url[url].rows]
         if at_stake and not self.replace_changed:
             raise InputError(
-                f"Changed since being taken into {self.store}: {name_some(at_stake)}. To replace the earlier "
-                "rows, pass --replace-changed (in a job file, replace_changed = true). If the rows are all new, "
-                "give the file a new name."
+                f"Changed since being taken into {self.store}, or taken in under other conditions: "
+                f"{name_some(at_stake)}. To replace the earlier rows, pass `replace_changed=True`. If the rows are "
+                "all new, give the file a new name."
             )
         removed = frozenset(by_url[url].id for url in changed)
         taken = {source.id for source in held} - removed

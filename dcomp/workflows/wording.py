@@ -9,6 +9,8 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from dcomp.table.conditions import parse_conditions
+
 # Where the estimators follow scikit-learn, commands and job files use a shorter word.
 OPTION_NAMES = {
     "early_stopping_rounds": "early_stopping",
@@ -32,7 +34,7 @@ _NO_VALUE = re.compile(r"(\w+)=")
 class Mention(NamedTuple):
     """The arguments in one pair of backticks, by their options' names. One with no value has `...`.
 
-    `is_call` tells that they are those of a whole call of `dcomp.read`.
+    Conditions are texts, such as "phase=main". `is_call` tells that they are those of a whole call of `dcomp.read`.
     """
 
     options: dict[str, Any]
@@ -58,17 +60,9 @@ def _parse(text: str) -> Mention | None:
         if not isinstance(call, ast.Call) or (call.args and not is_call):
             return None
         values = {str(each.arg): ast.literal_eval(each.value) for each in call.keywords}
+        if values.get("where") not in (None, ...):
+            values["where"] = list(map(str, parse_conditions(values["where"])))
     # A cell that a message quotes can hold backticks too, around anything.
     except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
         return None
     return Mention({OPTION_NAMES.get(name, name): value for name, value in values.items()}, is_call)
-
-
-def condition_text(condition: Any) -> str:
-    """A condition as commands and job files take it: ("country", "in", ["de", "fr"]) is country=de,fr."""
-    match condition:
-        case (column, operator, value):
-            operator = {"==": "=", "in": "=", "not in": "!="}.get(operator, operator)
-            values = value if isinstance(value, list | tuple) else [value]
-            return f"{column}{operator}{','.join(map(str, values))}"
-    return str(condition)

@@ -42,6 +42,10 @@ def told(cli, monkeypatch):
             '`kind="triplet", columns=["a", "b c"], choice="resp.keys"`',
             '--kind triplet --columns "a,b c" --choice resp.keys',
         ),
+        (
+            '`where=[("country", "in", ["de", "fr"]), ("rt", ">", 300)]`',
+            '--where country=de,fr --where "rt>300"',
+        ),
         ("`choice_values=[-1, 1]`", "--choice-values -1,1"),
     ],
 )
