@@ -13,15 +13,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from dcomp.boosting import results
-from dcomp.boosting.asking import where_asked
-from dcomp.boosting.drawing import DEFAULT_BATCH_SIZE
-from dcomp.boosting.fitting import Checkpoint, Run
-from dcomp.boosting.labels import Label, Labels, one_per_row, training_items, truth_table
-from dcomp.boosting.model import Model
-from dcomp.boosting.model_file import read_model, write_model
-from dcomp.boosting.prediction import TOP_LABEL, Jury, Reasons, Verdicts, judge
+from dcomp.boosting.checkpoint import Checkpoint
+from dcomp.boosting.class_labels import Label, Labels, one_per_row, training_items, truth_table
+from dcomp.boosting.model import Model, read_model, write_model
+from dcomp.boosting.pair_sampling import DEFAULT_BATCH_SIZE
+from dcomp.boosting.prediction import TOP_LABEL, ItemScores, MergedClassifiers, ReasonsWanted, score_items
+from dcomp.boosting.run import Run
 from dcomp.boosting.state import Settings, top_label_error
 from dcomp.errors import InputError, check_count, name_some, warn
+from dcomp.oracles.active import where_asked
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.hashing import seed_from
 from dcomp.runtime.notebook import html_table
@@ -33,7 +33,6 @@ RULES = ("per-label", "shared")
 MAX_VOTES = 2**28  # rounds times labels: a model of 4 GiB
 MAX_REASONS = 2**27
 
-Source = Comparisons | Oracle
 Items = Iterable[Any] | None
 
 
@@ -85,7 +84,7 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(
         self,
-        answers: Source,
+        answers: Comparisons | Oracle,
         labels: Labels,
         *,
         validation: Labels | None = None,
@@ -102,7 +101,7 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             storage_options: for the checkpoint's file system.
         """
         self._check_parameters(validation)
-        training, checking = training_items(labels, validation, _checked(answers).items)
+        training, validating = training_items(labels, validation, _checked(answers).items)
         if self.n_rounds * len(training.classes) > MAX_VOTES:
             raise InputError(
                 f"{self.n_rounds:,} rounds on {len(training.classes):,} different labels would make a model of "
@@ -116,38 +115,44 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         settings = Settings(self.votes, float(self.learning_rate), int(self.batch_size), seed)
         patience = None if self.early_stopping_rounds is None else int(self.early_stopping_rounds)
-        self._model = Run(answers, training, checking, settings, int(self.n_rounds), patience).fit(
+        self._model = Run(answers, training, validating, settings, int(self.n_rounds), patience).fit(
             previous, saved
         )
         return self
 
-    def decision_function(self, answers: Source, items: Items = None) -> pd.DataFrame:
+    def decision_function(self, answers: Comparisons | Oracle, items: Items = None) -> pd.DataFrame:
         """Each item's score for each label, all missing where every classifier abstains.
 
         `items` are by default those of `answers` that were not trained on. They need not have been
         known in training: all that counts is how they compare with pairs of training items.
         """
-        return results.score_table(*self._judge(answers, items)[:3])
+        return results.score_table(*self._score_items(answers, items)[:3])
 
-    def predict(self, answers: Source, items: Items = None, *, multilabel: bool | None = None) -> pd.Series:
+    def predict(
+        self, answers: Comparisons | Oracle, items: Items = None, *, multilabel: bool | None = None
+    ) -> pd.Series:
         """Each item's top label, or None where it is unknown.
 
         With `multilabel`, the default for a model trained on such labels, an item gets the list of
         its labels with a positive score, best first.
         """
         several = self.multilabel_ if multilabel is None else multilabel
-        return (results.positive_labels if several else results.best_labels)(*self._judge(answers, items)[:3])
+        return (results.positive_labels if several else results.best_labels)(
+            *self._score_items(answers, items)[:3]
+        )
 
-    def predict_top(self, answers: Source, items: Items = None, *, top: int = 1) -> pd.DataFrame:
+    def predict_top(
+        self, answers: Comparisons | Oracle, items: Items = None, *, top: int = 1
+    ) -> pd.DataFrame:
         """The `top` labels of each item, as rows of item, position, label, score and votes.
 
         `votes` counts the classifiers that did not abstain. An unknown item has one row, without a label.
         """
         check_count("top", top)
-        return results.ranking_table(*self._judge(answers, items)[:3], top)
+        return results.ranking_table(*self._score_items(answers, items)[:3], top)
 
     def explain(
-        self, answers: Source, items: Items = None, *, label: Label | None = None, top: int = 5
+        self, answers: Comparisons | Oracle, items: Items = None, *, label: Label | None = None, top: int = 5
     ) -> pd.DataFrame:
         """The comparisons that weighed most, for or against, on each item's top label or on `label`.
 
@@ -158,16 +163,18 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes = self._fitted.classes
         if label is not None and label not in classes:
             raise InputError(f"The model has no label {label!r}. Its labels are {name_some(classes, 20)}.")
-        reasons = Reasons(min(top, self.best_round_), TOP_LABEL if label is None else classes.index(label))
-        return results.reason_table(*self._judge(answers, items, reasons), answers.items, reasons)
+        reasons = ReasonsWanted(
+            min(top, self.best_round_), TOP_LABEL if label is None else classes.index(label)
+        )
+        return results.reason_table(*self._score_items(answers, items, reasons), answers.items, reasons)
 
-    def score(self, answers: Source, labels: Labels) -> float:
+    def score(self, answers: Comparisons | Oracle, labels: Labels) -> float:
         """The share of the labelled items whose top label is true. An unknown item counts as wrong."""
         rows = one_per_row(labels)
         if rows.empty:
             raise InputError("There are no labelled items to score: every label is missing.")
-        verdicts, items, _, _ = self._judge(answers, sorted_index(rows.index))
-        return 1 - top_label_error(verdicts.scores, truth_table(rows, items, self._fitted.classes))
+        scored, items, _, _ = self._score_items(answers, sorted_index(rows.index))
+        return 1 - top_label_error(scored.scores, truth_table(rows, items, self._fitted.classes))
 
     def save(self, url: Url, *, storage_options: StorageOptions = None) -> None:
         """Write the model to a path or URL. The file holds no pickle, and every later release opens it."""
@@ -252,12 +259,12 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.early_stopping_rounds is not None:
             check_count("The number of rounds for early stopping", self.early_stopping_rounds)
             if validation is None:
-                raise InputError("Early stopping needs validation items: pass validation= or --validation.")
+                raise InputError("Early stopping needs validation items: pass `validation=`.")
 
-    def _judge(
-        self, answers: Source, items: Items, reasons: Reasons | None = None
-    ) -> tuple[Verdicts, pd.Index, pd.Index, Jury]:
-        model, known, reasons = self._fitted, _checked(answers).items, reasons or Reasons()
+    def _score_items(
+        self, answers: Comparisons | Oracle, items: Items, reasons: ReasonsWanted | None = None
+    ) -> tuple[ItemScores, pd.Index, pd.Index, MergedClassifiers]:
+        model, known, reasons = self._fitted, _checked(answers).items, reasons or ReasonsWanted()
         if items is None:
             codes = np.flatnonzero(codes_of(model.items, known) < 0).astype(np.int32)
             wanted = known[codes]
@@ -277,9 +284,9 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"{reasons.top:,} comparisons for each of {len(codes):,} items are too many to list."
             )
-        jury = Jury.of(model.rounds, model.best_round, model.items, known)
+        classifiers = MergedClassifiers.of(model.rounds, model.best_round, model.items, known)
         with where_asked(answers):
-            return judge(answers, jury, codes, reasons), wanted, self.classes_, jury
+            return score_items(answers, classifiers, codes, reasons), wanted, self.classes_, classifiers
 
     def _repr_html_(self) -> str:
         facts: dict[str, object] = dict(self.get_params())
@@ -298,7 +305,7 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
 
-def _checked(answers: Source) -> Source:
+def _checked(answers: Comparisons | Oracle) -> Comparisons | Oracle:
     if not isinstance(answers, Comparisons | Oracle):
         raise InputError(
             f"Expected comparisons or an oracle, not {type(answers).__name__}. "

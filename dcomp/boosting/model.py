@@ -1,16 +1,33 @@
-"""What training yields: the rounds, and the state from which more can follow."""
+"""A trained model, and its file: a version line, a line of JSON, raw arrays and a checksum.
+
+docs/model-format.md describes the file. Users' pickles name `Model` by this module.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import dataclasses
+import hashlib
+import json
+import math
+import re
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from dcomp.boosting.labels import Label
-from dcomp.boosting.state import Rounds, Settings, State
+from dcomp.boosting.class_labels import Label
+from dcomp.boosting.state import Rounds, Settings, State, tiled, untiled
+from dcomp.errors import InputError
+from dcomp.storage.files import StorageOptions, Url, locate, write_whole
+from dcomp.table.ids import sorted_index
+
+FORMAT = 1
+_FIRST_LINE = re.compile(rb"dcomp-model (\d{1,9})\r?\n")
+_DIGEST_SIZE = hashlib.sha256().digest_size
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Model:
     """A pair holds places in `items`, the training items. Prediction uses the first `best_round` rounds.
 
@@ -26,3 +43,118 @@ class Model:
     best_round: int
     state: State
     fingerprint: str
+
+
+def _layout(header: dict[str, Any]) -> dict[str, tuple[str, tuple[int, ...]]]:
+    """The arrays in the order in which they are stored."""
+    n_rounds, n_items, n_labels = header["rounds"], len(header["items"]), len(header["classes"])
+    return {
+        "votes": ("<f8", (n_rounds, 2, n_labels)),
+        "history": ("<f8", (n_rounds, 3)),
+        "weights": ("<f8", (n_items, n_labels)),
+        "accumulators": ("<f8", (4,)),
+        "draw_weights": ("<f8", (n_items,)),
+        "validation_scores": ("<f8", (header["validation"]["items"], n_labels)),
+        "pairs": ("<i4", (n_rounds, 2)),
+    }
+
+
+def write_model(model: Model, url: Url, storage_options: StorageOptions = None) -> None:
+    state = model.state
+    header = {
+        "method": "tripletboost",
+        "items": [str(item) for item in model.items],
+        "classes": model.classes,
+        "multilabel": model.multilabel,
+        "settings": dataclasses.asdict(model.settings),
+        "rounds": state.done,
+        "best_round": model.best_round,
+        "validation": {
+            "items": len(state.validation_scores),
+            "patience": model.patience,
+            "best_round": state.best_round,
+            "best_error": state.best_error,
+        },
+        "fingerprint": model.fingerprint,
+    }
+    arrays = model.rounds._asdict() | vars(state) | {"weights": untiled(state.weights, len(model.classes))}
+    pieces: list[Any] = [f"dcomp-model {FORMAT}\n{json.dumps(header)}\n".encode()]
+    for name, (dtype, _) in _layout(header).items():
+        pieces.append(np.ascontiguousarray(arrays[name], dtype).ravel().view(np.uint8).data)
+    digest = hashlib.sha256()
+    with write_whole(url, storage_options) as file:
+        for piece in pieces:
+            digest.update(piece)
+            file.write(piece)
+        file.write(digest.digest())
+
+
+def read_model(url: Url, storage_options: StorageOptions = None) -> Model:
+    filesystem, path = locate(url, storage_options)
+    filesystem.invalidate_cache(path)
+    if not filesystem.isfile(path):
+        raise InputError(f"There is no model file at {url}. Make one with dcomp train or TripletBoost.save.")
+    start = _FIRST_LINE.match(filesystem.cat_file(path, start=0, end=32))
+    if start is None:
+        raise InputError(
+            f"{url} is not a dcomp model file, or its start is damaged. "
+            "Give the file that dcomp train or TripletBoost.save wrote."
+        )
+    if (version := int(start[1])) > FORMAT:
+        raise InputError(
+            f"{url} is a model file of format {version}, from a newer dcomp. "
+            f"This one reads up to format {FORMAT}: upgrade dcomp."
+        )
+    content = filesystem.cat_file(path)
+    body = memoryview(content)[:-_DIGEST_SIZE]
+    try:
+        if hashlib.sha256(body).digest() != content[-_DIGEST_SIZE:]:
+            raise ValueError("it was cut short or changed after it was written")
+        header_end = content.index(b"\n", start.end()) + 1
+        header = json.loads(content[start.end() : header_end])
+        return _model(header, _arrays(header, body[header_end:]))
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"The model file {url} is damaged: {error}. Copy it again, or train anew."
+        ) from error
+
+
+def _arrays(header: dict[str, Any], data: memoryview) -> dict[str, NDArray[Any]]:
+    arrays, start = {}, 0
+    for name, (dtype, shape) in _layout(header).items():
+        end = start + math.prod(shape) * np.dtype(dtype).itemsize
+        if min(shape) < 0 or end > len(data):
+            raise ValueError(f"its {name} do not have the size that its header gives")
+        arrays[name] = np.frombuffer(data[start:end], dtype).reshape(shape).astype(dtype[1:])
+        start = end
+    if start != len(data):
+        raise ValueError("it is longer than its header says")
+    return arrays
+
+
+def _model(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
+    items, pairs, validation = sorted_index(header["items"]), arrays["pairs"], header["validation"]
+    if [str(item) for item in items] != header["items"] or len(header["classes"]) < 2:
+        raise ValueError("its items or classes are not those of a model")
+    if not (0 < header["best_round"] <= len(pairs) and pairs.min() >= 0 and pairs.max() < len(items)):
+        raise ValueError("its rounds do not fit its header")
+    state = State(
+        done=len(pairs),
+        weights=tiled(arrays["weights"]),
+        accumulators=arrays["accumulators"],
+        draw_weights=arrays["draw_weights"],
+        validation_scores=arrays["validation_scores"],
+        best_round=validation["best_round"],
+        best_error=validation["best_error"],
+    )
+    return Model(
+        items=items,
+        classes=header["classes"],
+        multilabel=header["multilabel"],
+        settings=Settings(**header["settings"]),
+        patience=validation["patience"],
+        rounds=Rounds(pairs, arrays["votes"], arrays["history"]),
+        best_round=header["best_round"],
+        state=state,
+        fingerprint=header["fingerprint"],
+    )

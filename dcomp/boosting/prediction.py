@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.boosting.answers import Answers
-from dcomp.boosting.asking import Asker
-from dcomp.boosting.ballots import ANCHOR_BITS, ANCHOR_SHIFT, Ballots, count_ballots, prediction_ballots
+from dcomp.boosting.oracle_answers import OracleAnswers
+from dcomp.boosting.pair_answers import PairAnswers
+from dcomp.boosting.scores import add_votes, keep_heaviest, top_labels
 from dcomp.boosting.shards import gather_shards, shard_count
+from dcomp.boosting.sort_keys import ANCHOR_BITS, ANCHOR_SHIFT, SortKeys, majorities, prediction_keys
 from dcomp.boosting.state import Rounds
-from dcomp.boosting.tallies import add_votes, keep_heaviest, top_labels
 from dcomp.errors import warn
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.resources import thread_count
@@ -33,10 +33,11 @@ TOP_LABEL = -1
 
 
 @dataclass(frozen=True)
-class Jury:
-    """A model's distinct pairs, as codes of the source at hand, with the rounds on each merged.
+class MergedClassifiers:
+    """A model's classifiers, with the rounds that drew the same pair merged into one.
 
-    `votes` is by pair, side and label. `voters` counts the rounds in which a side votes at all.
+    `pairs` holds codes of the table or oracle to predict from. `votes` is by pair, side and label.
+    `voters` counts the rounds in which a side votes at all.
     """
 
     pairs: NDArray[np.int32]
@@ -44,7 +45,7 @@ class Jury:
     voters: NDArray[np.int64]
 
     @classmethod
-    def of(cls, rounds: Rounds, n_rounds: int, trained_on: pd.Index, items: pd.Index) -> Jury:
+    def of(cls, rounds: Rounds, n_rounds: int, trained_on: pd.Index, items: pd.Index) -> MergedClassifiers:
         from scipy.sparse import csr_array
 
         codes = codes_of(items, trained_on)[rounds.pairs[:n_rounds]].astype(np.int64)
@@ -69,89 +70,108 @@ class Jury:
         )
 
 
-class Reasons(NamedTuple):
+class ReasonsWanted(NamedTuple):
     """Ask for the `top` comparisons that weigh most on a label's column, or on each item's TOP_LABEL."""
 
     top: int = 0
     label: int = TOP_LABEL
 
 
-class Verdicts(NamedTuple):
-    """By item: its scores, the rounds that voted, and its heaviest sides (2 pair + side) with their votes."""
+class ItemScores(NamedTuple):
+    """A row for each item.
+
+    Attributes:
+        scores: the sum of the votes for each label.
+        n_voting: how many rounds did not abstain.
+        sides, weights: the comparisons that weighed most, each as `2 * pair + side`, and their votes.
+    """
 
     scores: NDArray[np.float64]
-    heard: NDArray[np.int64]
+    n_voting: NDArray[np.int64]
     sides: NDArray[np.int64]
     weights: NDArray[np.float64]
 
     @classmethod
-    def blank(cls, n_items: int, jury: Jury, reasons: Reasons) -> Verdicts:
-        scores, heard = np.zeros((n_items, jury.votes.shape[2])), np.zeros(n_items, np.int64)
+    def blank(cls, n_items: int, classifiers: MergedClassifiers, reasons: ReasonsWanted) -> ItemScores:
+        scores, n_voting = np.zeros((n_items, classifiers.votes.shape[2])), np.zeros(n_items, np.int64)
         return cls(
-            scores, heard, np.zeros((n_items, reasons.top), np.int64), np.zeros((n_items, reasons.top))
+            scores, n_voting, np.zeros((n_items, reasons.top), np.int64), np.zeros((n_items, reasons.top))
         )
 
 
-def judge(source: Comparisons | Oracle, jury: Jury, codes: NDArray[np.int32], reasons: Reasons) -> Verdicts:
+def score_items(
+    source: Comparisons | Oracle,
+    classifiers: MergedClassifiers,
+    codes: NDArray[np.int32],
+    reasons: ReasonsWanted,
+) -> ItemScores:
     """Score the items with these codes. A code may be repeated, or be -1 for an item without answers."""
     wanted, rows = np.unique(np.append(codes, np.int32(-1)), return_inverse=True)
-    verdicts = Verdicts.blank(len(wanted), jury, reasons)
+    scored = ItemScores.blank(len(wanted), classifiers, reasons)
     wanted = wanted[1:]
-    if len(wanted) and len(jury.pairs):
-        shared = Shared((jury, reasons)).node()
+    if len(wanted) and len(classifiers.pairs):
+        shared = Shared((classifiers, reasons)).node()
         if isinstance(source, Comparisons):
             table = source.to_kind("triplet")
             places = np.full(len(table.items), -1, np.int32)
             places[wanted] = np.arange(len(wanted))
-            lookups = Shared((places, jury.pairs))
-            shards = gather_shards(table, prediction_ballots, lookups, shard_count(table), ANCHOR_SHIFT)
-            parts = [task("sum-votes", _judge_ballots, shard, shared) for shard in shards]
+            lookups = Shared((places, classifiers.pairs))
+            shards = gather_shards(table, prediction_keys, lookups, shard_count(table), ANCHOR_SHIFT)
+            parts = [task("sum-votes", _score_from_keys, shard, shared) for shard in shards]
         else:
             n_tasks = min(thread_count(), len(wanted) // _FEWEST_ITEMS_PER_TASK)
             n_tasks = max(n_tasks, -(-len(wanted) // _MOST_ITEMS_PER_TASK))
             asked = Shared((source, wanted)).node()
             parts = [
-                task("sum-votes", _judge_by_asking, asked, part, n_tasks, shared) for part in range(n_tasks)
+                task("sum-votes", _score_by_asking, asked, part, n_tasks, shared) for part in range(n_tasks)
             ]
         for places, part in compute(parts, "Predicting"):
-            for whole, values in zip(verdicts, part, strict=True):
+            for whole, values in zip(scored, part, strict=True):
                 whole[places + 1] = values
-    return Verdicts._make(whole[rows[:-1]] for whole in verdicts)
+    return ItemScores._make(whole[rows[:-1]] for whole in scored)
 
 
-def _judge_ballots(parts: list[Ballots], shared: tuple[Jury, Reasons]) -> tuple[NDArray[np.intp], Verdicts]:
-    count = count_ballots(parts, ANCHOR_BITS, 1 << ANCHOR_BITS)
+def _score_from_keys(
+    parts: list[SortKeys], shared: tuple[MergedClassifiers, ReasonsWanted]
+) -> tuple[NDArray[np.intp], ItemScores]:
+    count = majorities(parts, ANCHOR_BITS, 1 << ANCHOR_BITS)
     present = np.bincount(count.answers.anchors) > 0
     rows = np.cumsum(present, dtype=np.int32) - np.int32(1)
     answers = count.answers._replace(anchors=rows[count.answers.anchors])
-    return np.flatnonzero(present), _tally(lambda: [(count.pairs, answers)], int(present.sum()), *shared)
+    return np.flatnonzero(present), _sum_votes(lambda: [(count.pairs, answers)], int(present.sum()), *shared)
 
 
-def _judge_by_asking(
-    asked: tuple[Oracle, NDArray[np.int32]], part: int, n_parts: int, shared: tuple[Jury, Reasons]
-) -> tuple[NDArray[np.intp], Verdicts]:
-    (oracle, wanted), (jury, reasons) = asked, shared
+def _score_by_asking(
+    asked: tuple[Oracle, NDArray[np.int32]],
+    part: int,
+    n_parts: int,
+    shared: tuple[MergedClassifiers, ReasonsWanted],
+) -> tuple[NDArray[np.intp], ItemScores]:
+    (oracle, wanted), (classifiers, reasons) = asked, shared
     places = np.arange(part, len(wanted), n_parts)
-    references = np.unique(jury.pairs)
-    pairs = np.searchsorted(references, jury.pairs).astype(np.int32)
-    asker = Asker(oracle, wanted[places], references)
-    return places, _tally(lambda: asker.answers(pairs), len(places), jury, reasons)
+    references = np.unique(classifiers.pairs)
+    pairs = np.searchsorted(references, classifiers.pairs).astype(np.int32)
+    oracle_answers = OracleAnswers(oracle, wanted[places], references)
+    return places, _sum_votes(lambda: oracle_answers.answers(pairs), len(places), classifiers, reasons)
 
 
-def _tally(
-    evidence: Callable[[], Iterable[tuple[Any, Answers]]], n_items: int, jury: Jury, reasons: Reasons
-) -> Verdicts:
-    """`evidence` yields some of the jury's pairs, as an index, with their answers."""
-    verdicts, n_labels = Verdicts.blank(n_items, jury, reasons), jury.votes.shape[2]
+def _sum_votes(
+    evidence: Callable[[], Iterable[tuple[Any, PairAnswers]]],
+    n_items: int,
+    classifiers: MergedClassifiers,
+    reasons: ReasonsWanted,
+) -> ItemScores:
+    """`evidence` yields some of the classifiers' pairs, as an index, with their answers."""
+    scored, n_labels = ItemScores.blank(n_items, classifiers, reasons), classifiers.votes.shape[2]
     for pairs, answers in evidence():
-        votes = jury.votes[pairs].reshape(-1, n_labels)
-        add_votes(*answers, votes, jury.voters[pairs].ravel(), 0, verdicts.scores, verdicts.heard)
+        votes = classifiers.votes[pairs].reshape(-1, n_labels)
+        add_votes(*answers, votes, classifiers.voters[pairs].ravel(), 0, scored.scores, scored.n_voting)
     if reasons.top:
         labels = np.full(n_items, reasons.label)
         if reasons.label == TOP_LABEL:
-            labels = np.maximum(top_labels(verdicts.scores, 1)[:, 0], 0)
-        sides = np.arange(2 * len(jury.pairs)).reshape(-1, 2)
+            labels = np.maximum(top_labels(scored.scores, 1)[:, 0], 0)
+        sides = np.arange(2 * len(classifiers.pairs)).reshape(-1, 2)
         for pairs, answers in evidence():
-            votes = jury.votes[pairs].reshape(-1, n_labels)
-            keep_heaviest(*answers, votes, sides[pairs].ravel(), labels, verdicts.sides, verdicts.weights)
-    return verdicts
+            votes = classifiers.votes[pairs].reshape(-1, n_labels)
+            keep_heaviest(*answers, votes, sides[pairs].ravel(), labels, scored.sides, scored.weights)
+    return scored

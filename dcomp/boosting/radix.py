@@ -10,7 +10,7 @@ from dcomp.runtime.jit import kernel
 _MOST_BITS_PER_PASS = 14
 
 
-def sort_keys(
+def radix_sort(
     keys: NDArray[np.uint64], votes: NDArray[np.int64]
 ) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
     """Sort the keys, and their votes unless those are empty. Both arrays are used up."""

@@ -27,8 +27,9 @@ from dcomp.runtime.jit import kernel
 FLOOR, LONGEST_FALL = 1e-200, 200.0
 # `total` is kept by subtraction, so it is summed afresh before it has lost more than a few bits.
 RESCALE_BELOW = 1 / 16
-# The fields of the `books` array.
-TOTAL, LOG_SCALE, MISTAKES, FALL, N_BOOKS = range(5)
+# The fields of the `accumulators` array: the sum of the weights, the log of `scale`, the number of wrong
+# scores, and the most by which a log weight can have fallen since the last rescaling.
+TOTAL, LOG_SCALE, MISTAKES, FALL, N_ACCUMULATORS = range(5)
 
 
 @kernel
@@ -38,8 +39,10 @@ def _wrong_above(log_scale: float) -> float:
 
 
 @kernel
-def rescale(weights: NDArray[np.float64], n_labels: int, books: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Make the weights sum to one, redo the books, and return each item's summed weight."""
+def rescale(
+    weights: NDArray[np.float64], n_labels: int, accumulators: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Make the weights sum to one, recompute the accumulators, and return each item's summed weight."""
     n_items = weights.shape[1]
     summed = np.zeros(n_items)
     for label in range(n_labels):
@@ -49,16 +52,16 @@ def rescale(weights: NDArray[np.float64], n_labels: int, books: NDArray[np.float
     for item in range(n_items):
         total += summed[item]
     factor = 1 / total
-    books[TOTAL], books[FALL] = 1.0, 0.0
-    books[LOG_SCALE] -= math.log(total)
-    wrong_above = _wrong_above(books[LOG_SCALE])
+    accumulators[TOTAL], accumulators[FALL] = 1.0, 0.0
+    accumulators[LOG_SCALE] -= math.log(total)
+    wrong_above = _wrong_above(accumulators[LOG_SCALE])
     mistakes = 0
     for label in range(n_labels):
         for item in range(n_items):
             weight = weights[label // WIDTH, item, label % WIDTH] * factor
             weights[label // WIDTH, item, label % WIDTH] = math.copysign(max(abs(weight), FLOOR), weight)
             mistakes += abs(weight) > wrong_above
-    books[MISTAKES] = mistakes
+    accumulators[MISTAKES] = mistakes
     for item in range(n_items):
         summed[item] *= factor
     return summed
@@ -67,7 +70,7 @@ def rescale(weights: NDArray[np.float64], n_labels: int, books: NDArray[np.float
 @kernel
 def run_rounds(
     weights: NDArray[np.float64],
-    books: NDArray[np.float64],
+    accumulators: NDArray[np.float64],
     offsets: NDArray[np.int64],
     anchors: NDArray[np.int32],
     shared: bool,
@@ -77,7 +80,7 @@ def run_rounds(
 ) -> None:
     """Run one round for each pair of the answers, in order.
 
-    Updates `weights` and `books`. Fills `votes` (round, side, label) and `history` (round, 2),
+    Updates `weights` and `accumulators`. Fills `votes` (round, side, label) and `history` (round, 2),
     with the Hamming loss and the log of its bound. Anchors past the last weight are validation
     items, and are passed over.
     """
@@ -89,7 +92,7 @@ def run_rounds(
     wrong_counts = np.zeros((2, n_tiles * WIDTH), np.int64)
     ends = np.zeros(2, np.int64)
     zero = every(0.0)
-    wrong_above = every(_wrong_above(books[LOG_SCALE]))
+    wrong_above = every(_wrong_above(accumulators[LOG_SCALE]))
 
     for t in range(n_rounds):
         for side in range(2):
@@ -106,7 +109,7 @@ def run_rounds(
                 store(having, side * n_tiles + tile, plus)
                 store(lacking, side * n_tiles + tile, minus)
 
-        smoothing = books[TOTAL] / n_items
+        smoothing = accumulators[TOTAL] / n_items
         alpha = 0.0
         if shared:
             right = wrong = 0.0
@@ -116,7 +119,7 @@ def run_rounds(
                     wrong += min(having[side, label], lacking[side, label])
             alpha = 0.5 * math.log((right + smoothing) / (wrong + smoothing))
 
-        total, mistakes, largest = books[TOTAL], books[MISTAKES], 0.0
+        total, mistakes, largest = accumulators[TOTAL], accumulators[MISTAKES], 0.0
         for side in range(2):
             for label in range(n_labels):
                 p, m = having[side, label], lacking[side, label]
@@ -147,10 +150,10 @@ def run_rounds(
             for label in range(n_labels):
                 mistakes += wrong_counts[1, label] - wrong_counts[0, label]
 
-        books[TOTAL], books[MISTAKES] = total, mistakes
-        books[FALL] += largest
-        if total < RESCALE_BELOW or books[FALL] > LONGEST_FALL:
-            rescale(weights, n_labels, books)
-            wrong_above = every(_wrong_above(books[LOG_SCALE]))
-        history[t, 0] = books[MISTAKES] / (n_items * n_labels)
-        history[t, 1] = math.log(books[TOTAL]) - books[LOG_SCALE] - log_size
+        accumulators[TOTAL], accumulators[MISTAKES] = total, mistakes
+        accumulators[FALL] += largest
+        if total < RESCALE_BELOW or accumulators[FALL] > LONGEST_FALL:
+            rescale(weights, n_labels, accumulators)
+            wrong_above = every(_wrong_above(accumulators[LOG_SCALE]))
+        history[t, 0] = accumulators[MISTAKES] / (n_items * n_labels)
+        history[t, 1] = math.log(accumulators[TOTAL]) - accumulators[LOG_SCALE] - log_size

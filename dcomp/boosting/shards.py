@@ -1,4 +1,4 @@
-"""Bringing the ballots of a table together, in as many shards as memory asks for."""
+"""Bringing a table's sort keys together in shards: parts that each fit in one task's memory."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from dcomp.boosting.ballots import ONCE, Ballots, without_repeats
+from dcomp.boosting.sort_keys import ONCE, SortKeys, without_repeats
 from dcomp.runtime.resources import worker_memory
 from dcomp.runtime.tasks import task
 from dcomp.storage.shared import Shared
@@ -39,32 +39,32 @@ def shard_count(table: Comparisons) -> int:
 
 
 def gather_shards(
-    table: Comparisons, keying: Callable[..., Any], lookups: Shared, n_shards: int, home_shift: int
+    table: Comparisons, keying: Callable[..., Any], lookups: Shared, n_shards: int, shard_shift: int
 ) -> list[Delayed | list[Delayed]]:
-    """For each shard, a list of `Ballots`, made by `keying(anchor, near, far, counts, *lookups, keys, votes)`.
+    """For each shard, a list of `SortKeys`, made by `keying(anchor, near, far, counts, *lookups, keys, votes)`.
 
-    Keys that agree in the 16 bits from `home_shift` up go to the same shard.
+    Keys that agree in the 16 bits from `shard_shift` up go to the same shard.
     """
     if n_shards == 1:
-        return [map_blocks(table, "key-triplets", _ballots, keying, lookups.node())]
-    parts = map_blocks(table, "key-triplets", _columns, keying, lookups.node(), home_shift)
+        return [map_blocks(table, "key-triplets", _keys_of, keying, lookups.node())]
+    parts = map_blocks(table, "key-triplets", _columns, keying, lookups.node(), shard_shift)
     dtypes = {"key": np.uint64, "votes": np.int64 if table.weighted else np.int32}
     return [
-        task("unpack-triplets", _from_columns, shard) for shard in regroup(parts, dtypes, "home", n_shards)
+        task("unpack-triplets", _from_columns, shard) for shard in regroup(parts, dtypes, "shard", n_shards)
     ]
 
 
-def _ballots(block: Block, keying: Callable[..., Any], lookups: tuple[Any, ...]) -> Ballots:
+def _keys_of(block: Block, keying: Callable[..., Any], lookups: tuple[Any, ...]) -> SortKeys:
     counts = frozen(ONCE, np.int64) if block.counts is None else block.counts
     keys, votes = np.empty(len(block), np.uint64), np.empty(len(counts), np.int64)
     size = keying(*block.codes, counts, *lookups, keys, votes)
-    return Ballots(keys[:size], votes[:size])
+    return SortKeys(keys[:size], votes[:size])
 
 
-def _columns(block: Block, keying: Callable[..., Any], lookups: tuple[Any, ...], home_shift: int) -> Columns:
-    keys, votes = without_repeats(_ballots(block, keying, lookups))
-    return {"key": keys, "votes": votes, "home": (keys >> home_shift).astype(np.uint16)}
+def _columns(block: Block, keying: Callable[..., Any], lookups: tuple[Any, ...], shard_shift: int) -> Columns:
+    keys, votes = without_repeats(_keys_of(block, keying, lookups))
+    return {"key": keys, "votes": votes, "shard": (keys >> shard_shift).astype(np.uint16)}
 
 
-def _from_columns(columns: Columns) -> list[Ballots]:
-    return [Ballots(columns["key"], columns["votes"].astype(np.int64, copy=False))]
+def _from_columns(columns: Columns) -> list[SortKeys]:
+    return [SortKeys(columns["key"], columns["votes"].astype(np.int64, copy=False))]

@@ -1,18 +1,21 @@
-"""One batch of rounds, as a pure step from a state to the next."""
+"""One batch of rounds, as a pure step from a state to the next.
+
+Users' pickles name `Settings`, `State` and `Rounds` by this module, and hold their fields by name.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.boosting.answers import Answers
-from dcomp.boosting.drawing import batch_end, draw_pairs
-from dcomp.boosting.rounds import FLOOR, LOG_SCALE, N_BOOKS, rescale, run_rounds
-from dcomp.boosting.tallies import add_votes, top_labels
+from dcomp.boosting.pair_answers import PairAnswers
+from dcomp.boosting.pair_sampling import batch_end, draw_pairs
+from dcomp.boosting.rounds import FLOOR, LOG_SCALE, N_ACCUMULATORS, rescale, run_rounds
+from dcomp.boosting.scores import add_votes, top_labels
 from dcomp.boosting.vectors import WIDTH, aligned_copy
 
 
@@ -27,7 +30,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Problem:
+class RunConstants:
     """What stays the same through a run. Items are places among the training items."""
 
     settings: Settings
@@ -41,22 +44,28 @@ class Problem:
 
 @dataclass(frozen=True)
 class State:
-    """All that the next round depends on. See `rounds` for `weights` and `books`."""
+    """All that the next round depends on. The module `rounds` explains `weights` and `accumulators`."""
 
     done: int
     weights: NDArray[np.float64]
-    books: NDArray[np.float64]
+    accumulators: NDArray[np.float64]
     draw_weights: NDArray[np.float64]
     validation_scores: NDArray[np.float64]
     best_round: int = 0
     best_error: float = 2.0
 
-    def out_of_patience(self, problem: Problem) -> bool:
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        # Pickles of release 0.1.0 call the accumulators "books".
+        vars(self).update(
+            {"accumulators" if name == "books" else name: value for name, value in fields.items()}
+        )
+
+    def out_of_patience(self, constants: RunConstants) -> bool:
         """Tell whether early stopping ends the run, which it does only between batches."""
         return (
-            problem.patience is not None
-            and self.done - self.best_round >= problem.patience
-            and self.done == batch_end(self.done - 1, problem.settings.batch_size)
+            constants.patience is not None
+            and self.done - self.best_round >= constants.patience
+            and self.done == batch_end(self.done - 1, constants.settings.batch_size)
         )
 
 
@@ -81,7 +90,7 @@ class Rounds(NamedTuple):
         return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
-class Draw(NamedTuple):
+class DrawnPairs(NamedTuple):
     """The pairs drawn for some rounds, with what it takes to replace one that has no answers."""
 
     rounds: NDArray[np.int64]
@@ -89,16 +98,16 @@ class Draw(NamedTuple):
     weights: NDArray[np.float64]
     seed: int
 
-    def take(self, which: NDArray[np.bool_] | slice) -> Draw:
+    def take(self, which: NDArray[np.bool_] | slice) -> DrawnPairs:
         return self._replace(rounds=self.rounds[which], pairs=self.pairs[which])
 
 
-class Reply(NamedTuple):
+class AnsweredPairs(NamedTuple):
     """The pairs that some rounds use in the end, and their answers."""
 
     rounds: NDArray[np.int64]
     pairs: NDArray[np.int32]
-    answers: Answers
+    answers: PairAnswers
 
 
 def tiled(signed: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -120,30 +129,30 @@ def state_from_scores(
     """Start from the scores of the rounds done so far: all zero, in a new run."""
     signs = np.where(truth, 1.0, -1.0)
     exponents = -signs * scores
-    books = np.zeros(N_BOOKS)
-    books[LOG_SCALE] = -exponents.max()
-    weights = tiled(signs * np.maximum(np.exp(exponents + books[LOG_SCALE]), FLOOR))
-    draw_weights = rescale(weights, truth.shape[1], books)
-    return State(done, weights, books, draw_weights, validation_scores, best_round=done)
+    accumulators = np.zeros(N_ACCUMULATORS)
+    accumulators[LOG_SCALE] = -exponents.max()
+    weights = tiled(signs * np.maximum(np.exp(exponents + accumulators[LOG_SCALE]), FLOOR))
+    draw_weights = rescale(weights, truth.shape[1], accumulators)
+    return State(done, weights, accumulators, draw_weights, validation_scores, best_round=done)
 
 
-def draw_batch(problem: Problem, state: State, until: int) -> Draw:
+def draw_batch(constants: RunConstants, state: State, until: int) -> DrawnPairs:
     """Draw the pairs for what is left of the current batch, up to round `until`."""
-    settings = problem.settings
+    settings = constants.settings
     end = min(until, batch_end(state.done, settings.batch_size))
-    if state.out_of_patience(problem):
+    if state.out_of_patience(constants):
         end = state.done
-    items = (problem.by_label_set, problem.set_bounds, problem.owners)
+    items = (constants.by_label_set, constants.set_bounds, constants.owners)
     pairs = draw_pairs(state.draw_weights, *items, settings.seed, state.done, end)
-    return Draw(np.arange(state.done, end), pairs, state.draw_weights, settings.seed)
+    return DrawnPairs(np.arange(state.done, end), pairs, state.draw_weights, settings.seed)
 
 
-def play_batch(
-    problem: Problem, state: State, n_rounds: int, replies: Iterable[Reply]
+def run_batch(
+    constants: RunConstants, state: State, n_rounds: int, replies: Iterable[AnsweredPairs]
 ) -> tuple[State, Rounds]:
     """Run the rounds of a draw. The replies cover them in order."""
-    settings, n_labels = problem.settings, problem.n_labels
-    weights, books = aligned_copy(state.weights), state.books.copy()
+    settings, n_labels = constants.settings, constants.n_labels
+    weights, accumulators = aligned_copy(state.weights), state.accumulators.copy()
     scores = state.validation_scores.copy()
     rule = (settings.votes == "shared", settings.learning_rate)
     rounds, start = Rounds.blank(n_rounds, n_labels), 0
@@ -151,18 +160,24 @@ def play_batch(
         part = slice(start, start + len(reply.pairs))
         start = part.stop
         rounds.pairs[part] = reply.pairs
-        run_rounds(weights, books, *reply.answers, *rule, rounds.votes[part], rounds.history[part])
+        run_rounds(weights, accumulators, *reply.answers, *rule, rounds.votes[part], rounds.history[part])
         if len(scores):
             votes = rounds.votes[part].reshape(-1, n_labels)
-            no_voters, heard = np.zeros(len(votes), np.int64), np.zeros(len(scores), np.int64)
-            add_votes(*reply.answers, votes, no_voters, weights.shape[1], scores, heard)
+            no_voters, n_voting = np.zeros(len(votes), np.int64), np.zeros(len(scores), np.int64)
+            add_votes(*reply.answers, votes, no_voters, weights.shape[1], scores, n_voting)
 
-    after = replace(state, done=state.done + n_rounds, weights=weights, books=books, validation_scores=scores)
+    after = replace(
+        state,
+        done=state.done + n_rounds,
+        weights=weights,
+        accumulators=accumulators,
+        validation_scores=scores,
+    )
     if after.done < batch_end(state.done, settings.batch_size):
         return after, rounds
-    after = replace(after, draw_weights=rescale(weights, n_labels, books))
+    after = replace(after, draw_weights=rescale(weights, n_labels, accumulators))
     if len(scores):
-        error = rounds.history[-1, 2] = top_label_error(scores, problem.validation_truth)
+        error = rounds.history[-1, 2] = top_label_error(scores, constants.validation_truth)
         if error < after.best_error:
             after = replace(after, best_round=after.done, best_error=error)
     return after, rounds

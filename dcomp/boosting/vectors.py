@@ -3,8 +3,6 @@
 A round works on a few labels of each of many scattered items. Those loops are too short for the
 compiler to vectorise, so the kernel says it outright. LLVM maps the type onto the vector
 registers that the machine has. Every operation is lane by lane and rounds like its scalar twin.
-
-numba's cache watches only a kernel's own file: after changing this one, touch rounds.py.
 """
 
 # numba's extension API has no types.

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from dcomp.embedding import graph
-from dcomp.embedding.kernels import METHODS
+from dcomp.embedding.kernels import LOSSES
 from dcomp.embedding.solver import Settings, principal_axes
 from dcomp.errors import InputError, check_count, name_some, warn
 from dcomp.hierarchy.tree import Tree
@@ -68,15 +68,15 @@ class Embedding(BaseEstimator):  # type: ignore[misc]
         settings = self._settings(len(table.items))
         # BLAS threads would spin beside Dask's, and round the optimiser's dot products by their number.
         with threadpool_limits(1, "blas"):
-            solution, census = graph.fit(table, settings, self.n_init)
-            compared = census.item_votes > 0
+            solution, counts = graph.fit(table, settings, self.n_init)
+            compared = counts.item_votes > 0
             points = np.full(solution.points.shape, np.nan)
             points[compared] = principal_axes(solution.points[compared])
         columns = [f"x{axis + 1}" for axis in range(self.n_components)]
         self.embedding_ = pd.DataFrame(points, index=table.items.copy(), columns=columns)
         self.loss_ = solution.loss
         self.n_iter_ = solution.iterations
-        _warn_about(census, table.items, self.n_components)
+        _warn_about(counts, table.items, self.n_components)
         if not solution.converged:
             warn(f"The embedding was still improving after {self.max_iter:,} iterations. Allow more.")
         return self
@@ -126,8 +126,8 @@ class Embedding(BaseEstimator):  # type: ignore[misc]
         return agreed / judged
 
     def _settings(self, n_items: int) -> Settings:
-        if self.method not in METHODS:
-            raise InputError(f'Unknown method "{self.method}". The methods are: {", ".join(METHODS)}.')
+        if not isinstance(self.method, str) or self.method not in LOSSES:
+            raise InputError(f'Unknown method "{self.method}". The methods are: {", ".join(LOSSES)}.')
         check_count("The number of dimensions", self.n_components)
         check_count("The number of starts", self.n_init, optional=True)
         check_count("The number of iterations", self.max_iter)
@@ -157,18 +157,18 @@ def _quadruplets(answers: Comparisons) -> Comparisons:
     return answers.to_kind("quadruplet")
 
 
-def _warn_about(census: graph.Census, items: pd.Index, n_components: int) -> None:
-    unasked = items[census.item_votes == 0]
+def _warn_about(counts: graph.TableCounts, items: pd.Index, n_components: int) -> None:
+    unasked = items[counts.item_votes == 0]
     if len(unasked):
         warn(f"These items have no answers, and so no coordinates: {name_some(unasked)}.")
-    if (census.separate_groups or 1) > 1:
+    if (counts.separate_groups or 1) > 1:
         warn(
-            f"The items fall into {census.separate_groups:,} groups that no answer connects. "
+            f"The items fall into {counts.separate_groups:,} groups that no answer connects. "
             "Where the groups lie relative to each other is arbitrary."
         )
     coordinates = (len(items) - len(unasked)) * n_components
-    if census.distinct_rows is not None and census.distinct_rows < coordinates:
+    if counts.distinct_rows is not None and counts.distinct_rows < coordinates:
         warn(
-            f"{census.distinct_rows:,} distinct answers cannot fix {coordinates:,} coordinates, so the "
+            f"{counts.distinct_rows:,} distinct answers cannot fix {coordinates:,} coordinates, so the "
             "embedding is largely arbitrary. Collect more answers, or ask for fewer dimensions."
         )

@@ -11,7 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dcomp.embedding import sketch as sketches
-from dcomp.embedding.kernels import Codes, Floats, Loss, Rows, Sums, Units, agreeing_votes, loss_and_gradient
+from dcomp.embedding.kernels import (
+    Codes,
+    Floats,
+    Loss,
+    Quadruplets,
+    Sums,
+    Units,
+    agreeing_votes,
+    loss_and_gradient,
+)
 from dcomp.embedding.solver import Objective, Settings, Solution, best, refine, solve
 from dcomp.errors import InputError
 from dcomp.runtime.progress import progress
@@ -33,15 +42,15 @@ _ROW_BYTES = 24
 _FEWEST_STARTS, _MOST_REPEATS, _CHEAP_ROWS = 3, 10, 5000
 
 
-class Census(NamedTuple):
-    """What the client needs to know of the table. Two counts are None for tables beyond the sample."""
+class TableCounts(NamedTuple):
+    """The votes on each item, and two counts that are None for a table that is larger than the sample."""
 
     item_votes: Sums
     distinct_rows: int | None
     separate_groups: int | None
 
 
-def fit(table: Comparisons, settings: Settings, n_starts: int | None) -> tuple[Solution, Census]:
+def fit(table: Comparisons, settings: Settings, n_starts: int | None) -> tuple[Solution, TableCounts]:
     """The best of the seeded starts, on a table of quadruplets."""
     parts = map_blocks(table, "sample-answers", _sketch, len(table.items), SAMPLE_ROWS)
     sketch = tree_reduce("merge-samples", partial(sketches.merge, size=SAMPLE_ROWS), parts)
@@ -51,9 +60,9 @@ def fit(table: Comparisons, settings: Settings, n_starts: int | None) -> tuple[S
         for number in numbers
     ]
     outcome = task("pick-embedding", _outcome, sketch, starts)
-    start, census = compute([outcome], "Embedding")[0]
-    if start is not None and census.distinct_rows is not None:
-        return start, census
+    start, counts = compute([outcome], "Embedding")[0]
+    if start is not None and counts.distinct_rows is not None:
+        return start, counts
 
     runs = 1 if start is not None else len(numbers)
     with (
@@ -68,10 +77,10 @@ def fit(table: Comparisons, settings: Settings, n_starts: int | None) -> tuple[S
             total: Sums = compute(tree_reduce("sum-gradients", sum, sums))
             return total
 
-        objective = Objective(evaluate, census.item_votes)
+        objective = Objective(evaluate, counts.item_votes)
         if start is not None:
-            return refine(objective, settings, start.points), census
-        return best([solve(objective, settings, number) for number in numbers]), census
+            return refine(objective, settings, start.points), counts
+        return best([solve(objective, settings, number) for number in numbers]), counts
 
 
 def agreement(table: Comparisons, points: Floats) -> tuple[int, int]:
@@ -90,8 +99,8 @@ def check_dimension(n_items: int, n_components: int) -> None:
         )
 
 
-def _rows(block: Block) -> Rows:
-    return Rows(np.column_stack(block.codes), block.votes)
+def _rows(block: Block) -> Quadruplets:
+    return Quadruplets(np.column_stack(block.codes), block.votes)
 
 
 def _sketch(block: Block, n_items: int, size: int) -> sketches.Sketch:
@@ -123,11 +132,11 @@ def _check_votes(item_votes: Sums, n_components: int) -> None:
         raise InputError(f"An embedding takes at most {_MOST_VOTES:,} votes. Scale the counts down.")
 
 
-def _outcome(sketch: sketches.Sketch, starts: list[Solution | None]) -> tuple[Solution | None, Census]:
+def _outcome(sketch: sketches.Sketch, starts: list[Solution | None]) -> tuple[Solution | None, TableCounts]:
     solved = [start for start in starts if start is not None]
     distinct_rows = len(sketch.sample.votes) if sketch.complete else None
-    census = Census(sketch.item_votes, distinct_rows, sketches.separate_groups(sketch))
-    return best(solved) if solved else None, census
+    counts = TableCounts(sketch.item_votes, distinct_rows, sketches.separate_groups(sketch))
+    return best(solved) if solved else None, counts
 
 
 def _columns(block: Block) -> dict[str, Codes | Sums]:
@@ -135,4 +144,4 @@ def _columns(block: Block) -> dict[str, Codes | Sums]:
 
 
 def _gradient(piece: Piece, position: tuple[Loss, Floats, Units]) -> Sums:
-    return loss_and_gradient(Rows(piece["codes"], piece["votes"]), *position)
+    return loss_and_gradient(Quadruplets(piece["codes"], piece["votes"]), *position)

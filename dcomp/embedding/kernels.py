@@ -1,4 +1,4 @@
-"""Loss and gradient of the three embeddings on one block of rows.
+"""Loss and gradient of the embeddings on one block of rows. A new loss needs only an entry in `LOSSES`.
 
 Each row's terms are rounded to fixed point before they are added. Sums of integers do not depend on
 their order, so the optimiser sees the same numbers however the rows are ordered, merged or
@@ -7,6 +7,7 @@ lead to another minimum.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +19,16 @@ from dcomp.table.block import frozen
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int32]
 Sums = NDArray[np.int64]
-
-METHODS = ("tste", "forte", "soe")
-_TSTE, _FORTE, _SOE = range(3)
+#: A row's loss, and twice its derivatives by the squared distances of the near and of the far pair.
+RowLoss = tuple[float, float, float]
+#: What `_add_rows` unpacks.
+Arguments = tuple[Codes, Sums, float, Floats, int, float, float, Sums]
 
 # SOE's loss has no scale of its own: another margin gives the same embedding, rescaled.
 MARGIN = 1.0
 
 
-class Rows(NamedTuple):
+class Quadruplets(NamedTuple):
     """Answers as quadruplets: the columns of `codes` are near1, near2, far1 and far2."""
 
     codes: Codes
@@ -50,27 +52,21 @@ class Units(NamedTuple):
 def units_for(loss: Loss, points: Floats, total_votes: int) -> Units:
     """The finest units in which the sums over all votes cannot overflow at `points`."""
     diameter = math.sqrt(points.shape[1]) * float(points.max() - points.min())
-    if loss.method == "tste":
-        most_loss = 1 + (loss.freedom + 1) / 2 * math.log1p(diameter**2 / loss.freedom)
-        steepest = 2 * (loss.freedom + 1) / math.sqrt(loss.freedom)
-    else:
-        most_loss = (diameter + MARGIN) ** 2
-        steepest = 4 * (diameter + MARGIN)
+    most_loss, steepest = LOSSES[loss.method].bounds(diameter, loss.freedom)
     room = 2.0**62 / total_votes
     return Units(*(2.0 ** math.floor(math.log2(room / bound)) for bound in (most_loss, steepest)))
 
 
-def loss_and_gradient(rows: Rows, loss: Loss, points: Floats, units: Units) -> Sums:
+def loss_and_gradient(rows: Quadruplets, loss: Loss, points: Floats, units: Units) -> Sums:
     """The flattened gradient followed by the loss, in `units`, summed over the votes."""
     sums = np.zeros(points.size + 1, np.int64)
     flat = np.array(points, np.float64).ravel()
-    method = METHODS.index(loss.method)
     codes, votes = frozen(rows.codes, np.int32), frozen(rows.votes, np.int64)
-    _add_rows(codes, votes, method, loss.freedom, flat, points.shape[1], *units, sums)
+    LOSSES[loss.method].add_rows((codes, votes, loss.freedom, flat, points.shape[1], *units, sums))
     return sums
 
 
-def agreeing_votes(rows: Rows, points: Floats) -> Sums:
+def agreeing_votes(rows: Quadruplets, points: Floats) -> Sums:
     """Votes that `points` agrees with, and votes on items that all have coordinates."""
     near, far = np.zeros((2, len(rows.votes)))
     for axis in np.ascontiguousarray(points.T):
@@ -81,43 +77,9 @@ def agreeing_votes(rows: Rows, points: Floats) -> Sums:
 
 
 @kernel(inline=True)
-def _softplus(z: float) -> tuple[float, float]:
-    """log(1 + e^z) and its derivative, without overflow."""
-    small = math.exp(-abs(z))
-    return max(z, 0.0) + math.log(1.0 + small), (1.0 if z > 0 else small) / (1.0 + small)
-
-
-@kernel(inline=True)
-def _row_loss(method: int, near: float, far: float, freedom: float) -> tuple[float, float, float]:
-    """A row's loss from its two squared distances, and twice its derivative by each."""
-    if method == _TSTE:
-        near += freedom
-        far += freedom
-        if freedom == 1.0:
-            per_far, per_total = 1.0 / far, 2.0 / (near + far)
-            return math.log(1.0 + near * per_far), per_total, -per_total * near * per_far
-        loss, slope = _softplus((freedom + 1.0) / 2.0 * math.log(near / far))
-        return loss, slope * (freedom + 1.0) / near, -slope * (freedom + 1.0) / far
-    if method == _FORTE:
-        loss, slope = _softplus(near - far)
-        return loss, 2.0 * slope, -2.0 * slope
-    near, far = math.sqrt(near), math.sqrt(far)
-    excess = max(near + MARGIN - far, 0.0)
-    return excess * excess, 2.0 * excess / max(near, 1e-100), -2.0 * excess / max(far, 1e-100)
-
-
-@kernel
-def _add_rows(
-    codes: Codes,
-    votes: Sums,
-    method: int,
-    freedom: float,
-    flat: Floats,
-    dim: int,
-    loss_unit: float,
-    gradient_unit: float,
-    sums: Sums,
-) -> None:
+def _add_rows(row_loss: Callable[[float, float, float], RowLoss], arguments: Arguments) -> None:
+    """Inlined into a kernel for each loss, because numba cannot cache one that is handed a function."""
+    codes, votes, freedom, flat, dim, loss_unit, gradient_unit, sums = arguments
     # Unsigned offsets spare numba's check for negative indices.
     width = np.uint64(dim)
     total = 0
@@ -128,7 +90,7 @@ def _add_rows(
         for axis in range(width):
             near += (flat[a + axis] - flat[b + axis]) ** 2
             far += (flat[c + axis] - flat[d + axis]) ** 2
-        loss, pull, push = _row_loss(method, near, far, freedom)
+        loss, pull, push = row_loss(near, far, freedom)
         count = votes[row]
         total += count * int(loss * loss_unit)
         pull *= gradient_unit
@@ -141,3 +103,71 @@ def _add_rows(
             sums[c + axis] += apart
             sums[d + axis] -= apart
     sums[-1] += total
+
+
+@kernel(inline=True)
+def _softplus(z: float) -> tuple[float, float]:
+    """log(1 + e^z) and its derivative, without overflow."""
+    small = math.exp(-abs(z))
+    return max(z, 0.0) + math.log(1.0 + small), (1.0 if z > 0 else small) / (1.0 + small)
+
+
+@kernel(inline=True)
+def _tste(near: float, far: float, freedom: float) -> RowLoss:
+    near += freedom
+    far += freedom
+    if freedom == 1.0:
+        per_far, per_total = 1.0 / far, 2.0 / (near + far)
+        return math.log(1.0 + near * per_far), per_total, -per_total * near * per_far
+    loss, slope = _softplus((freedom + 1.0) / 2.0 * math.log(near / far))
+    return loss, slope * (freedom + 1.0) / near, -slope * (freedom + 1.0) / far
+
+
+@kernel(inline=True)
+def _forte(near: float, far: float, freedom: float) -> RowLoss:
+    loss, slope = _softplus(near - far)
+    return loss, 2.0 * slope, -2.0 * slope
+
+
+@kernel(inline=True)
+def _soe(near: float, far: float, freedom: float) -> RowLoss:
+    near, far = math.sqrt(near), math.sqrt(far)
+    excess = max(near + MARGIN - far, 0.0)
+    return excess * excess, 2.0 * excess / max(near, 1e-100), -2.0 * excess / max(far, 1e-100)
+
+
+@kernel
+def _add_tste(arguments: Arguments) -> None:
+    _add_rows(_tste, arguments)
+
+
+@kernel
+def _add_forte(arguments: Arguments) -> None:
+    _add_rows(_forte, arguments)
+
+
+@kernel
+def _add_soe(arguments: Arguments) -> None:
+    _add_rows(_soe, arguments)
+
+
+def _logarithmic_bounds(diameter: float, freedom: float) -> tuple[float, float]:
+    return 1 + (freedom + 1) / 2 * math.log1p(diameter**2 / freedom), 2 * (freedom + 1) / math.sqrt(freedom)
+
+
+def _quadratic_bounds(diameter: float, freedom: float) -> tuple[float, float]:
+    return (diameter + MARGIN) ** 2, 4 * (diameter + MARGIN)
+
+
+class LossDefinition(NamedTuple):
+    """A loss's kernel, and the most that a vote's loss and gradient can be among points of some diameter."""
+
+    add_rows: Callable[[Arguments], None]
+    bounds: Callable[[float, float], tuple[float, float]]
+
+
+LOSSES = {
+    "tste": LossDefinition(_add_tste, _logarithmic_bounds),
+    "forte": LossDefinition(_add_forte, _quadratic_bounds),
+    "soe": LossDefinition(_add_soe, _quadratic_bounds),
+}

@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from dcomp.embedding.kernels import Codes, Rows, Sums
+from dcomp.embedding.kernels import Codes, Quadruplets, Sums
 from dcomp.runtime.hashing import mix
 from dcomp.runtime.jit import kernel
 from dcomp.table.block import frozen
 
 
 class Sketch(NamedTuple):
-    sample: Rows
+    sample: Quadruplets
     complete: bool
     item_votes: Sums
 
 
-def sketch_of(rows: Rows, n_items: int, size: int) -> Sketch:
+def sketch_of(rows: Quadruplets, n_items: int, size: int) -> Sketch:
     return Sketch(*_smallest_hashes(rows, size), votes_by_item(rows, n_items))
 
 
@@ -32,12 +32,12 @@ def merge(sketches: list[Sketch], size: int) -> Sketch:
         return sketches[0]
     codes = np.concatenate([part.sample.codes for part in sketches])
     votes = np.concatenate([part.sample.votes for part in sketches])
-    sample, complete = _smallest_hashes(Rows(codes, votes), size)
+    sample, complete = _smallest_hashes(Quadruplets(codes, votes), size)
     complete = complete and all(part.complete for part in sketches)
     return Sketch(sample, complete, np.sum([part.item_votes for part in sketches], axis=0))
 
 
-def votes_by_item(rows: Rows, n_items: int) -> Sums:
+def votes_by_item(rows: Quadruplets, n_items: int) -> Sums:
     votes = np.zeros(n_items, np.int64)
     for column in rows.codes.T:
         np.add.at(votes, column, rows.votes)
@@ -54,14 +54,14 @@ def separate_groups(sketch: Sketch) -> int | None:
     return len(np.unique(groups[sketch.item_votes > 0]))
 
 
-def _smallest_hashes(rows: Rows, size: int) -> tuple[Rows, bool]:
+def _smallest_hashes(rows: Quadruplets, size: int) -> tuple[Quadruplets, bool]:
     order = np.argsort(_hashes(frozen(rows.codes, np.int32)))
     codes = rows.codes[order]
     halves = codes.view(np.int64)
     differs = (halves[1:, 0] != halves[:-1, 0]) | (halves[1:, 1] != halves[:-1, 1])
     starts = np.flatnonzero(np.concatenate([[len(codes) > 0], differs]))
     votes = np.add.reduceat(rows.votes[order], starts)
-    return Rows(codes[starts[:size]], votes[:size].copy()), len(starts) <= size
+    return Quadruplets(codes[starts[:size]], votes[:size].copy()), len(starts) <= size
 
 
 @kernel

@@ -1,7 +1,8 @@
-"""The front of hierarchical clustering."""
+"""The estimator for hierarchical clustering, and `regraft` for a given tree."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -9,20 +10,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin
 
 from dcomp.errors import InputError, name_some, warn
-from dcomp.hierarchy import landmarks
-from dcomp.hierarchy.adds import Fit, adds_tree
-from dcomp.hierarchy.four_al import four_al_tree
-from dcomp.hierarchy.kernels.merging import as_children, average_linkage
-from dcomp.hierarchy.kernels.pairs import Ints
+from dcomp.hierarchy.adds import adds_merges
 from dcomp.hierarchy.limits import check_size
-from dcomp.hierarchy.linkages import check_linkage
-from dcomp.hierarchy.ordinal import ordinal_tree, ordinal_tree_from_table
-from dcomp.hierarchy.passive import passive_tree
+from dcomp.hierarchy.linkages import Asking, Merges, check_linkage
+from dcomp.hierarchy.revenue import leaves_for, measure_tree
 from dcomp.hierarchy.sources import as_quadruplets, budget_for, check_source, need_oracle
 from dcomp.hierarchy.start import Start
 from dcomp.hierarchy.tree import Tree, check_cluster_count
-from dcomp.hierarchy.verdict import leaves_for, verdict
-from dcomp.oracles.active import Active
 from dcomp.oracles.base import Oracle
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.kinds import TRIPLE_KINDS
@@ -74,33 +68,22 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, source: Comparisons | Oracle, y: None = None) -> Self:
         """Build the tree. `y` is ignored."""
-        check_linkage(self.linkage)
+        linkage = check_linkage(self.linkage)
         check_source(source)
         budget, start = budget_for(source, self.budget), Start.of(source.items, self.init)
         if self.n_clusters is not None:
             check_cluster_count(self.n_clusters, len(start.items))
         if self.linkage != "4kal-active" and (self.n_landmarks, self.n_references) != (None, None):
             raise InputError(f"Landmarks and references belong to 4kal-active, not to {self.linkage}.")
-        asks = self.linkage == "4kal-active" or (
-            self.linkage in ("single", "complete") and isinstance(source, Oracle)
-        )
-        check_size(start.n_clusters, here=asks)
-
         self.revenue_: int | None = None
-        if asks:
-            children, self.n_rows_ = self._ask(need_oracle(source), start, budget)
-            self.tree_ = start.tree(children)
+        if linkage.from_table and not (linkage.from_oracle and isinstance(source, Oracle)):
+            check_size(start.n_clusters)
+            self._fit_table(linkage.function(linkage.from_table), source, start, budget)
         else:
-            quadruplets, asked = as_quadruplets(source, budget, self.random_state)
-            children, known = self._read(quadruplets, start)
-            self.tree_ = start.tree(children)
-            fit = (
-                known if known and start.n_clusters == len(start.items) else verdict(self.tree_, quadruplets)
-            )
-            self.revenue_, self.n_rows_ = fit.revenue, asked
-            if isinstance(source, Comparisons):
-                # A filtered table would take another pass to count its own rows.
-                self.n_rows_ = fit.rows // 2 if source.kind in TRIPLE_KINDS else fit.rows
+            check_size(start.n_clusters, here=True)
+            asking = Asking(self.budget, self.n_landmarks, self.n_references, self.random_state)
+            merges = linkage.function(str(linkage.from_oracle))(need_oracle(source), start, asking)
+            self.tree_, self.n_rows_ = start.tree(merges.children), merges.rows
         self.__dict__.pop("labels_", None)
         if self.n_clusters is not None:
             self.labels_ = self.tree_.cut(self.n_clusters)
@@ -114,24 +97,20 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("Set n_clusters to get labels, or call fit and then tree_.cut(k).")
         return self.fit(source).labels_
 
-    def _read(self, quadruplets: Comparisons, start: Start) -> tuple[Ints, Fit | None]:
-        if self.linkage in ("regraft", "adds"):
-            return adds_tree(quadruplets, start, regraft=self.linkage == "regraft")
-        if self.linkage == "4al":
-            return four_al_tree(quadruplets, start), None
-        if self.linkage == "4kal":
-            return passive_tree(quadruplets, start), None
-        return ordinal_tree_from_table(quadruplets, start, self.linkage == "complete"), None
-
-    def _ask(self, oracle: Oracle, start: Start, budget: int | None) -> tuple[Ints, int]:
-        if self.linkage == "4kal-active":
-            chosen = landmarks.plan(oracle, self.n_landmarks, self.n_references, budget, self.random_state)
-            matrix, _, asked = landmarks.active_kernel(oracle, start, chosen)
-            return as_children(average_linkage(matrix, start.sizes)), asked
-        if self.budget is None:
-            return ordinal_tree(oracle.compare, start, self.linkage == "complete")
-        counted = Active(oracle, budget=self.budget)
-        return ordinal_tree(counted.compare, start, self.linkage == "complete")[0], counted.n_questions
+    def _fit_table(
+        self, merges_of: Callable[..., Merges], source: Comparisons | Oracle, start: Start, budget: int | None
+    ) -> None:
+        quadruplets, asked = as_quadruplets(source, budget, self.random_state)
+        children, rows, revenue = merges_of(quadruplets, start)
+        self.tree_ = start.tree(children)
+        # A linkage does not see the answers about pairs within an initial cluster.
+        if revenue is None or start.n_clusters < len(start.items):
+            fit = measure_tree(self.tree_, quadruplets)
+            revenue, rows = fit.revenue, fit.rows
+        self.revenue_, self.n_rows_ = revenue, asked
+        if isinstance(source, Comparisons):
+            # A filtered table would take another pass to count its own rows.
+            self.n_rows_ = rows // 2 if source.kind in TRIPLE_KINDS else rows
 
 
 def _warn_if_lopsided(labels: pd.Series) -> None:
@@ -157,4 +136,4 @@ def regraft(tree: Tree, answers: Comparisons) -> Tree:
     start = Start.of(tree.items)
     check_size(start.n_clusters)
     given = np.ascontiguousarray(tree._children)
-    return start.tree(adds_tree(answers.to_kind("quadruplet"), start, regraft=True, given=given)[0])
+    return start.tree(adds_merges(answers.to_kind("quadruplet"), start, regraft=True, given=given).children)

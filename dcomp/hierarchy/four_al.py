@@ -12,10 +12,10 @@ import functools
 import numpy as np
 from dask.delayed import Delayed
 
-from dcomp.hierarchy.four_al_stretches import run_epoch
+from dcomp.hierarchy.four_al_distributed import run_epoch
 from dcomp.hierarchy.kernels.epoch import Epoch, Precision, four_al
 from dcomp.hierarchy.kernels.four_al import (
-    Rows,
+    PackedRows,
     add_rows,
     build_index,
     contract,
@@ -24,8 +24,8 @@ from dcomp.hierarchy.kernels.four_al import (
 )
 from dcomp.hierarchy.kernels.merging import as_children
 from dcomp.hierarchy.kernels.pairs import Codes, Ints, pair_count, row_starts, writable
-from dcomp.hierarchy.lanes import sum_in_lanes
-from dcomp.hierarchy.pair_votes import Census, PairVotes, sum_pair_votes
+from dcomp.hierarchy.linkages import Merges
+from dcomp.hierarchy.pair_votes import PairVotes, VoteCounts, sum_pair_votes
 from dcomp.hierarchy.start import Start
 from dcomp.runtime.progress import progress
 from dcomp.runtime.resources import worker_memory
@@ -35,10 +35,15 @@ from dcomp.table.block import Block
 from dcomp.table.cache import Piece, cache_blocks
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import map_blocks
+from dcomp.table.running_sum import sum_blocks
 
 #: At its peak, the last stage holds a row, its four entries, and its share of a hash table.
 TASK_BYTES_PER_ROW = 160
 INDEX_BYTES_PER_ROW = 32
+
+
+def four_al_merges(quadruplets: Comparisons, start: Start) -> Merges:
+    return Merges(four_al_tree(quadruplets, start))
 
 
 def four_al_tree(quadruplets: Comparisons, start: Start, *, task_rows: int | None = None) -> Ints:
@@ -46,12 +51,12 @@ def four_al_tree(quadruplets: Comparisons, start: Start, *, task_rows: int | Non
     counted = task(
         "count-votes", _measure, sum_pair_votes(quadruplets, start, far_sign=1), Shared(start.sizes).node()
     )
-    census, densest = compute(counted, "Counting votes")
-    census.report(start)
-    precision = Precision.of(census.votes, densest, start.sizes)
+    counts, densest = compute(counted, "Counting votes")
+    counts.check(start)
+    precision = Precision.of(counts.votes, densest, start.sizes)
     budget = worker_memory() // TASK_BYTES_PER_ROW if task_rows is None else task_rows
 
-    labels, sizes, rows = start.labels, start.sizes, census.rows
+    labels, sizes, rows = start.labels, start.sizes, counts.rows
     names, merges = np.arange(len(sizes)), []
     with progress("Merging clusters", len(sizes) - 1) as advance:
         while min(rows, most_rows(len(sizes))) > budget:
@@ -69,7 +74,7 @@ def four_al_tree(quadruplets: Comparisons, start: Start, *, task_rows: int | Non
             merges.append(names[made])
             names, labels = names[left], renamed[labels]
 
-    squeeze = census.rows > min(budget, 2 * most_rows(len(sizes)))
+    squeeze = counts.rows > min(budget, 2 * most_rows(len(sizes)))
     parts = map_blocks(quadruplets, "gather-rows", _rows, Shared(labels).node(), squeeze)
     if squeeze and len(parts) > 1:
         parts = [tree_reduce("contract-rows", functools.partial(_contract, len(sizes)), parts, fan_in=2)]
@@ -78,22 +83,22 @@ def four_al_tree(quadruplets: Comparisons, start: Start, *, task_rows: int | Non
     return as_children(np.concatenate(merges))
 
 
-def _measure(shown: PairVotes, sizes: Ints) -> tuple[Census, float]:
-    """The census, and the most votes per pair of items that any two clusters have."""
+def _measure(shown: PairVotes, sizes: Ints) -> tuple[VoteCounts, float]:
+    """The counts of rows and votes, and the most votes per pair of items that any two clusters have."""
     starts, n = row_starts(len(sizes)), len(sizes)
     rows = (
         shown.matrix[starts[i] + i + 1 : starts[i] + n] / (sizes[i] * sizes[i + 1 :]) for i in range(n - 1)
     )
-    return shown.census(), max((float(row.max()) for row in rows), default=0.0)
+    return shown.counts(), max((float(row.max()) for row in rows), default=0.0)
 
 
-def _rows(block: Block, labels: Codes, squeeze: bool) -> Rows:
+def _rows(block: Block, labels: Codes, squeeze: bool) -> PackedRows:
     near1, near2, far1, far2 = block.codes
     rows = pack(near1, near2, far1, far2, block.votes, writable(labels))
     return _contract(int(labels.max()) + 1, [rows]) if squeeze else rows
 
 
-def _contract(n_clusters: int, parts: list[Rows]) -> Rows:
+def _contract(n_clusters: int, parts: list[PackedRows]) -> PackedRows:
     return contract(parts, np.arange(n_clusters, dtype=np.int32))
 
 
@@ -118,7 +123,7 @@ def _new_epoch(
     quadruplets: Comparisons, labels: Codes, sizes: Ints, precision: Precision, lengths: Ints
 ) -> Delayed:
     clusters, cells = Shared((labels, sizes)).node(), pair_count(len(sizes))
-    total = sum_in_lanes("weigh-pairs", quadruplets.partitions, cells, _Matrix, clusters, precision.scale)
+    total = sum_blocks(quadruplets, "weigh-pairs", cells, _Matrix, clusters, precision.scale)
     return task("start-merges", functools.partial(_start_from, precision), total, Shared(lengths).node())
 
 

@@ -13,7 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcomp.errors import InputError, check_count
+from dcomp.hierarchy.kernels.merging import as_children, average_linkage
 from dcomp.hierarchy.kernels.pairs import Ints, pair_count, row_starts
+from dcomp.hierarchy.linkages import Asking, Merges
+from dcomp.hierarchy.sources import budget_for
 from dcomp.hierarchy.start import Start
 from dcomp.oracles.active import Active, BudgetExceededError
 from dcomp.oracles.base import Oracle
@@ -70,6 +73,18 @@ def plan(
     cells = generator.choice(pairs, references, replace=False)
     first = np.searchsorted(starts + np.arange(n) + 1, cells, side="right") - 1
     return Plan(chosen, np.column_stack([first, cells - starts[first]]))
+
+
+def active_merges(oracle: Oracle, start: Start, asking: Asking) -> Merges:
+    chosen = plan(
+        oracle,
+        asking.n_landmarks,
+        asking.n_references,
+        budget_for(oracle, asking.budget),
+        asking.random_state,
+    )
+    matrix, _, asked = active_kernel(oracle, start, chosen)
+    return Merges(as_children(average_linkage(matrix, start.sizes)), asked)
 
 
 def active_kernel(oracle: Oracle, start: Start, chosen: Plan) -> tuple[Ints, Ints, int]:

@@ -14,7 +14,7 @@ def check_size(
     need, have = bytes_per_cell * n_clusters**2, machine_memory() if here else worker_size()
     if n_clusters <= MOST_CLUSTERS and need <= have:
         return
-    advice = "Group the items into fewer initial clusters with --init (init= in Python)"
+    advice = "Group the items into fewer initial clusters with `init=`"
     advice = advice if can_group else "Use fewer items"
     if n_clusters > MOST_CLUSTERS:
         cause = f"the limit is {MOST_CLUSTERS:,} of them. {advice}"

@@ -17,8 +17,11 @@ from numpy.typing import NDArray
 from dcomp.errors import InputError
 from dcomp.hierarchy.kernels.merging import as_children
 from dcomp.hierarchy.kernels.pairs import Ints, pair_count, row_starts
+from dcomp.hierarchy.linkages import Asking, Merges
 from dcomp.hierarchy.start import Start
+from dcomp.oracles.active import Active
 from dcomp.oracles.active_memory import MOST_ITEMS, question_keys
+from dcomp.oracles.base import Oracle
 from dcomp.oracles.table_votes import Votes, gather_votes
 from dcomp.runtime.progress import progress
 from dcomp.runtime.resources import worker_memory
@@ -152,7 +155,15 @@ def ordinal_tree(compare: Compare, start: Start, complete: bool) -> tuple[Ints, 
     return as_children(start.labels[ends].astype(np.int64)), pairs.asked
 
 
-def ordinal_tree_from_table(quadruplets: Comparisons, start: Start, complete: bool) -> Ints:
+def merges_from_oracle(oracle: Oracle, start: Start, asking: Asking, *, complete: bool) -> Merges:
+    # An active oracle keeps to its own budget.
+    if asking.budget is None:
+        return Merges(*ordinal_tree(oracle.compare, start, complete))
+    counted = Active(oracle, budget=asking.budget)
+    return Merges(ordinal_tree(counted.compare, start, complete)[0], counted.n_questions)
+
+
+def merges_from_table(quadruplets: Comparisons, start: Start, *, complete: bool) -> Merges:
     """One task looks the questions up in the table, where the majority of the votes decides."""
     most = worker_memory() // _BYTES_PER_ROW
     if quadruplets.n_rows > most or len(start.items) > MOST_ITEMS:
@@ -162,8 +173,7 @@ def ordinal_tree_from_table(quadruplets: Comparisons, start: Start, complete: bo
             "Use regraft, adds or 4al."
         )
     finish = task("build-tree", _from_votes, gather_votes(quadruplets), Shared(start).node(), complete)
-    children: Ints = compute(finish, "Building the tree")
-    return children
+    return Merges(compute(finish, "Building the tree"))
 
 
 def _from_votes(votes: Votes, start: Start, complete: bool) -> Ints:

@@ -9,24 +9,24 @@ from dask.delayed import Delayed
 
 from dcomp.errors import InputError, name_some, warn
 from dcomp.hierarchy.kernels.pairs import Codes, add_votes, pair_count, row_starts
-from dcomp.hierarchy.lanes import sum_in_lanes
 from dcomp.hierarchy.limits import check_votes
 from dcomp.hierarchy.start import Start
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.connecting_kernels import connect
+from dcomp.table.running_sum import sum_blocks
 
 
-class Census(NamedTuple):
-    """What is small enough to go back to the caller."""
+class VoteCounts(NamedTuple):
+    """The table's rows and votes, and which clusters they connect: all of `PairVotes` but its matrix."""
 
     rows: int
     votes: int
     #: For each cluster, the smallest one that answers connect it to.
     roots: Codes
 
-    def report(self, start: Start) -> None:
+    def check(self, start: Start) -> None:
         """Refuse a table without answers, and warn of items that no answer ties to the largest group."""
         if self.votes == 0:
             raise InputError("The table holds no answers, so there is nothing to build a tree from.")
@@ -68,9 +68,9 @@ class PairVotes:
         links = Block([clusters, other.roots])
         connect(self.roots, clusters, links.codes[0], links.codes[1], links.votes)
 
-    def census(self) -> Census:
+    def counts(self) -> VoteCounts:
         check_votes(self.votes)
-        return Census(self.rows, int(self.votes), self.roots)
+        return VoteCounts(self.rows, int(self.votes), self.roots)
 
     def __sizeof__(self) -> int:
         return self.matrix.nbytes + self.labels.nbytes + self.roots.nbytes
@@ -79,4 +79,4 @@ class PairVotes:
 def sum_pair_votes(quadruplets: Comparisons, start: Start, far_sign: int) -> Delayed:
     cells = (pair_count(start.n_clusters) if far_sign else 0) + len(start.labels)
     labels = Shared(start.labels).node()
-    return sum_in_lanes("sum-pair-votes", quadruplets.partitions, cells, PairVotes, labels, far_sign)
+    return sum_blocks(quadruplets, "sum-pair-votes", cells, PairVotes, labels, far_sign)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from dcomp.errors import InputError, warn
 from dcomp.hierarchy.kernels.merging import as_children, average_linkage
 from dcomp.hierarchy.kernels.pairs import Codes, Ints, pair_count, row_starts
 from dcomp.hierarchy.kernels.passive import add_gram
-from dcomp.hierarchy.lanes import sum_in_lanes
+from dcomp.hierarchy.linkages import Merges
 from dcomp.hierarchy.pair_votes import PairVotes, sum_pair_votes
 from dcomp.hierarchy.start import Start
 from dcomp.runtime.resources import thread_count
@@ -21,7 +20,7 @@ from dcomp.storage.shared import Shared
 from dcomp.table.block import PARTITION_ROWS, Block, frozen
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import map_blocks
-from dcomp.table.partition import Partition
+from dcomp.table.running_sum import sum_parts
 from dcomp.table.shuffle import Columns, regroup
 
 
@@ -68,9 +67,9 @@ def gram(quadruplets: Comparisons, start: Start, rows: int, *, block_rows: int =
     bits, pair = (16, np.uint32) if len(start.items) <= 2**16 else (32, np.int64)
     dtypes = {"pair": pair, "reference": pair, "votes": np.int64 if quadruplets.weighted else np.int8}
     sides = map_blocks(quadruplets, "list-references", _both_sides, bits, dtypes)
-    grouped = [Partition(_given, (block,)) for block in regroup(sides, dtypes, "reference", blocks)]
+    grouped = regroup(sides, dtypes, "reference", blocks)
     labels = Shared(start.labels).node()
-    return sum_in_lanes("multiply-votes", grouped, pair_count(start.n_clusters), Gram, labels, bits)
+    return sum_parts(grouped, "multiply-votes", pair_count(start.n_clusters), Gram, labels, bits)
 
 
 def _both_sides(block: Block, bits: int, dtypes: dict[str, Any]) -> Columns:
@@ -87,10 +86,6 @@ def _both_sides(block: Block, bits: int, dtypes: dict[str, Any]) -> Columns:
     }
 
 
-def _given(carried: Sequence[str], sides: Any) -> Any:
-    return sides
-
-
 def warn_if_sparse(known: int, pairs: int) -> None:
     if 2 * known < pairs:
         warn(
@@ -100,16 +95,16 @@ def warn_if_sparse(known: int, pairs: int) -> None:
         )
 
 
-def passive_tree(quadruplets: Comparisons, start: Start) -> Ints:
-    census = compute(
-        task("count-votes", PairVotes.census, sum_pair_votes(quadruplets, start, far_sign=0)),
+def passive_merges(quadruplets: Comparisons, start: Start) -> Merges:
+    counts = compute(
+        task("count-votes", PairVotes.counts, sum_pair_votes(quadruplets, start, far_sign=0)),
         "Counting votes",
     )
-    census.report(start)
-    finish = task("build-tree", _build, gram(quadruplets, start, census.rows), Shared(start.sizes).node())
+    counts.check(start)
+    finish = task("build-tree", _build, gram(quadruplets, start, counts.rows), Shared(start.sizes).node())
     known, merges = compute(finish, "Building the tree")
     warn_if_sparse(known, pair_count(start.n_clusters))
-    return as_children(merges)
+    return Merges(as_children(merges))
 
 
 def _build(kernel: Gram, sizes: Ints) -> tuple[int, Ints]:

@@ -55,10 +55,10 @@ def pair_similarity(
         check_size(start.n_clusters, can_group=False)
         quadruplets, _ = as_quadruplets(source, budget, random_state)
         sums = compute(sum_pair_votes(quadruplets, start, -1 if method == "adds" else 0), "Counting votes")
-        census = sums.census()
+        counts = sums.counts()
         matrix, diagonal = sums.matrix, np.zeros(start.n_clusters, np.int64)
         if method == "4kal":
-            kernel = compute(gram(quadruplets, start, census.rows), "Multiplying votes").checked()
+            kernel = compute(gram(quadruplets, start, counts.rows), "Multiplying votes").checked()
             matrix, diagonal = kernel.matrix, kernel.diagonal
             warn_if_sparse(int(np.count_nonzero(matrix)), len(matrix))
     square = squareform(matrix)

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from dcomp.errors import InputError, name_some
 from dcomp.hierarchy.kernels.ancestors import first_places
+from dcomp.hierarchy.revenue import measure_tree
 from dcomp.hierarchy.tree import Tree
-from dcomp.hierarchy.verdict import verdict
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
 
@@ -20,7 +20,7 @@ def revenue(tree: Tree, answers: Comparisons) -> int:
 
     A most-central or odd-one-out answer counts as its two triplets.
     """
-    return verdict(tree, answers).revenue
+    return measure_tree(tree, answers).revenue
 
 
 def tree_agreement(tree: Tree, answers: Comparisons, *, ties: float = 0.0) -> float:
@@ -31,7 +31,7 @@ def tree_agreement(tree: Tree, answers: Comparisons, *, ties: float = 0.0) -> fl
     """
     if not 0 <= ties <= 1:
         raise InputError(f"The credit for a tie must lie between 0 and 1, not {ties}.")
-    result = verdict(tree, answers)
+    result = measure_tree(tree, answers)
     if result.votes == 0:
         raise InputError("The table holds no answers for the tree to agree with.")
     return (result.agreed + ties * result.tied) / result.votes
@@ -66,7 +66,7 @@ def aari(
     """The adjusted Rand index, averaged over the levels of a hierarchy (Ghoshdastidar et al., 2019).
 
     Args:
-        tree: the tree to judge. It is cut into as many clusters as each level has.
+        tree: the tree to sum_revenue. It is cut into as many clusters as each level has.
         truth: a column of labels for each level, as from `make_planted`: a dataframe indexed by item, or
             an array in the order of `tree.items`. Or another tree, which is cut into 2, 4, ... clusters.
         levels: how many levels to use, from the top. Needed when `truth` is a tree.

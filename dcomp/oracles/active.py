@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import dask
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -16,6 +18,7 @@ from dcomp.oracles.table_votes import gather_votes
 from dcomp.runtime.tasks import compute
 from dcomp.table.block import PARTITION_ROWS, Block
 from dcomp.table.comparisons import Comparisons
+from dcomp.table.graph import map_blocks
 from dcomp.table.ids import codes_of, index_for
 from dcomp.table.partition import Partition
 
@@ -107,7 +110,8 @@ class Active(Oracle):
     def sample(self, kind: str = "triplet", n_questions: int | None = None, **options: Any) -> Comparisons:
         """Like any oracle's sample, but asked here and now: a worker's copy could not keep count."""
         lazy = super().sample(kind, n_questions, **options)
-        blocks = [partition.load((), self) for partition in lazy.partitions]
+        with where_asked(self):
+            blocks = [compute(load) for load in map_blocks(lazy, "ask-questions", _itself)]
         return Comparisons(
             kind, self.items, list(map(Partition.holding, blocks)), n_rows=sum(map(len, blocks))
         )
@@ -161,6 +165,15 @@ class Active(Oracle):
     def __repr__(self) -> str:
         budget = "" if self.budget is None else f" of {self.budget:,}"
         return f"<Active oracle of {len(self.items):,} items; {self.n_questions:,}{budget} questions asked>"
+
+
+def where_asked(source: object) -> AbstractContextManager[Any]:
+    """A block in which tasks that ask an active oracle run in this thread, where it can keep its count."""
+    return dask.config.set(scheduler="sync") if isinstance(source, Active) else nullcontext()
+
+
+def _itself(block: Block) -> Block:
+    return block
 
 
 def _all_integers(ids: NDArray[np.object_]) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcomp.oracles.base import CodeArray
-from dcomp.runtime.hashing import mix
+from dcomp.runtime.hash_table import empty_table, slot_of
 from dcomp.runtime.jit import kernel
 
 Keys = NDArray[np.uint64]
@@ -34,11 +34,9 @@ def question_keys(a: CodeArray, b: CodeArray, c: CodeArray, d: CodeArray) -> tup
 @kernel
 def _find(table: Keys, keys: Keys, insert: bool) -> NDArray[np.int64]:
     """The slot of each key, or the empty one that it would take. No question has the key 0."""
-    slots, mask = np.empty(len(keys), np.int64), len(table) - 1
+    slots = np.empty(len(keys), np.int64)
     for at in range(len(keys)):
-        slot = np.int64(mix(keys[at]) >> np.uint64(1)) & mask
-        while table[slot] != keys[at] and table[slot] != 0:
-            slot = (slot + 1) & mask
+        slot = slot_of(table, keys[at])
         if insert:
             table[slot] = keys[at]
         slots[at] = slot
@@ -46,9 +44,11 @@ def _find(table: Keys, keys: Keys, insert: bool) -> NDArray[np.int64]:
 
 
 class Memory:
+    """The answer to each question, by its key. Pickles of active oracles name this class."""
+
     def __init__(self) -> None:
-        self._keys: Keys = np.zeros(16, np.uint64)
-        self._signs: Signs = np.full(16, UNKNOWN)
+        self._keys: Keys = empty_table(0)
+        self._signs: Signs = np.full(len(self._keys), UNKNOWN)
         self.count = 0
 
     def recall(self, keys: Keys) -> Signs:
@@ -57,8 +57,9 @@ class Memory:
     def store(self, keys: Keys, signs: Signs) -> None:
         """Keep the answers to distinct questions that are not yet known."""
         if 3 * (self.count + len(keys)) > 2 * len(self._keys):
-            size, (old_keys, old_signs) = 1 << (2 * (self.count + len(keys))).bit_length(), self.contents()
-            larger, answers = np.zeros(size, np.uint64), np.full(size, UNKNOWN)
+            old_keys, old_signs = self.contents()
+            larger = empty_table(2 * (self.count + len(keys)) + 1)
+            answers = np.full(len(larger), UNKNOWN)
             answers[_find(larger, old_keys, True)] = old_signs
             self._keys, self._signs = larger, answers
         self._signs[_find(self._keys, keys, True)] = signs

@@ -105,7 +105,7 @@ def rating_columns(names: Sequence[Any]) -> list[int]:
     if len(names) < 3 or (None in found and len(names) > 3 and not unnamed):
         raise InputError(
             f"Ratings need a user, an item and a rating column, but the columns are {name_some(names, 20)}. "
-            "Name the three, in that order, with columns= or --columns."
+            "Name the three, in that order, with `columns=`."
         )
     return [spare.pop(0) if at is None else at for at in found]
 

@@ -4,14 +4,14 @@ import itertools
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.errors import InputError
 from dcomp.oracles import sampling_kernels as kernels
-from dcomp.oracles.base import Oracle
 from dcomp.runtime.hashing import seed_from
 from dcomp.storage.shared import Shared
 from dcomp.table.block import PARTITION_ROWS, Block, Codes
@@ -22,6 +22,14 @@ from dcomp.table.questions import picked_first
 
 MOST_ROWS = 10**12
 _ROWS_AT_ONCE = 2**18
+
+
+class Answering(Protocol):
+    """What sampling needs of an `Oracle`."""
+
+    items: pd.Index
+
+    def compare(self, near1: Any, near2: Any, far1: Any, far2: Any) -> NDArray[np.int8]: ...
 
 
 class _Survey(NamedTuple):
@@ -39,7 +47,7 @@ def possible_questions(kind: str, n: int) -> int:
 
 
 def sample_table(
-    oracle: Oracle,
+    oracle: Answering,
     kind: str,
     n_questions: int | None,
     share: float | None,
@@ -74,12 +82,12 @@ def sample_table(
     return Comparisons(kind, oracle.items, partitions)
 
 
-def _load(survey: _Survey, start: int, stop: int, carried: Sequence[str], oracle: Oracle) -> Block:
+def _load(survey: _Survey, start: int, stop: int, carried: Sequence[str], oracle: Answering) -> Block:
     bounds = [start, *range(start + _ROWS_AT_ONCE, stop, _ROWS_AT_ONCE), stop]
     return Block.joined([Block(_answer(survey, oracle, *span)) for span in itertools.pairwise(bounds)])
 
 
-def _answer(survey: _Survey, oracle: Oracle, start: int, stop: int) -> Sequence[Codes]:
+def _answer(survey: _Survey, oracle: Answering, start: int, stop: int) -> Sequence[Codes]:
     shape = {"triplet": kernels.TRIPLET, "quadruplet": kernels.QUADRUPLET}.get(survey.kind, kernels.TRIPLE)
     numbered = survey.possible if survey.possible <= kernels.MOST_NUMBERED else 0
     shown = list(
@@ -92,7 +100,7 @@ def _answer(survey: _Survey, oracle: Oracle, start: int, stop: int) -> Sequence[
     return [column[answered] for column in picked_first(shown, picked, survey.kind)]
 
 
-def _true_option(oracle: Oracle, kind: str, shown: list[Codes]) -> NDArray[np.int8]:
+def _true_option(oracle: Answering, kind: str, shown: list[Codes]) -> NDArray[np.int8]:
     """The option that the oracle picks, from 0, or -1 where a tie leaves none."""
     if kind in TRIPLE_KINDS:
         a, b, c = shown

@@ -35,7 +35,7 @@ def connect(
         yield
         return
     if scheduler is not None and workers is not None:
-        raise InputError("Pass --scheduler to use a cluster, or --workers to start one, not both.")
+        raise InputError("Pass `scheduler=` to use a cluster, or `workers=` to start one, not both.")
 
     from distributed import Client, KilledWorker, LocalCluster
 
@@ -93,7 +93,7 @@ def _wait(client: "Client", wanted: int, seconds: float) -> None:
     except TimeoutError:
         raise DcompError(
             f"After {seconds:g} s the cluster has {len(client.nthreads())} of the {wanted} workers wanted. "
-            "Start more, or allow longer with --timeout."
+            "Start more, or allow longer with `timeout=`."
         ) from None
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from dcomp.boosting.class_labels import among, split_labels
 from dcomp.boosting.estimator import TripletBoost
-from dcomp.boosting.labels import among, split_labels
 from dcomp.errors import counted, warn
 from dcomp.io.item_files import read_items, read_labels
 from dcomp.io.options import Column
 from dcomp.io.writers import write_frame
-from dcomp.metrics.labels import label_quality
+from dcomp.metrics.classification import label_quality
 from dcomp.workflows.answers import AnswerSource
 from dcomp.workflows.files import check_outputs
 

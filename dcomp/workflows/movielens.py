@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from dcomp.boosting.class_labels import split_labels
 from dcomp.boosting.estimator import TripletBoost
-from dcomp.boosting.labels import split_labels
 from dcomp.datasets.movielens import MovieLens
-from dcomp.metrics.labels import label_quality
+from dcomp.metrics.classification import label_quality
 
 TEST_SHARE = 0.3
 

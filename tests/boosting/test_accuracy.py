@@ -1,4 +1,4 @@
-"""The published experiments. Answers about moons and digits are simulated from their features."""
+"""The published experiments. PairAnswers about moons and digits are simulated from their features."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_digits, make_moons
 
 from dcomp import TripletBoost
-from dcomp.boosting.labels import split_labels
+from dcomp.boosting.class_labels import split_labels
 from dcomp.oracles import Points
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from dcomp import TripletBoost
-from dcomp.boosting.labels import split_labels
+from dcomp.boosting.class_labels import split_labels
 from dcomp.errors import DcompWarning, InputError
 from dcomp.oracles import Points
 from tests.boosting import simulated

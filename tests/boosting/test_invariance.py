@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from dcomp import Comparisons, TripletBoost
-from dcomp.boosting import asking, fitting
+from dcomp.boosting import oracle_answers, run
 from dcomp.oracles import Active, BudgetExceededError, Points
 from dcomp.oracles.base import Oracle
 from tests.boosting import simulated
@@ -71,7 +71,7 @@ def test_a_killed_worker_changes_nothing(held, rows, labels, little_memory, monk
     with Client(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as client:
-        boost, killed = fitting.boost, []
+        boost, killed = run.boost, []
 
         def boost_and_kill(*arguments):
             for stretch in boost(*arguments):
@@ -81,7 +81,7 @@ def test_a_killed_worker_changes_nothing(held, rows, labels, little_memory, monk
                     os.kill(killed[0], signal.SIGKILL)
                 yield stretch
 
-        monkeypatch.setattr(fitting, "boost", boost_and_kill)
+        monkeypatch.setattr(run, "boost", boost_and_kill)
         assert_same_model(TripletBoost(3000, random_state=0).fit(source, labels[:30]), expected)
         assert killed
 
@@ -109,8 +109,8 @@ def test_an_oracle_equals_the_table_of_all_its_triplets(monkeypatch):
 
     check(oracle)
     check(ByComparingOnly(oracle))
-    monkeypatch.setattr(asking, "_LARGEST_KEPT_MATRIX", 0)
-    monkeypatch.setattr(asking, "_QUESTIONS_AT_ONCE", 50)
+    monkeypatch.setattr(oracle_answers, "_LARGEST_KEPT_MATRIX", 0)
+    monkeypatch.setattr(oracle_answers, "_QUESTIONS_AT_ONCE", 50)
     check(oracle)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from dcomp import TripletBoost
-from dcomp.boosting import fitting
+from dcomp.boosting import run
 from dcomp.errors import InputError
 from dcomp.oracles import Points
 from tests.boosting import simulated
@@ -50,14 +50,14 @@ def test_warm_starts_that_cannot_work(answers, labels):
 @pytest.mark.parametrize("patience", [None, 400])
 def test_an_interrupted_run_resumes_from_a_url(answers, labels, monkeypatch, tmp_path, patience):
     data = {"answers": answers, "labels": labels[:30], "validation": labels[30:]}
-    url, boost = f"memory://{tmp_path.name}/checkpoint", fitting.boost
+    url, boost = f"memory://{tmp_path.name}/checkpoint", run.boost
 
     def boost_once(*arguments):
         yield next(boost(*arguments))
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:
-        patched.setattr(fitting, "boost", boost_once)
+        patched.setattr(run, "boost", boost_once)
         with pytest.raises(KeyboardInterrupt):
             TripletBoost(2000, early_stopping_rounds=patience).fit(**data, checkpoint=url)
     left = TripletBoost.load(url)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dcomp import TripletBoost
-from dcomp.boosting.answers import Answers
-from dcomp.boosting.drawing import batch_end, draw_pairs, find_partners
+from dcomp.boosting.pair_answers import PairAnswers
+from dcomp.boosting.pair_sampling import batch_end, draw_pairs, find_partners
 from dcomp.boosting.rounds import TOTAL, run_rounds
 from dcomp.boosting.state import state_from_scores, untiled
 from dcomp.oracles import Points
@@ -24,16 +24,16 @@ def test_weights_votes_and_loss_equal_the_published_ones_round_by_round(rule, n_
     for _ in range(400):
         sides = rng.integers(-1, 2, n_items) * (rng.random(n_items) < rng.random())
         on_side = [np.flatnonzero(sides > 0), np.flatnonzero(sides < 0)]
-        answers = Answers.from_sizes(
+        answers = PairAnswers.from_sizes(
             np.array([len(side) for side in on_side]), np.concatenate(on_side, dtype=np.int32)
         )
         votes, history = np.empty((1, 2, n_labels)), np.empty((1, 3))
-        run_rounds(state.weights, state.books, *answers, rule == "shared", 0.2, votes, history)
+        run_rounds(state.weights, state.accumulators, *answers, rule == "shared", 0.2, votes, history)
 
         weights, cast, normaliser = naive.boost_round(weights, y, sides, rule)
         scores, bound = scores + naive.scores([sides], [cast]), bound * normaliser
         np.testing.assert_allclose(
-            untiled(state.weights, n_labels) / state.books[TOTAL], y * weights, rtol=1e-9
+            untiled(state.weights, n_labels) / state.accumulators[TOTAL], y * weights, rtol=1e-9
         )
         np.testing.assert_allclose(votes[0], cast, rtol=1e-9, atol=1e-13)
         assert history[0, 0] == np.mean(y * scores < 1e-11)
@@ -79,9 +79,15 @@ def test_the_weight_of_an_easy_item_stops_above_zero():
     truth = np.array([[True, False], [False, True], [True, False]])
     state = state_from_scores(truth, np.array([[459.0, -459], [0, 0], [0, 0]]), np.zeros((0, 2)), 0)
     # The first item gains from each round that the third does, and from none that the second does.
-    answers = Answers.from_sizes(np.tile([2, 0, 1, 0], 5000), np.tile(np.int32([0, 2, 1]), 5000))
+    answers = PairAnswers.from_sizes(np.tile([2, 0, 1, 0], 5000), np.tile(np.int32([0, 2, 1]), 5000))
     run_rounds(
-        state.weights, state.books, *answers, False, 1.0, np.empty((10_000, 2, 2)), np.empty((10_000, 3))
+        state.weights,
+        state.accumulators,
+        *answers,
+        False,
+        1.0,
+        np.empty((10_000, 2, 2)),
+        np.empty((10_000, 3)),
     )
     assert np.abs(untiled(state.weights, 2)).min() > np.finfo(float).smallest_normal
 

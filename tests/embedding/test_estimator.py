@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 import dcomp
 from dcomp import Comparisons, DcompWarning, Embedding, InputError
 from dcomp.embedding import graph
-from dcomp.embedding.kernels import METHODS
+from dcomp.embedding.kernels import LOSSES
 from dcomp.table import cache
 from tests.reference import embedding as reference
 
@@ -34,7 +34,7 @@ def table_of(rows, votes=None, **options):
 
 
 @pytest.mark.parametrize("width", [3, 4])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", LOSSES)
 def test_recovers_the_points_behind_noisy_answers(method, width):
     points, rows, votes = simulate(width=width, size=4000)
     table = table_of(rows, votes)
@@ -55,13 +55,13 @@ def test_forte_reaches_the_loss_of_projected_gradient_descent():
     assert Embedding("forte").fit(table_of(rows, votes)).loss_ == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", LOSSES)
 def test_material_agrees_with_the_test_votes(shared, method):
     train, test = (dcomp.read(shared / f"data/material/{name}.csv") for name in ("train", "test"))
     assert Embedding(method).fit(train).score(test) >= 0.775
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", LOSSES)
 def test_one_dimension_orders_the_levels_of_a_difference_scale(shared, method):
     scale = Embedding(method, 1).fit_transform(dcomp.read(shared / "data/mlds/kktriad.csv"))
     assert abs(scale.reset_index().corr("spearman").loc["item", "x1"]) > 0.9

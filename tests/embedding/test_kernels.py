@@ -3,14 +3,14 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from dcomp.embedding import sketch
-from dcomp.embedding.kernels import METHODS, Loss, Rows, loss_and_gradient, units_for
+from dcomp.embedding.kernels import LOSSES, Loss, Quadruplets, loss_and_gradient, units_for
 from tests.reference import embedding as reference
 
 
 def random_rows(rng, n=7, size=60):
     codes = np.array([rng.choice(n, 4, replace=False) for _ in range(size)], np.int32)
     codes[::2, 2] = codes[::2, 0]
-    return Rows(codes, rng.integers(0, 5, size))
+    return Quadruplets(codes, rng.integers(0, 5, size))
 
 
 def evaluate(method, rows, points):
@@ -21,7 +21,7 @@ def evaluate(method, rows, points):
 
 
 @pytest.mark.parametrize("dim", [1, 2, 3, 5])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", LOSSES)
 def test_loss_matches_the_definition_and_gradient_its_differences(method, dim):
     rng = np.random.default_rng(dim)
     rows, points = random_rows(rng), rng.normal(size=(7, dim))
@@ -32,10 +32,10 @@ def test_loss_matches_the_definition_and_gradient_its_differences(method, dim):
 
 
 @pytest.mark.parametrize("spread", [0, 1e-9, 1, 1e4])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", LOSSES)
 def test_sums_do_not_overflow_when_every_vote_is_as_wrong_as_can_be(method, spread):
     points = np.array([[0.0, 0.0], [spread, spread], [0.0, 0.0]])
-    one, many = (Rows(np.array([[0, 1, 0, 2]], np.int32), np.array([votes])) for votes in (1, 10**10))
+    one, many = (Quadruplets(np.array([[0, 1, 0, 2]], np.int32), np.array([votes])) for votes in (1, 10**10))
     loss, gradient = evaluate(method, many, points)
     assert loss / 1e10 == pytest.approx(reference.loss(method, points, *one), rel=1e-6)
     np.testing.assert_allclose(gradient / 1e10, evaluate(method, one, points)[1], rtol=1e-6, atol=1e-7)
@@ -48,7 +48,7 @@ def test_sketch_ignores_order_and_cuts_and_merges_repeats(size):
     whole = sketch.sketch_of(rows, 5, size)
     cuts = np.split(rng.permutation(400), [0, 3, 150])
     parts = sketch.merge(
-        [sketch.sketch_of(Rows(rows.codes[cut], rows.votes[cut]), 5, size) for cut in cuts], size
+        [sketch.sketch_of(Quadruplets(rows.codes[cut], rows.votes[cut]), 5, size) for cut in cuts], size
     )
     np.testing.assert_equal(parts, whole)
     assert whole.complete == (size == 1000)

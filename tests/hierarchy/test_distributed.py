@@ -4,7 +4,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from dcomp import Comparisons, Hierarchy
-from dcomp.hierarchy import four_al_stretches
+from dcomp.hierarchy import four_al_distributed
 from dcomp.hierarchy.four_al import four_al_tree
 from dcomp.hierarchy.pair_votes import sum_pair_votes
 from dcomp.hierarchy.passive import gram
@@ -66,7 +66,7 @@ def test_a_lone_thread_makes_the_merges_and_the_caller_gets_no_change(monkeypatc
     start = Start.of(table.items)
     expected = four_al_tree(table, start)
     with own_cluster(1) as cluster, Client(cluster):
-        monkeypatch.setattr(four_al_stretches, "apply_change", lambda *_: pytest.fail("in this process"))
+        monkeypatch.setattr(four_al_distributed, "apply_change", lambda *_: pytest.fail("in this process"))
         assert np.array_equal(four_al_tree(table, start, task_rows=3000), expected)
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 
 from dcomp import Comparisons
 from dcomp.datasets import make_planted
-from dcomp.hierarchy import four_al_stretches
+from dcomp.hierarchy import four_al_distributed
 from dcomp.hierarchy.four_al import four_al_tree
 from dcomp.hierarchy.kernels import epoch
 from dcomp.hierarchy.start import Start
@@ -34,9 +34,9 @@ def test_map_reduce_merges_follow_the_definition(on_disk, case):
 @pytest.fixture
 def steps(monkeypatch):
     """One entry for each merge that is made as a map-reduce."""
-    made, real = [], four_al_stretches._map_reduce
+    made, real = [], four_al_distributed._map_reduce
     monkeypatch.setattr(
-        four_al_stretches, "_map_reduce", lambda *arguments: made.append(1) or real(*arguments)
+        four_al_distributed, "_map_reduce", lambda *arguments: made.append(1) or real(*arguments)
     )
     return made
 

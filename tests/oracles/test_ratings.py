@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.boosting.asking import Asker
+from dcomp.boosting.oracle_answers import OracleAnswers
 from dcomp.errors import InputError
 from dcomp.oracles import Ratings
 from tests.reference import boosting as naive
@@ -40,7 +40,7 @@ def test_answers_by_pair_follow_it_too(share):
     frame, matrix = simulated_ratings(40, 20, share)
     anchors, references = np.int32([7, 0, 3, 19, 12, 4, 5]), np.arange(20, dtype=np.int32)
     pairs = np.random.default_rng(0).permutation(np.int32(list(itertools.permutations(range(20), 2))))
-    ((_, answers),) = Asker(Ratings(frame), anchors, references).answers(pairs)
+    ((_, answers),) = OracleAnswers(Ratings(frame), anchors, references).answers(pairs)
     found = np.split(answers.anchors, answers.offsets[1:-1])
     for at, pair in enumerate(pairs):
         sides = naive.ratings_sides(matrix, *pair)[anchors]

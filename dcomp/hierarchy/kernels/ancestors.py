@@ -48,7 +48,7 @@ def _leaves_under(places: Codes, largest: Codes, levels: Codes, i: int, j: int) 
 
 
 @kernel
-def judge(
+def sum_revenue(
     places: Codes, largest: Codes, levels: Codes, a: Codes, b: Codes, c: Codes, d: Codes, votes: Ints
 ) -> tuple[int, int, int]:
     """Return the revenue of quadruplets, the votes that the tree agrees with, and those it ties."""

@@ -11,7 +11,7 @@ import numpy as np
 from dcomp.hierarchy.kernels.four_al import (
     Change,
     Index,
-    Rows,
+    PackedRows,
     add_rows,
     apply_entries,
     build_index,
@@ -171,7 +171,7 @@ def _update(index: Index, merge: Merge, sums: Sums) -> None:
         apply_entries(*sums, *index, names, merge.labels, steps)
 
 
-def four_al(parts: Sequence[Rows], sizes: Ints, precision: Precision) -> Ints:
+def four_al(parts: Sequence[PackedRows], sizes: Ints, precision: Precision) -> Ints:
     """Return the pairs of names that 4-AL merges, in order."""
     names = np.arange(len(sizes))
     merges = [np.empty((0, 2), np.int64)]

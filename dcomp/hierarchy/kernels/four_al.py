@@ -28,7 +28,7 @@ PAIR = 2**30 - 1
 ENTRY_VOTES = 2**18 - 1
 
 
-class Rows(NamedTuple):
+class PackedRows(NamedTuple):
     """Comparisons between pairs of clusters."""
 
     keys: Ints
@@ -42,11 +42,11 @@ class Index(NamedTuple):
     entries: Ints
 
 
-def pack(near1: Codes, near2: Codes, far1: Codes, far2: Codes, votes: Ints, labels: Codes) -> Rows:
+def pack(near1: Codes, near2: Codes, far1: Codes, far2: Codes, votes: Ints, labels: Codes) -> PackedRows:
     """Return the rows that compare two different pairs of clusters."""
     keys, signed = np.empty(len(votes), np.int64), np.empty(len(votes), np.int64)
     kept = _pack(near1, near2, far1, far2, votes, labels, keys, signed)
-    return Rows(keys[:kept], signed[:kept])
+    return PackedRows(keys[:kept], signed[:kept])
 
 
 @kernel
@@ -82,7 +82,11 @@ def _relabel(keys: Ints, votes: Ints, labels: Codes, new_keys: Ints, new_votes: 
 
 @kernel
 def _tally(keys: Ints, votes: Ints, slots: Ints) -> None:
-    """Add rows to an open-addressed table of (key, votes). No row has the key 0."""
+    """Add rows to an open-addressed table of (key, votes). No row has the key 0.
+
+    Unlike `runtime.hash_table`, it can have any size, because it may fill most of a worker's memory. It also
+    keeps a key beside its votes, which halves the cache misses.
+    """
     size = np.uint64(len(slots))
     for row in range(len(keys)):
         key = keys[row]
@@ -99,7 +103,7 @@ def most_rows(n_clusters: int) -> int:
     return pair_count(pair_count(n_clusters))
 
 
-def contract(parts: Sequence[Rows], labels: Codes) -> Rows:
+def contract(parts: Sequence[PackedRows], labels: Codes) -> PackedRows:
     """Rename the clusters, add up equal rows, and drop those that no longer count."""
     distinct = min(sum(len(part.keys) for part in parts), most_rows(int(labels.max()) + 1))
     slots = np.zeros((distinct * 3 // 2 + 1, 2), np.int64)
@@ -111,7 +115,7 @@ def contract(parts: Sequence[Rows], labels: Codes) -> Rows:
             kept = _relabel(writable(part.keys[some]), writable(part.votes[some]), labels, keys, votes)
             _tally(keys[:kept], votes[:kept], slots)
     used = np.flatnonzero(slots[:, 1])
-    return Rows(slots[used, 0], slots[used, 1])
+    return PackedRows(slots[used, 0], slots[used, 1])
 
 
 @kernel
@@ -133,7 +137,7 @@ def _list_entries(keys: Ints, votes: Ints, ends: Ints, entries: Ints) -> None:
                 ends[b] += 1
 
 
-def build_index(parts: Sequence[Rows], n_clusters: int) -> Index:
+def build_index(parts: Sequence[PackedRows], n_clusters: int) -> Index:
     """Arrange rows by cluster, with a counting sort."""
     offsets = np.zeros(n_clusters + 1, np.int64)
     for keys, votes in parts:
@@ -167,7 +171,7 @@ def _add_rows(matrix: Ints, starts: Ints, keys: Ints, votes: Ints, sizes: Floats
             matrix[cells[at, 1]] += amounts[at, 1]
 
 
-def add_rows(matrix: Ints, rows: Rows, sizes: Ints, scale: float) -> None:
+def add_rows(matrix: Ints, rows: PackedRows, sizes: Ints, scale: float) -> None:
     """Add what the rows give to the matrix."""
     starts, keys, votes = row_starts(len(sizes)), writable(rows.keys), writable(rows.votes)
     _add_rows(matrix, starts, keys, votes, sizes.astype(np.float64), scale)

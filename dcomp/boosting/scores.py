@@ -16,9 +16,9 @@ def add_votes(
     voters: NDArray[np.int64],
     first: int,
     scores: NDArray[np.float64],
-    heard: NDArray[np.int64],
+    n_voting: NDArray[np.int64],
 ) -> None:
-    """Add each side's `votes` (side, label) to its anchors' scores, and its `voters` to `heard`.
+    """Add each side's `votes` (side, label) to its anchors' scores, and its `voters` to `n_voting`.
 
     Row 0 of the results belongs to anchor `first`; the anchors before it are passed over.
     """
@@ -27,7 +27,7 @@ def add_votes(
             row = anchors[at] - first
             if row < 0:
                 break
-            heard[row] += voters[side]
+            n_voting[row] += voters[side]
             for label in range(votes.shape[1]):
                 scores[row, label] += votes[side, label]
 

@@ -133,10 +133,10 @@ def training_items(
             "apart. Label items of at least two classes."
         )
     validation_rows = rows.iloc[:0] if validation is None else among(validation, items, "validation")
-    checking = LabelledItems.of(validation_rows, items, classes)
-    if len(both := np.intersect1d(training.codes, checking.codes)):
+    validating = LabelledItems.of(validation_rows, items, classes)
+    if len(both := np.intersect1d(training.codes, validating.codes)):
         raise InputError(
             f"These items are given for both training and validation: {name_some(items[both])}. "
             "Keep each in one of the two."
         )
-    return training, checking
+    return training, validating

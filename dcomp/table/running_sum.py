@@ -1,8 +1,8 @@
 """Summing a large matrix over many partitions, with only a few copies of it in memory.
 
-One matrix for each partition would cost more to clear, send and add than the rows cost to read.
-So partitions are dealt into lanes, about one for each thread, and each lane is a chain of tasks
-that hands one running sum along. The tasks stay pure: each adds to a copy.
+One matrix for each partition would cost more to clear, send and add than the rows cost to read. So the
+partitions are dealt into chains of tasks, about one chain for each thread. Each task adds a few partitions to
+the running sum that the task before it made. It adds to a copy, so that Dask can redo it.
 """
 
 from __future__ import annotations
@@ -16,14 +16,17 @@ from dask.delayed import Delayed
 
 from dcomp.runtime.resources import thread_count, worker_memory, worker_size
 from dcomp.runtime.tasks import task, tree_reduce
+from dcomp.table.base import Table
 from dcomp.table.partition import Partition, nodes
 
 #: A task reads one more partition for every so many bytes of the sum that it has to copy.
 _BYTES_PER_PARTITION = 2**23
-_LONGEST_LINK = 8
+_MOST_PARTITIONS_IN_A_TASK = 8
 
 
 class Sum(Protocol):
+    """A running sum, which can take in more rows, or another such sum."""
+
     def add(self, rows: Any, /) -> None: ...
     def absorb(self, other: Self, /) -> None: ...
 
@@ -31,21 +34,36 @@ class Sum(Protocol):
 Total = TypeVar("Total", bound=Sum)
 
 
-def sum_in_lanes(
-    name: str, partitions: Sequence[Partition], cells: int, empty: Callable[..., Sum], *args: Any
+def sum_blocks(table: Table, name: str, cells: int, empty: Callable[..., Sum], *args: Any) -> Delayed:
+    """Add every block to `empty(*args)`, a sum with about this many 8-byte `cells`."""
+    return _sum_in_chains(table.partitions, name, cells, empty, args)
+
+
+def sum_parts(
+    parts: Sequence[Delayed], name: str, cells: int, empty: Callable[..., Sum], *args: Any
 ) -> Delayed:
-    """Add every partition to `empty(*args)`, a sum with about this many 8-byte `cells`."""
+    """Like `sum_blocks`, for the results of other tasks, such as those of a shuffle."""
+    return _sum_in_chains([Partition(_given, (part,)) for part in parts], name, cells, empty, args)
+
+
+def _given(carried: Sequence[str], part: Any) -> Any:
+    return part
+
+
+def _sum_in_chains(
+    partitions: Sequence[Partition], name: str, cells: int, empty: Callable[..., Sum], args: Sequence[Any]
+) -> Delayed:
     size, threads = max(8 * cells, 1), thread_count()
     room = worker_memory() * threads // (4 * size) if worker_size() > 4 * size else 1
     count = max(1, min(threads, room, len(partitions)))
-    link = min(1 + size // _BYTES_PER_PARTITION, _LONGEST_LINK)
+    per_task = min(1 + size // _BYTES_PER_PARTITION, _MOST_PARTITIONS_IN_A_TASK)
     ends = []
-    for lane in range(count):
+    for chain in range(count):
         # Neighbouring partitions go together, because a shuffle leaves them on one worker.
-        own = partitions[len(partitions) * lane // count : len(partitions) * (lane + 1) // count]
+        own = partitions[len(partitions) * chain // count : len(partitions) * (chain + 1) // count]
         total = None
-        for first in range(0, max(len(own), 1), link):
-            group = own[first : first + link]
+        for first in range(0, max(len(own), 1), per_task):
+            group = own[first : first + per_task]
             step = partial(_add_partitions, empty, [partition.load for partition in group])
             total = task(name, step, total, [nodes(partition.inputs) for partition in group], *args)
         assert total is not None

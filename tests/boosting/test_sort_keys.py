@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dcomp.boosting.ballots import ITEM_BITS, MAX_LABELLED_ITEMS, Ballots, count_ballots, without_repeats
+from dcomp.boosting.sort_keys import ITEM_BITS, MAX_LABELLED_ITEMS, SortKeys, majorities, without_repeats
 
 PLACES = st.sampled_from([0, 1, 2, 5000, 2**14, MAX_LABELLED_ITEMS - 1])
 ROWS = st.lists(st.tuples(PLACES, PLACES, PLACES, st.integers(0, 1), st.integers(0, 3)), max_size=300)
@@ -26,12 +26,12 @@ def test_counting_takes_the_majority_on_each_question(rows, n_deciding):
         [((j << ITEM_BITS | k) << ITEM_BITS | i) << 1 | side for j, k, i, side, _ in rows], np.uint64
     )
     votes, half = np.array([row[-1] for row in rows], np.int64), len(rows) // 2
-    one_by_one = Ballots(np.repeat(keys[half:], votes[half:]), votes[:0])
+    one_by_one = SortKeys(np.repeat(keys[half:], votes[half:]), votes[:0])
     counts = [
-        count_ballots(parts, ITEM_BITS, n_deciding)
+        majorities(parts, ITEM_BITS, n_deciding)
         for parts in (
-            [Ballots(keys, votes)],
-            [one_by_one, without_repeats(Ballots(keys[:half], votes[:half]))],
+            [SortKeys(keys, votes)],
+            [one_by_one, without_repeats(SortKeys(keys[:half], votes[:half]))],
         )
     ]
     for count in counts:

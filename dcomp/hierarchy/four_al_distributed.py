@@ -1,8 +1,10 @@
-"""4-AL's merges on a table that is spread over the workers, a stretch of them at a time.
+"""4-AL's merges on a table that is spread over the workers.
 
-A merge changes the matrix by about as many numbers as it reads rows. So the matrix lies on a worker, and
-the caller gets only the merges. A pure task has to copy the matrix, which is too slow for every merge.
-Instead one task copies it, and then runs the map-reduces of a whole stretch itself.
+Each merge is a map-reduce over the partitions' indexes, whose result changes the matrix of all pairs of
+clusters. That result is large, so the matrix lies on a worker, and the caller gets only the merges.
+
+A task that Dask may redo has to change a copy of the matrix, and a copy for every merge would be too slow. So
+one task makes one copy, and then runs the map-reduces of a stretch of merges itself.
 """
 
 from __future__ import annotations
@@ -36,7 +38,7 @@ def run_epoch(
         with pace.timed():
             stretch = partial(_merge_some, index, budget, pace.length, current_client() is not None)
             (epoch,) = keep([task("merge-clusters", stretch, epoch)])
-            made, over = compute(task("count-merges", _standing, epoch, budget))
+            made, over = compute(task("count-merges", _progress, epoch, budget))
         advance(made - done)
         done = made
     outcome: tuple[Ints, Ints, Codes, Ints] = compute(task("list-merges", _outcome, epoch))
@@ -47,7 +49,7 @@ def _is_over(epoch: Epoch, budget: int) -> bool:
     return epoch.is_spent() or most_rows(epoch.n_clusters) <= budget
 
 
-def _standing(epoch: Epoch, budget: int) -> tuple[int, bool]:
+def _progress(epoch: Epoch, budget: int) -> tuple[int, bool]:
     return len(epoch.merges), _is_over(epoch, budget)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.boosting.labels import Labels, one_per_row
-from dcomp.boosting.tallies import top_labels
+from dcomp.boosting.class_labels import Labels, one_per_row
+from dcomp.boosting.scores import top_labels
 from dcomp.errors import InputError, check_count, name_some
 from dcomp.table.ids import codes_of, sorted_index
 

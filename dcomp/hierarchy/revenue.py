@@ -1,4 +1,4 @@
-"""How well a tree fits a table of answers."""
+"""A tree's revenue on a table of answers, and how many of them it agrees with."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dcomp.errors import InputError, name_some
-from dcomp.hierarchy.kernels.ancestors import Ancestors, judge
+from dcomp.hierarchy.kernels.ancestors import Ancestors, sum_revenue
 from dcomp.hierarchy.kernels.pairs import Codes, writable
 from dcomp.hierarchy.limits import check_votes
 from dcomp.hierarchy.tree import Tree
@@ -19,7 +19,9 @@ from dcomp.table.graph import map_blocks
 from dcomp.table.ids import codes_of
 
 
-class Verdict(NamedTuple):
+class TreeFit(NamedTuple):
+    """Sums over quadruplets: the revenue, the votes that the tree agrees with or ties, all votes, and rows."""
+
     revenue: int
     agreed: int
     tied: int
@@ -43,21 +45,25 @@ def leaves_for(tree: Tree, answers: Comparisons) -> Codes:
     return leaves
 
 
-def verdict(tree: Tree, answers: Comparisons) -> Verdict:
+def measure_tree(tree: Tree, answers: Comparisons) -> TreeFit:
     leaves = leaves_for(tree, answers)
     ancestors = Ancestors.of(tree._children, tree._sizes)
     shared = Shared(ancestors._replace(places=ancestors.places[leaves]))
-    parts = map_blocks(answers.to_kind("quadruplet"), "judge-tree", _judge_block, shared.node())
-    result = Verdict(*compute(tree_reduce("judge-tree-total", _add, parts), "Measuring the tree"))
+    parts = map_blocks(answers.to_kind("quadruplet"), "sum_revenue-tree", _measure_block, shared.node())
+    result = TreeFit(*compute(tree_reduce("sum_revenue-tree-total", _add, parts), "Measuring the tree"))
     check_votes(result.votes)
     return result
 
 
-def _judge_block(block: Block, ancestors: Ancestors) -> list[int]:
+def _measure_block(block: Block, ancestors: Ancestors) -> list[int]:
     (a, b, c, d), votes = block.codes, block.votes
     places, largest, levels = map(writable, ancestors)
-    return [*judge(places, largest, levels, a, b, c, d, votes), int(votes.sum(dtype=np.float64)), len(block)]
+    return [
+        *sum_revenue(places, largest, levels, a, b, c, d, votes),
+        int(votes.sum(dtype=np.float64)),
+        len(block),
+    ]
 
 
 def _add(parts: list[list[int]]) -> list[int]:
-    return [sum(column) for column in zip([0] * len(Verdict._fields), *parts, strict=True)]
+    return [sum(column) for column in zip([0] * len(TreeFit._fields), *parts, strict=True)]

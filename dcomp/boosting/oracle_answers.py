@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import dask
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.boosting.answers import Answers, from_signs
-from dcomp.boosting.state import Draw, Reply
-from dcomp.oracles.active import Active
+from dcomp.boosting.pair_answers import PairAnswers, from_signs
+from dcomp.boosting.state import AnsweredPairs, DrawnPairs
 from dcomp.oracles.base import MetricOracle, Oracle
 from dcomp.oracles.ratings import Ratings
 
@@ -20,12 +17,7 @@ _QUESTIONS_AT_ONCE = 2**19
 _LARGEST_KEPT_MATRIX = 2**24
 
 
-def where_asked(source: object) -> AbstractContextManager[Any]:
-    """An active oracle is asked in this process: a worker's copy could not keep its count and its answers."""
-    return dask.config.set(scheduler="sync") if isinstance(source, Active) else nullcontext()
-
-
-class Asker:
+class OracleAnswers:
     """Puts the same anchors against one pair after another.
 
     `anchors` and `references` are the oracle's codes. Pairs hold places among the references, and
@@ -41,21 +33,21 @@ class Asker:
         elif isinstance(oracle, MetricOracle) and len(anchors) * len(references) <= _LARGEST_KEPT_MATRIX:
             self._matrix = oracle.distances(references, anchors)
 
-    def answers(self, pairs: NDArray[np.int32]) -> Iterator[tuple[slice, Answers]]:
+    def answers(self, pairs: NDArray[np.int32]) -> Iterator[tuple[slice, PairAnswers]]:
         """Yield the answers for a few of the pairs at a time, so that they take little memory."""
         step = max(1, _QUESTIONS_AT_ONCE // len(self._anchors))
         for start in range(0, len(pairs), step):
             part = slice(start, start + step)
             yield part, self._answer(pairs[part])
 
-    def replies(self, draw: Draw) -> Iterator[Reply]:
+    def replies(self, draw: DrawnPairs) -> Iterator[AnsweredPairs]:
         for part, answers in self.answers(draw.pairs):
-            yield Reply(draw.rounds[part], draw.pairs[part], answers)
+            yield AnsweredPairs(draw.rounds[part], draw.pairs[part], answers)
 
-    def _answer(self, pairs: NDArray[np.int32]) -> Answers:
+    def _answer(self, pairs: NDArray[np.int32]) -> PairAnswers:
         codes = self._references[pairs]
         if self._split is not None:
-            return Answers(*self._split(codes))
+            return PairAnswers(*self._split(codes))
         outside = (self._anchors != codes[:, :1]) & (self._anchors != codes[:, 1:])
         if self._matrix is not None:
             signs = _nearer(self._matrix[pairs[:, 0]], self._matrix[pairs[:, 1]]) * outside
@@ -66,7 +58,7 @@ class Asker:
             anchor = self._anchors[place]
             signs = np.zeros(outside.shape, np.int8)
             signs[outside] = self._oracle.compare(anchor, codes[pair, 0], anchor, codes[pair, 1])
-        return Answers(*from_signs(signs))
+        return PairAnswers(*from_signs(signs))
 
 
 def _nearer(to_first: NDArray[np.float64], to_second: NDArray[np.float64]) -> NDArray[np.int8]:

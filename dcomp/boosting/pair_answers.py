@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dcomp.runtime.jit import kernel
 
 
-class Answers(NamedTuple):
+class PairAnswers(NamedTuple):
     """Who is nearer to which item of some pairs.
 
     Side s of pair p holds `anchors[offsets[2p + s] : offsets[2p + s + 1]]`, in ascending order:
@@ -26,18 +26,18 @@ class Answers(NamedTuple):
         return len(self.offsets) // 2
 
     @classmethod
-    def from_sizes(cls, sizes: NDArray[np.integer], anchors: NDArray[np.int32]) -> Answers:
+    def from_sizes(cls, sizes: NDArray[np.integer], anchors: NDArray[np.int32]) -> PairAnswers:
         """Build from the number of anchors on each side of each pair."""
         offsets = np.zeros(sizes.size + 1, np.int64)
         np.cumsum(sizes.ravel(), out=offsets[1:])
         return cls(offsets, anchors)
 
     @classmethod
-    def joined(cls, parts: Sequence[Answers]) -> Answers:
+    def joined(cls, parts: Sequence[PairAnswers]) -> PairAnswers:
         sizes = np.concatenate([np.diff(part.offsets) for part in parts])
         return cls.from_sizes(sizes, np.concatenate([part.anchors for part in parts]))
 
-    def take(self, pairs: NDArray[np.int64]) -> Answers:
+    def take(self, pairs: NDArray[np.int64]) -> PairAnswers:
         bounds = self.offsets[2 * pairs[:, None] + np.arange(3)]
         anchors = take_ranges(self.anchors, bounds[:, 0].copy(), bounds[:, 2].copy())
         return self.from_sizes(np.diff(bounds), anchors)
@@ -63,7 +63,7 @@ def take_ranges(
 
 @kernel
 def from_signs(signs: NDArray[np.int8]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-    """The fields of `Answers`, from a row for each pair with +1, -1 or 0 for each anchor."""
+    """The fields of `PairAnswers`, from a row for each pair with +1, -1 or 0 for each anchor."""
     offsets = np.zeros(2 * len(signs) + 1, np.int64)
     anchors = np.empty(signs.size + 1, np.int32)
     size = 0

@@ -1,7 +1,8 @@
-"""Rows of a table as sortable keys, and from those to answers by pair.
+"""Triplets as sort keys, and sorted keys as answers by pair.
 
-A key is (pair, anchor, side) in 64 bits, so one integer sort brings together all votes on a
-question and all questions on a pair, in an order that the table's layout cannot influence.
+A triplet asks an anchor about a pair of items. Its key holds the pair, the anchor and the side picked in 64
+bits. So one integer sort brings together all votes on a question, and all questions on a pair, in an order
+that does not depend on the table's partitions.
 """
 
 from __future__ import annotations
@@ -12,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.boosting.answers import Answers
-from dcomp.boosting.drawing import owns
-from dcomp.boosting.radix import sort_keys
+from dcomp.boosting.pair_answers import PairAnswers
+from dcomp.boosting.pair_sampling import owns
+from dcomp.boosting.radix import radix_sort
+from dcomp.runtime.hash_table import empty_table, slot_of
 from dcomp.runtime.hashing import mix
 from dcomp.runtime.jit import kernel
 
@@ -25,34 +27,34 @@ ANCHOR_SHIFT, OWNER_SHIFT = 1, 2 * ITEM_BITS + 1  # where those fields begin
 ONCE = np.zeros(0, np.int64)
 
 
-class Ballots(NamedTuple):
+class SortKeys(NamedTuple):
     """Keys and their votes. Empty `votes` stand for one vote each."""
 
     keys: NDArray[np.uint64]
     votes: NDArray[np.int64]
 
-    def with_votes(self) -> Ballots:
-        return self if len(self.votes) else Ballots(self.keys, np.ones(len(self.keys), np.int64))
+    def with_votes(self) -> SortKeys:
+        return self if len(self.votes) else SortKeys(self.keys, np.ones(len(self.keys), np.int64))
 
 
-def sorted_together(parts: Sequence[Ballots]) -> Ballots:
+def sorted_together(parts: Sequence[SortKeys]) -> SortKeys:
     keys, votes = np.concatenate([part.keys for part in parts]), ONCE
     if any(len(part.votes) for part in parts):
         votes = np.concatenate([part.with_votes().votes for part in parts])
-    return Ballots(*sort_keys(keys, votes))
+    return SortKeys(*radix_sort(keys, votes))
 
 
-def without_repeats(ballots: Ballots) -> Ballots:
+def without_repeats(repeated: SortKeys) -> SortKeys:
     """Sum the votes of equal keys, so that a much repeated question is shuffled once."""
-    keys, votes = sorted_together([ballots]).with_votes()
+    keys, votes = sorted_together([repeated]).with_votes()
     if not len(keys):
-        return ballots
+        return repeated
     firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
-    return Ballots(keys[firsts], np.add.reduceat(votes, firsts))
+    return SortKeys(keys[firsts], np.add.reduceat(votes, firsts))
 
 
 @kernel
-def training_ballots(
+def training_keys(
     anchor: NDArray[np.int32],
     near: NDArray[np.int32],
     far: NDArray[np.int32],
@@ -83,7 +85,7 @@ def training_ballots(
 
 
 @kernel
-def prediction_ballots(
+def prediction_keys(
     anchor: NDArray[np.int32],
     near: NDArray[np.int32],
     far: NDArray[np.int32],
@@ -97,13 +99,11 @@ def prediction_ballots(
 
     `places` gives each code's place among the wanted items, or -1. `pairs` holds distinct codes.
     """
-    n_slots = 16
-    while n_slots < 4 * len(pairs):
-        n_slots *= 2
-    names = np.full(n_slots, -1, np.int64)
-    numbers = np.empty(n_slots, np.int64)
+    names = empty_table(4 * len(pairs))
+    numbers = np.empty(len(names), np.int64)
     for pair in range(len(pairs)):
-        name, slot = _find(names, pairs[pair, 0], pairs[pair, 1])
+        name = _pair_name(pairs[pair, 0], pairs[pair, 1])
+        slot = slot_of(names, name)
         names[slot], numbers[slot] = name, pair
 
     size = 0
@@ -111,7 +111,8 @@ def prediction_ballots(
         place = places[anchor[row]]
         if place < 0:
             continue
-        name, slot = _find(names, near[row], far[row])
+        name = _pair_name(near[row], far[row])
+        slot = slot_of(names, name)
         if names[slot] == name:
             pair = numbers[slot]
             keys[size] = (pair << ANCHOR_BITS | place) << 1 | (near[row] != pairs[pair, 0])
@@ -121,38 +122,40 @@ def prediction_ballots(
     return size
 
 
-@kernel
-def _find(names: NDArray[np.int64], one: int, other: int) -> tuple[np.int64, np.int64]:
-    """Name an unordered pair, and give the slot that holds it or is free for it."""
-    name = np.int64(min(one, other)) << 32 | max(one, other)
-    slot = np.int64(mix(np.uint64(name))) & (len(names) - 1)
-    while names[slot] != name and names[slot] >= 0:
-        slot = (slot + 1) & (len(names) - 1)
-    return name, slot
+@kernel(inline=True)
+def _pair_name(one: int, other: int) -> np.uint64:
+    """One number for an unordered pair. It is never 0, because the two items differ."""
+    return np.uint64(np.int64(min(one, other)) << 32 | max(one, other))
 
 
-class Count(NamedTuple):
-    """Pairs in ascending order and their answers. The two figures add up over disjoint sets of pairs."""
+class Majorities(NamedTuple):
+    """Pairs in ascending order, and the majority's answers on them.
+
+    `n_answers` and `checksum` are sums over questions, so those of several shards can be added up.
+    """
 
     pairs: NDArray[np.int64]
-    answers: Answers
+    answers: PairAnswers
     n_answers: int
     checksum: int
 
 
-def count_ballots(parts: Sequence[Ballots], anchor_bits: int, n_deciding: int) -> Count:
-    """Settle each question by its majority; a draw is no answer.
+def majorities(parts: Sequence[SortKeys], anchor_bits: int, n_deciding: int) -> Majorities:
+    """Settle each question by its majority; a tie is no answer.
 
-    Only anchors below `n_deciding` enter the figures, and a pair that none of those answers is left out.
+    The anchors below `n_deciding` are the training items. Only they count in `n_answers` and `checksum`, and
+    a pair on which none of them has an answer is left out.
     """
     keys, votes = sorted_together(parts)
     n_pairs = _distinct_pairs(keys, anchor_bits + 1)
     # Made by NumPy, which asks for large pages: in a kernel, touching them would cost more than the work.
     pairs, offsets = np.empty(n_pairs, np.int64), np.zeros(2 * n_pairs + 1, np.int64)
     anchors = np.empty(len(keys) + 1, np.int32)
-    n_pairs, n_answers, checksum = _count(keys, votes, anchor_bits, n_deciding, pairs, offsets, anchors)
-    answers = Answers(offsets[: 2 * n_pairs + 1], anchors[: offsets[2 * n_pairs]])
-    return Count(pairs[:n_pairs], answers, n_answers, int(checksum))
+    n_pairs, n_answers, checksum = _settle_questions(
+        keys, votes, anchor_bits, n_deciding, pairs, offsets, anchors
+    )
+    answers = PairAnswers(offsets[: 2 * n_pairs + 1], anchors[: offsets[2 * n_pairs]])
+    return Majorities(pairs[:n_pairs], answers, n_answers, int(checksum))
 
 
 @kernel
@@ -164,7 +167,7 @@ def _distinct_pairs(keys: NDArray[np.uint64], lowest_bit: int) -> int:
 
 
 @kernel
-def _count(
+def _settle_questions(
     keys: NDArray[np.uint64],
     votes: NDArray[np.int64],
     anchor_bits: int,

@@ -1,55 +1,26 @@
-"""A run from start to finish: where it starts from, its checkpoints, and the model that it leaves."""
+"""A training run: the state that it starts from, its loop, and the model that it leaves."""
 
 from __future__ import annotations
 
 import hashlib
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dcomp.boosting.arranging import arranged
-from dcomp.boosting.asking import where_asked
-from dcomp.boosting.drawing import batch_end
-from dcomp.boosting.labels import LabelledItems
+from dcomp.boosting.checkpoint import Checkpoint
+from dcomp.boosting.class_labels import LabelledItems
+from dcomp.boosting.graph import boost
+from dcomp.boosting.indexing import indexed_by_pair
 from dcomp.boosting.model import Model
-from dcomp.boosting.model_file import read_model, write_model
-from dcomp.boosting.prediction import Jury, Reasons, judge
-from dcomp.boosting.state import Problem, Rounds, Settings, State, state_from_scores, top_label_error
-from dcomp.boosting.training import boost
+from dcomp.boosting.pair_sampling import batch_end
+from dcomp.boosting.prediction import MergedClassifiers, ReasonsWanted, score_items
+from dcomp.boosting.state import Rounds, RunConstants, Settings, State, state_from_scores, top_label_error
 from dcomp.errors import InputError, name_some
+from dcomp.oracles.active import where_asked
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.progress import progress
-from dcomp.storage.files import StorageOptions, Url, locate
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
-
-_MOST_TIME_SAVING = 0.1
-
-
-class Checkpoint:
-    """A model file that a run rewrites as often as a tenth of its time allows."""
-
-    def __init__(self, url: Url, storage_options: StorageOptions) -> None:
-        self.url, self._storage_options = url, storage_options
-        self._next = 0.0
-        filesystem, path = locate(url, storage_options)
-        filesystem.invalidate_cache(path)
-        self.found = read_model(url, storage_options) if filesystem.exists(path) else None
-
-    def is_due(self) -> bool:
-        return time.monotonic() >= self._next
-
-    def save(self, model: Model) -> None:
-        started = time.monotonic()
-        write_model(model, self.url, self._storage_options)
-        self._next = started + (time.monotonic() - started) / _MOST_TIME_SAVING
-
-    def refusal(self, difference: str) -> InputError:
-        return InputError(
-            f"The checkpoint {self.url} belongs to another run: {difference}. "
-            "Repeat that run, or give this one a checkpoint of its own."
-        )
 
 
 @dataclass(frozen=True)
@@ -70,22 +41,25 @@ class Run:
                     raise checkpoint.refusal(f"its {name} is {value}, not {getattr(self.settings, name)}")
         if previous:
             self._check_can_follow(previous)
-        with where_asked(self.source), arranged(self.source, self.training, self.validation) as answers:
+        with (
+            where_asked(self.source),
+            indexed_by_pair(self.source, self.training, self.validation) as answers,
+        ):
             data = self.training.digest() + self.validation.digest() + answers.checksum
             fingerprint = hashlib.sha256(data.encode()).hexdigest()
             if checkpoint and checkpoint.found and checkpoint.found.fingerprint != fingerprint:
                 raise checkpoint.refusal("its labels or comparisons differ")
             state, before = self._start(previous, fingerprint)
-            problem, played = self._problem(answers.owners), [before]
+            constants, finished = self._constants(answers.owners), [before]
             with progress("Boosting", self.n_rounds) as advance:
                 advance(state.done)
-                for stretch in boost(problem, state, answers, self.n_rounds):
+                for stretch in boost(constants, state, answers, self.n_rounds):
                     advance(stretch.state.done - state.done)
                     state = stretch.state
-                    played += stretch.rounds
+                    finished += stretch.rounds
                     if checkpoint and checkpoint.is_due():
-                        checkpoint.save(self._model(state, played, fingerprint))
-        model = self._model(state, played, fingerprint)
+                        checkpoint.save(self._model(state, finished, fingerprint))
+        model = self._model(state, finished, fingerprint)
         if checkpoint:
             checkpoint.save(model)
         return model
@@ -122,9 +96,9 @@ class Run:
                     rounds.history[-1, 2] = np.nan  # measured only because the run ended there
                 return previous.state, rounds
             # The data have changed, so the weights are worked out from the model's scores on the new data.
-            jury = Jury.of(rounds, done, previous.items, self.source.items)
+            classifiers = MergedClassifiers.of(rounds, done, previous.items, self.source.items)
             codes = np.concatenate([self.training.codes, self.validation.codes])
-            scores = judge(self.source, jury, codes, Reasons()).scores
+            scores = score_items(self.source, classifiers, codes, ReasonsWanted()).scores
             rounds = rounds._replace(pairs=codes_of(self.training.items, previous.items)[rounds.pairs])
         state = state_from_scores(
             self.training.truth, scores[:n_training], scores[n_training:], len(rounds.pairs)
@@ -133,7 +107,7 @@ class Run:
             state = replace(state, best_error=top_label_error(state.validation_scores, self.validation.truth))
         return state, rounds
 
-    def _problem(self, owners: np.ndarray) -> Problem:
+    def _constants(self, owners: np.ndarray) -> RunConstants:
         label_sets = self.training.label_sets()
         order = np.argsort(label_sets, kind="stable").astype(np.int32)
         in_order = label_sets[order]
@@ -141,10 +115,12 @@ class Run:
             [np.searchsorted(in_order, in_order), np.searchsorted(in_order, in_order, "right")]
         )
         n_labels = len(self.training.classes)
-        return Problem(self.settings, n_labels, order, bounds, owners, self.validation.truth, self.patience)
+        return RunConstants(
+            self.settings, n_labels, order, bounds, owners, self.validation.truth, self.patience
+        )
 
-    def _model(self, state: State, played: list[Rounds], fingerprint: str) -> Model:
-        rounds, best_round = Rounds.joined(played), state.done
+    def _model(self, state: State, finished: list[Rounds], fingerprint: str) -> Model:
+        rounds, best_round = Rounds.joined(finished), state.done
         if len(self.validation.codes):
             error = rounds.history[-1, 2] = top_label_error(state.validation_scores, self.validation.truth)
             if self.patience is not None and error >= state.best_error:

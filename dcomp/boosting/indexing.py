@@ -1,4 +1,4 @@
-"""Preparing a table or an oracle, once, to answer batch after batch of pairs."""
+"""Preparing a table or an oracle, once, so that each round can look up the answers on its pair."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from dcomp.boosting.asking import Asker
-from dcomp.boosting.ballots import MAX_LABELLED_ITEMS, OWNER_SHIFT, training_ballots
-from dcomp.boosting.labels import LabelledItems
+from dcomp.boosting.class_labels import LabelledItems
+from dcomp.boosting.oracle_answers import OracleAnswers
 from dcomp.boosting.pair_index import Directory, build_index
 from dcomp.boosting.shards import gather_shards, most_rows, shard_count
+from dcomp.boosting.sort_keys import MAX_LABELLED_ITEMS, OWNER_SHIFT, training_keys
 from dcomp.errors import InputError, warn
 from dcomp.oracles.active import Active
 from dcomp.oracles.base import Oracle
@@ -29,30 +29,31 @@ from dcomp.table.comparisons import Comparisons
 
 _MOST_BYTES_PER_ROW = 24  # of an index in which each row has a pair to itself
 _PROBED_PAIRS = 16
-_ARRANGING = "Arranging by pair"
+_TITLE = "Arranging by pair"
 
 
 @dataclass(frozen=True)
-class Arranged:
+class IndexedAnswers:
     """Where the rounds get their answers.
 
     Attributes:
         source: a task that holds an oracle or a whole index, or else the cache of an index in several shards.
         owners: the training items under which an answered pair is filed.
         checksum: stands for the answers, so that a checkpoint of other answers is refused.
+        inputs: what the index was built from. Dask needs it again if a worker is lost.
     """
 
     source: Delayed | Cache
     owners: NDArray[np.int32]
     checksum: str
-    inputs: Shared  # kept, because what a lost worker held is made again from them
+    inputs: Shared
 
 
 @contextlib.contextmanager
-def arranged(
+def indexed_by_pair(
     source: Comparisons | Oracle, training: LabelledItems, validation: LabelledItems
-) -> Iterator[Arranged]:
-    """Anchors are places among the training items, followed by the validation items."""
+) -> Iterator[IndexedAnswers]:
+    """Index the answers. Anchors are numbered by position: the training items, then the validation items."""
     anchors = np.concatenate([training.codes, validation.codes])
     if len(anchors) > MAX_LABELLED_ITEMS:
         raise InputError(
@@ -60,53 +61,55 @@ def arranged(
         )
     if isinstance(source, Comparisons):
         with contextlib.ExitStack() as cleanup:
-            yield _arrange_table(source.to_kind("triplet"), training, anchors, cleanup)
+            yield _index_table(source.to_kind("triplet"), training, anchors, cleanup)
         return
     asked = Shared((source, anchors, training.codes))
-    (asker,) = keep([task("prepare-oracle", _asker, asked.node())], "Preparing the oracle")
+    (oracle_answers,) = keep([task("prepare-oracle", _prepare_oracle, asked.node())], "Preparing the oracle")
     # Probing would spend an active oracle's budget.
     checksum = (
         ""
         if isinstance(source, Active)
-        else compute(task("probe-oracle", _probe, asker, len(training.codes)))
+        else compute(task("probe-oracle", _probe, oracle_answers, len(training.codes)))
     )
-    yield Arranged(asker, np.arange(len(training.codes), dtype=np.int32), checksum, inputs=asked)
+    yield IndexedAnswers(
+        oracle_answers, np.arange(len(training.codes), dtype=np.int32), checksum, inputs=asked
+    )
 
 
-def _asker(arguments: tuple[Any, ...]) -> Asker:
-    return Asker(*arguments)
+def _prepare_oracle(arguments: tuple[Any, ...]) -> OracleAnswers:
+    return OracleAnswers(*arguments)
 
 
-def _probe(asker: Asker, n_training: int) -> str:
+def _probe(oracle_answers: OracleAnswers, n_training: int) -> str:
     """Tell one oracle from another by its answers on a few pairs."""
     firsts = np.unique(np.linspace(0, n_training - 2, _PROBED_PAIRS).astype(np.int32))
     digest = hashlib.sha256()
-    for _, answers in asker.answers(np.column_stack([firsts, firsts + 1])):
+    for _, answers in oracle_answers.answers(np.column_stack([firsts, firsts + 1])):
         digest.update(answers.anchors.astype("<i4").tobytes())
     return digest.hexdigest()
 
 
-def _arrange_table(
+def _index_table(
     table: Comparisons, training: LabelledItems, anchors: NDArray[np.int32], cleanup: contextlib.ExitStack
-) -> Arranged:
+) -> IndexedAnswers:
     n_training, label_sets = len(training.codes), training.label_sets()
     places, sets_by_code = np.full((2, len(table.items)), -1, np.int32)
     places[anchors] = np.arange(len(anchors))
     sets_by_code[training.codes] = label_sets
     lookups = Shared((places, sets_by_code))
     n_shards = shard_count(table)
-    shards = gather_shards(table, training_ballots, lookups, n_shards, OWNER_SHIFT)
+    shards = gather_shards(table, training_keys, lookups, n_shards, OWNER_SHIFT)
 
     n_bytes = most_rows(table) * _MOST_BYTES_PER_ROW if n_shards > 1 else 0
     index = cleanup.enter_context(
-        cache_parts(shards, "arrange-by-pair", build_index, n_training, n_bytes=n_bytes, title=_ARRANGING)
+        cache_parts(shards, "arrange-by-pair", build_index, n_training, n_bytes=n_bytes, title=_TITLE)
     )
-    directories = compute(index.map("list-pairs", operator.getitem, "directory"), _ARRANGING)
+    directories = compute(index.map("list-pairs", operator.getitem, "directory"), _TITLE)
 
     _check_enough(directories, label_sets)
     owners = np.sort(np.concatenate([directory.owners for directory in directories]))
     checksum = str(sum(directory.checksum for directory in directories) % 2**64)
-    return Arranged(index.held[0] if n_shards == 1 else index, owners, checksum, inputs=lookups)
+    return IndexedAnswers(index.held[0] if n_shards == 1 else index, owners, checksum, inputs=lookups)
 
 
 def _check_enough(directories: list[Directory], label_sets: NDArray[np.int32]) -> None:

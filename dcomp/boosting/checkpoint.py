@@ -1,0 +1,34 @@
+"""The file from which an interrupted training run resumes."""
+
+import time
+
+from dcomp.boosting.model import Model, read_model, write_model
+from dcomp.errors import InputError
+from dcomp.storage.files import StorageOptions, Url, locate
+
+_MOST_TIME_SAVING = 0.1
+
+
+class Checkpoint:
+    """A model file that a run rewrites as often as a tenth of its time allows."""
+
+    def __init__(self, url: Url, storage_options: StorageOptions) -> None:
+        self.url, self._storage_options = url, storage_options
+        self._next = 0.0
+        filesystem, path = locate(url, storage_options)
+        filesystem.invalidate_cache(path)
+        self.found = read_model(url, storage_options) if filesystem.exists(path) else None
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._next
+
+    def save(self, model: Model) -> None:
+        started = time.monotonic()
+        write_model(model, self.url, self._storage_options)
+        self._next = started + (time.monotonic() - started) / _MOST_TIME_SAVING
+
+    def refusal(self, difference: str) -> InputError:
+        return InputError(
+            f"The checkpoint {self.url} belongs to another run: {difference}. "
+            "Repeat that run, or give this one a checkpoint of its own."
+        )
