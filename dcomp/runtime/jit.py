@@ -2,9 +2,12 @@
 
 import contextlib
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, TypeVar, cast, overload
 
 import numba
+
+from dcomp.runtime.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,7 +29,7 @@ def kernel(function: Any = None, /, *, fastmath: bool = False, inline: bool = Fa
         )(plain)
         # With a read-only install and no writable home there is nowhere to cache.
         with contextlib.suppress(RuntimeError):
-            compiled.enable_caching()
+            compiled._cache = KernelCache(cast(FunctionType, plain))
         return cast(Function, compiled)
 
     return compile_lazily if function is None else compile_lazily(function)
