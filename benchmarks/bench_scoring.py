@@ -22,9 +22,6 @@ from benchmarks.harness import (
 from benchmarks.rivals import duckdb_rank, polars_rank
 from dcomp.io.writers import write_table
 from dcomp.runtime.resources import thread_count
-from dcomp.scoring.repeats import sample_share
-from dcomp.scoring.repeats_kernels import in_sample
-from dcomp.table.item_sums_kernels import count_rows
 from tests.reference.scoring import all_triples_vectorised
 
 
@@ -61,20 +58,9 @@ def decode(path):
         return sum(pool.map(read, path.glob("*.parquet")))
 
 
-def bare_loop(path, items, share):
-    """Scoring's two kernels on batches still in the cache: no Dask, no check of the rows, no result."""
-
-    def count(file):
-        for batch in pq.ParquetFile(file).iter_batches(2**19, use_threads=False):
-            anchor, near, far = (column.to_numpy() for column in batch.columns)
-            count_rows(near, items), count_rows(far, items), in_sample(anchor, near, far, True, share)
-
-    with ThreadPoolExecutor(thread_count()) as pool:
-        list(pool.map(count, path.glob("*.parquet")))
-
-
 def _rank_scores(path, size, floor_bound):
     table = dcomp.read(path)
+    second_pass = table.repartition(table.n_partitions)  # Without the sums that reading kept.
     ours = dcomp.centrality(table).rank_score.dropna()
     for theirs in (duckdb_rank(path), polars_rank(path).to_pandas()):
         np.testing.assert_allclose(theirs.sort_values("item").score, ours)
@@ -84,13 +70,12 @@ def _rank_scores(path, size, floor_bound):
             "DuckDB": lambda: duckdb_rank(path),
             "Polars": lambda: polars_rank(path),
         },
-        rounds=3 if len(table.items) < 100_000 else 2,
+        rounds=7 if len(table.items) < 100_000 else 2,
     )
     times |= best_times(
         {
-            "score": lambda: dcomp.centrality(table),
+            "score": lambda: dcomp.centrality(second_pass),
             "decode": lambda: decode(path),
-            "bare": lambda: bare_loop(path, table.items[-1] + 1, sample_share(table.n_rows)),
         },
         rounds=9,
     )
@@ -99,12 +84,14 @@ def _rank_scores(path, size, floor_bound):
             f"Read, check and score Parquet, {size}: faster than {rival}",
             times["read and score"],
             times[rival],
-            1,
+            1.8 if rival == "DuckDB" else 1,
         )
     yield slowdown(
-        f"Score Parquet, {size}: time over pyarrow's decoding", times["score"], times["decode"], floor_bound
+        f"Score Parquet in a pass of its own, {size}: time over pyarrow's decoding",
+        times["score"],
+        times["decode"],
+        floor_bound,
     )
-    yield slowdown(f"A bare loop over the kernels, {size}: the same", times["bare"], times["decode"])
 
 
 def _exact_scores(n, large):

@@ -38,7 +38,7 @@ def rater_quality(answers: Comparisons, *, exact: bool = False) -> pd.DataFrame:
     """
     check_type(answers, Comparisons, "a table from dcomp.read or Comparisons.from_frame")
     if RATER not in answers.carried:
-        raise InputError("The table does not say who answered. Name the column with rater= or --rater.")
+        raise InputError("The table does not say who answered. Name the column with `rater=`.")
     if answers.asked != CHOICES:
         answers = answers.to_kind(answers.asked)
     options, raters = n_options(answers.kind), find_labels(answers, RATER)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from dcomp.errors import check_type
 from dcomp.oracles.sampling import possible_questions
-from dcomp.quality.repeats import ballots_by_question, share_to_examine
+from dcomp.quality.repeats import examined_ballots, gather_examined, share_to_examine
 from dcomp.quality.sufficiency import Verdict, verdicts
 from dcomp.runtime.notebook import html_table
 from dcomp.runtime.tasks import compute, task, tree_reduce
@@ -110,8 +111,12 @@ def describe(answers: Comparisons, *, exact: bool = False) -> Description:
     """
     check_type(answers, Comparisons, "a table from dcomp.read or Comparisons.from_frame")
     n, share = len(answers.items), share_to_examine(answers, exact)
-    by_item = tree_reduce("link-items", _merge, map_blocks(answers, "link-items", _by_item, n))
-    gathered = ballots_by_question(answers, share)
+    kept = answers.first_pass
+    # One task for both, so that each block is loaded once.
+    looks = map_blocks(answers, "link-items", partial(_look, answers.kind, share, n, kept is None))
+    links, listed = ([task("pick-part", itemgetter(at), look) for look in looks] for at in (0, 1))
+    by_item = tree_reduce("link-items", _merge, links)
+    gathered = gather_examined(answers, listed, share, labelled=False)
     counted = [
         task("compare-votes", partial(_by_question, n_options(answers.kind)), part) for part in gathered
     ]
@@ -119,6 +124,8 @@ def describe(answers: Comparisons, *, exact: bool = False) -> Description:
         (by_item, tree_reduce("compare-votes", sum, counted)), "Describing"
     )
 
+    if kept is not None:
+        per_item = kept.counts.sum(axis=0)
     possible = possible_questions(answers.kind, n)
     questions, repeated, contradictions = (round(count / share) for count in sums[:3])
     questions = min(questions, possible, answers.n_rows)
@@ -144,11 +151,15 @@ def describe(answers: Comparisons, *, exact: bool = False) -> Description:
     )
 
 
-def _by_item(block: Block, n: int) -> _ByItem:
+def _look(kind: str, share: float, n: int, counting: bool, block: Block) -> tuple[_ByItem, Columns]:
+    return _by_item(block, n, counting), examined_ballots(kind, share, block, None)
+
+
+def _by_item(block: Block, n: int, counting: bool) -> _ByItem:
     """The votes in all and on each item, and each item's root in a forest of linked items."""
     votes, (items, roots) = block.votes, np.tile(np.arange(n, dtype=np.int32), (2, 1))
     answers = np.zeros(n, np.int64)
-    for position, column in enumerate(block.codes):
+    for position, column in enumerate(block.codes if counting else ()):
         # The two pairs of a quadruplet may share an item, which counts once.
         shared = position >= 2 and len(block.codes) == 4
         weights = (

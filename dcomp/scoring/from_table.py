@@ -15,8 +15,10 @@ from dcomp.scoring.intervals import score_columns
 from dcomp.scoring.scores_by_kind import IDENTIFIED
 from dcomp.scoring.triangles import triangle_ballots, triangle_sums
 from dcomp.storage.shared import Shared
+from dcomp.table import first_pass
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
+from dcomp.table.first_pass import FirstPass, SampleKeys, sample_keys
 from dcomp.table.graph import map_blocks, row_count
 from dcomp.table.groups import By, Groups, by_columns, find_groups
 from dcomp.table.item_sums import Cells, ItemSums, add_item_sums
@@ -40,8 +42,16 @@ def score_table(table: Comparisons, scores: Sequence[str], by: By, exact_interva
     each_block = partial(map_blocks, table, carried=columns)
     counted_score = IDENTIFIED[table.asked][0]
 
-    share = 1.0 if exact_intervals else task("size-sample", repeats.sample_share, row_count(table))
-    counted = each_block("count-votes", partial(_count, request), groups, share)
+    share: float | Delayed = 1.0
+    if not exact_intervals and table.known_rows is None:
+        share = task("size-sample", first_pass.sample_share, row_count(table))
+    elif not exact_intervals:
+        share = first_pass.sample_share(table.n_rows)
+    keys, kept = Shared(sample_keys(table.items)).node(), table.first_pass
+    if kept and not columns and kept.share >= share:
+        counted = [task("count-votes", partial(_recall, request), Shared(kept).node(), keys, share)]
+    else:
+        counted = each_block("count-votes", partial(_count, request), groups, keys, share)
     votes = tree_reduce(
         "add-votes", add_item_sums, [task("pick-votes", operator.itemgetter(0), part) for part in counted]
     )
@@ -49,7 +59,7 @@ def score_table(table: Comparisons, scores: Sequence[str], by: By, exact_interva
     if counted_score in scores and table.asked != CHOICES:
         sample = [task("pick-sample", operator.itemgetter(1), part) for part in counted]
         # Short of an exact search, the ballots are few enough for one task.
-        rows = None if exact_intervals else repeats.SAMPLE_ROWS
+        rows = None if exact_intervals else first_pass.SAMPLE_ROWS
         sample = gather_ballots(table, sample, labelled=bool(columns), rows=rows)
         repeated = _sum_parts(
             "count-repeats", partial(repeats.repeat_sums, kind=table.kind), sample, request, groups
@@ -79,14 +89,23 @@ def _sum_part(
     return function(part, n_items=n_items, n_groups=len(groups) if groups else 1)
 
 
-def _count(request: _Request, block: Block, groups: Groups | None, share: float) -> tuple[ItemSums, Columns]:
+def _count(
+    request: _Request, block: Block, groups: Groups | None, keys: SampleKeys, share: float
+) -> tuple[ItemSums, Columns]:
     """How often each item was picked and passed over, and the ballots in which to look for repeats."""
     labels = groups.codes(block) if groups else None
     options = block.codes[request.kind == "triplet" :]
     cells = Cells(options, request.n_items, labels, len(groups) if groups else 1)
     picked, *passed = (cells.sum(option, block.counts) for option in range(len(options)))
     sums = cells.holding(picked=picked, passed=sum(passed[1:], passed[0]))
-    return sums, repeats.sampled_ballots(block, request.kind, labels, share)
+    return sums, repeats.sampled_ballots(block, request.kind, labels, keys, share)
+
+
+def _recall(request: _Request, kept: FirstPass, keys: SampleKeys, share: float) -> tuple[ItemSums, Columns]:
+    """What `_count` gives for all blocks together, from what reading kept."""
+    picked, *passed = kept.counts[int(request.kind == "triplet") :]
+    sums = ItemSums(None, {"picked": picked, "passed": np.sum(passed, axis=0)})
+    return sums, repeats.sampled_ballots(kept.sample, request.kind, None, keys, share)
 
 
 def _list_triangles(block: Block, groups: Groups | None) -> Columns:

@@ -9,40 +9,42 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.scoring.repeats_kernels import in_sample
 from dcomp.table.block import Block, Codes
+from dcomp.table.first_pass import SampleKeys, sampled_rows
 from dcomp.table.item_sums import Cells, ItemSums
+from dcomp.table.questions import question_hashes
 from dcomp.table.shuffle import Columns
-from dcomp.table.tally import ballots, tally
+from dcomp.table.tally import Tally, ballots, tally
 
-MOST_ROWS_TO_SEARCH = 2**22
-SAMPLE_ROWS = 2**18
 # An item's own sampled questions outweigh the table's average once it has this many.
 _PRIOR_QUESTIONS = 20
 
 
-def sample_share(rows: int) -> float:
-    """The share of questions in which to look for repeats."""
-    return 1.0 if rows <= MOST_ROWS_TO_SEARCH else SAMPLE_ROWS / rows
-
-
-def sampled_ballots(block: Block, kind: str, groups: Codes | None, share: float) -> Columns:
+def sampled_ballots(block: Block, kind: str, groups: Codes | None, keys: SampleKeys, share: float) -> Columns:
     if share < 1:
-        first, second, third = block.codes
-        rows = np.flatnonzero(in_sample(first, second, third, kind == "triplet", share))
+        rows = sampled_rows(block, kind, keys, share)
         block, groups = block.take(rows), None if groups is None else groups[rows]
     return ballots(block, kind, groups)
 
 
 def repeat_sums(columns: Columns, kind: str, n_items: int, n_groups: int) -> ItemSums:
     """For each item, its number of distinct questions, their votes, and their squared votes."""
-    questions = tally(columns | {"option": np.zeros_like(columns["option"])}, 1)
+    questions = _distinct_questions(columns, kind)
     votes = questions.votes[:, 0].astype(np.float64)
     # A triplet is no evidence about its anchor.
     cells = Cells(questions.items[kind == "triplet" :], n_items, questions.labels, n_groups)
     return cells.holding(
         questions=cells.sum_all(), votes=cells.sum_all(votes), squares=cells.sum_all(votes**2)
     )
+
+
+def _distinct_questions(columns: Columns, kind: str) -> Tally:
+    """Many tables repeat nothing. Sorting hashes shows that in a fifth of the time that a tally takes."""
+    items = [columns[f"item{position}"] for position in range(3)]
+    hashes = np.sort(question_hashes(Block(items), kind))
+    if (hashes[1:] != hashes[:-1]).all():
+        return Tally(items, columns.get("label"), columns["votes"][:, None])
+    return tally(columns | {"option": np.zeros_like(columns["option"])}, 1)
 
 
 def inflation(repeats: ItemSums, keys: NDArray[np.int64] | None, size: int, share: float) -> Any:

@@ -59,9 +59,9 @@ def ingest(
         read_options: those of `dcomp.read`.
     """
     if append and replace:
-        raise InputError("Pass --append or --replace, not both.")
+        raise InputError("Pass `append=True` or `replace=True`, not both.")
     if replace_changed and not append:
-        raise InputError("--replace-changed needs --append.")
+        raise InputError("`replace_changed=True` needs `append=True`.")
     target = Store(store, storage_options)
     if isinstance(sources, Comparisons):
         if read_options:
@@ -144,5 +144,7 @@ def _ingest_table(store: Store, table: Comparisons, *, append: bool, replace: bo
 def _inherited(store: Store, latest: Manifest | None, append: bool, replace: bool) -> Manifest | None:
     """The version whose rows the next one keeps."""
     if latest is not None and not (append or replace):
-        raise InputError(f"The store {store} exists. Pass --append to add to it, or --replace to start over.")
+        raise InputError(
+            f"The store {store} exists. Pass `append=True` to add to it, or `replace=True` to start over."
+        )
     return None if replace else latest

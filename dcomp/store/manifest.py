@@ -121,7 +121,7 @@ class Manifest:
             cause = " ".join(str(error).split("[type=")[0].split())
             raise DcompError(
                 f"{where} is damaged ({type(error).__name__}: {cause}). Restore it from a backup, "
-                "or read an earlier version with --store-version."
+                "or read an earlier version with `version=`."
             ) from error
         return manifest
 

@@ -48,7 +48,7 @@ def fetch(store: Folder, file: File) -> pa.Buffer:
     except MissingFileError:
         raise DcompError(
             f"{store}/{file.path} is missing. If this is an earlier version, a vacuum has removed it; "
-            "otherwise restore the file, or rebuild the store with dcomp ingest --replace."
+            "otherwise restore the file, or rebuild the store by an ingest with `replace=True`."
         ) from None
     if content.size != file.bytes:
         raise damaged(store, file, f"it has {content.size:,} bytes, not {file.bytes:,}")
@@ -71,5 +71,5 @@ def parse(store: Folder, file: File, content: pa.Buffer, columns: Sequence[str] 
 def damaged(store: Folder, file: File, finding: str) -> DcompError:
     return DcompError(
         f"{store}/{file.path} is damaged: {finding}. Restore the file, read a version without it, "
-        "or rebuild the store with dcomp ingest --replace."
+        "or rebuild the store by an ingest with `replace=True`."
     )

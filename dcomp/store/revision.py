@@ -65,7 +65,7 @@ class Revision:
             raise InputError(
                 f"{self.writer.store} holds {kind_in_words(base.kind, base.asked)} answers, but the new "
                 f"ones are {kind_in_words(batch.kind, batch.asked)} answers. "
-                "Check --kind, or give them a store of their own."
+                "Check `kind=`, or give them a store of their own."
             )
 
     def _data_files(self, codes: Codes) -> tuple[DataFile, ...]:
@@ -88,7 +88,7 @@ def _merged(earlier: pa.Schema, new: pa.Schema) -> pa.Schema:
         except pa.ArrowNotImplementedError:
             raise InputError(
                 f'The store carries "{field.name}" as {before}, but the new rows have {field.type}. '
-                "Convert the column, or leave it out of --keep."
+                "Convert the column, or leave it out of `keep=`."
             ) from None
         types[field.name] = pa.string()
     return pa.schema(types)

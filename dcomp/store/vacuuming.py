@@ -39,7 +39,7 @@ def vacuum(
         dry_run: count, and remove nothing.
     """
     if not (keep >= 1 and grace >= 0 and abandon_after >= 0):
-        raise InputError("--keep must be at least 1, and --grace and --abandon-after cannot be negative.")
+        raise InputError("`keep=` must be at least 1, and `grace=` and `abandon_after=` cannot be negative.")
     target = Store(store, storage_options)
     # The order of these four looks is what makes the rest safe. A listed file whose writer is not
     # announced afterwards has been committed by then, or never will be. A writer that announces

@@ -85,7 +85,7 @@ class Writer:
             if base is not None and self.id in base.revoked:
                 raise DcompError(
                     f"A vacuum took this {self.operation} for abandoned, so nothing was changed in "
-                    f"{self.store}. Run it again, and give vacuum a longer --abandon-after."
+                    f"{self.store}. Run it again, and give vacuum a longer `abandon_after=`."
                 )
             revised = revise(base)
             if revised is None:

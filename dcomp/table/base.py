@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dcomp.table.conditions import Condition
+from dcomp.table.first_pass import FirstPass
 from dcomp.table.kinds import check_kind
 from dcomp.table.partition import Partition
 
@@ -23,6 +24,7 @@ class Table:
         schema: the names and types of the carried columns.
         weighted: whether rows may have other than one vote.
         has_trials: whether blocks can carry the hidden column `TRIAL`.
+        first_pass: sums by item that reading kept, or None.
         unchecked: conditions that have not yet been checked for values that never occur, each with the table
             that it was put on.
         draws: the random methods that made this table, so that the next one can draw other numbers.
@@ -56,6 +58,7 @@ class Table:
         self.weighted = weighted
         self.known_rows = n_rows
         self.has_trials = has_trials
+        self.first_pass: FirstPass | None = None
         self.unchecked: tuple[tuple[Table, Condition], ...] = ()
         self.draws: tuple[str, ...] = ()
         self.origin: object = None
@@ -83,7 +86,7 @@ AnyTable = TypeVar("AnyTable", bound=Table)
 def with_partitions(table: AnyTable, partitions: Sequence[Partition], n_rows: int | None = None) -> AnyTable:
     """A table with the same items and facts, and other rows."""
     changed = copy.copy(table)
-    changed.partitions, changed.known_rows = list(partitions), n_rows
+    changed.partitions, changed.known_rows, changed.first_pass = list(partitions), n_rows, None
     return changed
 
 

@@ -73,7 +73,7 @@ def test_a_rater_with_only_catch_trials_is_listed():
 
 
 def test_a_table_without_raters_says_so():
-    with pytest.raises(dcomp.InputError, match="--rater"):
+    with pytest.raises(dcomp.InputError, match="`rater=`"):
         dcomp.rater_quality(dcomp.Comparisons.from_array([[1, 2, 3]], "triplet"))
 
 

@@ -7,8 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import dcomp
 from dcomp.oracles import Points
-from dcomp.scoring import repeats
-from dcomp.table import tally
+from dcomp.table import first_pass, tally
 from tests.reference import scoring as naive
 from tests.table.strategies import answers
 
@@ -134,8 +133,8 @@ def test_nothing_runs_until_asked():
 @pytest.mark.parametrize("sampled", [False, True])
 def test_intervals_cover_the_truth_when_questions_repeat(kind, sampled, monkeypatch):
     if sampled:
-        monkeypatch.setattr(repeats, "MOST_ROWS_TO_SEARCH", 1000)
-        monkeypatch.setattr(repeats, "SAMPLE_ROWS", 10_000)
+        monkeypatch.setattr(first_pass, "MOST_ROWS_TO_SEARCH", 1000)
+        monkeypatch.setattr(first_pass, "SAMPLE_ROWS", 10_000)
     name, oracle = COUNTED[kind], cloud(500)
     truth = dcomp.centrality(oracle, name)[f"{name}_score"]
     scores = dcomp.centrality(oracle.sample(kind, 10_000, repeats=20, npartitions=3))
@@ -155,8 +154,8 @@ def test_estimated_intervals_ignore_order_and_partitioning(kind, monkeypatch):
     )
     table = dcomp.Comparisons.from_frame(frame, kind, npartitions=5)
     exact = dcomp.centrality(table)
-    monkeypatch.setattr(repeats, "MOST_ROWS_TO_SEARCH", 1000)
-    monkeypatch.setattr(repeats, "SAMPLE_ROWS", 2000)
+    monkeypatch.setattr(first_pass, "MOST_ROWS_TO_SEARCH", 1000)
+    monkeypatch.setattr(first_pass, "SAMPLE_ROWS", 2000)
     estimated = dcomp.centrality(table)
     assert_frame_equal(
         dcomp.centrality(dcomp.Comparisons.from_frame(frame[::-1], kind)), estimated, check_exact=True

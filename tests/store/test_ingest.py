@@ -70,7 +70,7 @@ def test_a_retry_and_a_renamed_copy_are_skipped(place):
 def test_a_changed_file_is_an_error_unless_its_rows_are_to_be_replaced(place):
     place.ingest([place.put("export.csv", MONDAY), place.put("other.csv", triplets(3))])
     place.put("export.csv", TUESDAY)
-    with pytest.raises(dcomp.InputError, match=r"Changed since .*export\.csv.*--replace-changed"):
+    with pytest.raises(dcomp.InputError, match=r"Changed since .*export\.csv.*replace_changed=True"):
         place.ingest(place / "export.csv", append=True)
 
     done = place.ingest(place / "export.csv", append=True, replace_changed=True)
@@ -119,7 +119,7 @@ def test_a_source_is_known_by_the_hash_of_its_blocks_hashes(disk, monkeypatch):
 
 def test_an_existing_store_needs_append_or_replace(disk):
     disk.ingest(disk.put("monday.csv", MONDAY))
-    with pytest.raises(dcomp.InputError, match=r"--append .* --replace"):
+    with pytest.raises(dcomp.InputError, match=r"`append=True` .* `replace=True`"):
         disk.ingest(disk.put("tuesday.csv", TUESDAY))
     assert disk.ingest(disk / "tuesday.csv", replace=True).version == 2
     assert_same_table(disk.read(), dcomp.read(disk / "tuesday.csv"))

@@ -41,7 +41,7 @@ def test_files_that_dcomp_did_not_make_are_left(history):
 
 @pytest.mark.parametrize("options", [{"keep": 0}, {"grace": -1}, {"abandon_after": float("nan")}])
 def test_bad_limits_are_refused(disk, options):
-    with pytest.raises(dcomp.InputError, match="--keep must be"):
+    with pytest.raises(dcomp.InputError, match="`keep=` must be"):
         disk.vacuum(**options)
 
 

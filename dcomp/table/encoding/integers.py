@@ -5,37 +5,59 @@ each once. Wherever it meets something else, such as a null, it gives None, and 
 """
 
 from collections.abc import Iterable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dcomp.table import first_pass
 from dcomp.table.block import Block, Codes, frozen
 from dcomp.table.encoding.kernels import copy_comparisons
+from dcomp.table.first_pass import FirstPass
+from dcomp.table.first_pass_kernels import count_and_sample
 from dcomp.table.numbering_kernels import look_up, mark
 
 ID_BITS = 24
 
 
+class _Copied(NamedTuple):
+    n_rows: int
+    highest: int
+
+
 def scan_integers(batches: Iterable[pa.RecordBatch]) -> tuple[pa.Array, int] | None:
     """The ids of the rows that are no catch trials, and the number of those rows."""
     used = np.zeros(2**ID_BITS, bool)
-    rows = np.empty((0, 0), np.int32)
-    n_kept, bounds, complete = 0, (2**ID_BITS, 0), False
+    rows, n_kept, highest = np.empty((0, 0), np.int32), 0, 0
     for batch in batches:
         if rows.shape[1] < len(batch):
             rows = np.empty((batch.num_columns, len(batch)), np.int32)
         if (copied := _copy(batch, rows, 0)) is None:
             return None
-        count, low, high = copied
-        n_kept += count
-        if not complete or low < bounds[0] or high > bounds[1]:  # Else there is no new id to find.
-            bounds = min(low, bounds[0]), max(high, bounds[1])
-            for column in rows:
-                mark(frozen(column[:count], np.int32), used)
-            complete = bool(used[bounds[0] : bounds[1] + 1].all())
-    return pa.array(np.flatnonzero(used[: bounds[1] + 1])), n_kept
+        n_kept, highest = n_kept + copied.n_rows, max(highest, copied.highest)
+        for column in rows:
+            mark(frozen(column[: copied.n_rows], np.int32), used)
+    return pa.array(np.flatnonzero(used[: highest + 1])), n_kept
+
+
+def sum_integers(batches: Iterable[pa.RecordBatch], kind: str, share: float) -> FirstPass | None:
+    """For questions on three items: the sums by id of the rows that are no catch trials, and a sample."""
+    counts, samples = np.zeros((3, 1), np.int32), [np.empty((3, 0), np.int32)]
+    for batch in filter(len, batches):
+        if (columns := _columns(batch)) is None:
+            return None
+        first, second, third = columns
+        count = partial(count_and_sample, first, second, third, kind == "triplet", share)
+        bits, sample = count(counts)
+        if not 0 <= bits < 2**first_pass.ID_BITS:
+            return None
+        if bits >= counts.shape[1]:
+            counts = np.pad(counts, [(0, 0), (0, 2 ** bits.bit_length() - counts.shape[1])])
+            count(counts)
+        samples.append(sample)
+    return FirstPass(counts, Block(list(np.hstack(samples))), share)
 
 
 def load_integers(
@@ -54,26 +76,35 @@ def load_integers(
     n_kept = 0
     for batch in batches:
         copied = _copy(batch, rows, n_kept) if n_kept + len(batch) <= n_rows else None
-        if copied is None or (lookup is None and copied[2] >= len(ids)):
+        if copied is None or (lookup is None and copied.highest >= len(ids)):
             return None
-        fresh = rows[:, n_kept : n_kept + copied[0]]
+        fresh = rows[:, n_kept : n_kept + copied.n_rows]
         if lookup is not None:
             for column in fresh:
                 look_up(frozen(lookup, np.int32), frozen(column, np.int32), column)
             if fresh.min(initial=0) < 0:
                 return None
-        n_kept += copied[0]
+        n_kept += copied.n_rows
     return Block(list(rows[:, :n_kept]))
 
 
-def _copy(batch: pa.RecordBatch, rows: Codes, start: int) -> tuple[int, int, int] | None:
-    """Copy a batch's comparisons. Gives their number, and bounds on their ids."""
-    if any(column.null_count or not pa.types.is_integer(column.type) for column in batch.columns):
+def _copy(batch: pa.RecordBatch, rows: Codes, start: int) -> _Copied | None:
+    """Copy a batch's comparisons. None means that its ids are not all small integers."""
+    if (columns := _columns(batch)) is None:
         return None
-    narrow = all(column.type == pa.int32() for column in batch.columns)
-    columns: list[NDArray[Any]] = [
-        frozen(each.to_numpy(), np.int32 if narrow else np.int64) for each in batch.columns
-    ]
     first, second, third, fourth = (*columns, columns[0])[:4]
-    count, low, high, bits = copy_comparisons(first, second, third, fourth, rows, start)
-    return (count, low, high) if 0 <= bits < 2**ID_BITS else None
+    count, high, bits = copy_comparisons(first, second, third, fourth, rows, start)
+    return _Copied(count, high) if 0 <= bits < 2**ID_BITS else None
+
+
+def _columns(batch: pa.RecordBatch) -> list[NDArray[Any]] | None:
+    """The columns in one type, so that each kernel is compiled for two at most."""
+    columns = batch.columns
+    if any(column.null_count or not pa.types.is_integer(column.type) for column in columns):
+        return None
+    arrays = [column.to_numpy() for column in columns]
+    return (
+        arrays
+        if all(each.dtype == np.int32 for each in arrays)
+        else [frozen(each, np.int64) for each in arrays]
+    )

@@ -30,14 +30,14 @@ def copy_comparisons(
     fourth: NDArray[Any],
     out: NDArray[np.int32],
     start: int,
-) -> tuple[int, int, int, int]:
+) -> tuple[int, int, int]:
     """Copy the rows that are no catch trials to `out`, from column `start` on. Triples ignore `fourth`.
 
-    Gives their number, the lowest and highest id, and the union of all ids' bits, which tells if they fit.
+    Gives their number, the highest id, and the union of all ids' bits, which tells if they fit.
     Each run of rows is copied by loops that vectorise, and only a run with a catch trial is closed up.
     """
     width, end, bits = len(out), start, 0
-    low, high = np.int32(2**31 - 1), np.int32(0)
+    high = np.int32(0)
     for base in range(0, len(first), _RUN):
         size = min(_RUN, len(first) - base)
         for column in range(width):
@@ -50,7 +50,6 @@ def copy_comparisons(
         caught = False
         for at in range(size):
             caught |= _is_catch_trial(one[at], two[at], three[at], four[at], width == 4)
-            low = min(low, min(min(one[at], two[at]), min(three[at], four[at])))
             high = max(high, max(max(one[at], two[at]), max(three[at], four[at])))
         kept = size
         if caught:
@@ -60,4 +59,4 @@ def copy_comparisons(
                     one[kept], two[kept], three[kept], four[kept] = one[at], two[at], three[at], four[at]
                     kept += 1
         end += kept
-    return end - start, int(low), int(high), bits
+    return end - start, int(high), bits

@@ -16,16 +16,18 @@ from dcomp.storage.shared import Shared
 from dcomp.table.base import Table
 from dcomp.table.block import Block
 from dcomp.table.encoding.checks import Findings, conclude
-from dcomp.table.encoding.integers import load_integers, scan_integers
+from dcomp.table.encoding.integers import load_integers, scan_integers, sum_integers
 from dcomp.table.encoding.layout import Layout
 from dcomp.table.encoding.piece import Columnar, Piece
 from dcomp.table.encoding.rows import CATCH_TRIAL, Encoded, encode
+from dcomp.table.first_pass import FirstPass, sample_share
 from dcomp.table.ids import canonical, distinct, positions_in
 from dcomp.table.numbering import recode
 from dcomp.table.partition import Partition, nodes
 
 _FEW_BLOCKS = 32
 _JOINED_ROWS = 2**20
+_LEAST_SHARE_KEPT = 0.8
 KEPT_BYTES = 256 * 2**20
 """Without a cluster, a table whose codes take no more stays in memory after the scan."""
 
@@ -33,8 +35,9 @@ KEPT_BYTES = 256 * 2**20
 def assemble(pieces: Sequence[Piece]) -> Table:
     """Scan the pieces on the workers. Unless the table is small, they are read again whenever it is used."""
     room = 0 if current_client() else KEPT_BYTES // len(pieces)
+    share = _share_to_sample(pieces, room)
     scans = [
-        task("scan-rows", partial(_scan, piece.load, piece.layout, room), *nodes(piece.inputs))
+        task("scan-rows", partial(_scan, piece.load, piece.layout, room, share), *nodes(piece.inputs))
         for piece in pieces
     ]
     scan = compute(tree_reduce("merge-ids", _merge_scans, scans), "Reading")
@@ -52,7 +55,9 @@ def assemble(pieces: Sequence[Piece]) -> Table:
         partitions += [*_holding(held), Partition(load, (known, *piece.inputs))]
         held = []
     partitions += _holding(held)
-    return Table(pieces[0].layout.kind, items, partitions, **facts)
+    table = Table(pieces[0].layout.kind, items, partitions, **facts)
+    table.first_pass = scan.sums and scan.sums.in_codes(items)
+    return table
 
 
 def assemble_in_memory(pieces: Sequence[Piece]) -> Table:
@@ -73,18 +78,40 @@ class _Scan:
     ids: pa.Array
     findings: list[Findings]
     kept: list[Encoded | None]
+    sums: FirstPass | None = None
 
 
-def _scan(load: Callable[..., pa.Table], layout: Layout, room: int, *inputs: Any) -> _Scan:
+def _share_to_sample(pieces: Sequence[Piece], room: int) -> float | None:
+    """The share of questions that the scan samples as it sums by item, or None where it keeps no sums."""
+    n_rows = 0
+    for piece in pieces:
+        integers = _integer_batches(piece.load, piece.layout)
+        if integers is None or len(piece.layout.columns) != 3:
+            return None
+        n_rows += integers[0]
+    # Scores size their sample by the rows that are left once catch trials are out.
+    share = sample_share(int(n_rows * _LEAST_SHARE_KEPT))
+    return share if share < 1 and 12 * n_rows > room * len(pieces) else None
+
+
+def _scan(
+    load: Callable[..., pa.Table], layout: Layout, room: int, share: float | None, *inputs: Any
+) -> _Scan:
+    def integer_scan(ids: pa.Array, n_kept: int, sums: FirstPass | None = None) -> _Scan:
+        skipped = +Counter({CATCH_TRIAL: n_rows - n_kept})
+        return _Scan(ids, [Findings(n_rows, n_kept, skipped, {}, None, {})], [None], sums)
+
     n_rows, batches = _integer_batches(load, layout) or (0, ())
-    if 4 * len(layout.columns) * n_rows > room and (found := scan_integers(batches)):
-        ids, n_kept = found
-        if n_kept == n_rows or not layout.strict:
-            return _Scan(
-                ids,
-                [Findings(n_rows, n_kept, +Counter({CATCH_TRIAL: n_rows - n_kept}), {}, None, {})],
-                [None],
-            )
+    scan = None
+    if share is not None and (sums := sum_integers(batches, layout.kind, share)):
+        scan = integer_scan(
+            pa.array(np.flatnonzero(sums.counts.any(axis=0))), int(sums.counts[0].sum()), sums
+        )
+    elif 4 * len(layout.columns) * n_rows > room:
+        _, batches = _integer_batches(load, layout) or (0, ())
+        scan = (found := scan_integers(batches)) and integer_scan(*found)
+    if scan and not (layout.strict and scan.findings[0].skipped):
+        return scan
     encoded = encode(load(*inputs), layout)
     fits = encoded.block.__sizeof__() + encoded.ids.nbytes < room
     return _Scan(encoded.ids, [Findings.of(encoded)], [encoded if fits else None])
@@ -99,10 +126,12 @@ def _integer_batches(
 
 
 def _merge_scans(scans: list[_Scan]) -> _Scan:
+    sums = [scan.sums for scan in scans if scan.sums]
     return _Scan(
         distinct(scan.ids for scan in scans),
         [found for scan in scans for found in scan.findings],
         [kept for scan in scans for kept in scan.kept],
+        FirstPass.added(sums) if len(sums) == len(scans) else None,
     )
 
 
