@@ -4,7 +4,8 @@ import json
 from typing import Any
 
 from dcomp.errors import DcompError
-from dcomp.store.folder import Folder, MissingFileError
+from dcomp.storage.failures import MissingFileError
+from dcomp.store.folder import Folder
 from dcomp.store.log import Log
 
 FORMAT = 1

@@ -19,10 +19,10 @@ from dcomp.jobs.logs import tell
 from dcomp.jobs.publishing import FORMAT, Output, Record, same_basis
 from dcomp.jobs.side_files import SideFiles
 from dcomp.jobs.steps import Turn
+from dcomp.storage.failures import StorageError, explained
 from dcomp.storage.files import StorageOptions
 from dcomp.storage.redaction import redact
 from dcomp.store.compaction import compact_store, small_files
-from dcomp.store.folder import StorageError, explained
 from dcomp.store.ingesting import ingest_files
 from dcomp.store.manifest import Manifest
 from dcomp.store.new_files import Inputs, Intake

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from dcomp.errors import InputError
 from dcomp.io.input_file import InputFile
+from dcomp.storage.failures import explained
 from dcomp.storage.files import StorageOptions, locate
 from dcomp.store.fingerprints import content_id, fingerprint
-from dcomp.store.folder import explained
 
 
 class SideFiles:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -11,15 +10,15 @@ from dask.delayed import Delayed
 from dcomp.errors import DcompError
 from dcomp.io.input_file import InputFile
 from dcomp.runtime.tasks import compute, task
+from dcomp.storage.failures import explained
 from dcomp.storage.redaction import without_credentials
-from dcomp.store.folder import explained
+from dcomp.store.folder import side_by_side
 
 # Part of the format. Blocks are hashed apart, so that the workers can share one large file.
 HASH_BLOCK = 64 * 2**20
 _READ_SIZE = 2**20
 # What local disks, S3, Google Cloud Storage, Azure and web servers say of a file's last change.
 _CHANGE_MARKS = ("mtime", "created", "ETag", "etag", "generation", "Last-Modified")
-_REQUESTS_AT_ONCE = 16
 _WHERE = " where "
 
 
@@ -70,8 +69,7 @@ def check_unchanged(files: Sequence[Fingerprint]) -> None:
 
 
 def _look_at_all(files: Iterable[InputFile]) -> list[Fingerprint]:
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        return list(pool.map(_look_at, files))
+    return side_by_side(_look_at, files)
 
 
 def _look_at(file: InputFile) -> Fingerprint:

@@ -5,56 +5,34 @@ import copy
 import errno
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
-from dcomp.errors import DcompError, InputError, warn
+from dcomp.errors import InputError, warn
 from dcomp.runtime.fence import Fence
+from dcomp.storage.failures import MissingFileError, StorageError, explained
 from dcomp.storage.files import StorageOptions, Url, draft_name, locate, replacing
 from dcomp.storage.redaction import redact
 
 # Elsewhere fsspec checks that a file is absent and then writes it, which two writers can both do.
 _EXCLUSIVE_PROTOCOLS = {"file", "memory", "s3", "gcs", "abfs"}
-# Their errors share no base class.
-_PROVIDERS = {"aiobotocore", "aiohttp", "azure", "botocore", "fsspec", "gcsfs", "google"}
 _CREATE_ATTEMPTS = 4
+_NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL)
+_REQUESTS_AT_ONCE = 16
+
+Given = TypeVar("Given")
+Found = TypeVar("Found")
 
 
-class StorageError(DcompError):
-    """The disk or the object store refused or failed."""
-
-
-class DeniedError(StorageError):
-    """The credentials do not allow it."""
-
-
-class MissingFileError(StorageError):
-    """A file, or the bucket that should hold it, is not there."""
-
-
-@contextlib.contextmanager
-def explained(action: str, url: str, storage_options: StorageOptions = None) -> Iterator[None]:
-    """Turn a failure of the storage into an error that says what to check."""
-    try:
-        yield
-    except Exception as error:
-        library = type(error).__module__.partition(".")[0]
-        if not (isinstance(error, OSError) or library in _PROVIDERS) or library == "distributed":
-            raise
-        kind, advice = StorageError, "Check the address, the credentials and that the storage is up."
-        if isinstance(error, FileNotFoundError | NotADirectoryError):
-            kind, advice = MissingFileError, "Check the address, and that the bucket exists."
-        elif isinstance(error, PermissionError):
-            kind, advice = DeniedError, "Check the credentials and their permissions."
-        elif getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            advice = "Free some space, and run it again."
-        cause = str(getattr(error, "strerror", None) or error).rstrip(".") or type(error).__name__
-        # The original is not chained, because its text may hold a signed URL.
-        raise kind(redact(f"Cannot {action} {url}: {cause}. {advice}", storage_options)) from None
+def side_by_side(request: Callable[[Given], Found], arguments: Iterable[Given]) -> list[Found]:
+    """Make small requests several at a time, since each mostly waits for the server."""
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(request, arguments))
 
 
 class Folder:
@@ -155,14 +133,15 @@ class Folder:
             if durable:
                 self._sync_folders(name)
 
-    def create(self, name: str, data: bytes, *, drafts: str) -> bool:
+    def create(self, name: str, data: bytes, *, drafts: str, provided: str | None = None) -> bool:
         """Write a file unless it exists, and say whether it now holds `data`, which must be unique.
 
-        On a local disk the file is first written in the subfolder `drafts`.
+        On a local disk the file is first written in the subfolder `drafts`. It goes no further unless
+        the file `provided` exists then. So whoever removes that file, and then the drafts, has stopped it.
         """
         for attempt in range(_CREATE_ATTEMPTS):
             try:
-                self._create(name, data, drafts)
+                self._create(name, data, drafts, provided)
             except StorageError:
                 # Servers report a lost race in different ways, and a request that was sent twice
                 # loses against itself. Only the file tells.
@@ -175,7 +154,7 @@ class Folder:
                 break
         return True
 
-    def _create(self, name: str, data: bytes, drafts: str) -> None:
+    def _create(self, name: str, data: bytes, drafts: str, provided: str | None = None) -> None:
         target = f"{self.path}/{name}"
         with self._explained("create", name):
             if not self.local:
@@ -184,15 +163,38 @@ class Folder:
             draft = f"{drafts}/{draft_name()}"
             self.write(draft, data)
             try:
+                if provided:
+                    Path(self.path, provided).stat()
                 Path(target).parent.mkdir(exist_ok=True)
-                os.link(f"{self.path}/{draft}", target)
+                self._link(f"{self.path}/{draft}", target)
             finally:
                 Path(self.path, draft).unlink(missing_ok=True)
             self._sync_folders(name)
 
+    def _link(self, draft: str, target: str) -> None:
+        try:
+            os.link(draft, target)
+        except OSError as error:
+            if error.errno not in _NO_HARD_LINKS:
+                raise
+            raise InputError(
+                f"{self} is on a disk without hard links ({error.strerror}), which a store and a job's output "
+                "need. For a mounted bucket, give its URL. Otherwise choose another disk."
+            ) from None
+
     def check_exclusive(self, name: str, data: bytes, *, drafts: str) -> None:
-        """Warn if the storage lets a file be created twice. `name` exists, and holds `data`."""
+        """Refuse a disk that cannot create a file exclusively, and warn of other such storage.
+
+        `name` exists, and holds `data`.
+        """
         if self.local:
+            probe = f"{drafts}/{draft_name()}"
+            self.write(probe, b"")
+            try:
+                with self._explained("link", probe):
+                    self._link(f"{self.path}/{probe}", f"{self.path}/{probe}.link")
+            finally:
+                self.remove([probe, f"{probe}.link"])
             return
         protocols = {self.fs.protocol} if isinstance(self.fs.protocol, str) else set(self.fs.protocol)
         if protocols & _EXCLUSIVE_PROTOCOLS:
@@ -216,14 +218,16 @@ class Folder:
 
     def remove(self, names: Iterable[str]) -> None:
         """Remove files that may be gone already."""
-        paths = [f"{self.path}/{name}" for name in names]
-        with self._explained("remove files from", ""):
-            if self.local:
-                for path in map(Path, paths):
-                    path.unlink(missing_ok=True)
-            elif paths:
-                with contextlib.suppress(FileNotFoundError):
-                    self.fs.rm(paths)
+        # One by one, because fsspec's `rm` takes brackets for a pattern, and on S3 hides a refusal.
+        if self.local:
+            for name in names:
+                self._remove(name)
+        else:
+            side_by_side(self._remove, names)
+
+    def _remove(self, name: str) -> None:
+        with contextlib.suppress(MissingFileError), self._explained("remove", name):
+            self.fs.rm_file(f"{self.path}/{name}")
 
     def remove_empty(self, name: str) -> None:
         """Remove a subfolder of a local disk, if nothing is in it."""

@@ -24,6 +24,6 @@ class Log:
     def read(self, number: int) -> bytes:
         return self.folder.read(self.name(number))
 
-    def add(self, number: int, entry: bytes, *, drafts: str) -> bool:
+    def add(self, number: int, entry: bytes, *, drafts: str, provided: str | None = None) -> bool:
         """Whether this entry took the number before another writer did."""
-        return self.folder.create(self.name(number), entry, drafts=drafts)
+        return self.folder.create(self.name(number), entry, drafts=drafts, provided=provided)

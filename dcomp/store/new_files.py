@@ -9,8 +9,8 @@ from dcomp.io.answers import plan
 from dcomp.io.input_file import InputFile
 from dcomp.io.options import ORACLE_KINDS, ReadOptions
 from dcomp.io.sources import EmptyTableError, list_files
+from dcomp.storage.failures import explained
 from dcomp.store.fingerprints import Fingerprint, fingerprint
-from dcomp.store.folder import explained
 from dcomp.store.manifest import Manifest
 from dcomp.store.versions import Store, is_store
 from dcomp.table.conditions import parse_conditions

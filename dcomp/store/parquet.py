@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dcomp.errors import DcompError
-from dcomp.store.folder import Folder, MissingFileError
+from dcomp.storage.failures import MissingFileError
+from dcomp.store.folder import Folder
 from dcomp.store.manifest import File
 
 _ONE_PAGE = {"data_page_size": 2**30}

@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from dcomp.errors import DcompError, name_some
 from dcomp.runtime.tasks import compute, task, tree_reduce
+from dcomp.storage.failures import explained
 from dcomp.store.catch_trials import Trials
 from dcomp.store.fingerprints import Fingerprint, content_id
-from dcomp.store.folder import Folder, explained
+from dcomp.store.folder import Folder
 from dcomp.store.manifest import DataFile, Source
 from dcomp.store.rows import in_groups, to_block, to_table, write_rows
 from dcomp.store.writer import Workspace, Writer

@@ -4,8 +4,9 @@ import os
 
 from dcomp.errors import InputError
 from dcomp.io.sources import STORE_MARKER
+from dcomp.storage.failures import DeniedError
 from dcomp.storage.files import StorageOptions, Url
-from dcomp.store.folder import DeniedError, Folder
+from dcomp.store.folder import Folder
 from dcomp.store.log import Log
 from dcomp.store.manifest import Manifest
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
 from dcomp.errors import DcompError
-from dcomp.store.folder import StorageError
+from dcomp.storage.failures import StorageError
 from dcomp.store.manifest import Manifest
 from dcomp.store.versions import MARKER, MARKER_TEXT, Store
 

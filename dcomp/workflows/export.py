@@ -8,8 +8,9 @@ from dcomp.errors import InputError
 from dcomp.io.options import ReadOptions
 from dcomp.io.writers import write_table
 from dcomp.reading import narrowed
+from dcomp.storage.failures import explained
 from dcomp.storage.files import StorageOptions, Url
-from dcomp.store.folder import Folder, explained
+from dcomp.store.folder import Folder
 from dcomp.store.opening import open_store
 
 

@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 import dcomp
-from dcomp.store.folder import Folder, StorageError
+from dcomp.storage.failures import StorageError
+from dcomp.store.folder import Folder
 from dcomp.store.log import Log
 from dcomp.store.versions import Store
 from tests.reference.store import stored_rows
