@@ -1,30 +1,179 @@
-"""The graph that scores a table: sums by item for each partition, then a tree sum."""
+"""The graph that scores a table by counting.
 
-import operator
-from collections.abc import Callable, Sequence
+Each block gives a `Summary`, and summaries add up. Scores follow from the total. So do their intervals, unless
+it shows much repeated questions in a large table: those are then counted in a second pass.
+"""
+
+from collections.abc import Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
-from dcomp.runtime.tasks import task, tree_reduce
-from dcomp.scoring import repeats
+from dcomp.runtime.tasks import compute, task, tree_reduce
 from dcomp.scoring.intervals import score_columns
+from dcomp.scoring.repeats import inflation, repeat_sums
 from dcomp.scoring.scores_by_kind import IDENTIFIED
 from dcomp.scoring.triangles import triangle_ballots, triangle_sums
 from dcomp.storage.shared import Shared
-from dcomp.table import first_pass
-from dcomp.table.block import Block
+from dcomp.table.block import Block, Codes, Votes
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.first_pass import FirstPass, SampleKeys, sample_keys
-from dcomp.table.graph import map_blocks, row_count
+from dcomp.table.first_pass import FirstPass, SampleKeys, sample_and_buckets, sample_share
+from dcomp.table.graph import map_blocks, row_count, sample_keys
 from dcomp.table.groups import By, Groups, by_columns, find_groups
 from dcomp.table.item_sums import Cells, ItemSums, add_item_sums
 from dcomp.table.kinds import CHOICES
+from dcomp.table.repeats import Suspects, count_suspects, find_suspects, in_buckets, judge
 from dcomp.table.shuffle import Columns
-from dcomp.table.tally import gather_ballots
+from dcomp.table.tally import ballots, gather_ballots
+
+
+class Summary(NamedTuple):
+    """All that counted scores need of some rows.
+
+    Attributes:
+        sums: how often each item, in each group, was `picked` and `passed` over.
+        sample: the ballots on a share of the questions, in which to look for repeats.
+        buckets: the votes by a hash of the question, which shows much repeated ones.
+    """
+
+    sums: ItemSums
+    sample: Columns
+    buckets: Votes
+
+
+def summarise(
+    block: Block,
+    kind: str,
+    n_items: int,
+    keys: SampleKeys,
+    share: float,
+    labels: Codes | None = None,
+    n_labels: int = 1,
+) -> Summary:
+    options = block.codes[kind == "triplet" :]
+    cells = Cells(options, n_items, labels, n_labels)
+    picked, *passed = (cells.sum(option, block.counts) for option in range(len(options)))
+    rows, buckets = sample_and_buckets(block, kind, keys, share)
+    if len(rows) < len(block):
+        block, labels = block.take(rows), None if labels is None else labels[rows]
+    return Summary(
+        cells.holding(picked=picked, passed=sum(passed[1:], passed[0])), ballots(block, kind, labels), buckets
+    )
+
+
+def add_summaries(parts: Sequence[Summary]) -> Summary:
+    return Summary(
+        add_item_sums([part.sums for part in parts]),
+        {name: np.concatenate([part.sample[name] for part in parts]) for name in parts[0].sample},
+        np.sum([part.buckets for part in parts], axis=0),
+    )
+
+
+class Scorer:
+    """Builds the tasks for one table and one choice of scores."""
+
+    def __init__(
+        self, table: Comparisons, scores: Sequence[str], by: By = None, exact_intervals: bool = False
+    ) -> None:
+        self.table = table.to_kind("triplet" if table.asked == CHOICES else table.asked)
+        self.columns, self.exact = by_columns(table, by), exact_intervals
+        self.request = _Request(self.table.kind, table.asked, len(table.items), scores)
+        self.keys = Shared(sample_keys(table)).node()
+
+    def lazily(self) -> Delayed:
+        groups, share = self._groups_and_share()
+        total, *others = self._first_pass(groups, share)
+        suspects = task("find-repeats", find_suspects, task("find-repeats", attrgetter("buckets"), total))
+        counts = count_suspects(self.table, suspects, groups, self.columns)
+        items = Shared(self.table.items).node()
+        return task(
+            "scores",
+            partial(_report, self.request),
+            items,
+            self.keys,
+            groups,
+            share,
+            suspects,
+            counts,
+            total,
+            *others,
+        )
+
+    def now(self) -> pd.DataFrame:
+        """The same result, with no task for a second pass unless it is needed."""
+        groups, share = self._groups_and_share()
+        found = compute((groups, share, *self._first_pass(groups, share)), "Scoring")
+        return self.finish(*found)
+
+    def finish(
+        self,
+        groups: Groups | None,
+        share: float,
+        total: Summary,
+        repeats: ItemSums | None = None,
+        triangles: ItemSums | None = None,
+    ) -> pd.DataFrame:
+        """The scores from the sum of all rows' summaries. The table learns of its much repeated questions."""
+        table, suspects = self.table, find_suspects(total.buckets)
+        counts = suspects and compute(
+            count_suspects(table, suspects, Shared(groups).node(), self.columns), "Counting repeats"
+        )
+        table.learnt["repeats"] = judge(table, suspects, counts)
+        return _report(
+            self.request,
+            table.items,
+            sample_keys(table),
+            groups,
+            share,
+            suspects,
+            counts,
+            total,
+            repeats,
+            triangles,
+        )
+
+    def _groups_and_share(self) -> tuple[Delayed | None, float | Delayed]:
+        groups = find_groups(self.table, self.columns) if self.columns else None
+        if self.exact:
+            return groups, 1.0
+        if self.table.known_rows is None:
+            return groups, task("size-sample", sample_share, row_count(self.table))
+        return groups, sample_share(self.table.known_rows)
+
+    def _first_pass(
+        self, groups: Delayed | None, share: float | Delayed
+    ) -> tuple[Delayed, Delayed | None, Delayed | None]:
+        """The total summary, the sums of an exact search for repeats, and those over triangles."""
+        table, request, kept = self.table, self.request, self.table.first_pass
+        each_block = partial(map_blocks, table, carried=self.columns)
+        if kept and not self.columns and kept.share >= share:
+            parts = [
+                task("count-votes", partial(_recall, request.kind), Shared(kept).node(), self.keys, share)
+            ]
+        else:
+            parts = each_block("count-votes", partial(_summarise, request), groups, self.keys, share)
+        repeats = triangles = None
+        if self.exact:
+            samples = [task("pick-sample", attrgetter("sample"), part) for part in parts]
+            repeats = self._sum_by_question(
+                "count-repeats", partial(repeat_sums, kind=table.kind), samples, groups
+            )
+            parts = [task("pick-votes", _without_sample, part) for part in parts]
+        if set(request.scores) - {IDENTIFIED[table.asked][0]}:
+            listed = each_block("list-triangles", _list_triangles, groups)
+            triangles = self._sum_by_question("count-triangles", triangle_sums, listed, groups)
+        return tree_reduce("add-votes", add_summaries, parts), repeats, triangles
+
+    def _sum_by_question(
+        self, name: str, function: Any, listed: list[Delayed], groups: Delayed | None
+    ) -> Delayed:
+        call = partial(_sum_part, function, self.request.n_items)
+        gathered = gather_ballots(self.table, listed, labelled=bool(self.columns))
+        return tree_reduce(name, add_item_sums, [task(name, call, part, groups) for part in gathered])
 
 
 class _Request(NamedTuple):
@@ -34,78 +183,31 @@ class _Request(NamedTuple):
     scores: Sequence[str]
 
 
-def score_table(table: Comparisons, scores: Sequence[str], by: By, exact_intervals: bool) -> Delayed:
-    table = table.to_kind("triplet" if table.asked == CHOICES else table.asked)
-    request = _Request(table.kind, table.asked, len(table.items), scores)
-    columns = by_columns(table, by)
-    groups = find_groups(table, columns) if columns else None
-    each_block = partial(map_blocks, table, carried=columns)
-    counted_score = IDENTIFIED[table.asked][0]
-
-    share: float | Delayed = 1.0
-    if not exact_intervals and table.known_rows is None:
-        share = task("size-sample", first_pass.sample_share, row_count(table))
-    elif not exact_intervals:
-        share = first_pass.sample_share(table.n_rows)
-    keys, kept = Shared(sample_keys(table.items)).node(), table.first_pass
-    if kept and not columns and kept.share >= share:
-        counted = [task("count-votes", partial(_recall, request), Shared(kept).node(), keys, share)]
-    else:
-        counted = each_block("count-votes", partial(_count, request), groups, keys, share)
-    votes = tree_reduce(
-        "add-votes", add_item_sums, [task("pick-votes", operator.itemgetter(0), part) for part in counted]
-    )
-    repeated = triangles = None
-    if counted_score in scores and table.asked != CHOICES:
-        sample = [task("pick-sample", operator.itemgetter(1), part) for part in counted]
-        # Short of an exact search, the ballots are few enough for one task.
-        rows = None if exact_intervals else first_pass.SAMPLE_ROWS
-        sample = gather_ballots(table, sample, labelled=bool(columns), rows=rows)
-        repeated = _sum_parts(
-            "count-repeats", partial(repeats.repeat_sums, kind=table.kind), sample, request, groups
-        )
-    if set(scores) - {counted_score}:
-        listed = each_block("list-triangles", _list_triangles, groups)
-        gathered = gather_ballots(table, listed, labelled=bool(columns))
-        triangles = _sum_parts("count-triangles", triangle_sums, gathered, request, groups)
-    items = Shared(table.items).node()
-    return task("scores", partial(_report, request), items, groups, votes, repeated, share, triangles)
+def _sum_part(function: Any, n_items: int, part: Columns, groups: Groups | None) -> ItemSums:
+    sums: ItemSums = function(part, n_items=n_items, n_groups=len(groups) if groups else 1)
+    return sums
 
 
-def _sum_parts(
-    name: str,
-    function: Callable[..., ItemSums],
-    parts: list[Delayed],
-    request: _Request,
-    groups: Delayed | None,
-) -> Delayed:
-    call = partial(_sum_part, function, request.n_items)
-    return tree_reduce(name, add_item_sums, [task(name, call, part, groups) for part in parts])
-
-
-def _sum_part(
-    function: Callable[..., ItemSums], n_items: int, part: Columns, groups: Groups | None
-) -> ItemSums:
-    return function(part, n_items=n_items, n_groups=len(groups) if groups else 1)
-
-
-def _count(
+def _summarise(
     request: _Request, block: Block, groups: Groups | None, keys: SampleKeys, share: float
-) -> tuple[ItemSums, Columns]:
-    """How often each item was picked and passed over, and the ballots in which to look for repeats."""
-    labels = groups.codes(block) if groups else None
-    options = block.codes[request.kind == "triplet" :]
-    cells = Cells(options, request.n_items, labels, len(groups) if groups else 1)
-    picked, *passed = (cells.sum(option, block.counts) for option in range(len(options)))
-    sums = cells.holding(picked=picked, passed=sum(passed[1:], passed[0]))
-    return sums, repeats.sampled_ballots(block, request.kind, labels, keys, share)
+) -> Summary:
+    labelled = (groups.codes(block), len(groups)) if groups else (None, 1)
+    return summarise(block.carrying(()), request.kind, request.n_items, keys, share, *labelled)
 
 
-def _recall(request: _Request, kept: FirstPass, keys: SampleKeys, share: float) -> tuple[ItemSums, Columns]:
-    """What `_count` gives for all blocks together, from what reading kept."""
-    picked, *passed = kept.counts[int(request.kind == "triplet") :]
-    sums = ItemSums(None, {"picked": picked, "passed": np.sum(passed, axis=0)})
-    return sums, repeats.sampled_ballots(kept.sample, request.kind, None, keys, share)
+def _recall(kind: str, kept: FirstPass, keys: SampleKeys, share: float) -> Summary:
+    """The summary of the whole table, from what reading kept."""
+    picked, *passed = kept.counts[int(kind == "triplet") :]
+    sample = kept.sample.take(sample_and_buckets(kept.sample, kind, keys, share)[0])
+    return Summary(
+        ItemSums(None, {"picked": picked, "passed": np.sum(passed, axis=0)}),
+        ballots(sample, kind),
+        kept.buckets,
+    )
+
+
+def _without_sample(summary: Summary) -> Summary:
+    return summary._replace(sample={})
 
 
 def _list_triangles(block: Block, groups: Groups | None) -> Columns:
@@ -115,26 +217,42 @@ def _list_triangles(block: Block, groups: Groups | None) -> Columns:
 def _report(
     request: _Request,
     items: pd.Index,
+    keys: SampleKeys,
     groups: Groups | None,
-    votes: ItemSums,
-    repeated: ItemSums | None,
     share: float,
+    suspects: Suspects | None,
+    counts: Columns | None,
+    total: Summary,
+    repeats: ItemSums | None,
     triangles: ItemSums | None,
 ) -> pd.DataFrame:
-    keys, index = None, items
+    cells, index = None, items
     if groups:
-        keys = votes.keys
-        if keys is None:
-            keys = np.flatnonzero(votes.sums["picked"] + votes.sums["passed"])
-        index = pd.MultiIndex.from_arrays([*groups.named(keys // len(items)), items[keys % len(items)]])
+        cells = total.sums.keys
+        if cells is None:
+            cells = np.flatnonzero(total.sums.sums["picked"] + total.sums.sums["passed"])
+        index = pd.MultiIndex.from_arrays([*groups.named(cells // len(items)), items[cells % len(items)]])
+
+    def sums_of(columns: Columns, rows: Any = slice(None)) -> ItemSums:
+        part = {name: column[rows] for name, column in columns.items()}
+        return _sum_part(partial(repeat_sums, kind=request.kind), len(items), part, groups)
+
+    def counted_inflation(votes: Votes) -> Any:
+        if request.asked == CHOICES:
+            return np.nan
+        if share == 1 or suspects is None or counts is None:
+            return inflation(repeats or sums_of(total.sample), share, None, cells, votes)
+        sampled = sums_of(total.sample, ~in_buckets(total.sample, request.kind, keys, suspects.full))
+        exact = sums_of(counts, in_buckets(counts, request.kind, keys, suspects.full))
+        return inflation(sampled, share, exact, cells, votes)
+
     columns: dict[str, Any] = {}
     for score in request.scores:
         if triangles is None or score == IDENTIFIED[request.asked][0]:
-            sums = votes.at(keys, len(items))
-            hits, evidence = sums["picked"], sums["picked"] + sums["passed"]
-            inflation = np.nan if repeated is None else repeats.inflation(repeated, keys, len(items), share)
+            sums = total.sums.at(cells, len(items))
+            evidence = sums["picked"] + sums["passed"]
+            columns |= score_columns(score, sums["picked"], evidence, evidence / counted_inflation(evidence))
         else:
-            sums = triangles.at(keys, len(items))
-            hits, evidence, inflation = sums[score], sums["triangles"], 1.0
-        columns |= score_columns(score, hits, evidence, evidence / inflation)
+            sums = triangles.at(cells, len(items))
+            columns |= score_columns(score, sums[score], sums["triangles"], sums["triangles"] / 1.0)
     return pd.DataFrame(columns, index=index, copy=False)

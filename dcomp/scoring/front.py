@@ -14,6 +14,7 @@ from dcomp.scoring.scores_by_kind import SCORES, check_names, scores_for
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.filtering import check_conditions
 from dcomp.table.kinds import CHOICES
+from dcomp.table.repeats import warn_of_repeats
 
 
 @overload
@@ -64,19 +65,25 @@ def centrality(
         `S_low` to `S_high`, and its amount of evidence `S_n`. With no evidence, the score is missing.
     """
     if isinstance(source, Comparisons):
-        from dcomp.scoring.from_table import score_table
+        from dcomp.scoring.from_table import Scorer
 
         if new is not None:
             raise InputError(
                 "New items can be scored against points or distances, not against a table of answers."
             )
-        result = score_table(source, scores_for(source.asked, scores), by, exact_intervals)
+        scorer = Scorer(source, scores_for(source.asked, scores), by, exact_intervals)
         if source.asked == CHOICES:
             warn(
                 'Triplets from "pick k of n" trials are not a random sample of triplets. '
                 "Their rank score is a ranking aid, and has no interval."
             )
-    elif isinstance(source, MetricOracle):
+        if not compute:
+            return scorer.lazily()
+        check_conditions(source)
+        counted = scorer.now()
+        warn_of_repeats(source)
+        return counted
+    if isinstance(source, MetricOracle):
         from dcomp.scoring.exact import score_all_triples, score_new_items
 
         if by is not None:
@@ -93,6 +100,4 @@ def centrality(
             f"Cannot score a {type(source).__name__}. Open a file with dcomp.read, wrap answers with "
             "dcomp.Comparisons.from_frame or from_array, and features with dcomp.oracles.Points."
         )
-    if compute and isinstance(source, Comparisons):
-        check_conditions(source)
     return tasks.compute(result, "Scoring") if compute else result

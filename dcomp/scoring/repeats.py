@@ -9,22 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.table.block import Block, Codes
-from dcomp.table.first_pass import SampleKeys, sampled_rows
+from dcomp.table.block import Block
 from dcomp.table.item_sums import Cells, ItemSums
 from dcomp.table.questions import question_hashes
+from dcomp.table.repeats import votes_by_question
 from dcomp.table.shuffle import Columns
-from dcomp.table.tally import Tally, ballots, tally
+from dcomp.table.tally import Tally
 
 # An item's own sampled questions outweigh the table's average once it has this many.
 _PRIOR_QUESTIONS = 20
-
-
-def sampled_ballots(block: Block, kind: str, groups: Codes | None, keys: SampleKeys, share: float) -> Columns:
-    if share < 1:
-        rows = sampled_rows(block, kind, keys, share)
-        block, groups = block.take(rows), None if groups is None else groups[rows]
-    return ballots(block, kind, groups)
 
 
 def repeat_sums(columns: Columns, kind: str, n_items: int, n_groups: int) -> ItemSums:
@@ -44,11 +37,29 @@ def _distinct_questions(columns: Columns, kind: str) -> Tally:
     hashes = np.sort(question_hashes(Block(items), kind))
     if (hashes[1:] != hashes[:-1]).all():
         return Tally(items, columns.get("label"), columns["votes"][:, None])
-    return tally(columns | {"option": np.zeros_like(columns["option"])}, 1)
+    return votes_by_question(columns)
 
 
-def inflation(repeats: ItemSums, keys: NDArray[np.int64] | None, size: int, share: float) -> Any:
-    """The factor by which each cell's votes overstate its evidence."""
+def inflation(
+    sampled: ItemSums,
+    share: float,
+    exact: ItemSums | None,
+    keys: NDArray[np.int64] | None,
+    votes: NDArray[Any],
+) -> Any:
+    """The factor by which each cell's votes overstate its evidence.
+
+    `exact` has all of some questions, the much repeated among them, and `sampled` a share of the others.
+    """
+    estimate = _from_sample(sampled, keys, len(votes), share)
+    if exact is None:
+        return estimate
+    known = exact.at(keys, len(votes))
+    with np.errstate(invalid="ignore"):
+        return (known["squares"] + (votes - known["votes"]) * estimate) / votes
+
+
+def _from_sample(repeats: ItemSums, keys: NDArray[np.int64] | None, size: int, share: float) -> Any:
     questions, votes, squares = (repeats.sums[name].sum() for name in ("questions", "votes", "squares"))
     if squares == votes:
         return 1.0

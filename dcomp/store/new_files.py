@@ -95,8 +95,8 @@ def _check_options(options: ReadOptions) -> None:
     if options.kind in ORACLE_KINDS:
         raise InputError(f"A store holds comparisons, not {options.kind}. Sample some with dcomp simulate.")
     if options.exclude_raters:
-        raise InputError("A store keeps every rater's answers. Pass --exclude-raters when you read it.")
+        raise InputError("A store keeps every rater's answers. Pass `exclude_raters=` when you read it.")
     if options.version is not None:
         raise InputError(
-            "--store-version chooses what to read from a store. An ingest always makes the next version."
+            "`version=` chooses what to read from a store. An ingest always makes the next version."
         )

@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import pandas as pd
 import pyarrow as pa
 
+from dcomp.table.block import Codes
 from dcomp.table.conditions import Condition
 from dcomp.table.first_pass import FirstPass
 from dcomp.table.kinds import check_kind
@@ -25,6 +26,8 @@ class Table:
         weighted: whether rows may have other than one vote.
         has_trials: whether blocks can carry the hidden column `TRIAL`.
         first_pass: sums by item that reading kept, or None.
+        lasting_codes: for each item, a number that later versions of its source keep, if there is one.
+        learnt: what passes over these rows have found out, by name, so that none is made twice.
         unchecked: conditions that have not yet been checked for values that never occur, each with the table
             that it was put on.
         draws: the random methods that made this table, so that the next one can draw other numbers.
@@ -59,6 +62,8 @@ class Table:
         self.known_rows = n_rows
         self.has_trials = has_trials
         self.first_pass: FirstPass | None = None
+        self.lasting_codes: Codes | None = None
+        self.learnt: dict[str, Any] = {}
         self.unchecked: tuple[tuple[Table, Condition], ...] = ()
         self.draws: tuple[str, ...] = ()
         self.origin: object = None
@@ -87,6 +92,7 @@ def with_partitions(table: AnyTable, partitions: Sequence[Partition], n_rows: in
     """A table with the same items and facts, and other rows."""
     changed = copy.copy(table)
     changed.partitions, changed.known_rows, changed.first_pass = list(partitions), n_rows, None
+    changed.learnt = {}
     return changed
 
 

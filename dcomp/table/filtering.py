@@ -71,6 +71,7 @@ def selected(table: AnyTable, where: Where) -> AnyTable:
     if not used.all():
         result = after(result, Block.recoded, inputs=[Shared(np.cumsum(used, dtype=np.int32) - 1)])
         result.items = sorted_index(table.items[used])
+        result.lasting_codes = None if table.lasting_codes is None else table.lasting_codes[used]
     result.known_rows = n_rows
     return result
 

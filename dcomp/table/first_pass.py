@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.table.block import Block, Codes, frozen
-from dcomp.table.first_pass_kernels import in_sample
+from dcomp.table.block import Block, Codes, Votes, frozen
+from dcomp.table.first_pass_kernels import N_BUCKETS, bucket_of, hash_questions, sample_and_fill
+from dcomp.table.item_sums_kernels import sum_weights
+from dcomp.table.questions import question_hashes
 
 ID_BITS = 21
 """Sums are kept for ids from 0 to 2**21 - 1. More would make each partition's sums as large as its rows."""
@@ -25,18 +27,27 @@ SampleKeys = int | Codes
 
 
 class FirstPass(NamedTuple):
-    """`counts[c, i]` rows have item i in column c. `sample` has the rows of a `share` of the questions."""
+    """`counts[c, i]` rows have item i in column c. `sample` has the rows of a `share` of the questions.
+
+    `buckets` has the votes by a hash of the question, which shows much repeated ones.
+    """
 
     counts: NDArray[np.integer]
     sample: Block
     share: float
+    buckets: Votes
 
     @classmethod
     def added(cls, parts: list["FirstPass"]) -> "FirstPass":
         counts = np.zeros(max(part.counts.shape for part in parts), np.int64)
         for part in parts:
             counts[:, : part.counts.shape[1]] += part.counts
-        return cls(counts, Block.joined([part.sample for part in parts]), parts[0].share)
+        return cls(
+            counts,
+            Block.joined([part.sample for part in parts]),
+            parts[0].share,
+            np.sum([part.buckets for part in parts], axis=0),
+        )
 
     def in_codes(self, items: pd.Index) -> "FirstPass":
         """The same, by the codes of these items instead of by their ids."""
@@ -44,7 +55,7 @@ class FirstPass(NamedTuple):
             return self._replace(counts=self.counts[:, : len(items)])
         codes = np.zeros(self.counts.shape[1], np.int32)
         codes[items] = np.arange(len(items))
-        return FirstPass(self.counts[:, items], self.sample.recoded(codes), self.share)
+        return self._replace(counts=self.counts[:, items], sample=self.sample.recoded(codes))
 
 
 def sample_share(rows: int) -> float:
@@ -52,14 +63,34 @@ def sample_share(rows: int) -> float:
     return 1.0 if rows <= MOST_ROWS_TO_SEARCH else SAMPLE_ROWS / rows
 
 
-def sample_keys(items: pd.Index) -> SampleKeys:
+def keys_from_ids(items: pd.Index) -> SampleKeys | None:
+    """The ids themselves, where they are small integers."""
     if items.dtype.kind != "i" or items[0] < 0 or items[-1] >= 2**ID_BITS:
-        return 0
+        return None
     return int(items[0]) if items[-1] - items[0] == len(items) - 1 else frozen(items, np.int32)
 
 
-def sampled_rows(block: Block, kind: str, keys: SampleKeys, share: float) -> NDArray[np.intp]:
-    """The rows of a share of the questions on three items. A smaller share is part of a larger one."""
+def sample_and_buckets(
+    block: Block, kind: str, keys: SampleKeys, share: float
+) -> tuple[NDArray[np.int64], Votes]:
+    """The rows of a share of the questions, and all votes by bucket. A smaller share is part of a larger one."""
+    buckets = np.zeros(N_BUCKETS, np.int32)
+    rows = sample_and_fill(*_hashed(block, kind, keys), share, buckets)
+    if block.counts is None:
+        return rows, buckets.astype(np.int64)
+    return rows, sum_weights(frozen(bucket_numbers(block, kind, keys), np.int32), block.counts, N_BUCKETS)
+
+
+def bucket_numbers(block: Block, kind: str, keys: SampleKeys) -> NDArray[np.uint32]:
+    bits = np.empty(len(block), np.uint32)
+    hash_questions(*_hashed(block, kind, keys), bits)
+    return np.asarray(bucket_of(bits))
+
+
+def _hashed(block: Block, kind: str, keys: SampleKeys) -> tuple[Codes, Codes, Codes, bool, int]:
+    """What the kernels hash: three columns, whether the first is an anchor, and an offset."""
+    if kind == "quadruplet":
+        folded = frozen(question_hashes(block, kind), np.int32)
+        return folded, folded, folded, True, 0
     first, second, third = (block if isinstance(keys, int) else block.recoded(keys)).codes
-    offset = keys if isinstance(keys, int) else 0
-    return np.flatnonzero(in_sample(first, second, third, kind == "triplet", offset, share))
+    return first, second, third, kind == "triplet", keys if isinstance(keys, int) else 0

@@ -1,4 +1,4 @@
-"""Sums by item, and a sample of questions that takes each with all of its repeats or not at all."""
+"""Kernels that see every row of a table: sums by item, a sample of questions, and votes by bucket."""
 
 from typing import Any
 
@@ -9,18 +9,17 @@ from dcomp.runtime.jit import kernel
 from dcomp.table.item_sums_kernels import add_rows
 
 Codes = NDArray[np.int32]
+Bits = NDArray[np.uint32]
 
-
-@kernel(inline=True)
-def _limit(share: float) -> np.uint32:
-    return np.uint32(min(share * 2.0**32, 2.0**32 - 1))
+N_BUCKETS = 2**13
+_RUN = 2**12
 
 
 @kernel(inline=True)
 def _question_bits(first: np.int32, second: np.int32, third: np.int32, anchored: bool) -> np.uint32:
-    """The first item's place counts only if `anchored`.
+    """A hash of a question on three items. The first item's place counts only if `anchored`.
 
-    Every row of a table passes through here, so the hash has 32 bits, which lets it use vector instructions.
+    It has only 32 bits, which lets it use vector instructions.
     """
     one, low, high = first, min(second, third), max(second, third)
     if not anchored:
@@ -32,19 +31,65 @@ def _question_bits(first: np.int32, second: np.int32, third: np.int32, anchored:
 
 
 @kernel
-def in_sample(
-    first: Codes, second: Codes, third: Codes, anchored: bool, offset: int, share: float
-) -> NDArray[np.bool_]:
-    """Whether each row's question hashes into the share, once `offset` is added to its items."""
-    limit, chosen = _limit(share), np.empty(len(first), np.bool_)
-    for row in range(len(first)):
+def hash_questions(
+    first: NDArray[Any], second: NDArray[Any], third: NDArray[Any], anchored: bool, offset: int, out: Bits
+) -> None:
+    """The hashes of as many rows as `out` takes, once `offset` is added to their items."""
+    for row in range(len(out)):
         one, two, three = (
             np.int32(first[row] + offset),
             np.int32(second[row] + offset),
             np.int32(third[row] + offset),
         )
-        chosen[row] = _question_bits(one, two, three, anchored) <= limit
-    return chosen
+        out[row] = _question_bits(one, two, three, anchored)
+
+
+@kernel
+def bucket_of(bits: Any) -> Any:
+    """For one hash or an array. The lowest bits of a product are poor, and the highest choose the sample."""
+    return (bits >> np.uint32(8)) & np.uint32(N_BUCKETS - 1)
+
+
+@kernel
+def sample_and_fill(
+    first: NDArray[Any],
+    second: NDArray[Any],
+    third: NDArray[Any],
+    anchored: bool,
+    offset: int,
+    share: float,
+    buckets: Codes,
+) -> NDArray[np.int64]:
+    """Add one to each row's bucket, and give the rows whose question hashes into the share."""
+    limit = np.uint32(min(share * 2.0**32, 2.0**32 - 1))
+    bits, numbers, marks = np.empty(_RUN, np.uint32), np.empty(_RUN, np.int32), np.zeros(_RUN // 8, np.uint64)
+    chosen, rows, size = marks.view(np.uint8), np.empty(_RUN, np.int64), 0
+    for start in range(0, len(first), _RUN):
+        length = min(_RUN, len(first) - start)
+        hash_questions(first[start:], second[start:], third[start:], anchored, offset, bits[:length])
+        for at in range(_RUN):
+            numbers[at], chosen[at] = bucket_of(bits[at]), bits[at] <= limit
+        add_rows(numbers[:length], buckets)
+        if size + _RUN > len(rows):
+            rows = np.concatenate((rows, rows))
+        # Few rows are chosen, so their marks are searched eight at a time.
+        for word in range(len(marks)):
+            if marks[word]:
+                for at in range(8 * word, min(8 * word + 8, length)):
+                    rows[size] = start + at
+                    size += chosen[at]
+    return rows[:size]
+
+
+@kernel
+def inspect_ids(first: NDArray[Any], second: NDArray[Any], third: NDArray[Any]) -> tuple[int, bool]:
+    """The union of the bits of all ids, which bounds them, and whether any row repeats an item."""
+    union, repeats = first[0], False
+    for row in range(len(first)):
+        one, two, three = first[row], second[row], third[row]
+        union = type(union)(union | one | two | three)
+        repeats |= (one == two) | (one == three) | (two == three)
+    return int(union), repeats
 
 
 @kernel
@@ -55,35 +100,13 @@ def count_and_sample(
     anchored: bool,
     share: float,
     counts: Codes,
-) -> tuple[int, Codes]:
-    """Add the rows that are no catch trials to `counts[column, id]`, and draw their sample.
-
-    Gives the union of the bits of all ids, and the sample's columns. Unless that union is a place in `counts`,
-    nothing is added.
-    """
-    limit, union, caught, n_chosen = _limit(share), first[0], False, np.int32(0)
-    words = np.zeros(len(first) // 8 + 1, np.uint64)
-    chosen = words.view(np.uint8)
-    for row in range(len(first)):
-        union = type(union)(union | first[row] | second[row] | third[row])
-        one, two, three = np.int32(first[row]), np.int32(second[row]), np.int32(third[row])
-        repeats = (one == two) | (one == three) | (two == three)
-        caught |= repeats
-        chosen[row] = (_question_bits(one, two, three, anchored) <= limit) & ~repeats
-        n_chosen = np.int32(n_chosen + chosen[row])
-    if 0 <= union < counts.shape[1]:
-        for column, ids in enumerate((first, second, third)):
-            add_rows(ids, counts[column])
-        for row in range(len(first) if caught else 0):
-            if first[row] == second[row] or first[row] == third[row] or second[row] == third[row]:
-                counts[0, first[row]] -= 1
-                counts[1, second[row]] -= 1
-                counts[2, third[row]] -= 1
-    # Few rows are chosen, so their marks are searched eight at a time.
-    sample, size = np.empty((3, n_chosen), np.int32), 0
-    for word in range(len(words)):
-        for row in range(8 * word, 8 * word + 8 if words[word] else 0):
-            if chosen[row]:
-                sample[0, size], sample[1, size], sample[2, size] = first[row], second[row], third[row]
-                size += 1
-    return int(union), sample
+    buckets: Codes,
+) -> Codes:
+    """Add the rows to `counts[column, id]` and to their buckets. Gives the columns of the sampled rows."""
+    for column, ids in enumerate((first, second, third)):
+        add_rows(ids, counts[column])
+    rows = sample_and_fill(first, second, third, anchored, 0, share, buckets)
+    sample = np.empty((3, len(rows)), np.int32)
+    for at, row in enumerate(rows):
+        sample[0, at], sample[1, at], sample[2, at] = first[row], second[row], third[row]
+    return sample

@@ -14,6 +14,7 @@ from dcomp.runtime.tasks import current_client, task, tree_reduce
 from dcomp.storage.shared import keep
 from dcomp.table.base import AnyTable, Table, with_partitions
 from dcomp.table.block import Block
+from dcomp.table.first_pass import SampleKeys, keys_from_ids
 from dcomp.table.kinds import COLUMNS, TRIAL, fold
 from dcomp.table.partition import Computed, Input, Load, nodes
 
@@ -95,3 +96,9 @@ def carried_name(table: Table, column: str) -> str:
         have = f"It carries: {name_some(table.carried, 20)}." if table.carried else "It carries none."
         raise InputError(f'The table carries no column "{column}". {have} Read it with `keep=`.')
     return column if column in alike else alike[0]
+
+
+def sample_keys(table: Table) -> SampleKeys:
+    """What samples of the table's questions hash for each item."""
+    keys = keys_from_ids(table.items)
+    return keys if keys is not None else 0 if table.lasting_codes is None else table.lasting_codes

@@ -62,7 +62,7 @@ def concatenated(tables: Sequence[AnyTable]) -> AnyTable:
     partitions = [partition for table in tables for partition in _conformed(table, items, schema)]
     counts = [table.known_rows for table in tables if table.known_rows is not None]
     result = with_partitions(tables[0], partitions, sum(counts) if len(counts) == len(tables) else None)
-    result.items, result.schema, result.version = items, schema, None
+    result.items, result.schema, result.version, result.lasting_codes = items, schema, None, None
     result.weighted = any(table.weighted for table in tables)
     result.has_trials = any(table.has_trials for table in tables)
     result.skipped = dict(sum((Counter(table.skipped) for table in tables), Counter[str]()))

@@ -5,7 +5,6 @@ each once. Wherever it meets something else, such as a null, it gives None, and 
 """
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +15,9 @@ from dcomp.table import first_pass
 from dcomp.table.block import Block, Codes, frozen
 from dcomp.table.encoding.kernels import copy_comparisons
 from dcomp.table.first_pass import FirstPass
-from dcomp.table.first_pass_kernels import count_and_sample
+from dcomp.table.first_pass_kernels import N_BUCKETS, count_and_sample, inspect_ids
 from dcomp.table.numbering_kernels import look_up, mark
+from dcomp.table.questions import repeats_an_item
 
 ID_BITS = 24
 
@@ -45,19 +45,21 @@ def scan_integers(batches: Iterable[pa.RecordBatch]) -> tuple[pa.Array, int] | N
 def sum_integers(batches: Iterable[pa.RecordBatch], kind: str, share: float) -> FirstPass | None:
     """For questions on three items: the sums by id of the rows that are no catch trials, and a sample."""
     counts, samples = np.zeros((3, 1), np.int32), [np.empty((3, 0), np.int32)]
+    buckets = np.zeros(N_BUCKETS, np.int32)
     for batch in filter(len, batches):
         if (columns := _columns(batch)) is None:
             return None
-        first, second, third = columns
-        count = partial(count_and_sample, first, second, third, kind == "triplet", share)
-        bits, sample = count(counts)
+        bits, has_catch_trials = inspect_ids(*columns)
         if not 0 <= bits < 2**first_pass.ID_BITS:
             return None
         if bits >= counts.shape[1]:
             counts = np.pad(counts, [(0, 0), (0, 2 ** bits.bit_length() - counts.shape[1])])
-            count(counts)
-        samples.append(sample)
-    return FirstPass(counts, Block(list(np.hstack(samples))), share)
+        if has_catch_trials:
+            kept = ~repeats_an_item(columns)
+            columns = [frozen(column[kept], column.dtype.type) for column in columns]
+        first, second, third = columns
+        samples.append(count_and_sample(first, second, third, kind == "triplet", share, counts, buckets))
+    return FirstPass(counts, Block(list(np.hstack(samples))), share, buckets.astype(np.int64))
 
 
 def load_integers(
