@@ -34,7 +34,8 @@ def split(table: AnyTable, test_share: float, random_state: int | None) -> tuple
     if not 0 < test_share < 1:
         raise InputError(f"The share of questions for testing must lie between 0 and 1, not {test_share}.")
     side = partial(_one_side, table.kind, table.asked, test_share, seed_from(random_state))
-    return after(table, partial(side, False)), after(table, partial(side, True))
+    needs = question_columns(table)
+    return after(table, partial(side, False), needs), after(table, partial(side, True), needs)
 
 
 def sample(table: AnyTable, frac: float, by: By, random_state: int | None) -> AnyTable:
@@ -152,5 +153,5 @@ def _times(block: Block, copies: NDArray[Any]) -> Block:
 
 
 def _one_side(kind: str, asked: str, test_share: float, seed: int, test: bool, block: Block) -> Block:
-    in_test = asked_hashes(block.carrying(()), kind, asked, seed) < np.uint64(test_share * 2.0**64)
+    in_test = asked_hashes(block, kind, asked, seed) < np.uint64(test_share * 2.0**64)
     return block.take(in_test == test)

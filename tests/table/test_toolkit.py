@@ -195,7 +195,12 @@ def test_the_triplets_of_a_trial_stay_together():
         [0, 999], [[*shown[0][:2], *shown[0][:1:-1]], shown[0]], 2, ranked=True
     )
     joined = dcomp.concat([table, other_order])
-    for part, per_trial in [(table.sample(0.5), 21), (table.folds(3)[0][1], 21), (joined.cap_repeats(1), 7)]:
+    for part, per_trial in [
+        (table.sample(0.5), 21),
+        (table.split(0.5)[1], 21),
+        (table.folds(3)[0][1], 21),
+        (joined.cap_repeats(1), 7),
+    ]:
         assert set(Counter(row[0] for row in votes(part).elements()).values()) == {per_trial}
     assert table.carried == ()
 
