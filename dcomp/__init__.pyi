@@ -7,6 +7,7 @@ from .embedding.estimator import Embedding as Embedding
 from .errors import DcompError as DcompError
 from .errors import DcompWarning as DcompWarning
 from .errors import InputError as InputError
+from .evaluation.front import evaluate as evaluate
 from .hierarchy.estimator import Hierarchy as Hierarchy
 from .hierarchy.estimator import regraft as regraft
 from .hierarchy.similarity import pair_similarity as pair_similarity

@@ -64,7 +64,7 @@ class Embedding(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, answers: Comparisons, y: None = None) -> Self:
         """Fit a table of any kind. Every row counts as often as its votes."""
-        table = _quadruplets(answers)
+        table = _checked(answers).to_kind("quadruplet")
         settings = self._settings(len(table.items))
         # BLAS threads would spin beside Dask's, and round the optimiser's dot products by their number.
         with threadpool_limits(1, "blas"):
@@ -96,7 +96,7 @@ class Embedding(BaseEstimator):  # type: ignore[misc]
 
         if metric not in ("euclidean", "cosine"):
             raise InputError(f'The metric must be "euclidean" or "cosine", not {metric!r}.')
-        items = _quadruplets(answers).items
+        items = _checked(answers).items
         if len(items) > _MOST_TREE_ITEMS:
             raise InputError(
                 f"Average linkage takes at most {_MOST_TREE_ITEMS:,} items, not {len(items):,}. "
@@ -110,12 +110,14 @@ class Embedding(BaseEstimator):  # type: ignore[misc]
         return Tree(merges, items)
 
     def score(self, answers: Comparisons, y: None = None) -> float:
-        """The share of votes whose near pair is strictly the nearer one in the embedding.
+        """The share of answers that the embedding predicts, trial by trial. A tie counts as wrong.
 
-        Items are matched by id. Votes on items without coordinates are left out, with a warning.
+        An odd-one-out or most-central answer is right only if the very item is predicted, so chance is 1/3.
+        `dcomp.evaluate` gives chance and an interval too. Items are matched by id. Answers about items without
+        coordinates are left out, with a warning.
         """
         check_is_fitted(self)
-        table = _quadruplets(answers)
+        table = _checked(answers)
         rows = codes_of(self.embedding_.index, table.items)
         points = np.where(rows[:, None] < 0, np.nan, self.embedding_.to_numpy()[rows])
         agreed, judged = graph.agreement(table, points)
@@ -148,13 +150,13 @@ class Embedding(BaseEstimator):  # type: ignore[misc]
         )
 
 
-def _quadruplets(answers: Comparisons) -> Comparisons:
+def _checked(answers: Comparisons) -> Comparisons:
     if not isinstance(answers, Comparisons):
         raise InputError(
             f"An embedding needs a table of comparisons, not {type(answers).__name__}. Make one with "
             "dcomp.read, Comparisons.from_array or from_frame, or an oracle's sample."
         )
-    return answers.to_kind("quadruplet")
+    return answers
 
 
 def _warn_about(counts: graph.TableCounts, items: pd.Index, n_components: int) -> None:

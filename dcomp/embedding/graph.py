@@ -18,18 +18,19 @@ from dcomp.embedding.kernels import (
     Quadruplets,
     Sums,
     Units,
-    agreeing_votes,
     loss_and_gradient,
 )
 from dcomp.embedding.solver import Objective, Settings, Solution, best, refine, solve
 from dcomp.errors import InputError
+from dcomp.oracles.points import distances_of_pairs
 from dcomp.runtime.progress import progress
 from dcomp.runtime.tasks import compute, task, tree_reduce
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
 from dcomp.table.cache import Piece, cache_blocks
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.graph import map_blocks
+from dcomp.table.graph import map_blocks, question_columns
+from dcomp.table.trials import share_predicted, trials_of, with_whole_trials
 
 # A step on this many rows takes about as long as a round trip through a scheduler.
 SAMPLE_ROWS = 500_000
@@ -84,9 +85,9 @@ def fit(table: Comparisons, settings: Settings, n_starts: int | None) -> tuple[S
 
 
 def agreement(table: Comparisons, points: Floats) -> tuple[int, int]:
-    """The votes that the points agree with, and those that they can judge, in a table of quadruplets."""
-    shared = Shared(points)
-    parts = map_blocks(table, "check-answers", _agreeing, shared.node())
+    """How many of the table's answers the points predict, and how many are about items that have points."""
+    table, shared = with_whole_trials(table), Shared(points).node()
+    parts = map_blocks(table, "check-answers", _agreeing, table.kind, shared, carried=question_columns(table))
     agreed, judged = compute(tree_reduce("sum-agreement", sum, parts), "Checking answers")
     return int(agreed), int(judged)
 
@@ -107,8 +108,13 @@ def _sketch(block: Block, n_items: int, size: int) -> sketches.Sketch:
     return sketches.sketch_of(_rows(block), n_items, size)
 
 
-def _agreeing(block: Block, points: Floats) -> Sums:
-    return agreeing_votes(_rows(block), points)
+def _agreeing(block: Block, kind: str, points: Floats) -> Sums:
+    sums = np.zeros(2, np.int64)
+    for trials in trials_of(block, kind):
+        judged = trials.among(~np.isnan(points[:, 0]))
+        predicted = share_predicted(judged, -distances_of_pairs(points, judged.first, judged.second)) == 1
+        sums += judged.votes[predicted].sum(), judged.votes.sum()
+    return sums
 
 
 def _fit_sample(settings: Settings, number: int, repeat: bool, sketch: sketches.Sketch) -> Solution | None:

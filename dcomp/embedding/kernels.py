@@ -66,16 +66,6 @@ def loss_and_gradient(rows: Quadruplets, loss: Loss, points: Floats, units: Unit
     return sums
 
 
-def agreeing_votes(rows: Quadruplets, points: Floats) -> Sums:
-    """Votes that `points` agrees with, and votes on items that all have coordinates."""
-    near, far = np.zeros((2, len(rows.votes)))
-    for axis in np.ascontiguousarray(points.T):
-        near += (axis[rows.codes[:, 0]] - axis[rows.codes[:, 1]]) ** 2
-        far += (axis[rows.codes[:, 2]] - axis[rows.codes[:, 3]]) ** 2
-    placed = ~np.isnan(near + far)
-    return np.array([rows.votes[near < far].sum(), rows.votes[placed].sum()], np.int64)
-
-
 @kernel(inline=True)
 def _add_rows(row_loss: Callable[[float, float, float], RowLoss], arguments: Arguments) -> None:
     """Inlined into a kernel for each loss, because numba cannot cache one that is handed a function."""

@@ -78,7 +78,7 @@ class Points(MetricOracle):
             if self._matrix is not None:
                 return self._matrix[first, second]
         elif self.metric == "euclidean":
-            return paired_euclidean(self._points, frozen(first, np.int32), frozen(second, np.int32))
+            return distances_of_pairs(self._points, first, second)
         found = np.empty(len(first))
         for code, pairs in pd.Series(first).groupby(first).indices.items():
             found[pairs] = self._between(self._points[code : code + 1], self._points[second[pairs]])[0]
@@ -96,6 +96,14 @@ class Points(MetricOracle):
 
     def _distances_from(self, new: NDArray[np.float64]) -> NDArray[np.float64]:
         return self._between(new, self._points)
+
+
+def distances_of_pairs(
+    points: NDArray[np.float64], first: CodeArray, second: CodeArray
+) -> NDArray[np.float64]:
+    """The Euclidean distances between the rows named by two arrays of the same shape."""
+    flat = (frozen(codes, np.int32).ravel() for codes in (first, second))
+    return paired_euclidean(frozen(points, np.float64), *flat).reshape(first.shape)
 
 
 def _check_points(points: object, what: str) -> tuple[pd.Index | None, NDArray[np.float64]]:

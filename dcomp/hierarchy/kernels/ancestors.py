@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcomp.hierarchy.kernels.pairs import Codes, Ints, Whole
+from dcomp.hierarchy.kernels.pairs import Codes, Ints, Whole, writable
 from dcomp.runtime.jit import kernel
 
 
@@ -38,6 +38,13 @@ class Ancestors(NamedTuple):
         levels = np.frexp(np.maximum(np.arange(n), 1))[1].astype(np.int32) - 1
         return cls(places[:n].astype(np.int32), largest, levels)
 
+    def leaves_under(self, first: Codes, second: Codes) -> Ints:
+        """L for each pair of leaves, in two arrays of the same shape."""
+        places, largest, levels = map(writable, self)
+        return _list_leaves_under(places, largest, levels, first.flatten(), second.flatten()).reshape(
+            first.shape
+        )
+
 
 @kernel(inline=True)
 def _leaves_under(places: Codes, largest: Codes, levels: Codes, i: int, j: int) -> Whole:
@@ -45,6 +52,14 @@ def _leaves_under(places: Codes, largest: Codes, levels: Codes, i: int, j: int) 
     low, high = np.uint32(min(a, b)), np.uint32(max(a, b))
     level = np.uint32(levels[high - low])
     return np.int64(max(largest[level, low], largest[level, np.uint32(high - (1 << level))]))
+
+
+@kernel
+def _list_leaves_under(places: Codes, largest: Codes, levels: Codes, first: Codes, second: Codes) -> Ints:
+    sizes = np.empty(len(first), np.int64)
+    for pair in range(len(first)):
+        sizes[pair] = _leaves_under(places, largest, levels, first[pair], second[pair])
+    return sizes
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""How well spaces, embeddings, features and trees predict a table of answers."""

@@ -1,0 +1,130 @@
+"""`dcomp.evaluate`: its checks, its table and its warnings."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from dcomp.errors import InputError, counted, name_some, warn
+from dcomp.evaluation.candidates import Candidate, as_candidate, describe_unknown
+from dcomp.evaluation.graph import Totals, totals_of
+from dcomp.evaluation.intervals import NO_ESTIMATE, Estimate, mean_with_interval, share_with_interval
+from dcomp.runtime.tasks import compute
+from dcomp.table.comparisons import Comparisons
+
+
+def evaluate(candidates: Any, answers: Comparisons, *, baseline: Any = None) -> pd.DataFrame:
+    """How well each candidate predicts the answers, trial by trial, with 95% intervals.
+
+    All candidates are judged on the same trials: those whose items every one of them has. Give answers that
+    no candidate was fitted to, such as the second table of `split`.
+
+    Args:
+        candidates: a dict from names to candidates, or a single one. A candidate is a fitted `Space`,
+            `Embedding` or `Hierarchy`, a `Tree`, an oracle such as `Points`, or a dataframe of features indexed
+            by item, which is judged by the cosine.
+        answers: a table of any kind. It is judged as it was asked, even if it has been converted since.
+        baseline: the name of the candidate that differences are taken from. By default, the first.
+
+    Returns:
+        A row for each candidate. `accuracy` is the share of answers that it predicts, and `chance` that of
+        guessing. `log_loss` is for candidates with probabilities, beside `chance_log_loss`. `difference` and
+        `log_loss_difference` are the candidate's figure minus the baseline's. Those four measures each have
+        an interval, as in `accuracy_low` and `accuracy_high`. On the questions with several answers,
+        `repeated_accuracy` can be held against `ceiling_low` and `ceiling_high`, between which the best
+        possible accuracy is expected. docs/evaluation.md defines every column.
+    """
+    if not isinstance(answers, Comparisons):
+        raise InputError(
+            f"Give the candidates first and then a table of answers, not {type(answers).__name__}. "
+            "Make one with dcomp.read or Comparisons.from_frame."
+        )
+    if not isinstance(candidates, Mapping):
+        name = "features" if isinstance(candidates, pd.DataFrame) else type(candidates).__name__.lower()
+        candidates = {name: candidates}
+    if not candidates:
+        raise InputError('There is nothing to evaluate. Give a dict such as {"space": space, "tree": tree}.')
+    names = list(candidates)
+    if baseline is not None and baseline not in names:
+        raise InputError(f'The baseline "{baseline}" is none of the candidates: {name_some(names, 20)}.')
+    position = 0 if baseline is None else names.index(baseline)
+    ready = {name: as_candidate(name, given, answers.items) for name, given in candidates.items()}
+    for name, candidate in ready.items():
+        if len(answers.items) and not candidate.known.any():
+            raise InputError(
+                f'"{name}" has none of the items of the answers ({name_some(answers.items)}). Use the same ids in both.'
+            )
+
+    totals: Totals = compute(totals_of(answers, list(ready.values()), position), "Evaluating")
+    _check_coverage(totals, describe_unknown(ready, answers.items))
+    rows = [_row(totals, number, candidate, position) for number, candidate in enumerate(ready.values())]
+    result = pd.DataFrame(rows, index=pd.Index(names, name="candidate", tupleize_cols=False))
+    for name, row in zip(names, rows, strict=True):
+        _warn_if_fitted(name, ready[name], row)
+    return result
+
+
+def _check_coverage(totals: Totals, unknown: str) -> None:
+    judged, left_out = int(totals.sums["answers"]), int(totals.sums["left_out"])
+    if not judged and not left_out:
+        raise InputError("The table holds no answers, so there is nothing to predict.")
+    if not judged:
+        raise InputError(f"No answer is only about items that every candidate has: {unknown}.")
+    if left_out:
+        warn(
+            f"Left out {left_out:,} of {counted(judged + left_out, 'answer')} for every candidate, because {unknown}."
+        )
+
+
+def _row(totals: Totals, number: int, candidate: Candidate, baseline: int) -> dict[str, Any]:
+    sums = totals.sums
+    answers, repeated = sums["answers"], sums["repeated_answers"]
+
+    def estimate(measure: str, **limits: float) -> Estimate:
+        moments = totals.moments.get((measure, number))
+        # A mean over only some of the trials could not be compared with the rest of the row.
+        return mean_with_interval(moments, **limits) if moments and moments.n == answers else NO_ESTIMATE
+
+    def on_repeated(name: Any) -> float:
+        return float(sums[name] / repeated) if repeated else math.nan
+
+    log_loss = estimate("log_loss", least=0.0)
+    difference, log_loss_difference = (
+        estimate("accuracy difference", least=-1.0, most=1.0),
+        estimate("log_loss difference"),
+    )
+    if number == baseline:
+        difference = (0.0, 0.0, 0.0)
+        log_loss_difference = NO_ESTIMATE if math.isnan(log_loss[0]) else difference
+    fitted = math.nan
+    if candidate.fitted_to is not None:
+        fitted = min(round(sums["fitted_questions", number] / candidate.fitted_to.share), sums["questions"])
+    return {
+        **_columns("accuracy", share_with_interval(totals.moments["accuracy", number])),
+        "chance": float(sums["chance"] / answers),
+        **_columns("difference", difference),
+        **_columns("log_loss", log_loss),
+        "chance_log_loss": float(sums["chance_log_loss"] / answers),
+        **_columns("log_loss_difference", log_loss_difference),
+        "repeated_accuracy": on_repeated(("repeated_accuracy", number)),
+        "ceiling_low": on_repeated("ceiling_low"),
+        "ceiling_high": on_repeated("ceiling_high"),
+        **{name: int(sums[name]) for name in ("answers", "questions", "repeated_answers", "left_out")},
+        "fitted_questions": float(fitted),
+        "judged_by": candidate.judged_by,
+    }
+
+
+def _columns(name: str, estimate: Estimate) -> dict[str, float]:
+    return dict(zip([name, f"{name}_low", f"{name}_high"], estimate, strict=True))
+
+
+def _warn_if_fitted(name: Any, candidate: Candidate, row: dict[str, Any]) -> None:
+    if candidate.fitted_to is not None and row["fitted_questions"]:
+        about = "about " if candidate.fitted_to.share < 1 else ""
+        warn(
+            f'"{name}" was fitted to {about}{row["fitted_questions"]:,.0f} of these '
+            f"{counted(row['questions'], 'question')}, so it may do worse on new ones than it does here. "
+            "Evaluate on questions that were kept out of its fit."
+        )

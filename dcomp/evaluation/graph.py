@@ -1,0 +1,177 @@
+"""The graph of an evaluation: a shuffle by question, sums over each part's questions, and their total."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import NDArray
+
+from dcomp.evaluation.candidates import Candidate, Floats
+from dcomp.evaluation.exact_sums import exact_sum
+from dcomp.evaluation.intervals import Moments
+from dcomp.runtime.tasks import tree_reduce
+from dcomp.storage.shared import Shared
+from dcomp.table.base import Table
+from dcomp.table.block import Block
+from dcomp.table.graph import map_blocks, question_columns
+from dcomp.table.kinds import TRIAL
+from dcomp.table.question_sample import id_hashes, lasting_hashes
+from dcomp.table.questions import Hashes, picked_first, questions_of
+from dcomp.table.shuffle import shuffled
+from dcomp.table.tally import number_groups
+from dcomp.table.trials import Trials, as_asked, share_predicted, trials_of
+
+#: The probability of unranked picks is a sum over their subsets, whose number doubles with each pick.
+MOST_UNRANKED_PICKS = 10
+_OPTIONS_AT_ONCE = 2**17
+
+
+class Totals:
+    """Exact sums. A name is a measure, or a measure and a candidate's position."""
+
+    def __init__(self) -> None:
+        self.sums: Counter[Any] = Counter()
+        self.moments: dict[Any, Moments] = {}
+
+    def add_moments(self, name: Any, more: Moments) -> None:
+        before = self.moments.get(name)
+        self.moments[name] = more if before is None else Moments(*map(sum, zip(before, more, strict=True)))
+
+
+class _Setup(NamedTuple):
+    kind: str
+    candidates: Sequence[Candidate]
+    baseline: int
+    id_hashes: Hashes
+
+
+def totals_of(table: Table, candidates: Sequence[Candidate], baseline: int) -> Delayed:
+    """The `Totals` over the trials whose items every candidate has."""
+    table = shuffled(as_asked(table))
+    setup = Shared(_Setup(table.kind, candidates, baseline, id_hashes(table.items))).node()
+    parts = map_blocks(table, "predict-answers", _block_totals, setup, carried=question_columns(table))
+    return tree_reduce("sum-predictions", _added, parts)
+
+
+def _added(parts: list[Totals]) -> Totals:
+    total = Totals()
+    for part in parts:
+        total.sums.update(part.sums)
+        for name, moments in part.moments.items():
+            total.add_moments(name, moments)
+    return total
+
+
+def _block_totals(block: Block, setup: _Setup) -> Totals:
+    block = block.take(block.votes > 0)
+    if TRIAL not in block.carried:
+        block = _distinct_answers(block, setup.kind)
+    hashes, totals = lasting_hashes(block, setup.kind, setup.id_hashes), Totals()
+    known = np.logical_and.reduce([candidate.known for candidate in setup.candidates])
+    for trials in trials_of(block, setup.kind):
+        judged = trials.among(known)
+        totals.sums["left_out"] += sum(trials.votes.tolist()) - sum(judged.votes.tolist())
+        if len(judged.votes):
+            _add_trials(totals, judged, hashes[judged.rows], setup)
+    return totals
+
+
+def _distinct_answers(block: Block, kind: str) -> Block:
+    """One row for each answer to each question, in an order that the order of the rows does not affect."""
+    items, option = questions_of(block, kind)
+    answer, rows = number_groups([*items, option])
+    votes = np.zeros(len(rows), np.int64)
+    np.add.at(votes, answer, block.votes)
+    return Block(picked_first([column[rows] for column in items], option[rows], kind), votes)
+
+
+def _add_trials(totals: Totals, trials: Trials, hashes: Hashes, setup: _Setup) -> None:
+    """No two of the trials are the same answer to the same question."""
+    questions, question = np.unique(hashes, return_inverse=True)
+    votes = trials.votes.astype(np.float64)
+    asked = np.bincount(question, votes)
+    answers, repeated = exact_sum(asked), asked > 1
+    possible = (math.perm if trials.ranked else math.comb)(trials.first.shape[1], trials.n_picks)
+    by_others, by_majority = _majorities(question, votes)
+    totals.sums.update(
+        answers=answers,
+        questions=len(questions),
+        chance=answers / possible,
+        chance_log_loss=answers * exact_sum(np.array([math.log(possible)])),
+        repeated_answers=exact_sum(asked[repeated]),
+        ceiling_low=exact_sum(by_others[repeated]),
+        ceiling_high=exact_sum(by_majority[repeated]),
+    )
+
+    def by_question(candidate: Candidate) -> dict[str, Floats]:
+        return {
+            name: np.bincount(question, votes * each) for name, each in _measures(candidate, trials).items()
+        }
+
+    baseline = by_question(setup.candidates[setup.baseline])
+    for number, candidate in enumerate(setup.candidates):
+        own = baseline if number == setup.baseline else by_question(candidate)
+        for name, values in own.items():
+            totals.add_moments((name, number), Moments.of(values, asked))
+            if name in baseline and own is not baseline:
+                totals.add_moments((f"{name} difference", number), Moments.of(values - baseline[name], asked))
+        totals.sums["repeated_accuracy", number] += exact_sum(own["accuracy"][repeated])  # type: ignore[assignment]
+        if candidate.fitted_to is not None:
+            totals.sums["fitted_questions", number] += int(candidate.fitted_to.holds(questions).sum())
+
+
+def _majorities(question: NDArray[np.intp], votes: Floats) -> tuple[Floats, Floats]:
+    """For each question, how many of its votes the majority of the other votes predicts, and that of all votes.
+
+    Without one of its own votes, an answer can only win if it had the most. It then ties with any answers
+    that had one vote less.
+    """
+    most = np.zeros(question.max() + 1)
+    np.maximum.at(most, question, votes)
+    leaders, runners_up = (np.bincount(question, votes == most[question] - behind) for behind in (0, 1))
+    return np.where(leaders == 1, most / (1 + runners_up), 0.0), most
+
+
+def _measures(candidate: Candidate, trials: Trials) -> dict[str, Floats]:
+    """Each trial's accuracy, and its log loss if the candidate gives probabilities."""
+    step = max(1, _OPTIONS_AT_ONCE // trials.first.shape[1])
+    parts = [
+        dict(_measure_some(candidate, trials.take(slice(start, start + step))))
+        for start in range(0, len(trials.votes), step)
+    ]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _measure_some(candidate: Candidate, trials: Trials) -> Iterator[tuple[str, Floats]]:
+    if candidate.distances is not None:
+        yield "accuracy", share_predicted(trials, -candidate.distances(trials.first, trials.second))
+        return
+    assert candidate.probabilities is not None
+    of_first_pick = candidate.probabilities(trials.first, trials.second, farthest=trials.farthest)
+    yield "accuracy", share_predicted(trials._replace(farthest=False), of_first_pick)
+    if trials.ranked or trials.n_picks <= MOST_UNRANKED_PICKS:
+        probability = _probability_of_picks(candidate.probabilities, trials, of_first_pick)
+        yield "log_loss", -np.log(np.maximum(probability, np.finfo(np.float64).tiny))
+
+
+def _probability_of_picks(
+    probabilities: Callable[..., Floats], trials: Trials, of_first_pick: Floats
+) -> Floats:
+    """Options are picked one after another from those that are left. Unranked picks may come in any order."""
+    options = range(trials.first.shape[1])
+    reached: dict[tuple[int, ...], Floats] = {(): np.ones(len(of_first_pick))}
+    for _ in range(trials.n_picks):
+        before, reached = reached, {}
+        for taken, so_far in before.items():
+            left = [option for option in options if option not in taken]
+            chances = of_first_pick
+            if taken:
+                chances = probabilities(trials.first.take(left, axis=1), trials.second.take(left, axis=1))
+            n_next = 1 if trials.ranked else trials.n_picks - len(taken)
+            for column, option in enumerate(left[:n_next]):
+                after = tuple(sorted([*taken, option]))
+                reached[after] = reached.get(after, 0.0) + so_far * chances[:, column]
+    return reached[tuple(range(trials.n_picks))]
