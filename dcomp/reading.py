@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from dcomp.errors import InputError, arguments
 from dcomp.io.answers import plan
@@ -10,17 +10,35 @@ from dcomp.io.options import ORACLE_KINDS, Column, ReadOptions
 from dcomp.io.sources import Source
 from dcomp.runtime.tasks import compute
 from dcomp.storage.files import StorageOptions
+from dcomp.table.capping import capped_and_cached
 from dcomp.table.comparisons import Comparisons
+from dcomp.table.conditions import Where
 from dcomp.table.encoding.scan import assemble
+from dcomp.table.filtering import selected
 from dcomp.table.groups import find_labels, warn_of_absent_raters
 from dcomp.table.ids import codes_of, sorted_index
 from dcomp.table.kinds import RATER
 
 if TYPE_CHECKING:
     from dcomp.oracles.base import Oracle
+    from dcomp.oracles.distances import Distances
+    from dcomp.oracles.points import Points
+    from dcomp.oracles.ratings import Ratings
+
+AnswerKind = Literal["triplet", "quadruplet", "most-central", "odd-one-out"]
 
 
-def read(
+@overload
+def read(source: Source, *, kind: Literal["points"], **options: Any) -> "Points": ...
+@overload
+def read(source: Source, *, kind: Literal["distances"], **options: Any) -> "Distances": ...
+@overload
+def read(source: Source, *, kind: Literal["ratings"], **options: Any) -> "Ratings": ...
+@overload
+def read(source: Source, *, kind: AnswerKind | None = None, **options: Any) -> Comparisons: ...
+@overload
+def read(source: Source, *, kind: str, **options: Any) -> "Comparisons | Oracle": ...
+def read(  # type: ignore[misc]
     source: Source,
     *,
     kind: str | None = None,
@@ -31,7 +49,7 @@ def read(
     keep: Sequence[Column] = (),
     rater: Column | None = None,
     exclude_raters: Sequence[object] = (),
-    where: Any = (),
+    where: Where = (),
     cap_repeats: int | None = None,
     packed: bool = False,
     split: str | None = None,
@@ -48,7 +66,7 @@ def read(
     min_ratings: int | None = None,
     version: int | None = None,
     storage_options: StorageOptions = None,
-) -> Any:
+) -> "Comparisons | Oracle":
     """Read answers as a `Comparisons` table, or points, distances or ratings as an oracle.
 
     Args:
@@ -56,16 +74,23 @@ def read(
         kind: "triplet", "quadruplet", "most-central" or "odd-one-out"; for an oracle "points",
             "distances" or "ratings". Needed unless the header tells.
         columns: the item columns in the kind's order, by name or 1-based number. For ratings: user,
-            item, rating. For points: the features.
+            item, rating. For points: the features. A cell that holds a list stands for its elements.
+            Any column may be a dotted name, which reaches into nested cells, or have * for a trial's number.
         choice: the column that holds the item picked; `columns` are then the items as shown.
         choice_values: the codes in `choice` for the first, second and third option.
-        count: the column of votes. One named "count" is taken as such.
+        count: the column of votes, or one for each option. One named "count" is taken as such.
         keep: columns to carry along.
         rater, exclude_raters: the column that says who answered, and whom to leave out.
+        where: conditions such as ("phase", "==", "main") or "rt>300", on any column or folder key. Rows that
+            do not meet them all are dropped before they are checked.
+        cap_repeats: the most votes that one question may have. Those of any other are scaled down.
+        packed: whether each row holds several trials, in lists or in further columns.
+        split: the text between the values of a cell that holds several, such as "|" or "space".
         header: whether the first row names the columns. By default that is judged from the file.
         sep, encoding, decimal, sheet: for files that need them.
+        variable: the array of a .mat or .npz file, or the list of a JSON file; several go side by side.
         strict: make errors of the rows that hold no comparison, instead of skipping them.
-        skip_bad: skip and count malformed rows, instead of stopping.
+        skip_bad: skip and count malformed rows, and files that lack the columns, instead of stopping.
         metric, id: for points, the distance, and the column of ids.
         min_ratings: for ratings, leave out items with fewer.
         version: for a store, an earlier version.
@@ -96,13 +121,16 @@ def read_with(source: Source, options: ReadOptions) -> "Comparisons | Oracle":
         from dcomp.io.oracle_files import read_distances, read_points
 
         return read_points(source, options) if options.kind == "points" else read_distances(source, options)
-    return Comparisons._of(assemble(plan(source, options)))
+    return _capped(Comparisons._of(assemble(plan(source, options))), options)
 
 
 def narrowed(table: Comparisons, options: ReadOptions) -> Comparisons:
     """Apply `exclude_raters`, `where` and `cap_repeats` to a table that is open already."""
-    table = without_raters(table, options.exclude_raters)
-    return table
+    return _capped(selected(without_raters(table, options.exclude_raters), options.where), options)
+
+
+def _capped(table: Comparisons, options: ReadOptions) -> Comparisons:
+    return table if options.cap_repeats is None else capped_and_cached(table, options.cap_repeats)
 
 
 def _read_store(url: str, options: ReadOptions) -> Comparisons:
@@ -114,7 +142,7 @@ def _read_store(url: str, options: ReadOptions) -> Comparisons:
     table = open_store(url, version=options.version, storage_options=options.storage_options)
     if options.kind not in (None, table.kind):
         raise InputError(
-            f"{url} is a store of {table.kind} answers, which {arguments(kind=options.kind)} denies."
+            f"{url} is a store of {table.kind} answers, but you passed {arguments(kind=options.kind)}."
         )
     return narrowed(table, options)
 

@@ -20,6 +20,7 @@ from fsspec import AbstractFileSystem
 
 from dcomp.errors import InputError
 from dcomp.io import limits
+from dcomp.storage.scratch import TemporaryFiles
 
 FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", ".data"), "text"),
@@ -29,12 +30,17 @@ FORMATS = {
     ".json": "json",
     ".npy": "npy",
 }
+# A folder may hold these beside its answers for other reasons, so there they count only if it has nothing else.
+VARIABLE_FORMATS = {".npz": "npz", ".mat": "mat"}
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".lz4": "lz4"}
 
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
 IN_MEMORY_BYTES = 64 * limits.MIB
-_CHUNK_BYTES = limits.MIB
+_READ_BYTES = limits.MIB
+
+
+Keys = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
@@ -57,13 +63,19 @@ class InputFile:
     """Set where the bytes are text that is not UTF-8."""
     streamed: bool = False
     """Set where the server may not answer requests for a range of bytes."""
+    keys: Keys = ()
+    """The names and values of the folders above it, such as `country=de`."""
     scratch: object = field(default=None, compare=False, repr=False)
     """Keeps the scratch folder of an unpacked copy for as long as anything reads from it."""
 
     @property
     def format(self) -> str | None:
         """The format that its name promises, if any."""
-        return FORMATS.get(posixpath.splitext(self.name)[1])
+        return (FORMATS | VARIABLE_FORMATS).get(posixpath.splitext(self.name)[1])
+
+    @property
+    def is_text(self) -> bool:
+        return self.format in (None, "text", "json", "jsonl")
 
     @property
     def packed(self) -> bool:
@@ -109,8 +121,8 @@ def content_size(file: InputFile) -> int | None:
     if not file.packed:
         return file.size
     size = 0
-    for chunk in _chunks(file):
-        size += len(chunk)
+    for data in _stream(file):
+        size += len(data)
         if size > IN_MEMORY_BYTES:
             return None
     return size
@@ -123,8 +135,8 @@ def read_range(file: InputFile, start: int, stop: int) -> bytes:
     if not file.packed:
         return bytes(file.fs.cat_file(file.path, start=start, end=stop))
     content = bytearray()
-    for chunk in _chunks(file):
-        content += chunk
+    for data in _stream(file):
+        content += data
         if len(content) >= stop:
             break
     return bytes(memoryview(content)[start:stop])
@@ -134,21 +146,21 @@ def read_range(file: InputFile, start: int, stop: int) -> bytes:
 def seekable(file: InputFile) -> Iterator[IO[bytes]]:
     """Open the content for formats that jump about in it."""
     if file.packed:
-        yield io.BytesIO(b"".join(_chunks(file)))
+        yield io.BytesIO(b"".join(_stream(file)))
     else:
         with file.fs.open(file.path, "rb") as stream:
             yield stream
 
 
-def unpack(file: InputFile, fs: AbstractFileSystem, path: str) -> InputFile:
-    """Write the content to ``path``, and give the plain file that stands for the packed one."""
+def unpack(file: InputFile, scratch: TemporaryFiles, name: str) -> InputFile:
+    """Write the content to scratch space, and give the plain file that stands for the packed one."""
     size = 0
-    with fs.open(path, "wb") as copy:
-        for chunk in _chunks(file):
-            size += len(chunk)
-            copy.write(chunk)
+    with scratch.create(name) as copy:
+        for data in _stream(file):
+            size += len(data)
+            copy.write(data)
     plain = replace(file, member=None, compression=None, encoding=None, streamed=False)
-    return replace(plain, fs=fs, path=path, size=size)
+    return replace(plain, fs=scratch.fs, path=f"{scratch.path}/{name}", size=size)
 
 
 def checked_encoding(encoding: str | None) -> str | None:
@@ -169,24 +181,24 @@ def not_text(label: str, encoding: str = "UTF-8", line: int | None = None) -> In
     """Word the error for bytes that do not decode."""
     where = f"{label}, row {line}:" if line else f"{label}:"
     return InputError(
-        f"{where} this is not {encoding} text. Pass --encoding with the file's encoding (cp1252 "
+        f"{where} this is not {encoding} text. Pass `encoding=` with the file's encoding (cp1252 "
         'for Excel\'s "CSV" in Western Europe and America, utf-16 for its "Unicode Text"), or '
         "save it as UTF-8."
     )
 
 
-def _chunks(file: InputFile) -> Iterator[bytes]:
+def _stream(file: InputFile) -> Iterator[bytes]:
     decoder = codecs.getincrementaldecoder(file.encoding)() if file.encoding else None
     expanded = 0
     with file.open() as (stream, stored):
         while True:
-            chunk = stream.read(_CHUNK_BYTES)
-            expanded += len(chunk)
+            data = stream.read(_READ_BYTES)
+            expanded += len(data)
             if file.compression:
                 limits.check_expansion(file.label, file.size if file.member else stored.tell(), expanded)
             try:
-                yield decoder.decode(chunk, not chunk).encode() if decoder else chunk
+                yield decoder.decode(data, not data).encode() if decoder else data
             except UnicodeError:
                 raise not_text(file.label, str(file.encoding)) from None
-            if not chunk:
+            if not data:
                 return

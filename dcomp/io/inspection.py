@@ -1,87 +1,116 @@
-"""The first look at a source: every file's outline, made on the workers."""
+"""The first look at each file, on the workers: its format, its header, and the chunks that hold its rows."""
 
+import contextlib
+import importlib
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from dcomp.errors import InputError, name_some, warn
 from dcomp.io import input_file, limits
 from dcomp.io.contents import Chunk, Contents
-from dcomp.io.formats import blocks, excel, json_rows, npy, text
+from dcomp.io.formats import blocks, json_rows, text
 from dcomp.io.input_file import InputFile
 from dcomp.io.options import ReadOptions
-from dcomp.io.sources import STORE_MARKER, EmptyTableError, Source, list_files
+from dcomp.io.sources import HDF5_RECIPE, STORE_MARKER, EmptyTableError, Source, list_files
 from dcomp.runtime.tasks import compute, task
 from dcomp.storage.scratch import Scratch, workers_see_scratch
+from dcomp.table.columns.header import NoAnswersError
 
-Result = TypeVar("Result")
-
+# The module in `formats`, and its function. They are imported on first use, since some are slow to load.
+_FORMATS = {
+    "text": ("text", "inspect"),
+    "json": ("json_rows", "inspect"),
+    "jsonl": ("json_rows", "inspect_lines"),
+    "parquet": ("parquet", "inspect"),
+    "xlsx": ("excel", "inspect"),
+    "npy": ("npy", "inspect"),
+    "npz": ("variables", "inspect"),
+    "mat": ("variables", "inspect"),
+}
 _MAGIC = {b"PAR1": "parquet", b"\x93NUM": "npy"}
+_FULLY_SAMPLED = 3
 
 
 def inspect_files(source: Source, options: ReadOptions) -> list[Contents]:
-    """Outline the files that hold rows, with large text files cut into blocks."""
-    encoding = input_file.checked_encoding(options.encoding)
-    files = [
-        replace(file, encoding=encoding) if file.format in (None, "text", "json", "jsonl") else file
-        for file in list_files(source, options.storage_options)
-    ]
+    """The contents of the files of a source, each of which must hold a table or be empty."""
+    found = inspect_each(list_files(source, options.storage_options), options)
+    if cause := next((each.no_table for each in found if each.no_table), None):
+        raise InputError(cause)
+    return found
+
+
+def inspect_each(files: Sequence[InputFile], options: ReadOptions) -> list[Contents]:
+    """The contents of the files that are not empty, with large text files cut into blocks."""
     if marker := next((file for file in files if file.name == STORE_MARKER), None):
         raise InputError(
             f"{posixpath.dirname(marker.label)} is a store, which cannot be read along with other files. "
             "Name it alone, or ingest the others into it."
         )
+    encoding = input_file.checked_encoding(options.encoding)
+    files = [replace(file, encoding=encoding) if file.is_text else file for file in files]
     # A metric may be a function that workers cannot import, and they need no credentials twice.
     options = replace(options, metric=None, storage_options=None)
-    found = _run("read-header", [partial(_outline, file, options) for file in files])
-    large = [at for at, outline in enumerate(found) if outline is None]
+    calls = [partial(_inspect, file, options, at >= _FULLY_SAMPLED) for at, file in enumerate(files)]
+    if len(calls) == 1:  # A round trip to the scheduler would take longer than the call.
+        found = [calls[0]()]
+    else:
+        found = compute([task("read-header", call) for call in calls], "Opening files")
+    large = [at for at, contents in enumerate(found) if contents is None]
     for at, copy in zip(large, _unpacked([files[at] for at in large]), strict=True):
-        found[at] = _outline(copy, options)  # Here, so that its chunks hold the lease.
+        # On the client, so that the chunks keep the scratch folder alive.
+        found[at] = _inspect(copy, options, brief=False)
 
-    outlines = [outline for outline in found if outline is not None and outline.names]
-    empty = [outline.file.label for outline in found if outline is not None and not outline.names]
-    if not outlines:
+    filled = [each for each in found if each is not None and (each.names or each.no_table)]
+    empty = [each.label for each in found if each is not None and not (each.names or each.no_table)]
+    if not filled:
         raise EmptyTableError(f"{name_some(empty)}: the table is empty.")
     if empty:
         warn(f"These files are empty: {name_some(empty)}.")
-    notes = [note for outline in outlines for note in outline.notes]
+    notes = [note for contents in filled for note in contents.notes]
     for note in notes[:3]:
         warn(note if len(notes) <= 3 else f"{note} ({len(notes):,} files have such notes.)")
-    return _in_blocks(outlines)
+    return _in_blocks(filled)
 
 
-def _outline(file: InputFile, options: ReadOptions) -> Contents | None:
+def _inspect(file: InputFile, options: ReadOptions, brief: bool) -> Contents | None:
     """None means that the file must be unpacked into scratch space first."""
     try:
         size = input_file.content_size(file)
         if size is None:
             return None
-        name = file.format or _MAGIC.get(input_file.read_range(file, 0, min(size, 4)), "text")
-        if name == "parquet":
-            from dcomp.io.formats import parquet  # Its import would slow the start for other files.
-
-            return parquet.outline(file, size, options)
-        return _OUTLINERS[name](file, size, options)
+        name = _format(file, size)
+        if options.variable and name not in ("json", "jsonl", "npz", "mat"):
+            raise InputError(f"{file.label} holds one table. `variable=` is for .mat, .npz and JSON files.")
+        module, function = _FORMATS[name]
+        inspect = getattr(importlib.import_module(f"dcomp.io.formats.{module}"), function)
+        contents: Contents = inspect(file, size, options)
+    except NoAnswersError as error:
+        return Contents.empty(file, no_table=str(error))
     except PermissionError:
         raise InputError(f"{file.label}: permission to read it is denied.") from None
     except FileNotFoundError:
         raise InputError(
             f"{file.label}: no such file. On a cluster, every worker must see it at this path."
         ) from None
+    if brief:  # Samples travel to the client, thousands at a time.
+        return replace(contents, first_rows=[[cell[:200] for cell in row] for row in contents.sample[:40]])
+    return contents
 
 
-_OUTLINERS = {
-    "text": text.outline,
-    "json": json_rows.outline,
-    "jsonl": json_rows.outline_lines,
-    "npy": npy.outline,
-    "xlsx": excel.outline,
-}
+def _format(file: InputFile, size: int) -> str:
+    """The format that the name promises. Where that is any text, or nothing, the first bytes tell."""
+    if file.format is not None and not file.name.endswith((".txt", ".dat", ".data")):
+        return file.format
+    start = input_file.read_range(file, 0, min(size, 256))
+    if start.startswith(b"\x89HDF"):
+        raise InputError(f"{file.label}: dcomp does not read HDF5. {HDF5_RECIPE}")
+    return "json" if json_rows.START.match(start) else _MAGIC.get(start[:4], "text")
 
 
-class _Lease:
+class _KeptScratch:
     """Keeps a scratch folder for as long as the caller's pieces last. Workers get no copy."""
 
     def __init__(self, scratch: Scratch) -> None:
@@ -97,32 +126,29 @@ def _unpacked(files: Sequence[InputFile]) -> list[InputFile]:
     if not workers_see_scratch():
         raise InputError(
             f"{files[0].label} unpacks to more than {limits.in_mib(input_file.IN_MEMORY_BYTES)}, so it needs "
-            "scratch space that all workers see. Pass --scratch URL, or unpack it first."
+            "scratch space that all workers see. Pass `scratch=`, which in Python is Dask's setting "
+            "dcomp.scratch, or unpack it first."
         )
-    scratch = Scratch()
-    calls = [
-        partial(input_file.unpack, file, scratch.fs, f"{scratch.path}/{at}") for at, file in enumerate(files)
-    ]
-    try:
+    with contextlib.ExitStack() as stack:
+        scratch = stack.enter_context(Scratch())
+        calls = [partial(input_file.unpack, file, scratch.files, str(at)) for at, file in enumerate(files)]
         copies = compute([task("unpack", call) for call in calls], "Unpacking")
-    except BaseException:
-        scratch.close()
-        raise
-    return [replace(copy, scratch=_Lease(scratch)) for copy in copies]
+        stack.pop_all()
+    return [replace(copy, scratch=_KeptScratch(scratch)) for copy in copies]
 
 
-def _in_blocks(outlines: Sequence[Contents]) -> list[Contents]:
-    """Cut the large text files. Any other file's chunks are known from its outline."""
+def _in_blocks(files: Sequence[Contents]) -> list[Contents]:
+    """Cut the large text files between rows. The chunks of any other file are known already."""
     large = {
         at: chunk
-        for at, outline in enumerate(outlines)
-        for chunk in outline.chunks
+        for at, contents in enumerate(files)
+        for chunk in contents.chunks
         if isinstance(chunk, text.TextChunk | json_rows.LinesChunk)
         and not chunk.span.file.packed
         and len(chunk.span.stretches()) > 1
     }
     if not large:
-        return list(outlines)
+        return list(files)
     scans = [
         [
             task("find-rows", partial(blocks.scan_stretch, chunk.span, *edges))
@@ -130,15 +156,8 @@ def _in_blocks(outlines: Sequence[Contents]) -> list[Contents]:
         ]
         for chunk in large.values()
     ]
-    cut = list(outlines)
+    cut = list(files)
     for (at, chunk), found in zip(large.items(), compute(scans, "Finding rows"), strict=True):
         chunks: list[Chunk] = [chunk.within(span) for span in blocks.cut(chunk.span, found)]
         cut[at] = replace(cut[at], chunks=chunks)
     return cut
-
-
-def _run(name: str, calls: Sequence[Callable[[], Result]]) -> list[Result]:
-    if len(calls) <= 1:  # A round trip to the scheduler would take longer than the call.
-        return [call() for call in calls]
-    results: list[Result] = compute([task(name, call) for call in calls], "Opening files")
-    return results

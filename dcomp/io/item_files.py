@@ -15,6 +15,7 @@ from dcomp.io.whole_tables import read_plain
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.ids import canonical, codes_of
 from dcomp.table.kinds import fold
+from dcomp.table.lookalikes import warn_of_doubtful_values
 
 _LABEL_NAMES = ("label", "labels", "class", "genre", "genres", "category")
 _ITEM_HEADING = re.compile(r"items?|names?|.*id")
@@ -37,7 +38,7 @@ def read_labels(
     options = ReadOptions(columns=columns, encoding=encoding, storage_options=storage_options)
     if options.columns and len(options.columns) != 2:
         raise InputError(
-            f"--label-columns takes two columns, the item and the label, not {len(options.columns)}."
+            f"`label_columns=` takes two columns, the item and the label, not {len(options.columns)}."
         )
     table = _read(url, options, known)
     if not options.columns:
@@ -54,6 +55,8 @@ def read_labels(
     if items.null_count:
         row = rows[pc.index(items.is_null(), True).as_py()].as_py()
         raise InputError(f"{url}, data row {row + 1}: a label has no item. Fill it in, or remove the row.")
+    warn_of_doubtful_values(items, "items", str(url), known=known)
+    warn_of_doubtful_values(labels, "labels", str(url))
     # Each label on its own, so that one item's label cannot change how another's is read.
     distinct = labels.dictionary_encode()
     names = [int(name) if _WHOLE.fullmatch(str(name)) else name for name in distinct.dictionary.to_pylist()]
@@ -73,6 +76,7 @@ def read_items(
     table = _read(url, options, known)
     names = [fold(name) for name in table.column_names]
     items = canonical(table[names.index("item") if "item" in names else 0])
+    warn_of_doubtful_values(items, "items", str(url), known=known)
     return pd.Index(pc.unique(items).drop_null().to_pandas(), name="item")
 
 
@@ -98,6 +102,8 @@ def read_initial_clusters(url: Url, options: ReadOptions | None = None) -> pd.Se
         )
     if clusters.isna().all():
         raise InputError(f"{url}: no item has a cluster. Fill in the second column, or leave out the file.")
+    for column, noun in zip(table.columns, ("items", "clusters"), strict=True):
+        warn_of_doubtful_values(column, noun, str(url))
     return clusters.set_axis(items)
 
 
@@ -110,10 +116,10 @@ def _is_heading(cell: str, known: pd.Index) -> bool:
 def _read(url: Url, options: ReadOptions, known: pd.Index | None) -> pa.Table:
     """Read a file whose first row is data if it names an item."""
     if known is not None:
-        outline = inspect_files(url, replace(options, header=True))[0]
-        cell = outline.names[outline.find(options.columns, "--label-columns")[0] if options.columns else 0]
+        contents = inspect_files(url, replace(options, header=True))[0]
+        cell = contents.names[contents.find(options.columns, "label_columns")[0] if options.columns else 0]
         # A label is of no use for an item that the comparisons lack, but in a list that item gets its row.
-        header = codes_of(known, [cell])[0] < 0 and (len(outline.names) > 1 or _is_heading(cell, known))
+        header = codes_of(known, [cell])[0] < 0 and (len(contents.names) > 1 or _is_heading(cell, known))
         options = replace(options, header=bool(header))
     return read_plain(url, options)
 
@@ -127,5 +133,5 @@ def _label_columns(names: Sequence[str], url: Url) -> list[int]:
         return [folded.index("item"), *labels]
     raise InputError(
         f"{url} should have an item and a label column, but its columns are {name_some(names, 20)}. "
-        "Name the two with --label-columns ITEM,LABEL."
+        "Name the two with `label_columns=`, the item first."
     )

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dcomp.errors import InputError, name_some, warn
@@ -21,6 +22,7 @@ from dcomp.oracles.points import Points
 from dcomp.oracles.ratings import Ratings, rating_columns
 from dcomp.table.ids import canonical, positions_in
 from dcomp.table.kinds import fold
+from dcomp.table.lookalikes import warn_of_doubtful_values
 
 _ID_NAMES = ("id", "item")
 _SUMMARIES = ("total", "totals", "sum", "mean", "average")
@@ -30,44 +32,46 @@ log = logging.getLogger("dcomp")
 
 def read_points(source: Source, options: ReadOptions) -> Points:
     """Read one point a row. Without a column of ids, the items are 0, 1, 2, ..."""
-    outlines = inspect_files(source, options)
-    first = outlines[0]
-    features = first.find(options.columns or (), "--columns")
+    files = inspect_files(source, options)
+    first = files[0]
+    features = first.find(options.columns or (), "columns")
     id_column = _id_column(first, options, features)
     if not features:
         features = _other_columns(first, id_column)
     if not features:
-        raise InputError(f"{first.file.label} has no columns of features. {first.describe()}")
-    table = read_columns(outlines, features if id_column is None else [*features, id_column])
-    advice = "Fix it, name that column with --id, or list the features with --columns"
+        raise InputError(f"{first.label} has no columns of features. {first.describe()}")
+    table = read_columns(files, features if id_column is None else [*features, id_column])
+    advice = "Fix it, name that column with `id=`, or list the features with `columns=`"
     points = _matrix(table.columns[: len(features)], table.column_names, first, options, advice)
     ids = None if id_column is None else table.columns[-1]
     if ids is not None and options.id is None and fold(first.names[id_column or 0]) not in _ID_NAMES:
-        ids = _made_distinct(canonical(ids), first.file.label)
+        ids = _made_distinct(canonical(ids), first.label)
     if ids is not None and fold(str(ids[-1].as_py())) in _SUMMARIES:
         warn(
-            f'{first.file.label}: the last row, "{ids[-1]}", was read as a point. Remove it if it sums up the others.'
+            f'{first.label}: the last row, "{ids[-1]}", was read as a point. Remove it if it sums up the others.'
         )
+    if ids is not None:
+        warn_of_doubtful_values(ids, "ids", first.label)
     names = name_some([first.names[at] for at in features], 20)
     named = "" if id_column is None else f"; ids = {first.names[id_column] or 'column 1'}"
-    log.info("%s: %s points; features = %s%s.", first.file.label, f"{len(points):,}", names, named)
+    log.info("%s: %s points; features = %s%s.", first.label, f"{len(points):,}", names, named)
     return Points(points, metric=options.metric or "euclidean", ids=ids)
 
 
 def read_distances(source: Source, options: ReadOptions) -> Distances:
     """Read a square matrix, which may have ids above its columns, beside its rows, or both."""
-    outlines = inspect_files(source, options)
-    first = outlines[0]
-    label = first.file.label
+    files = inspect_files(source, options)
+    first = files[0]
+    label = first.label
     if options.header is None and _has_numbers_for_header(first):
         raise InputError(
             f"{label}: cannot tell whether the first row, which has numbers that are not distances from the first "
-            "item, is a header. Pass --header if it is, or --no-header if the file has none."
+            "item, is a header. Pass `header=True` if it is, or `header=False` if the file has none."
         )
-    columns = first.find(options.columns or (), "--columns")
+    columns = first.find(options.columns or (), "columns")
     id_column = _id_column(first, options, columns, of_matrix=True)
     columns = columns or _other_columns(first, id_column)
-    table = read_columns(outlines, columns if id_column is None else [*columns, id_column])
+    table = read_columns(files, columns if id_column is None else [*columns, id_column])
     names, cells = table.column_names[: len(columns)], table.columns[: len(columns)]
     ids = None if id_column is None else table.columns[-1]
     if ids is None and first.named and len(cells) == len(table) + 1:
@@ -75,12 +79,14 @@ def read_distances(source: Source, options: ReadOptions) -> Distances:
     if len(cells) != len(table):
         raise InputError(
             f"{label}: a matrix of distances must be square, but this has {len(table):,} rows and {len(cells):,} "
-            "columns. Name a column of ids with --id, and say with --header or --no-header what the first row is. "
-            "For one point a row, use --kind points."
+            "columns. Name a column of ids with `id=`, and say with `header=True` or `header=False` what the first row is. "
+            "For one point a row, use the kind "points"."
         )
-    matrix = _matrix(cells, names, first, options, "Fix it, or name that column with --id")
+    matrix = _matrix(cells, names, first, options, "Fix it, or name that column with `id=`")
     if first.named:
         ids, matrix = _aligned(ids, names, matrix, first.is_row_counter(0) and id_column == 0, label)
+    if ids is not None:
+        warn_of_doubtful_values(ids, "ids", label)
     log.info("%s: distances between %s items.", label, f"{len(matrix):,}")
     return Distances(matrix, ids=ids)
 
@@ -89,12 +95,14 @@ def read_ratings(source: Source, options: ReadOptions) -> Ratings:
     """Read a table of user, item and rating as an oracle."""
     if options.columns and len(options.columns) != 3:
         raise InputError(
-            f"Ratings take three --columns, for user, item and rating, not {len(options.columns)}."
+            f"Ratings take three `columns=`, for user, item and rating, not {len(options.columns)}."
         )
     table = read_plain(source, options)
     try:
         if not options.columns:
             table = table.select(rating_columns(table.column_names))
+        for column, noun in zip(table.columns, ("users", "items"), strict=False):
+            warn_of_doubtful_values(pc.unique(column), noun, str(source))
         frame = pd.DataFrame(
             {
                 "user": canonical(table[0]).to_pandas(types_mapper=pd.ArrowDtype),
@@ -142,40 +150,40 @@ def _made_distinct(names: pa.Array, label: str) -> pa.Array:
 
 
 def _id_column(
-    outline: Contents, options: ReadOptions, taken: Sequence[int], *, of_matrix: bool = False
+    contents: Contents, options: ReadOptions, taken: Sequence[int], *, of_matrix: bool = False
 ) -> int | None:
     """The column given, else one named as ids are, else names beside the numbers, else an index."""
     if options.id is not None:
-        return outline.find([options.id], "--id")[0]
-    width = len(outline.names)
+        return contents.find([options.id], "id")[0]
+    width = len(contents.names)
     free = sorted(set((0, width - 1) if of_matrix else range(width)) - set(taken))
     if (
-        outline.named
+        contents.named
         and not of_matrix
-        and (named := [at for at in free if fold(outline.names[at]) in _ID_NAMES])
+        and (named := [at for at in free if fold(contents.names[at]) in _ID_NAMES])
     ):
         return named[0]
-    unnamed = outline.unnamed() if outline.named else set()
-    first = 1 if outline.named and outline.is_row_counter(0) else 0
+    unnamed = contents.unnamed() if contents.named else set()
+    first = 1 if contents.named and contents.is_row_counter(0) else 0
     for at in free:
-        cells = outline.cells(at)
+        cells = contents.cells(at)
         if any(cells) and not any(map(is_number, cells)) and (at == first or len(set(cells)) == len(cells)):
             return at
-    return next((at for at in free if at in unnamed and (outline.names[at] or any(outline.cells(at)))), None)
+    return next((at for at in free if at in unnamed and (contents.names[at] or any(contents.cells(at)))), None)
 
 
-def _other_columns(outline: Contents, id_column: int | None) -> list[int]:
-    return sorted(set(range(len(outline.names))) - outline.unnamed() - {id_column})
+def _other_columns(contents: Contents, id_column: int | None) -> list[int]:
+    return sorted(set(range(len(contents.names))) - contents.unnamed() - {id_column})
 
 
-def _has_numbers_for_header(outline: Contents) -> bool:
+def _has_numbers_for_header(contents: Contents) -> bool:
     """Below a header of numeric ids, the zeros of the diagonal lie one row too low."""
-    rows = outline.sample[:3]
-    if outline.named or len(rows) < 3 or len(outline.names) < 2:
+    rows = contents.sample[:3]
+    if contents.named or len(rows) < 3 or len(contents.names) < 2:
         return False
 
     def is_zero(row: int, column: int) -> bool:
-        cell = outline.cells(column)[row]
+        cell = contents.cells(column)[row]
         return is_number(cell) and not cell.lower().partition("e")[0].strip("-+0.,")
 
     return is_zero(1, 0) and is_zero(2, 1) and not is_zero(1, 1)
@@ -203,11 +211,11 @@ def _aligned(
 def _matrix(
     columns: Sequence[pa.ChunkedArray],
     names: Sequence[str],
-    outline: Contents,
+    contents: Contents,
     options: ReadOptions,
     advice: str,
 ) -> NDArray[np.float64]:
     matrix = np.empty((len(columns), len(columns[0])))
     for at, column in enumerate(columns):
-        matrix[at] = numbers(column, f'{outline.file.label}, column "{names[at]}"', options.decimal, advice)
+        matrix[at] = numbers(column, f'{contents.label}, column "{names[at]}"', options.decimal, advice)
     return np.ascontiguousarray(matrix.T)

@@ -1,6 +1,8 @@
-"""From a path, glob, folder, zip archive or URL to the files that it stands for."""
+"""Find the files: from a path, glob, folder, zip archive or URL to the files that it stands for."""
 
+import fnmatch
 import glob
+import json
 import logging
 import os
 import posixpath
@@ -14,23 +16,36 @@ import fsspec
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
-from dcomp.errors import InputError, name_some
-from dcomp.io import limits
-from dcomp.io.input_file import COMPRESSIONS, FORMATS, InputFile, open_archive
+from dcomp.errors import InputError, name_some, warn
+from dcomp.io import lakes, limits
+from dcomp.io.input_file import COMPRESSIONS, FORMATS, VARIABLE_FORMATS, InputFile, Keys, open_archive
 from dcomp.io.options import ReadOptions
 from dcomp.storage.files import locate
 from dcomp.storage.redaction import without_credentials
+from dcomp.table.conditions import Condition
 
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+"""What a user names to be read."""
+
+_Entries = dict[str, tuple[int, Keys]]
+"""By path, each file's size, and the keys that a table's log gives it."""
 
 INCOMPLETE = "_INCOMPLETE"
 """Marks a folder on an object store while its files are being put in place."""
 
 STORE_MARKER = "dcomp-store.txt"
 
-_UNREADABLE = re.compile(
-    r"\.(7z|feather|h5|mat|npz|numbers|ods|pickle|pkl|rar|rda|rdata|rds|sav|tar|tgz|xlsb?|zip)"
-)
+HDF5_RECIPE = 'In Python, run: numpy.save("answers.npy", h5py.File("FILE")["NAME"][()])'
+_RECIPES = {
+    r"\.(rda|rdata)": 'In R, run: write.csv(get(load("FILE")[1]), "answers.csv", row.names = FALSE, na = "")',
+    r"\.rds": 'In R, run: write.csv(readRDS("FILE"), "answers.csv", row.names = FALSE, na = "")',
+    r"\.(h5|hdf5?|he5)": f"They are HDF5. {HDF5_RECIPE}",
+    r"\.(feather|arrow)": 'In Python, run: pandas.read_feather("FILE").to_parquet("answers.parquet")',
+    r"\.sav": 'In Python, run: pandas.read_spss("FILE").to_csv("answers.csv")',
+    r"\.(pickle|pkl|psydat)": "Opening them could run code. Have the program that wrote it save CSV or Parquet.",
+    r"\.(numbers|ods|xlsb?)": "Save it as xlsx or CSV.",
+    r"\.(7z|rar|tar|tgz|zip)": "Unpack it first.",
+}
 _NOT_DATA = ("readme", "license", "licence", "changelog")
 
 log = logging.getLogger("dcomp")
@@ -45,14 +60,28 @@ def expand(source: Source, options: ReadOptions) -> list[str]:
     return list(dict.fromkeys(file.url for file in _all_stored_files(source, options.storage_options)))
 
 
-def list_files(source: Source, storage_options: Mapping[str, Any] | None) -> list[InputFile]:
-    """List the files of a source, or of several, each once and in a fixed order."""
+def list_files(
+    source: Source, storage_options: Mapping[str, Any] | None, conditions: Sequence[Condition] = ()
+) -> list[InputFile]:
+    """The files of a source, each once and in a fixed order, but for those that the conditions rule out."""
+    stored = list(_all_stored_files(source, storage_options))
     files: dict[tuple[str, str | None], InputFile] = {}
-    for stored in _all_stored_files(source, storage_options):
-        for file in _members(stored) if stored.name.endswith(".zip") else [stored]:
-            _refuse_unreadable(file)
+    for each in stored:
+        for file in (
+            _members(each) if each.name.endswith(".zip") and lakes.meeting([each], conditions) else [each]
+        ):
             files.setdefault((file.url, file.member), file)
-    return list(files.values())
+    lakes.warn_of_absent_keys(list(files.values()), conditions)
+    chosen = lakes.meeting(list(files.values()), conditions)
+    if not chosen:
+        folders = f", since no folder meets {' and '.join(map(str, conditions))}" * bool(files)
+        named = source if isinstance(source, list | tuple) else [source]
+        raise EmptyTableError(
+            f"{name_some([without_credentials(str(url)) for url in named])}: the table is empty{folders}."
+        )
+    for file in chosen:
+        _refuse_unreadable(file)
+    return chosen
 
 
 def _all_stored_files(source: Source, storage_options: Mapping[str, Any] | None) -> Iterator[InputFile]:
@@ -81,7 +110,7 @@ def _stored_files(url: str, storage_options: Mapping[str, Any] | None) -> list[I
     except (FileNotFoundError, NotADirectoryError):
         if not glob.has_magic(path):
             raise InputError(f"{label}: no such file or folder.") from None
-        entries = _matches(fs, path)
+        entries = _matches(url, fs, path)
         if not entries:
             raise InputError(f"{label}: no file matches this pattern.") from None
     else:
@@ -89,41 +118,74 @@ def _stored_files(url: str, storage_options: Mapping[str, Any] | None) -> list[I
             if entry["type"] == "other":
                 raise InputError(f"{label} is not a regular file. Save the data to one first.")
             return [_file(url, fs, path, entry["size"], label)]
-        entries = _folder(fs, path, label)
-    return [_file(url, fs, each, entries[each]["size"]) for each in sorted(entries)]
+        entries = _folder(url, fs, path.rstrip("/"), label.rstrip("/"), {})
+    return [_file(url, fs, each, size, keys=keys) for each, (size, keys) in entries.items()]
 
 
-def _matches(fs: AbstractFileSystem, pattern: str) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    wanted = posixpath.basename(pattern)
-    for path, entry in fs.glob(pattern, detail=True).items():
-        if _is_hidden(posixpath.basename(path)) and not _is_hidden(wanted):
+def _matches(url: str, fs: AbstractFileSystem, pattern: str) -> _Entries:
+    """What a pattern matches. As in a folder, hidden names are left out, unless the pattern spells them."""
+    steps = pattern.split("/")
+    fixed = next(at for at, step in enumerate(steps) if glob.has_magic(step))
+    spelled = [step for step in steps[fixed:] if _is_hidden(step)]
+    entries: _Entries = {}
+    snapshots: dict[str, _Entries | None] = {}
+    for path, entry in sorted(fs.glob(pattern, detail=True).items()):
+        if posixpath.basename(path) in (lakes.DELTA_LOG, lakes.HUDI_LOG):
+            warn(
+                f"{_label(url, fs, posixpath.dirname(path))} is a table with a log, but a pattern reads its loose "
+                "files, with any overwritten and deleted rows. Name the folder alone."
+            )
+        hidden = filter(_is_hidden, path.split("/")[fixed:])
+        if not all(any(fnmatch.fnmatchcase(name, step) for step in spelled) for name in hidden):
             continue
-        entries |= _folder(fs, path, path) if entry["type"] == "directory" else {path: entry}
-    return entries
+        if entry["type"] != "directory":
+            entries[path] = entry["size"], ()
+        elif steps[-1] != "**":  # That matches the folder's files too.
+            entries |= _folder(url, fs, path, _label(url, fs, path), snapshots)
+    return dict(sorted(entries.items()))
 
 
-def _folder(fs: AbstractFileSystem, path: str, label: str) -> dict[str, Any]:
-    entries = fs.find(path, detail=True)
-    inside = {each[len(path.rstrip("/")) + 1 :]: each for each in entries}
-    if INCOMPLETE in inside:
+def _folder(
+    url: str, fs: AbstractFileSystem, path: str, label: str, snapshots: dict[str, _Entries | None]
+) -> _Entries:
+    """The data files in a folder. `snapshots` remembers which folders above it are Delta tables."""
+    if (top := lakes.without_keys(path)) != path:
+        if top not in snapshots:
+            is_delta = fs.exists(f"{top}/{lakes.DELTA_LOG}")
+            snapshots[top] = lakes.delta_files(fs, top, _label(url, fs, top)) if is_delta else None
+        if (snapshot := snapshots[top]) is not None:
+            return {each: entry for each, entry in snapshot.items() if each.startswith(f"{path}/")}
+    sizes = {
+        each[len(path) + 1 :]: entry["size"] for each, entry in fs.find(path or "/", detail=True).items()
+    }
+    if INCOMPLETE in sizes:
         raise InputError(f"{label} is being written, or its writer was stopped. Wait, or write it again.")
-    return {inside[name]: entries[inside[name]] for name in _data_files(list(inside), label)}
+    entries: _Entries = {}
+    tables = lakes.logged_tables(sizes)
+    for folder, title in tables.items():
+        own_path, own_label = (f"{start}/{folder}".rstrip("/") for start in (path, label))
+        if title != "Delta":
+            raise lakes.refusal(own_label, title, "which dcomp does not read", "Export it as plain Parquet.")
+        entries |= lakes.delta_files(fs, own_path, own_label)
+    loose = [name for name in sizes if not name.startswith(tuple(tables))]
+    chosen = _data_files(loose, label, may_lack=bool(tables))
+    return entries | {f"{path}/{name}": (sizes[name], ()) for name in sorted(chosen)}
 
 
-def _data_files(names: Sequence[str], label: str) -> list[str]:
+def _data_files(names: Sequence[str], label: str, *, may_lack: bool = False) -> list[str]:
     """Pick, from the relative paths in a folder or an archive, those that hold rows."""
     visible = [name for name in names if not any(map(_is_hidden, name.split("/")))]
-    chosen = []
-    for name in visible:
-        own, _ = without_compression(posixpath.basename(name))
-        stem, suffix = posixpath.splitext(own)
-        if (suffix in FORMATS or suffix == ".zip") and stem not in _NOT_DATA:
-            chosen.append(name)
+    own = {name: posixpath.splitext(without_compression(posixpath.basename(name))[0]) for name in visible}
+    suffixes = {name: suffix for name, (stem, suffix) in own.items() if stem not in _NOT_DATA}
+    chosen = [name for name, suffix in suffixes.items() if suffix in FORMATS or suffix == ".zip"]
+    if not chosen and not may_lack:
+        chosen = [name for name, suffix in suffixes.items() if suffix in VARIABLE_FORMATS]
     left_out = sorted(set(visible) - set(chosen))
-    if not chosen:
+    if not chosen and not may_lack:
         found = f" It holds {name_some(left_out)}; name such a file itself." if left_out else ""
-        raise InputError(f"{label} has no data files ({', '.join(sorted(FORMATS))}).{found}")
+        raise InputError(
+            f"{label} has no data files ({', '.join(sorted(FORMATS | VARIABLE_FORMATS))}).{found}"
+        )
     if left_out:
         log.info("%s: left out %s, which are not data files.", label, name_some(left_out))
     return chosen
@@ -134,17 +196,31 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "_", "~$"))
 
 
-def _file(source: str, fs: AbstractFileSystem, path: str, size: int, label: str | None = None) -> InputFile:
-    url = path
-    if not isinstance(fs, LocalFileSystem):
-        first, chained, rest = source.partition("::")
-        scheme, _, location = first.partition("://")
-        # File systems such as sftp and hdfs leave the host out of their paths, and buckets may have a prefix.
-        own = fsspec.core.strip_protocol(first).strip("/")
-        host = location.rstrip("/").removesuffix(own)
-        url = f"{scheme}://{host}{path.lstrip('/')}{chained}{rest}"
+def _url(source: str, fs: AbstractFileSystem, path: str) -> str:
+    """The address of a path on the file system of a source."""
+    if isinstance(fs, LocalFileSystem):
+        return path
+    first, chained, rest = source.partition("::")
+    scheme, _, location = first.partition("://")
+    # File systems such as sftp and hdfs leave the host out of their paths, and buckets may have a prefix.
+    own = fsspec.core.strip_protocol(first).strip("/")
+    host = location.rstrip("/").removesuffix(own)
+    return f"{scheme}://{host}{path.lstrip('/')}{chained}{rest}"
+
+
+def _label(source: str, fs: AbstractFileSystem, path: str) -> str:
+    return without_credentials(_url(source, fs, path))
+
+
+def _file(
+    source: str, fs: AbstractFileSystem, path: str, size: int, label: str | None = None, keys: Keys = ()
+) -> InputFile:
+    url = _url(source, fs, path)
     name, compression = without_compression(posixpath.basename(path))
-    return InputFile(url, label or without_credentials(url), name, fs, path, size, compression=compression)
+    keys = tuple(dict([*lakes.keys_of(path), *keys]).items())
+    return InputFile(
+        url, label or without_credentials(url), name, fs, path, size, compression=compression, keys=keys
+    )
 
 
 def _web_file(url: str, fs: AbstractFileSystem, path: str) -> InputFile:
@@ -165,6 +241,10 @@ def without_compression(name: str) -> tuple[str, str | None]:
 def _members(archive: InputFile) -> list[InputFile]:
     with archive.open() as (stream, _):
         entries = {entry.filename: entry for entry in open_archive(archive, stream).infolist()}
+    for folder, title in lakes.logged_tables(entries).items():
+        raise InputError(
+            f"{archive.label} holds the {title} table {folder or './'}. Unpack it, and name its folder."
+        )
     names = _data_files([name for name in entries if not name.endswith("/")], archive.label)
     expanded = sum(entries[name].file_size for name in names)
     limits.check_expansion(archive.label, archive.size, expanded)
@@ -175,16 +255,17 @@ def _members(archive: InputFile) -> list[InputFile]:
             raise InputError(f"{label} is protected by a password. Unpack it first.")
         name, compression = without_compression(posixpath.basename(member))
         size = archive.size if archive.streamed else entries[member].compress_size
-        members.append(
-            replace(archive, label=label, name=name, size=size, member=member, compression=compression)
-        )
+        own = replace(archive, label=label, name=name, size=size, member=member, compression=compression)
+        members.append(replace(own, keys=tuple(dict([*archive.keys, *lakes.keys_of(member)]).items())))
     return members
 
 
 def _refuse_unreadable(file: InputFile) -> None:
     suffix = posixpath.splitext(file.name)[1]
-    if _UNREADABLE.fullmatch(suffix):
-        raise InputError(
-            f"{file.label}: dcomp does not read {suffix} files{' in archives' * (suffix == '.zip')}."
-            " Unpack it, or save it as CSV, Parquet, xlsx or .npy."
-        )
+    for suffixes, recipe in _RECIPES.items():
+        if re.fullmatch(suffixes, suffix):
+            own = json.dumps(posixpath.basename(file.label), ensure_ascii=False)
+            raise InputError(
+                f"{file.label}: dcomp does not read {suffix} files{' in archives' * (suffix == '.zip')}. "
+                + recipe.replace('"FILE"', own)
+            )

@@ -14,7 +14,7 @@ from dcomp.io.contents import Contents
 from dcomp.io.inspection import inspect_files
 from dcomp.io.options import ReadOptions
 from dcomp.io.sources import EmptyTableError, Source
-from dcomp.table.encoding.layout import FLAW, REPEATED_HEADER
+from dcomp.table.columns.layout import FLAW, REPEATED_HEADER
 from dcomp.table.kinds import fold
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -28,36 +28,39 @@ def read_plain(source: Source, options: ReadOptions | None = None) -> pa.Table:
     index where two columns remain. Without a header the columns are named "1", "2", ...
     """
     options = options or ReadOptions()
-    outlines = inspect_files(source, options)
-    first = outlines[0]
+    files = inspect_files(source, options)
+    first = files[0]
     if options.columns:
-        positions = first.find(options.columns, "--columns")
+        positions = first.find(options.columns, "columns")
     else:
         spare = first.unnamed()
         if len(first.names) - len(spare) < 2 or (first.named and not first.is_row_counter(0)):
             spare.discard(0)  # What is unnamed is the items themselves, as Series.to_csv writes them.
         positions = [at for at in range(len(first.names)) if at not in spare]
-    return read_columns(outlines, positions)
+    return read_columns(files, positions)
 
 
-def read_columns(outlines: Sequence[Contents], positions: Sequence[int]) -> pa.Table:
+def read_columns(files: Sequence[Contents], positions: Sequence[int]) -> pa.Table:
     """Read columns of the first file, and those of the same names from the others."""
-    first = outlines[0]
+    first = files[0]
     names = [first.names[at] for at in positions]
     tables, size = [], 0
-    for outline in outlines:
-        own = _same_columns(outline, first, positions)
-        for chunk in outline.chunks:
-            table = _tidy(chunk.read(own), len(own), outline.file.label, chunk.first_row)
+    for contents in files:
+        own = _same_columns(contents, first, positions)
+        first_row = 1
+        for chunk in contents.chunks:
+            rows, first_row = chunk.read(own), chunk.first_row or first_row
+            table = _tidy(rows, len(own), contents.label, first_row)
+            first_row += len(rows)
             tables.append(table.rename_columns(names))
             size += table.nbytes
             if size > limits.PLAIN_BYTES:
                 raise InputError(
-                    f"{outline.file.label}: a table that is read whole is limited to "
+                    f"{contents.label}: a table that is read whole is limited to "
                     f"{limits.in_mib(limits.PLAIN_BYTES)} in memory. Use fewer rows or columns."
                 )
     if not any(len(table) for table in tables):
-        raise EmptyTableError(f"{first.file.label}: the table is empty.")
+        raise EmptyTableError(f"{first.label}: the table is empty.")
     if len({table.schema for table in tables}) > 1:
         tables = [table.cast(pa.schema([(name, pa.string()) for name in names])) for table in tables]
     return pa.concat_tables(tables)
@@ -68,12 +71,12 @@ def numbers(
 ) -> NDArray[np.float64]:
     """Read a column as finite numbers. `where` names the file and the column, for messages."""
     if decimal not in (None, ".", ","):
-        raise InputError(f'--decimal must be "." or ",", not "{decimal}".')
+        raise InputError(f'`decimal=` must be "." or ",", not "{decimal}".')
     text = pc.replace_substring(column, "\u2212", "-") if _is_text(column) else column
     if decimal == "," and _is_text(column):
         if pc.any(pc.match_substring(column, ".")).as_py():
             row = pc.index(pc.match_substring(column, "."), True).as_py()
-            _refuse(column, row, where, 'has a point, but --decimal is ",". Remove any thousands separators')
+            _refuse(column, row, where, 'has a point, despite `decimal=","`. Remove any thousands separators')
         text = pc.replace_substring(text, ",", ".")
     try:
         values = np.asarray(text.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
@@ -83,7 +86,7 @@ def numbers(
         row = max(0, pc.index(pc.match_substring_regex(text, _NUMBER).fill_null(True), False).as_py())
         with_point = pc.replace_substring(column.slice(row, 1), ",", ".")
         if decimal is None and pc.match_substring_regex(with_point, _NUMBER)[0].as_py():
-            _refuse(column, row, where, 'has a comma. If that is a decimal comma, pass --decimal ","')
+            _refuse(column, row, where, 'has a comma. If that is a decimal comma, pass `decimal=","`')
         if not pc.match_substring_regex(with_point, _NOT_FINITE)[0].as_py():
             _refuse(column, row, where, f"is not a number. {advice}")
         values = np.where(np.arange(len(column)) == row, np.nan, 0)
@@ -99,17 +102,17 @@ def _refuse(column: pa.Array | pa.ChunkedArray, row: int, where: str, cause: str
     raise InputError(f"{where}, data row {row + 1}: {shown} {cause}.")
 
 
-def _same_columns(outline: Contents, first: Contents, positions: Sequence[int]) -> Sequence[int]:
-    if outline.names == first.names:
+def _same_columns(contents: Contents, first: Contents, positions: Sequence[int]) -> Sequence[int]:
+    if contents.names == first.names:
         return positions
-    if not (outline.named and first.named):
-        if len(outline.names) == len(first.names):
+    if not (contents.named and first.named):
+        if len(contents.names) == len(first.names):
             return positions
-        raise InputError(f"{outline.file.label} and {first.file.label} differ in their number of columns.")
-    own = {fold(name): at for at, name in enumerate(outline.names)}
+        raise InputError(f"{contents.label} and {first.label} differ in their number of columns.")
+    own = {fold(name): at for at, name in enumerate(contents.names)}
     missing = [first.names[at] for at in positions if fold(first.names[at]) not in own]
     if missing:
-        raise InputError(f'{outline.file.label} has no column "{missing[0]}", which {first.file.label} has.')
+        raise InputError(f'{contents.label} has no column "{missing[0]}", which {first.label} has.')
     return [own[fold(first.names[at])] for at in positions]
 
 

@@ -22,7 +22,7 @@ from dcomp.store.writer import Workspace, Writer
 from dcomp.table.block import Block, Codes
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.encoding.checks import Findings, conclude, total_catch_trials, total_skipped
-from dcomp.table.encoding.layout import Layout
+from dcomp.table.columns.layout import Layout
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.encoding.rows import encode
 from dcomp.table.graph import map_blocks, stored_columns, stored_schema

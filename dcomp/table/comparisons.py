@@ -12,12 +12,13 @@ from dcomp.runtime.notebook import html_table
 from dcomp.runtime.tasks import compute
 from dcomp.table import filtering, resampling, reshaping
 from dcomp.table.base import Table
-from dcomp.table.capping import capped
+from dcomp.table.capping import capped, capped_and_cached
+from dcomp.table.columns.options import Column, ColumnOptions
 from dcomp.table.conditions import Where
 from dcomp.table.conversions import converted
 from dcomp.table.encoding.arrays import table_from_array
 from dcomp.table.encoding.choices import table_from_choices
-from dcomp.table.encoding.frames import layout_of, table_from_frame
+from dcomp.table.encoding.frames import table_from_frame
 from dcomp.table.exports import carried_by, dask_frame, to_array, with_facts_of
 from dcomp.table.graph import row_count
 from dcomp.table.groups import By
@@ -46,37 +47,35 @@ class Comparisons(Table):
     @classmethod
     def from_frame(
         cls,
-        frame: "pd.DataFrame | dd.DataFrame",
-        kind: str,
+        frame: Any,
+        kind: str | None = None,
         *,
-        columns: Sequence[str | int] | None = None,
-        choice: str | None = None,
+        columns: Sequence[Column] | None = None,
+        choice: Column | None = None,
         choice_values: Sequence[Any] | None = None,
-        count: str | None = None,
-        keep: Sequence[str] = (),
-        rater: str | None = None,
+        count: Column | Sequence[Column] | None = None,
+        keep: Sequence[Column] = (),
+        rater: Column | None = None,
+        exclude_raters: Sequence[object] = (),
+        where: Where = (),
+        cap_repeats: int | None = None,
+        packed: bool = False,
+        split: str | None = None,
         strict: bool = False,
         skip_bad: bool = False,
         npartitions: int | None = None,
     ) -> "Comparisons":
-        """A table from a pandas or Dask dataframe of the user's ids. The options are those of `dcomp.read`."""
-        if not hasattr(frame, "columns") or not hasattr(frame, "iloc"):
-            raise InputError(
-                f"This needs a pandas or Dask dataframe, not {type(frame).__name__}. See also from_array."
-            )
-        layout = layout_of(
-            list(frame.columns),
-            kind=kind,
-            columns=columns,
-            choice=choice,
-            choice_values=choice_values,
-            count=count,
-            keep=keep or carried_by(frame),
-            rater=rater,
-            strict=strict,
-            skip_bad=skip_bad,
-        )
-        return cls._of(with_facts_of(frame, table_from_frame(frame, layout, npartitions)))
+        """A table from a dataframe of pandas, Dask or Polars, or from an Arrow table, that holds the user's ids.
+
+        The options are those of `dcomp.read`, and find the same columns as in a file. Only where the frame
+        has numbers as column labels does a number mean that label.
+        """
+        given = {
+            name: value for name, value in locals().items() if name not in ("cls", "frame", "npartitions")
+        }
+        options = ColumnOptions(**given | {"keep": keep or carried_by(frame)})
+        table = with_facts_of(frame, table_from_frame(frame, options, npartitions))
+        return cls._of(table if cap_repeats is None else capped_and_cached(table, cap_repeats))
 
     @classmethod
     def from_array(

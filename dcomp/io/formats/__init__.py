@@ -1,1 +1,1 @@
-"""One module for each file format. Each turns a file into an outline: column names and chunks."""
+"""One module for each file format. Its `inspect` gives a file's `Contents`: its header and its chunks."""

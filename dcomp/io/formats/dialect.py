@@ -59,7 +59,7 @@ def find_dialect(text: str, separator: str | None, name: str, label: str) -> Dia
     if separator is not None:
         separator = _SPELLED.get(separator, separator)
         if not separator or set(separator) & set('"\r\n'):
-            raise InputError(f"--sep cannot be {separator!r}. Try ',', ';', 'tab' or 'space'.")
+            raise InputError(f"`sep=` cannot be {separator!r}. Try ',', ';', 'tab' or 'space'.")
         return Dialect(separator, newline)
 
     lines = lines[:_SNIFFED_LINES]
@@ -73,10 +73,7 @@ def find_dialect(text: str, separator: str | None, name: str, label: str) -> Dia
 
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    try:
-        return Dialect(sniffer.sniff(_regular(separated), _SEPARATORS).delimiter, newline)
-    except csv.Error:
-        return Dialect("\t" if name.endswith((".tsv", ".tab")) else ",", newline)
+    return Dialect(sniffer.sniff(_regular(separated), _SEPARATORS).delimiter, newline)
 
 
 def _regular(lines: list[str]) -> str:

@@ -12,10 +12,11 @@ import pyarrow as pa
 
 from dcomp.errors import InputError, name_some, require
 from dcomp.io import limits
-from dcomp.io.contents import SAMPLE_ROWS, Contents, text_columns
-from dcomp.io.formats.header_row import find_heading
+from dcomp.io.contents import Contents, text_columns
+from dcomp.io.formats.header_row import Heading, find_heading, with_flaws
 from dcomp.io.input_file import DAMAGE, InputFile, seekable
 from dcomp.io.options import ReadOptions
+from dcomp.table.columns.header import SAMPLE_ROWS
 from dcomp.table.kinds import fold
 
 SHEET_ROWS = 1 << 20
@@ -27,7 +28,11 @@ class SheetChunk:
 
     file: InputFile
     sheet: str
-    first_row: int
+    heading: Heading
+
+    @property
+    def first_row(self) -> int:
+        return self.heading.skip + 1
 
     def read(self, positions: Sequence[int]) -> pa.Table:
         """Read these columns as text."""
@@ -36,10 +41,11 @@ class SheetChunk:
             rows = [[_text(row[at]) if at < len(row) else "" for at in positions] for row in cells]
         while rows and not any(rows[-1]):  # Formatting alone makes Excel store a row.
             rows.pop()
-        return text_columns(rows, range(len(positions)))
+        table = text_columns(rows, range(len(positions)))
+        return with_flaws(table, self.heading.repeats(table, positions, self.file.label, self.first_row))
 
 
-def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
+def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
     """Pick the sheet, and find its header."""
     with _workbook(file) as workbook:
         sheets = {sheet.title: sheet for sheet in workbook.worksheets}
@@ -49,22 +55,29 @@ def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
             titles = [_named_sheet(list(sheets), options.sheet, file.label)]
         heads = {title: head for title in titles if any(map(any, head := _head(sheets[title])))}
     if not heads:
-        return Contents(file, (), False, [], [])
+        return Contents.empty(file)
     (title, rows), *others = heads.items()
     # A sheet of notes often comes first, and has one column where a table has several.
     tables = [name for name, head in heads.items() if any(sum(map(bool, row)) > 1 for row in head)]
     if others and tables:
         title, rows = tables[0], heads[tables[0]]
-    heading = find_heading(rows, options, file.label)
+    heading = find_heading(rows, options, file)
     notes = heading.notes
     if len(tables) > 1:
         notes += (
             f'{file.label}: read the sheet "{title}" and not {name_some(tables[1:])}. '
-            "Pass --sheet to choose.",
+            "Pass `sheet=` to choose.",
         )
     sample = [row for row in rows[heading.skip :] if any(row)]
-    chunk = SheetChunk(file, title, heading.skip + 1)
-    return Contents(file, heading.names, heading.named, sample, [chunk], notes)
+    return Contents(
+        label=file.label,
+        file=file,
+        names=heading.names,
+        named=heading.named,
+        first_rows=sample,
+        chunks=[SheetChunk(file, title, heading)],
+        notes=notes,
+    )
 
 
 @contextlib.contextmanager

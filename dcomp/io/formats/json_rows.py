@@ -1,26 +1,32 @@
-"""JSON documents, NEXT's among them, and JSON Lines. Numbers keep their digits: all is text."""
+"""JSON documents, NEXT's among them, and JSON Lines. Every value is read as text, and nested ones as JSON."""
 
 import codecs
-import io
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 
-from dcomp.errors import InputError
+from dcomp.errors import InputError, arguments, counted, name_some
 from dcomp.io import limits
-from dcomp.io.contents import SAMPLE_ROWS, Contents, numbered, text_columns
+from dcomp.io.contents import Contents
 from dcomp.io.formats.blocks import Span
 from dcomp.io.formats.text import decode, read_head
+from dcomp.io.formats.variables import check_variables, which_variable
 from dcomp.io.input_file import InputFile, read_range
 from dcomp.io.options import ReadOptions
-from dcomp.table.encoding.layout import FLAW, UNANSWERED
+from dcomp.table.columns.header import SAMPLE_ROWS, NoAnswersError, Row, numbered
+from dcomp.table.columns.layout import FLAW, UNANSWERED
+from dcomp.table.columns.nested import JSON, follow, to_text
 
-_SEVERAL, _NO_ANSWER = object(), object()
+START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[\[{]|\{\s*")')
+"""How JSON starts, for files whose name does not tell, such as JATOS's .txt."""
+
+_BROKEN, _NO_ANSWER = object(), object()
 _NEXT_FIELDS = ("q_winner", "q_loser", "q_center", "participant_uid")
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+_SPACE = re.compile(r"\s*")
 
 
 @dataclass(frozen=True)
@@ -30,130 +36,184 @@ class DocumentChunk:
     file: InputFile
     size: int
     names: tuple[str, ...]
+    variables: Sequence[str] | None
     first_row: int = 1
 
     def read(self, positions: Sequence[int]) -> pa.Table:
-        """Read these fields as text."""
-        return _to_table(_records(_document(self.file, self.size), self.file.label), self.names, positions)
+        documents = _documents(_text(self.file, self.size), self.file.label) or []
+        return _to_table(_records(documents, self.variables, self.file.label), self.names, positions)
 
 
 @dataclass(frozen=True)
 class LinesChunk:
-    """A block of JSON Lines."""
+    """A block of JSON Lines. A line may hold several records, so rows are counted on from block to block."""
 
     span: Span
     names: tuple[str, ...]
-    schema: pa.Schema
-    """The fields that held only whole numbers, or only text, in the first lines."""
 
     @property
-    def first_row(self) -> int:
-        """The number of its first line."""
-        return self.span.first_row
+    def first_row(self) -> int | None:
+        return 1 if self.span.first_row == 1 else None
 
     def within(self, span: Span) -> "LinesChunk":
-        """Give the chunk that reads only this span."""
+        """The chunk that reads only this span."""
         return replace(self, span=span)
 
     def read(self, positions: Sequence[int]) -> pa.Table:
-        """Read these fields: with Arrow where every line keeps to the types, else line by line."""
-        data = self.span.read()
-        if not data.isascii():
-            decode(data, self.span.file.label, self.first_row)
-        table = self._typed(data, [self.names[at] for at in positions])
-        return _to_table(_lines(data), self.names, positions) if table is None else table
-
-    def _typed(self, data: bytes, names: list[str]) -> pa.Table | None:
-        from pyarrow import json as arrow_json
-
-        if not set(names) <= set(self.schema.names):
-            return None
-        schema = pa.schema([self.schema.field(name) for name in names])
-        try:
-            table = arrow_json.read_json(
-                pa.BufferReader(data),
-                arrow_json.ReadOptions(use_threads=False, block_size=limits.ROW_BYTES),
-                arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
-            )
-        except pa.ArrowInvalid:
-            return None
-        # Arrow drops blank lines, which would put the numbers of later rows out.
-        return table if len(table) == data.count(b"\n") + (not data.endswith(b"\n")) else None
+        text = decode(self.span.read(), self.span.file.label, self.span.first_row)
+        return _to_table(_records_of_lines(text), self.names, positions)
 
 
-def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
-    """Outline a .json file, which some tools fill with JSON Lines."""
+def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
+    """Find the records of a .json file, which some tools fill with JSON Lines."""
     limits.check_whole(file.label, size, "Save it as JSON Lines (.jsonl), CSV or Parquet.")
-    document = _document(file, size)
-    if document is _SEVERAL:
-        return outline_lines(file, size, options)
-    records = _records(document, file.label)
-    names, named = _fields(records)
-    limits.check_width(file.label, len(names))
-    chunks = [DocumentChunk(file, size, names)] if names else []
-    return Contents(file, names, named, _sample(records, names), chunks)
+    documents = _documents(_text(file, size), file.label)
+    if documents is None:
+        return inspect_lines(file, size, options)
+    records = _records(documents, options.variable, file.label)
+    contents = _contents(file, records)
+    chunks = [DocumentChunk(file, size, contents.names, options.variable)] if contents.names else []
+    notes = () if options.variable or not documents else _unread_lists(documents[0], records, file.label)
+    return replace(contents, chunks=chunks, notes=notes)
 
 
-def outline_lines(file: InputFile, size: int, options: ReadOptions) -> Contents:
-    """Outline JSON Lines. The columns are the fields of the first lines."""
+def inspect_lines(file: InputFile, size: int, options: ReadOptions) -> Contents:
+    """The columns of JSON Lines are the fields of the first lines."""
+    if options.variable:
+        raise InputError(
+            f"{file.label} has a record on each line, so `variable=` does not apply. Reach into the records with "
+            f"dotted names, such as {arguments(columns=[f'{options.variable[0]}.left'])}."
+        )
     start, text = read_head(file, size, least=limits.MIB)
-    head = text.encode()
-    records = [record for record in _lines(head) if isinstance(record, dict | list)]
-    names, named = _fields(records)
-    limits.check_width(file.label, len(names))
-    if not names:
-        if text.strip():
-            raise InputError(f"{file.label} is not JSON Lines: each line must be one JSON object.")
-        return Contents(file, (), False, [], [])
-    span = Span(file, None, start, size, 1, len(head) / (head.count(b"\n") or 1), whole=True)
-    chunk = LinesChunk(span, names, _plain_types(head) if named else pa.schema([]))
-    return Contents(file, names, named, _sample(records, names), [chunk])
+    contents = _contents(file, _records_of_lines(text))
+    if not contents.names:
+        if text.strip("[]{} \t\r\n"):
+            raise NoAnswersError(f"{file.label} is not JSON Lines: each line must be one JSON object.")
+        return contents
+    span = Span(file, None, start, size, 1, len(text.encode()) / (text.count("\n") or 1), whole=True)
+    return replace(contents, chunks=[LinesChunk(span, contents.names)])
 
 
-def _document(file: InputFile, size: int) -> Any:
-    text = decode(read_range(file, 0, size).removeprefix(codecs.BOM_UTF8), file.label, 1)
+def _text(file: InputFile, size: int) -> str:
+    return decode(read_range(file, 0, size).removeprefix(codecs.BOM_UTF8), file.label, 1)
+
+
+def _values(text: str) -> Iterator[tuple[Any, int]]:
+    """The JSON values that follow each other in a text, each with the offset of the next."""
+    at = len(text) - len(text.lstrip())
+    while at < len(text):
+        value, at = JSON.raw_decode(text, at)
+        if at < len(text):
+            at = _SPACE.match(text, at).end()  # type: ignore[union-attr]
+        yield value, at
+
+
+def _documents(text: str, label: str) -> list[Any] | None:
+    """The values of a file, or None if its first line is a value of its own and more follow."""
+    documents: list[Any] = []
     try:
-        return _DECODER.decode(text) if text.strip() else []
+        for value, following in _values(text):
+            if not documents and following < len(text) and "\n" not in text[:following].strip():
+                return None
+            documents.append(value)
     except json.JSONDecodeError as error:
-        if error.msg == "Extra data" and "\n" not in text[: error.pos].strip():
-            return _SEVERAL
         where = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"{file.label}, {where}: not valid JSON ({error.msg}).") from None
+        raise NoAnswersError(f"{label}, {where}: not valid JSON ({error.msg}).") from None
     except RecursionError:
-        raise InputError(f"{file.label} is nested too deeply to be a table.") from None
+        raise InputError(f"{label} is nested too deeply to be a table.") from None
+    return documents
 
 
-def _lines(data: bytes) -> Iterator[Any]:
-    for line in io.BytesIO(data):
+def _records_of_lines(text: str) -> list[Any]:
+    """A line holds a record, or a list of objects as JATOS writes it. A blank line is an empty record."""
+    records: list[Any] = []
+    for line in text.removesuffix("\n").split("\n") if text else ():
+        before = len(records)
         try:
-            yield _DECODER.decode(line.decode()) if line.strip() else {}
+            for value, _ in _values(line):
+                if isinstance(value, list) and value and isinstance(value[0], dict):
+                    records += value
+                else:
+                    records.append(value)
         except (json.JSONDecodeError, RecursionError):
-            yield None
+            records[before:] = [_BROKEN]
+        if len(records) == before:
+            records.append({})
+    return records
 
 
-def _records(document: Any, label: str) -> list[Any]:
-    """Find the rows: a list, NEXT's answers by rater, one list in a wrapper, or a dict of columns."""
+def _records(documents: Sequence[Any], variables: Sequence[str] | None, label: str) -> list[Any]:
+    if len(documents) > 1 and not variables:
+        return [record for each in documents for record in (each if isinstance(each, list) else [each])]
+    return [
+        record
+        for each in documents
+        for record in (_side_by_side(each, variables, label) if variables else _table(each, label))
+    ]
+
+
+def _table(document: Any, label: str) -> list[Any]:
+    """Find the rows: a list, NEXT's answers by rater, one list in a wrapper, or an object of columns."""
     if isinstance(document, list):
         return document
     if isinstance(document, dict):
         if isinstance(by_rater := document.get("participant_responses"), dict):
             return list(_next_records(by_rater))
-        lists = [
-            value
-            for value in document.values()
-            if isinstance(value, list) and value and isinstance(value[0], dict | list)
+        lengths = _lengths(document)
+        tables = [
+            name for name, length in lengths.items() if length and isinstance(document[name][0], dict | list)
         ]
-        if len(lists) == 1:
-            columns = document.get("columns")  # As pandas writes with orient="split".
-            if isinstance(columns, list) and all(isinstance(row, list) for row in lists[0]):
-                return [dict(zip(map(str, columns), row, strict=False)) for row in lists[0]]
-            return lists[0]
-        if not lists and (records := _from_columns(document)) is not None:
+        if len(tables) == 1:
+            rows, columns = (
+                document[tables[0]],
+                document.get("columns"),
+            )  # As pandas writes with orient="split".
+            if isinstance(columns, list) and all(isinstance(row, list) for row in rows):
+                return [dict(zip(map(str, columns), row, strict=False)) for row in rows]
+            return list(rows)
+        if not tables and (records := _from_columns(document)) is not None:
             return records
-    raise InputError(
-        f"{label}: found no table in this JSON. Expected a list of objects or of lists, an object "
-        'with one such list, or NEXT\'s "participant_responses".'
+        if lengths:
+            shapes = {name: counted(length, "row") for name, length in lengths.items()}
+            raise which_variable(label, shapes, lengths, tables or list(lengths))
+    raise NoAnswersError(
+        f"{label}: found no table in this JSON. Expected a list of objects or of lists, an object with one such "
+        'list, or NEXT\'s "participant_responses". Name a list that lies deeper as in `variable="data.trials"`.'
     )
+
+
+def _lengths(document: Any) -> dict[str, int]:
+    fields = document.items() if isinstance(document, dict) else ()
+    return {name: len(value) for name, value in fields if isinstance(value, list)}
+
+
+def _unread_lists(document: Any, records: Sequence[Any], label: str) -> tuple[str, ...]:
+    """A note on the lists beside the table that have a value for each of its rows, and may be the answers."""
+    beside = [name for name, length in _lengths(document).items() if length == len(records) > 0]
+    table = [name for name in beside if isinstance(document[name][0], dict | list)]
+    if not table or len(beside) == 1 or "columns" in document:
+        return ()
+    others = [name for name in beside if name not in table]
+    return (
+        f'{label}: read the list "{table[0]}" and not {name_some(others)}. To read them side by side, pass '
+        f"{arguments(variable=table + others)}.",
+    )
+
+
+def _side_by_side(document: Any, variables: Sequence[str], label: str) -> list[Any]:
+    found = {name: follow(document, name.split(".")) for name in variables}
+    if len(found) == 1 and isinstance(only := found[variables[0]], dict):
+        return _table(only, label)
+    check_variables(label, variables, _lengths(document) | _lengths(found))
+    if len(found) == 1:
+        return list(found[variables[0]])
+    records: list[dict[str, Any]] = [{} for _ in found[variables[0]]]
+    for name, values in found.items():
+        for record, value in zip(records, values, strict=True):
+            if isinstance(value, list):
+                value = {f"{name}.{place}": each for place, each in enumerate(value, 1)}
+            record.update(value if isinstance(value, dict) else {name: value})
+    return records
 
 
 def _from_columns(document: dict[str, Any]) -> list[Any] | None:
@@ -161,10 +221,12 @@ def _from_columns(document: dict[str, Any]) -> list[Any] | None:
     if all(isinstance(value, list) for value in values) and len(set(map(len, values))) <= 1:
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     if not all(isinstance(value, dict) for value in values):
-        return [document] if not any(isinstance(value, dict | list) for value in values) else None
+        return [document] if not any(isinstance(value, list) for value in values) else None
     if all(key.isdecimal() for key in document) and not all(map(str.isdecimal, values[0])):
         return values  # Records under their row numbers.
     rows = dict.fromkeys(key for value in values for key in value)
+    if len(rows) * len(values) > 100 * sum(map(len, values)):  # Too sparse to be columns.
+        return None
     return [{name: column.get(row) for name, column in document.items()} for row in rows]
 
 
@@ -175,58 +237,36 @@ def _next_records(by_rater: dict[str, Any]) -> Iterator[Any]:
             if isinstance(answer, list) and len(answer) == 3:
                 yield dict(zip(_NEXT_FIELDS, [*answer, rater], strict=True))
             else:
-                yield _NO_ANSWER if answer is None else None
+                yield _NO_ANSWER if answer is None else _BROKEN
 
 
-def _fields(records: Sequence[Any]) -> tuple[tuple[str, ...], bool]:
-    keys = dict.fromkeys(key for record in records if isinstance(record, dict) for key in record)
-    if keys:
-        return tuple(keys), True
-    widths = [len(record) for record in records[:SAMPLE_ROWS] if isinstance(record, list)]
-    return numbered(max(widths, key=widths.count, default=0)), False
+def _contents(file: InputFile, records: Sequence[Any]) -> Contents:
+    names = tuple(dict.fromkeys(key for record in records if isinstance(record, dict) for key in record))
+    named = bool(names)
+    if not named:
+        widths = [len(record) for record in records[:SAMPLE_ROWS] if isinstance(record, list)]
+        names = numbered(max(widths, key=widths.count, default=0))
+    limits.check_width(file.label, len(names))
+    first = _to_table(records[:SAMPLE_ROWS], names, range(len(names))).columns[: len(names)]
+    sample: list[Row] = [
+        row for row in zip(*(column.to_pylist() for column in first), strict=True) if any(row)
+    ]
+    return Contents(label=file.label, file=file, names=names, named=named, first_rows=sample)
 
 
-def _sample(records: Sequence[Any], names: tuple[str, ...]) -> list[list[str]]:
-    rows = (_cells(record, names, range(len(names))) for record in records[:SAMPLE_ROWS])
-    return [row for row in rows if row and any(row)]
-
-
-def _cells(record: Any, names: Sequence[str], positions: Sequence[int]) -> list[str] | None:
-    if isinstance(record, dict):
-        return [_text(record.get(names[at])) for at in positions]
-    if isinstance(record, list) and len(record) <= len(names):
-        return [_text(record[at]) if at < len(record) else "" for at in positions]
-    return None
-
-
-def _to_table(records: Any, names: Sequence[str], positions: Sequence[int]) -> pa.Table:
-    rows, flaws = [], []
-    for record in records:
-        cells = _cells(record, names, positions)
-        rows.append(cells or [])
-        cause = UNANSWERED if record is _NO_ANSWER else "it is not a JSON record like the others"
-        flaws.append(cause if cells is None else None)
+def _to_table(records: list[Any], names: Sequence[str], positions: Sequence[int]) -> pa.Table:
+    flaws = {}
+    for row, record in enumerate(records):
+        if isinstance(record, list) and len(record) <= len(names):
+            records[row] = dict(zip(names, record, strict=False))
+        elif not isinstance(record, dict):
+            records[row] = {}
+            flaws[row] = UNANSWERED if record is _NO_ANSWER else "it is not a JSON record like the others"
     try:
-        table = text_columns(rows, range(len(positions)))
+        columns = {
+            str(at): pa.array([to_text(record.get(names[at])) for record in records], pa.string())
+            for at in positions
+        }
     except UnicodeEncodeError:
         raise InputError(r"The JSON has half of a surrogate pair (\ud800 to \udfff).") from None
-    return table.append_column(FLAW, pa.array(flaws)) if any(flaws) else table
-
-
-def _text(value: Any) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _plain_types(head: bytes) -> pa.Schema:
-    types: dict[str, set[type]] = {}
-    for line in head.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]:
-        try:
-            for key, value in json.loads(line).items():
-                types.setdefault(key, set()).add(type(value))
-        except (ValueError, AttributeError, RecursionError):
-            continue
-    arrow_types = {frozenset([int]): pa.int64(), frozenset([str]): pa.string()}
-    found = {key: arrow_types.get(frozenset(each - {type(None)})) for key, each in types.items()}
-    return pa.schema([(key, each) for key, each in found.items() if each is not None])
+    return pa.table(columns | ({FLAW: [flaws.get(row) for row in range(len(records))]} if flaws else {}))

@@ -4,7 +4,7 @@ import io
 import math
 import tokenize
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from dcomp.errors import InputError
 from dcomp.io import limits
-from dcomp.io.contents import Contents, numbered
+from dcomp.io.contents import Contents
 from dcomp.io.formats import blocks
 from dcomp.io.input_file import InputFile, read_range
 from dcomp.io.options import ReadOptions
+from dcomp.table.columns.header import SAMPLE_ROWS, Row, numbered, sample_of
 
 _HEADER_BYTES = 16 * 1024
 
@@ -50,14 +51,18 @@ class NpyChunk:
             else:
                 matrix = cells.reshape((-1, width), order="F" if self.by_column else "C")
                 columns = [matrix[:, at] for at in positions]
-        return pa.table([_to_arrow(each) for each in columns], names=[str(at) for at in positions])
+        return pa.table([to_arrow(each) for each in columns], names=[str(at) for at in positions])
+
+    def sample(self) -> Sequence[Row]:
+        width = len(self.dtype.names) if self.dtype.names else self.shape[1]
+        return sample_of(replace(self, rows=self.rows[:SAMPLE_ROWS]).read(range(width)))
 
     def _cells(self, first: int, count: int) -> NDArray[Any]:
         start = self.offset + first * self.dtype.itemsize
         return np.frombuffer(read_range(self.file, start, start + count * self.dtype.itemsize), self.dtype)
 
 
-def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
+def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
     """Read the header, and divide the rows into chunks."""
     head = io.BytesIO(read_range(file, 0, min(size, _HEADER_BYTES)))
     try:
@@ -79,7 +84,7 @@ def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
     if min(shape) < 0 or head.tell() + math.prod(shape) * dtype.itemsize > size:
         raise InputError(f"{file.label} is shorter than its header says. Copy it again.")
     if not math.prod(shape):
-        return Contents(file, (), False, [], [])
+        return Contents.empty(file)
 
     height, width = (*shape, 1)[:2]
     limits.check_width(file.label, width)
@@ -87,10 +92,11 @@ def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
     runs = [range(start, min(start + step, height)) for start in range(0, height, step)]
     by_column = by_column and width > 1
     chunks = [NpyChunk(file, head.tell(), dtype, (height, width), by_column, run) for run in runs]
-    return Contents(file, dtype.names or numbered(width), bool(dtype.names), [], chunks)
+    names = dtype.names or numbered(width)
+    return Contents(label=file.label, file=file, names=names, named=bool(dtype.names), chunks=chunks)
 
 
-def _to_arrow(cells: NDArray[Any]) -> pa.Array:
+def to_arrow(cells: NDArray[Any]) -> pa.Array:
     if cells.dtype.kind in "US":
         return pa.array(cells.tolist())
     native = np.float64 if cells.dtype.kind == "f" else cells.dtype.newbyteorder("=")

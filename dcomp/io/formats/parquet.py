@@ -1,7 +1,8 @@
 """Parquet, read by runs of row groups."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -12,6 +13,9 @@ from dcomp.io.contents import Contents
 from dcomp.io.formats import blocks
 from dcomp.io.input_file import InputFile, seekable
 from dcomp.io.options import ReadOptions
+from dcomp.table.columns.header import SAMPLE_ROWS, Row, sample_of
+from dcomp.table.columns.nested import follow
+from dcomp.table.exports import FACTS
 
 SLICE_ROWS = 2**24
 _TABLE_BATCH_ROWS = 2**22
@@ -42,6 +46,11 @@ class ParquetChunk:
             return None
         return len(self.rows), self._batches(positions, _SMALL_BATCH_ROWS)
 
+    def sample(self) -> Sequence[Row]:
+        with _opened(self.file, streaming=True) as parquet:
+            first = itertools.islice(parquet.iter_batches(SAMPLE_ROWS, self.row_groups, use_threads=False), 1)
+            return [row for batch in first for row in sample_of(pa.table(batch))]
+
     def _batches(self, positions: Sequence[int], size: int) -> Iterator[pa.RecordBatch]:
         fields = [self.schema.field(at) for at in positions]
         names = [field.name for field in fields]
@@ -60,12 +69,12 @@ class ParquetChunk:
         raise InputError(f"{self.file.label} changed while it was being read. Read it again.")
 
 
-def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
+def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
     """Read the footer, and group the row groups into chunks."""
     with _opened(file) as parquet:
         schema, footer = parquet.schema_arrow.remove_metadata(), parquet.metadata
         sizes = [footer.row_group(at).num_rows for at in range(footer.num_row_groups)]
-        asked = (footer.metadata or {}).get(ASKED_KEY.encode())
+        asked = _asked(footer.metadata or {})
     chunks = []
     first, rows, first_row = 0, 0, 1
     for at, n_rows in enumerate(sizes):
@@ -75,16 +84,32 @@ def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
                 own = range(start, min(start + SLICE_ROWS, rows))
                 chunks.append(ParquetChunk(file, schema, range(first, at + 1), own, first_row + start))
             first, rows, first_row = at + 1, 0, first_row + rows
-    return Contents(file, tuple(schema.names), True, [], chunks, asked=asked.decode() if asked else None)
+    return Contents(label=file.label, file=file, names=tuple(schema.names), chunks=chunks, asked=asked)
+
+
+def _asked(metadata: Mapping[bytes, bytes]) -> str | None:
+    """The question as dcomp recorded it, or as pandas saved it with a frame that `to_frame` made."""
+    asked = metadata.get(ASKED_KEY.encode(), b"").decode(errors="replace")
+    return asked or follow(
+        metadata.get(b"pandas", b"").decode(errors="replace"), ["attributes", FACTS, "asked"]
+    )
 
 
 @contextlib.contextmanager
-def _opened(file: InputFile, as_dictionary: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+def _opened(
+    file: InputFile, as_dictionary: Sequence[str] = (), *, streaming: bool = False
+) -> Iterator[pq.ParquetFile]:
+    """With `streaming`, a column is fetched a page at a time and not a whole row group at once."""
     with contextlib.ExitStack() as stack:
         local = "file" in file.fs.protocol and not file.packed
         stream = stack.enter_context(pa.OSFile(file.path) if local else seekable(file))
         try:
-            yield pq.ParquetFile(stream, read_dictionary=as_dictionary, pre_buffer=not local)
+            yield pq.ParquetFile(
+                stream,
+                read_dictionary=as_dictionary,
+                pre_buffer=not (local or streaming),
+                buffer_size=2**16 * streaming,
+            )
         except (pa.ArrowException, OSError) as error:
             if getattr(error, "errno", None) or isinstance(error, MemoryError):
                 raise

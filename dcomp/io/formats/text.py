@@ -12,13 +12,13 @@ from pyarrow import csv as arrow_csv
 
 from dcomp.errors import InputError
 from dcomp.io import limits
-from dcomp.io.contents import SAMPLE_ROWS, Contents, text_columns
+from dcomp.io.contents import Contents, text_columns
 from dcomp.io.formats.blocks import Span, row_ends, row_too_long, unclosed_quote
 from dcomp.io.formats.dialect import Dialect, find_dialect
-from dcomp.io.formats.header_row import find_heading
+from dcomp.io.formats.header_row import Heading, find_heading, with_flaws
 from dcomp.io.input_file import InputFile, not_text, read_range
 from dcomp.io.options import ReadOptions
-from dcomp.table.encoding.layout import FLAW, REPEATED_HEADER
+from dcomp.table.columns.header import SAMPLE_ROWS
 
 _HEAD_BYTES = 64 * 1024
 _ENOUGH_LINES = 30
@@ -30,9 +30,11 @@ class TextChunk:
 
     span: Span
     dialect: Dialect
-    width: int
-    header: tuple[str, ...] | None
-    """The header's cells: files that were joined end to end repeat them."""
+    heading: Heading
+
+    @property
+    def width(self) -> int:
+        return len(self.heading.names)
 
     @property
     def first_row(self) -> int:
@@ -58,13 +60,9 @@ class TextChunk:
         flaws: dict[int, str] = {}
         if ragged:
             table = self._with_ragged(table, ragged, positions, flaws)
-        if self.header and max(self.header, key=len).encode() in data:
-            flaws |= dict.fromkeys(self._repeated_headers(table, positions), REPEATED_HEADER)
-        if flaws:
-            causes = np.full(len(table), None, dtype=object)
-            causes[list(flaws)] = list(flaws.values())
-            table = table.append_column(FLAW, pa.array(causes, pa.string()))
-        return table
+        if any(sign in data for sign in self.heading.signs(positions)):
+            flaws |= self.heading.repeats(table, positions, self.span.file.label, self.first_row)
+        return with_flaws(table, flaws)
 
     def _parse(
         self, data: bytes, positions: Sequence[int], quoted: bool, ragged: list[tuple[int, str]]
@@ -114,30 +112,16 @@ class TextChunk:
         for (at, _), row in zip(ragged, rows, strict=True):
             if any(cell.strip() for cell in row[self.width :]):
                 flaws[at] = (
-                    f"it has {len(row)} cells where the table has {self.width} (a cell that holds "
-                    "the separator must be quoted)"
+                    f"it has {len(row)} cells where the table has {self.width} (every column needs a name in "
+                    "the header, and a cell that holds the separator needs quotes)"
                 )
         is_ragged = np.zeros(len(table) + len(rows), dtype=bool)
         is_ragged[[at for at, _ in ragged]] = True
         order = np.where(is_ragged, len(table) + is_ragged.cumsum(), (~is_ragged).cumsum()) - 1
         return pa.concat_tables([table, text_columns(rows, positions)]).take(order)
 
-    def _repeated_headers(self, table: pa.Table, positions: Sequence[int]) -> list[int]:
-        import pyarrow.compute as pc
 
-        assert self.header is not None
-        same = np.ones(len(table), dtype=bool)
-        for column, at in zip(table.columns, positions, strict=True):
-            name = self.header[at]
-            if name.isdecimal():  # A header of numbers is a possible row.
-                return []
-            same &= pc.equal(pc.utf8_trim(column, " \t\ufeff"), name).to_numpy()
-            if not same.any():
-                return []
-        return [int(at) for at in np.flatnonzero(same)]
-
-
-def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
+def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
     """Find the dialect and the header from the start of the file."""
     start, text = read_head(file, size)
     dialect = find_dialect(text, options.sep, file.name, file.label)
@@ -154,15 +138,22 @@ def outline(file: InputFile, size: int, options: ReadOptions) -> Contents:
     if room == SAMPLE_ROWS:
         if len(rows) == 100 * SAMPLE_ROWS or start + len(head) < size:
             raise InputError(f"{file.label} starts with {len(rows):,} empty rows or more. Remove them.")
-        return Contents(file, (), False, [], [])
+        return Contents.empty(file)
 
-    heading = find_heading(rows, options, file.label)
+    starts = [line.lstrip()[:1] for line in head.splitlines()[:SAMPLE_ROWS] if line.strip()]
+    heading = find_heading(rows, options, file, quoted=set(starts) == {b'"'})
     start += _length_of_rows(head, heading.skip, dialect)
     row_bytes = len(head) / max(1, head.count(dialect.newline))
     span = Span(file, dialect, start, size, heading.skip + 1, row_bytes, whole=True)
-    chunk = TextChunk(span, dialect, len(heading.names), heading.names if heading.named else None)
-    sample = [row for row in rows[heading.skip :] if any(row)]
-    return Contents(file, heading.names, heading.named, sample, [chunk], heading.notes)
+    return Contents(
+        label=file.label,
+        file=file,
+        names=heading.names,
+        named=heading.named,
+        first_rows=[row for row in rows[heading.skip :] if any(row)],
+        chunks=[TextChunk(span, dialect, heading)],
+        notes=heading.notes,
+    )
 
 
 def read_head(file: InputFile, size: int, least: int = _HEAD_BYTES) -> tuple[int, str]:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from dcomp.errors import InputError, check_count
+from dcomp.table.conditions import Condition, parse_conditions
 from dcomp.table.kinds import COLUMNS
 
 Column = str | int
@@ -68,7 +70,7 @@ class ColumnOptions:
     exclude_raters: Sequence[object] = option(
         list, "IDS", "Raters to leave out.", default=(), column=True, store=True, ingest=False
     )
-    where: Any = option(
+    where: Sequence[Condition] = option(
         list,
         "CONDITION",
         'Read only such rows: phase=main, country=de,fr, status!=Rejected or "date>=2026-11-01". May be repeated.',
@@ -100,7 +102,10 @@ class ColumnOptions:
             # A comma in `count` may be part of one column's name, which only the header can tell.
             if each.metadata.get("type") is list and each.name not in ("count", "where"):
                 object.__setattr__(self, each.name, as_tuple(getattr(self, each.name)) or each.default)
-        object.__setattr__(self, "where", self.where or ())
+        object.__setattr__(self, "where", parse_conditions(self.where))
+        check_count("`cap_repeats=`", self.cap_repeats, optional=True)
+        if self.split == "":
+            raise InputError('`split=` needs the text between the values, such as "|" or "space".')
 
 
 def as_tuple(value: Any) -> tuple[Any, ...]:

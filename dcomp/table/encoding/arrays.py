@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from dcomp.errors import InputError
 from dcomp.table.base import Table
+from dcomp.table.columns.options import ColumnOptions
 from dcomp.table.encoding.frames import table_from_frame
-from dcomp.table.encoding.layout import Layout
 from dcomp.table.ids import index_for
 from dcomp.table.kinds import COLUMNS, check_kind
 from dcomp.table.partition import Partition
@@ -46,8 +46,7 @@ def table_from_array(
     frame = pd.DataFrame(array, columns=list(names), copy=False)
     if votes is not None:
         frame["count"] = votes
-    layout = Layout(kind, names, count=None if votes is None else "count", skip_bad=skip_bad)
-    table = table_from_frame(frame, layout, npartitions, "The array")
+    table = table_from_frame(frame, ColumnOptions(kind=kind, skip_bad=skip_bad), npartitions, "The array")
     return table if items is None else _named(table, items)
 
 

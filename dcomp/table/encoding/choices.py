@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from dcomp.errors import InputError, warn
 from dcomp.table.base import Table
 from dcomp.table.block import PARTITION_ROWS, Codes
+from dcomp.table.columns.layout import FLAW, UNANSWERED, Layout
 from dcomp.table.encoding.arrays import one_for_each
-from dcomp.table.encoding.layout import FLAW, UNANSWERED, Layout
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.encoding.scan import assemble_in_memory
 from dcomp.table.groups import cell_hashes

@@ -1,99 +1,86 @@
-"""A table from a dataframe."""
+"""A table from a dataframe of pandas, Dask or Polars, or from an Arrow table."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from dask.base import is_dask_collection
 
-from dcomp.errors import InputError, name_some
+from dcomp.errors import InputError
 from dcomp.table.base import Table
 from dcomp.table.block import PARTITION_ROWS
-from dcomp.table.encoding.layout import Layout
+from dcomp.table.columns.header import SAMPLE_ROWS, Header, Row, sample_of
+from dcomp.table.columns.options import ColumnOptions
+from dcomp.table.columns.resolver import resolve
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.encoding.scan import assemble, assemble_in_memory
 from dcomp.table.ids import to_arrow
-from dcomp.table.kinds import COLUMNS, RATER, check_kind, fold
-
-if TYPE_CHECKING:
-    import dask.dataframe as dd
-
-Name = str | int
-
-
-def layout_of(
-    header: Sequence[Any],
-    *,
-    kind: str,
-    columns: Sequence[Name] | None,
-    choice: Name | None,
-    choice_values: Sequence[Any] | None,
-    count: Name | None,
-    keep: Sequence[Name],
-    rater: Name | None,
-    strict: bool,
-    skip_bad: bool,
-) -> Layout:
-    """Match the caller's names to a frame's columns, ignoring letter case and surrounding spaces."""
-    names = [str(name) for name in header]
-    spellings = {fold(name): name for name in names} | {name: name for name in names}
-
-    def find(name: Name) -> str:
-        found = spellings.get(str(name), spellings.get(fold(str(name))))
-        if found is None:
-            raise InputError(f'The frame has no column "{name}". Its columns are: {name_some(names, 20)}.')
-        if names.count(found) > 1:
-            raise InputError(f'The frame has several columns named "{found}". Rename all but one.')
-        return found
-
-    roles = {
-        "choice": None if choice is None else find(choice),
-        "count": spellings.get("count") if count is None else find(count),
-        "rater": spellings.get(RATER) if rater is None else find(rater),
-    }
-    kept = tuple(find(name) for name in ([keep] if isinstance(keep, str) else keep))
-    if columns is None:
-        ours = COLUMNS[check_kind(kind)]
-        others = [name for name in names if name not in (*roles.values(), *kept)]
-        # Position decides only where no name suggests another order.
-        unnamed = len(others) == len(ours) and not any(
-            name in spellings for kind_names in COLUMNS.values() for name in kind_names
-        )
-        columns = others if unnamed else ours
-    return Layout(
-        kind,
-        tuple(find(name) for name in columns),
-        choice_values=None if choice_values is None else tuple(str(value) for value in choice_values),
-        keep=kept,
-        strict=strict,
-        skip_bad=skip_bad,
-        choice=roles["choice"],
-        count=roles["count"],
-        rater=roles["rater"],
-    )
 
 
 def table_from_frame(
-    frame: "pd.DataFrame | dd.DataFrame", layout: Layout, npartitions: int | None, label: str = "The frame"
+    frame: Any, options: ColumnOptions, npartitions: int | None, label: str = "The frame"
 ) -> Table:
     if npartitions is not None and npartitions < 1:
-        raise InputError(f"npartitions must be at least 1, not {npartitions}.")
-    frame = frame[[name for name in frame.columns if str(name) in layout.needed]]
-    if isinstance(frame, pd.DataFrame):
-        bounds = np.linspace(0, len(frame), (npartitions or len(frame) // PARTITION_ROWS + 1) + 1).astype(int)
-        slices = [frame.iloc[start:stop] for start, stop in zip(bounds[:-1], bounds[1:], strict=True)]  # noqa: RUF007
-        return assemble_in_memory([Piece(label, partial(_copy_to_arrow, rows), layout) for rows in slices])
-    if npartitions is not None:
-        frame = frame.repartition(npartitions=npartitions)
-    return assemble([Piece(label, _to_arrow, layout, inputs=(part,)) for part in frame.to_delayed()])
+        raise InputError(f"`npartitions=` must be at least 1, not {npartitions}.")
+    frame = _pandas_or_arrow(frame)
+    names = tuple(frame.column_names if isinstance(frame, pa.Table) else map(str, frame.columns))
+    if (whole := ",".join(map(str, options.keep))) in names:  # One name with commas in it.
+        options = replace(options, keep=[whole])
+    header = Header(label=label, names=names, first_rows=partial(_first_rows, frame), is_frame=True)
+    found = resolve(header, options)
+    found.announce(is_lazy=is_dask_collection(frame))
+    if is_dask_collection(frame):
+        frame = frame.iloc[:, list(found.positions.values())]
+        frame = frame if npartitions is None else frame.repartition(npartitions=npartitions)
+        load = partial(_to_arrow, {name: at for at, name in enumerate(found.positions)})
+        return assemble([Piece(label, load, found.layout, inputs=(part,)) for part in frame.to_delayed()])
+    bounds = np.linspace(0, len(frame), (npartitions or len(frame) // PARTITION_ROWS + 1) + 1).astype(int)
+    loads = [partial(_rows, frame, found.positions, *edges) for edges in itertools.pairwise(bounds)]
+    return assemble_in_memory([Piece(label, load, found.layout) for load in loads])
 
 
-def _to_arrow(frame: pd.DataFrame) -> pa.Table:
-    return pa.table({str(name): to_arrow(frame[name]) for name in frame.columns})
+def _pandas_or_arrow(frame: Any) -> Any:
+    if hasattr(frame, "columns") and hasattr(frame, "iloc"):
+        return frame
+    if hasattr(frame, "columns") and hasattr(frame, "to_arrow"):
+        return frame.to_arrow()
+    if isinstance(frame, pa.Table | pa.RecordBatch):
+        return pa.table(frame)
+    advice = "Call its collect() first." if hasattr(frame, "collect") else "See also from_array."
+    raise InputError(
+        f"This needs a dataframe of pandas, Dask or Polars, or an Arrow table, not {type(frame).__name__}. {advice}"
+    )
 
 
-def _copy_to_arrow(frame: pd.DataFrame) -> pa.Table:
-    """Arrow shares NumPy's memory, which the caller may go on to change."""
-    return _to_arrow(frame.copy())
+def _first_rows(frame: Any) -> list[Row]:
+    if isinstance(frame, pa.Table):
+        return sample_of(frame)
+    first = frame.partitions[0] if is_dask_collection(frame) else frame
+    head = first.head(SAMPLE_ROWS) if first is frame else first.map_partitions(_head).compute()
+    return sample_of(_to_arrow({str(at): at for at in range(head.shape[1])}, head))
+
+
+def _head(frame: pd.DataFrame) -> pd.DataFrame:
+    """Dask's own `head` warns of a partition with fewer rows."""
+    return frame.head(SAMPLE_ROWS)
+
+
+def _rows(frame: Any, positions: Mapping[str, int], start: int, stop: int) -> pa.Table:
+    """A copy, because Arrow shares NumPy's memory, which the caller may go on to change."""
+    if isinstance(frame, pa.Table):
+        rows = frame.select(list(positions.values()))[start:stop]
+        columns = [
+            each.cast(pa.large_string()) if each.type == pa.string_view() else each for each in rows.columns
+        ]
+        return pa.table(columns, names=list(positions)).take(np.arange(len(rows)))
+    own = frame.iloc[start:stop, list(positions.values())].copy()
+    return _to_arrow({name: at for at, name in enumerate(positions)}, own)
+
+
+def _to_arrow(positions: Mapping[str, int], frame: pd.DataFrame) -> pa.Table:
+    return pa.table({name: to_arrow(frame.iloc[:, at]) for name, at in positions.items()})

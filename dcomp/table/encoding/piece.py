@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from dcomp.table.encoding.layout import Layout
+from dcomp.table.columns.layout import Layout
 from dcomp.table.partition import Input
 
 

@@ -1,19 +1,26 @@
 """One piece of a user's table as item codes, under the rules for rows that hold no comparison."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dcomp.errors import arguments
 from dcomp.table.block import MOST_VOTES_IN_A_ROW, Block, Codes, Votes
-from dcomp.table.encoding.layout import FLAW, REPEATED_HEADER, UNANSWERED, Layout
+from dcomp.table.columns import nested
+from dcomp.table.columns.known import BAD_STATUSES
+from dcomp.table.columns.layout import FLAW, REPEATED_HEADER, UNANSWERED, Layout
+from dcomp.table.conditions import Condition
+from dcomp.table.encoding.unpacking import unpack
 from dcomp.table.ids import canonical, code_columns, positions_in, to_arrow
-from dcomp.table.kinds import POSITION, RATER
+from dcomp.table.kinds import POSITION, RATER, fold
+from dcomp.table.matching import Found, mask, values_found
 from dcomp.table.numbering import Cells, in_use, recode
 from dcomp.table.questions import picked_first, repeats_an_item
 
@@ -26,16 +33,55 @@ EXCLUDED = "excluded rater"
 
 # What jsPsych, R and pandas write for no response. Among ids only the first cannot be meant as one.
 _NO_CHOICE = ("null", "na", "nan", "none")
+_FEW = 12
 _TRUTH = {"true": "1", "false": "0"}
+
+
+class Problem(NamedTuple):
+    """A row that stops the run, counted from 0 within its piece. One that is not malformed holds no comparison."""
+
+    row: int
+    cause: str
+    malformed: bool
+
+
+@dataclass
+class Evidence:
+    """What only all pieces together can judge: whether the options suit the table."""
+
+    found: dict[Condition, Found] = field(default_factory=dict)
+    """The values that each condition names and that occur."""
+    unmet: int = 0
+    """The rows that the conditions left out."""
+    excluded: set[str] = field(default_factory=set)
+    """Those of the raters to leave out who occur."""
+    choices: Counter[str] = field(default_factory=Counter)
+    """The rows with each valid choice, for the commonest few."""
+    unknown_choices: Counter[str] = field(default_factory=Counter)
+    bad_counts: int = 0
+    """The counts that are fractions or negative."""
+    statuses: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The kept rows that the survey's tool marks as bad, by column and mark."""
+
+    @classmethod
+    def total(cls, parts: Iterable["Evidence | None"]) -> "Evidence":
+        total = cls()
+        for part in filter(None, parts):
+            total.found |= {each: seen | total.found.get(each, seen) for each, seen in part.found.items()}
+            total.unmet += part.unmet
+            total.excluded |= part.excluded
+            total.choices.update(part.choices)
+            total.unknown_choices.update(part.unknown_choices)
+            total.bad_counts += part.bad_counts
+            total.statuses.update(part.statuses)
+        return total
 
 
 @dataclass
 class Encoded:
     """A block whose codes are positions in `ids`, and what became of the other rows.
 
-    `ids` is null where no kept row uses it. `problem` is the first row that stops the run, counted
-    from 0 within the piece, and why. `catch_trials` gives each rater's number shown and failed.
-    `excluded` has those of the raters to leave out who were found.
+    `ids` is null where no kept row uses it. `catch_trials` gives each rater's number shown and failed.
     """
 
     ids: pa.Array
@@ -43,8 +89,8 @@ class Encoded:
     rows_read: int
     skipped: Counter[str] = field(default_factory=Counter)
     catch_trials: dict[str, tuple[int, int]] = field(default_factory=dict)
-    problem: tuple[int, str] | None = None
-    excluded: frozenset[str] = frozenset()
+    problem: Problem | None = None
+    evidence: Evidence = field(default_factory=Evidence)
 
 
 class _Sieve:
@@ -54,19 +100,21 @@ class _Sieve:
         self.layout = layout
         self.kept = np.ones(rows, bool)
         self.skipped: Counter[str] = Counter()
-        self.problems: list[tuple[int, str]] = []
+        self.problems: list[Problem] = []
+        self.evidence = Evidence()
 
     def skip(self, rows: Mask, reason: str) -> NDArray[np.intp]:
         found = self.remove(rows, reason)
         if len(found) and self.layout.strict:
-            self.problems.append((int(found[0]), f"{reason}. Fix the row, or leave out --strict."))
+            self.problems.append(Problem(int(found[0]), reason, malformed=False))
         return found
 
-    def reject(self, rows: Mask, describe: Callable[[int], str]) -> None:
+    def reject(self, rows: Mask, describe: Callable[[int], str]) -> NDArray[np.intp]:
         found = self.remove(rows, MALFORMED)
         if len(found) and not self.layout.skip_bad:
             row = int(found[0])
-            self.problems.append((row, f"{describe(row)}. Fix the row, or pass --skip-bad."))
+            self.problems.append(Problem(row, describe(row), malformed=True))
+        return found
 
     def remove(self, rows: Mask, reason: str) -> NDArray[np.intp]:
         found = np.flatnonzero(rows & self.kept)
@@ -77,6 +125,39 @@ class _Sieve:
 
 
 def encode(table: pa.Table, layout: Layout) -> Encoded:
+    """Unpack the rows if they are nested, drop those that the conditions rule out, and check and code the rest."""
+    rows_read, origin = len(table), None
+    if layout.is_nested:
+        table, layout, origin = unpack(table, layout)
+    found, unmet = {}, 0
+    if layout.where:
+        met, found = _meeting(table, layout)
+        if unmet := len(table) - int(met.sum()):
+            table, origin = table.filter(met), np.flatnonzero(met) if origin is None else origin[met]
+    encoded = _encode_trials(table, layout)
+    encoded.rows_read, encoded.evidence.found, encoded.evidence.unmet = rows_read, found, unmet
+    if encoded.problem is not None and origin is not None:
+        encoded.problem = encoded.problem._replace(row=int(origin[encoded.problem.row]))
+    return encoded
+
+
+def _meeting(table: pa.Table, layout: Layout) -> tuple[Mask, dict[Condition, Found]]:
+    """Which rows meet the conditions, and which of the conditions' values occur."""
+    met, found = np.ones(len(table), bool), {}
+    flaws = table[FLAW] if FLAW in table.column_names else None
+    for name, condition in layout.where:
+        cells, as_ids = to_arrow(table[name]), name in (*layout.columns, layout.rater)
+        own = mask(condition, cells, as_ids=as_ids)
+        if flaws is not None:
+            # A row that could not be read at all must be reported, whatever it would have said.
+            own = own | (np.asarray(flaws.is_valid()) & mask(Condition(name, "in", ("",)), cells))
+            cells = cells.filter(to_arrow(pc.not_equal(flaws, REPEATED_HEADER).fill_null(True)))
+        met &= own
+        found[condition] = values_found(condition, cells, as_ids=as_ids)
+    return met, found
+
+
+def _encode_trials(table: pa.Table, layout: Layout) -> Encoded:
     choice_is_id = layout.choice is not None and layout.choice_values is None
     names = [*layout.columns, layout.choice] if choice_is_id else layout.columns
     ids, codes = code_columns([table[name] for name in names])
@@ -84,30 +165,35 @@ def encode(table: pa.Table, layout: Layout) -> Encoded:
     sieve = _Sieve(len(table), layout)
     carried = {name: _kept_column(table[name]) for name in layout.keep}
 
-    excluded: frozenset[str] = frozenset()
     if layout.rater is not None:
-        carried[RATER], excluded = _raters(table[layout.rater], layout, sieve)
+        carried[RATER] = _raters(table[layout.rater], layout, sieve)
     if FLAW in table.column_names:
         _sift_flaws(table[FLAW], sieve)
-    answered = None
     if layout.choice is not None:
-        answered, position = _positions(table[layout.choice], layout, ids, codes)
-    _sift_items(ids, shown, answered, layout, sieve)
-    if layout.choice is not None:
-        sieve.reject(position < 0, partial(_describe_choice, table, layout))
+        position = _sift_choices(table, layout, ids, codes, sieve)
         shown = picked_first(shown, position, layout.kind)
         carried[POSITION] = pa.array(position + 1, pa.int8())
-    elif layout.position is not None:
+    else:
+        _sift_items(ids, shown, None, layout, sieve)
+    if layout.position is not None:
         recorded = _whole_numbers(table[layout.position])
         carried[POSITION] = pa.array(
             recorded.astype(np.int8), mask=(recorded < 1) | (recorded > layout.n_options)
         )
-    counts = None if layout.count is None else _counts(table[layout.count], sieve)
+    counts = [_counts(table[name], sieve) for name in ([layout.count] if layout.count else layout.votes)]
+    if counts:
+        sieve.skip(np.logical_and.reduce([each == 0 for each in counts]), "no votes")
 
-    block = Block(shown, counts, carried)
-    caught = block.take(sieve.skip(repeats_an_item(block.codes), CATCH_TRIAL))
-    if sieve.skipped:
-        block = _filtered(block, sieve.kept)
+    block = Block(shown, counts[0] if layout.count else None, carried)
+    catch_trials = sieve.skip(repeats_an_item(block.codes), CATCH_TRIAL)
+    if layout.status is not None:
+        _count_bad_statuses(table[layout.status], layout.status, sieve)
+    if layout.votes:
+        caught = _by_option(block, counts, catch_trials, layout.kind)
+        block = _by_option(block, counts, np.flatnonzero(sieve.kept), layout.kind)
+    else:
+        caught = block.take(catch_trials)
+        block = _filtered(block, sieve.kept) if sieve.skipped else block
     used = in_use(len(ids), block.codes)
     return Encoded(
         ids if used.all() else pc.if_else(used, ids, None),
@@ -116,8 +202,17 @@ def encode(table: pa.Table, layout: Layout) -> Encoded:
         sieve.skipped,
         _catch_trials_by_rater(caught, layout.kind),
         min(sieve.problems, default=None),
-        excluded,
+        sieve.evidence,
     )
+
+
+def _by_option(shown: Block, votes: Sequence[Votes], rows: NDArray[np.intp], kind: str) -> Block:
+    """For these rows of items as shown, a row in the kind's order for each option that has votes."""
+    matrix = np.column_stack([each[rows] for each in votes])
+    row, option = np.nonzero(matrix)
+    block, picked = shown.take(rows[row]), option.astype(np.int8)
+    carried = block.carried | {POSITION: pa.array(picked + 1, pa.int8())}
+    return Block(picked_first(block.codes, picked, kind), matrix[row, option], carried)
 
 
 def _filtered(block: Block, kept: Mask) -> Block:
@@ -135,14 +230,26 @@ def _kept_column(column: Cells) -> pa.Array:
     return canonical(values).cast(pa.string()) if pa.types.is_string(values.type) else values
 
 
-def _raters(column: Cells, layout: Layout, sieve: _Sieve) -> tuple[pa.Array, frozenset[str]]:
+def _raters(column: Cells, layout: Layout, sieve: _Sieve) -> pa.Array:
     ids, (codes,) = code_columns([column])
     raters = ids.cast(pa.string()).take(pa.array(codes, mask=codes < 0))
-    if not layout.exclude_raters:
-        return raters, frozenset()
-    unwanted = pc.is_in(raters, pa.array(layout.exclude_raters))
-    sieve.remove(np.asarray(unwanted), EXCLUDED)
-    return raters, frozenset(pc.unique(raters.filter(unwanted)).to_pylist())
+    if layout.exclude_raters:
+        unwanted = pc.is_in(raters, pa.array(layout.exclude_raters))
+        sieve.remove(np.asarray(unwanted), EXCLUDED)
+        sieve.evidence.excluded = set(pc.unique(raters.filter(unwanted)).to_pylist())
+    return raters
+
+
+def _count_bad_statuses(column: Cells, name: str, sieve: _Sieve) -> None:
+    values, (codes,) = code_columns([column])
+    for status, rows in _commonest(values, codes[sieve.kept & (codes >= 0)]).items():
+        if fold(status) in BAD_STATUSES:
+            sieve.evidence.statuses[name, status] = rows
+
+
+def _commonest(values: pa.Array, codes: Codes) -> Counter[str]:
+    rows = np.bincount(codes)
+    return Counter({_cell(values, code): int(rows[code]) for code in np.argsort(-rows)[:_FEW] if rows[code]})
 
 
 def _sift_flaws(flaws: Cells, sieve: _Sieve) -> None:
@@ -182,26 +289,30 @@ def _cell(column: Cells, row: int) -> str:
 
 def _describe_choice(table: pa.Table, layout: Layout, row: int) -> str:
     choice = _cell(table[layout.choice], row)
-    if layout.choice_values:
-        return f'choice "{choice}" is not one of the --choice-values ({", ".join(layout.choice_values)})'
-    options = ", ".join(_cell(table[name], row) for name in layout.columns[-layout.n_options :])
-    is_code = choice.lower() in ("0", "1", "2", "3", "left", "right", "a", "b")
-    hint = ". If the column holds positions or codes, list them with --choice-values" if is_code else ""
-    return f'choice "{choice}" is not one of the items shown ({options}){hint}'
+    if not layout.choice_values:
+        options = ", ".join(_cell(table[name], row) for name in layout.columns[-layout.n_options :])
+        return f'choice "{choice}" is not one of the items shown ({options})'
+    hint = ""
+    for separator in (None, "|", ";", ",", "space"):
+        values = nested.split(choice, separator) if separator else nested.parse(choice)
+        if isinstance(values, list) and len(values) > 1 and str(values[0]) in layout.choice_values:
+            option = arguments(split=separator) if separator else "`packed=True`"
+            hint = hint or f". If each row holds several trials, pass {option}"
+    return f'choice "{choice}" is not one of {arguments(choice_values=layout.choice_values)}{hint}'
 
 
-def _positions(
-    choices: Cells, layout: Layout, ids: pa.Array, codes: list[Codes]
-) -> tuple[Mask, NDArray[np.int8]]:
-    """Which rows have a choice, and the option that it names, from 0 (-1 for none)."""
+def _sift_choices(
+    table: pa.Table, layout: Layout, ids: pa.Array, codes: list[Codes], sieve: _Sieve
+) -> NDArray[np.int8]:
+    """Check the items and the choices. Gives the option that each row picks, from 0 (-1 for none)."""
     if layout.choice_values is None:
-        choice, options = codes[-1], codes[-1 - layout.n_options : -1]
+        values, choice, options = ids, codes[-1], codes[-1 - layout.n_options : -1]
         position = np.full(len(choice), -1, np.int8)
         for at in reversed(range(layout.n_options)):
             position = np.where(options[at] == choice, np.int8(at), position)
         no_choice = [pc.index(ids, _NO_CHOICE[0]).as_py()] if pa.types.is_string(ids.type) else []
     else:
-        values, (choice,) = code_columns([choices])
+        values, (choice,) = code_columns([table[layout.choice]])
         given, wanted = (text.cast(pa.string()) for text in (values, canonical(layout.choice_values)))
         lower = pc.utf8_lower(given)
         option_of = positions_in(wanted, given)
@@ -211,20 +322,27 @@ def _positions(
                 wanted, value
             ).as_py()
         position = recode(option_of, choice).astype(np.int8)
-        no_choice = np.flatnonzero(pc.is_in(lower, pa.array(_NO_CHOICE))).tolist()
+        no_choice = np.flatnonzero(pc.is_in(lower, pa.array(_NO_CHOICE + layout.no_choice))).tolist()
     answered: Mask = choice >= 0
     for code in no_choice:
         answered &= (choice != code) | (position >= 0)
-    return answered, position
+    _sift_items(ids, codes[: len(layout.columns)], answered, layout, sieve)
+    unknown = sieve.reject(position < 0, partial(_describe_choice, table, layout))
+    sieve.evidence.unknown_choices = _commonest(values, choice[unknown])
+    valid = (pa.array(layout.choice_values), position) if layout.choice_values else (values, choice)
+    sieve.evidence.choices = _commonest(valid[0], valid[1][sieve.kept] if sieve.skipped else valid[1])
+    return position
 
 
 def _counts(column: Cells, sieve: _Sieve) -> Votes:
     counts = _whole_numbers(column)
-    sieve.reject(
+    bad = sieve.reject(
         (counts < 0) | (counts > MOST_VOTES_IN_A_ROW),
         lambda row: f'count "{_cell(column, row)}" is not a whole number from 0 to {MOST_VOTES_IN_A_ROW:,}',
     )
-    sieve.skip(counts == 0, "no votes")
+    if len(bad):
+        cells = canonical(column.take(bad)).cast(pa.string())
+        sieve.evidence.bad_counts += pc.sum(pc.match_substring_regex(cells, r"^(-\d|\d*[.,]\d)")).as_py() or 0
     return counts
 
 

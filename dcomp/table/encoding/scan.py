@@ -15,9 +15,9 @@ from dcomp.runtime.tasks import compute, current_client, task, tree_reduce
 from dcomp.storage.shared import Shared
 from dcomp.table.base import Table
 from dcomp.table.block import Block
+from dcomp.table.columns.layout import Layout
 from dcomp.table.encoding.checks import Findings, conclude
 from dcomp.table.encoding.integers import load_integers, scan_integers, sum_integers
-from dcomp.table.encoding.layout import Layout
 from dcomp.table.encoding.piece import Columnar, Piece
 from dcomp.table.encoding.rows import CATCH_TRIAL, Encoded, encode
 from dcomp.table.first_pass import FirstPass, sample_share
@@ -120,9 +120,7 @@ def _scan(
 def _integer_batches(
     load: Callable[..., pa.Table], layout: Layout
 ) -> tuple[int, Iterable[pa.RecordBatch]] | None:
-    return (
-        load.batches() if isinstance(load, Columnar) and list(layout.needed) == list(layout.columns) else None
-    )
+    return load.batches() if isinstance(load, Columnar) and layout.is_plain else None
 
 
 def _merge_scans(scans: list[_Scan]) -> _Scan:

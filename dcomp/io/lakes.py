@@ -1,0 +1,140 @@
+"""Folders as data lakes keep them: keys in the folders' names, and tables whose log lists their files."""
+
+import posixpath
+import re
+import tempfile
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+from fsspec import AbstractFileSystem
+
+from dcomp.errors import DcompError, InputError, how_to_install, name_some, require
+from dcomp.io.input_file import InputFile, Keys
+from dcomp.table.columns.nested import to_text
+from dcomp.table.conditions import Condition
+from dcomp.table.kinds import RATER, fold
+from dcomp.table.matching import mask, values_found, warn_of_absent
+
+DELTA_LOG = "_delta_log"
+HUDI_LOG = ".hoodie"
+
+_KEY = re.compile(r"([^=]+)=(.*)")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+# In order of preference, because a Delta table may also keep an Iceberg log.
+_LOGS = {
+    "Delta": re.compile(rf"(|.*/){DELTA_LOG}/[^/]+"),
+    "Hudi": re.compile(rf"(|.*/){re.escape(HUDI_LOG)}/.+"),
+    "Iceberg": re.compile(r"(|.*/)metadata/[^/]+\.metadata\.json(\.gz)?"),
+}
+
+
+def keys_of(path: str) -> Keys:
+    """The keys of the folders that a file lies in, as Hive writes them: `date=2026-11-01/country=de/`."""
+    found = (_KEY.fullmatch(name) for name in path.split("/")[:-1])
+    return tuple(
+        {unquote(key[1]): "" if key[2] == _NO_VALUE else unquote(key[2]) for key in found if key}.items()
+    )
+
+
+def without_keys(path: str) -> str:
+    """The folder above the keys that a folder's path ends in."""
+    while _KEY.fullmatch(posixpath.basename(path)):
+        path = posixpath.dirname(path)
+    return path
+
+
+def meeting(files: Sequence[InputFile], conditions: Sequence[Condition]) -> list[InputFile]:
+    """The files whose folders' keys do not rule them out."""
+    met = np.ones(len(files), bool)
+    for condition in conditions:
+        values = _key_values(files, condition.column)
+        met &= np.asarray(values.is_null()) | mask(condition, values, as_ids=fold(condition.column) == RATER)
+    return [file for file, kept in zip(files, met, strict=True) if kept]
+
+
+def warn_of_absent_keys(files: Sequence[InputFile], conditions: Sequence[Condition]) -> None:
+    for condition in conditions:
+        if files and not (values := _key_values(files, condition.column)).null_count:
+            warn_of_absent(
+                [condition], [values_found(condition, values, as_ids=fold(condition.column) == RATER)]
+            )
+
+
+def _key_values(files: Sequence[InputFile], name: str) -> pa.Array:
+    values = (next((value for key, value in file.keys if fold(key) == fold(name)), None) for file in files)
+    return pa.array(values, pa.string())
+
+
+def logged_tables(names: Collection[str]) -> dict[str, str]:
+    """Among the relative paths in a folder, the tables that keep a log: each one's folder and format."""
+    tables: dict[str, str] = {}
+    for title, pattern in _LOGS.items():
+        for found in filter(None, map(pattern.fullmatch, names)):
+            tables.setdefault(found[1], title)
+    return {
+        folder: title
+        for folder, title in tables.items()
+        if not any(part.startswith((".", "_")) for part in folder.split("/"))
+    }
+
+
+def refusal(label: str, title: str, cause: str, way: str) -> InputError:
+    return InputError(
+        f"{label} is {'an' if title == 'Iceberg' else 'a'} {title} table, {cause}. {way} To read its loose files "
+        f'instead, with any overwritten and deleted rows, name "{label}/**/*.parquet".'
+    )
+
+
+def delta_files(fs: AbstractFileSystem, folder: str, label: str) -> dict[str, tuple[int, Keys]]:
+    """The size and keys of each file in a Delta table's current snapshot, by path."""
+    try:
+        deltalake = require("deltalake", "delta")
+    except DcompError:
+        raise refusal(label, "Delta", "which needs the delta extra", how_to_install("delta")) from None
+    export = "Export it as plain Parquet."
+    # With a local copy of the log, deltalake needs no credentials of its own, and any fsspec URL works.
+    with tempfile.TemporaryDirectory(prefix="dcomp-") as copy:
+        _copy_log(fs, f"{folder}/{DELTA_LOG}", Path(copy, DELTA_LOG))
+        try:
+            table = deltalake.DeltaTable(copy)
+            features = table.protocol().reader_features or ()
+            mapped = table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none"
+            actions = pa.table(table.get_add_actions()) if table.file_uris() else pa.table({"path": []})
+        except deltalake.exceptions.DeltaError as error:
+            cause = str(error).replace(copy, label).partition("\n")[0]
+            raise refusal(label, "Delta", f"whose log cannot be read ({cause})", export) from None
+    files = actions.drop_columns(
+        [name for name in ("min", "max", "null_count") if name in actions.column_names]
+    )
+    added = sorted(files.to_pylist(), key=lambda file: (file["modification_time"], file["path"]))
+    if mapped:
+        raise refusal(label, "Delta", "whose files have other column names than the table", export)
+    if "deletionVectors" in features and any(file.get("deletion_vector", True) for file in added):
+        purge = "Run REORG TABLE ... APPLY (PURGE) on it, or export it as plain Parquet."
+        raise refusal(label, "Delta", "which marks deleted rows in deletion vectors", purge)
+    if outside := [file["path"] for file in added if re.match(r"\w+:/|/|(.*/)?\.\./", unquote(file["path"]))]:
+        raise refusal(label, "Delta", f"with files in other folders ({name_some(outside, 1)})", export)
+    return {
+        f"{folder}/{unquote(file['path'])}": (
+            file["size_bytes"],
+            tuple((name, to_text(value)) for name, value in (file.get("partition") or {}).items()),
+        )
+        for file in added
+    }
+
+
+def _copy_log(fs: AbstractFileSystem, log: str, copy: Path) -> None:
+    """Copy the entries from the last whole checkpoint on."""
+    names = {path[len(log) + 1 :]: path for path in fs.find(log)}
+    first = max(
+        (name[:20] for name in names if re.fullmatch(r"\d{20}\.checkpoint\.parquet", name)), default=""
+    )
+    for name, path in names.items():
+        if (re.fullmatch(r"\d{20}\.[\w.-]+", name) and name >= first) or re.fullmatch(
+            r"_sidecars/[\w.-]+", name
+        ):
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            fs.get_file(path, str(copy / name))
