@@ -54,10 +54,10 @@ def inspect_each(files: Sequence[InputFile], options: ReadOptions) -> list[Conte
     # A metric may be a function that workers cannot import, and they need no credentials twice.
     options = replace(options, metric=None, storage_options=None)
     calls = [partial(_inspect, file, options, at >= _FULLY_SAMPLED) for at, file in enumerate(files)]
-    if len(calls) == 1:  # A round trip to the scheduler would take longer than the call.
-        found = [calls[0]()]
-    else:
-        found = compute([task("read-header", call) for call in calls], "Opening files")
+    # For one file, a round trip to the scheduler would take longer than the call.
+    found = (
+        compute([task("read-header", each) for each in calls], "Opening files") if calls[1:] else [calls[0]()]
+    )
     large = [at for at, contents in enumerate(found) if contents is None]
     for at, copy in zip(large, _unpacked([files[at] for at in large]), strict=True):
         # On the client, so that the chunks keep the scratch folder alive.

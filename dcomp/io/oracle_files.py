@@ -79,8 +79,8 @@ def read_distances(source: Source, options: ReadOptions) -> Distances:
     if len(cells) != len(table):
         raise InputError(
             f"{label}: a matrix of distances must be square, but this has {len(table):,} rows and {len(cells):,} "
-            "columns. Name a column of ids with `id=`, and say with `header=True` or `header=False` what the first row is. "
-            "For one point a row, use the kind "points"."
+            "columns. Name a column of ids with `id=`, and say with `header=True` or `header=False` what the "
+            'first row is. For one point a row, use `kind="points"`.'
         )
     matrix = _matrix(cells, names, first, options, "Fix it, or name that column with `id=`")
     if first.named:
@@ -169,7 +169,9 @@ def _id_column(
         cells = contents.cells(at)
         if any(cells) and not any(map(is_number, cells)) and (at == first or len(set(cells)) == len(cells)):
             return at
-    return next((at for at in free if at in unnamed and (contents.names[at] or any(contents.cells(at)))), None)
+    return next(
+        (at for at in free if at in unnamed and (contents.names[at] or any(contents.cells(at)))), None
+    )
 
 
 def _other_columns(contents: Contents, id_column: int | None) -> list[int]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from dcomp.errors import InputError, name_some
-from dcomp.io.answers import plan
+from dcomp.io.answers import plan_files
 from dcomp.io.input_file import InputFile
 from dcomp.io.options import ORACLE_KINDS, ReadOptions
 from dcomp.io.sources import EmptyTableError, list_files
@@ -13,7 +13,6 @@ from dcomp.storage.failures import explained
 from dcomp.store.fingerprints import Fingerprint, fingerprint
 from dcomp.store.manifest import Manifest
 from dcomp.store.versions import Store, is_store
-from dcomp.table.conditions import parse_conditions
 from dcomp.table.encoding.piece import Piece
 
 
@@ -40,19 +39,23 @@ class Intake:
     ) -> None:
         self.store, self.replace_changed = store, replace_changed
         self.pieces: dict[Fingerprint, list[Piece]] = {}
-        self._inputs: list[tuple[list[Fingerprint], ReadOptions]] = []
+        self._inputs: list[tuple[list[Fingerprint], list[InputFile], Inputs]] = []
         seen = {(source.url, source.stamp): source.id for source in base.sources} if base else {}
         for sources, options in inputs:
             _check_options(options)
             files = self._list(sources, options)
-            self._inputs.append((fingerprint(files, seen, parse_conditions(options.where)), options))
+            self._inputs.append((fingerprint(files, seen, options.where), files, Inputs(sources, options)))
 
     def _list(self, sources: Sequence[str], options: ReadOptions) -> list[InputFile]:
         for source in sources:
             if is_store(source, options.storage_options):
                 raise InputError(f"{source} is a store. To copy its rows, export them and ingest that file.")
-        with explained("list", name_some(sources), options.storage_options):
-            files = list_files(sources, options.storage_options)
+        files: list[InputFile] = []
+        with (
+            contextlib.suppress(EmptyTableError),
+            explained("list", name_some(sources), options.storage_options),
+        ):
+            files = list_files(sources, options.storage_options, options.where)
         for file in files:
             if file.fs.protocol == self.store.fs.protocol and file.path.startswith(f"{self.store.path}/"):
                 raise InputError(f"{file.label} lies inside the store. Keep the two apart.")
@@ -61,7 +64,7 @@ class Intake:
     def decide(self, base: Manifest | None) -> Decision:
         held = base.sources if base else ()
         by_url = {source.url: source for source in held}
-        files = dict.fromkeys(file for files, _ in self._inputs for file in files)
+        files = dict.fromkeys(file for files, *_ in self._inputs for file in files)
         changed = [file.url for file in files if file.url in by_url and by_url[file.url].id != file.id]
         at_stake = [url for url in changed if by_url[url].rows]
         if at_stake and not self.replace_changed:
@@ -82,20 +85,25 @@ class Intake:
         return Decision(tuple(file for file in fresh if self.pieces[file]), tuple(known), removed)
 
     def _plan(self, wanted: Set[Fingerprint]) -> None:
-        for files, options in self._inputs:
+        for files, listed, (sources, options) in self._inputs:
             by_address = {each.file.url: each for each in files if each in wanted and each not in self.pieces}
             self.pieces |= {each: [] for each in by_address.values()}
             named = name_some([each.url for each in by_address.values()])
             with contextlib.suppress(EmptyTableError), explained("read", named, options.storage_options):
-                for piece in plan(list(by_address), options) if by_address else ():
+                fresh = [file for file in listed if file.url in by_address]
+                others = len(fresh) < len(listed)
+                for piece in plan_files(fresh, options, sources, has_others=others) if fresh else ():
                     self.pieces[by_address[piece.source]].append(piece)
 
 
 def _check_options(options: ReadOptions) -> None:
     if options.kind in ORACLE_KINDS:
         raise InputError(f"A store holds comparisons, not {options.kind}. Sample some with dcomp simulate.")
+    options.check_kind()
     if options.exclude_raters:
         raise InputError("A store keeps every rater's answers. Pass `exclude_raters=` when you read it.")
+    if options.cap_repeats is not None:
+        raise InputError("A store keeps every vote. Pass `cap_repeats=` when you read it.")
     if options.version is not None:
         raise InputError(
             "`version=` chooses what to read from a store. An ingest always makes the next version."

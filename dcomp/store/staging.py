@@ -21,7 +21,7 @@ from dcomp.store.rows import in_groups, to_block, to_table, write_rows
 from dcomp.store.writer import Workspace, Writer
 from dcomp.table.block import Block, Codes
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.encoding.checks import Findings, conclude, total_catch_trials, total_skipped
+from dcomp.table.encoding.checks import Findings, check_rows, conclude, total_catch_trials, total_skipped
 from dcomp.table.columns.layout import Layout
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.encoding.rows import encode
@@ -78,6 +78,8 @@ def stage_files(writer: Writer, planned: Sequence[tuple[Fingerprint, Piece]]) ->
     if any(found.rows_kept or found.problem for found in findings):
         items, facts = conclude(pieces, ids, findings)
         ids = canonical(items)
+    else:
+        check_rows(pieces, findings)
     return Batch(
         kind=pieces[0].layout.kind,
         asked=facts.get("asked") or pieces[0].layout.kind,

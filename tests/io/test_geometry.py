@@ -73,13 +73,13 @@ def test_binary_formats(tmp_path, kind, frame):
     [
         ("x,y\n1,2\n3,NaN\n", {}, 'column "y", data row 2: "NaN" is missing, NaN or infinite'),
         ("x,y\n1,2\n3,\n", {}, "data row 2: the value is missing"),
-        ("x;y\n1,5;2\n3;4\n", {}, '"1,5" has a comma.*--decimal'),
-        ("1,5;2,5\n3,5;4,5\n", {}, '"1,5" has a comma.*--decimal'),
+        ("x;y\n1,5;2\n3;4\n", {}, '"1,5" has a comma.*`decimal='),
+        ("1,5;2,5\n3,5;4,5\n", {}, '"1,5" has a comma.*`decimal='),
         ("x;y\n1.234,5;2\n3;4\n", {"decimal": ","}, "thousands separators"),
-        ("x,kind\n1,cat\n3,cat\n", {}, '"cat" is not a number.*--columns'),
+        ("x,kind\n1,cat\n3,cat\n", {}, '"cat" is not a number.*`columns=`'),
         ("id,x\n1,2\n1,3\n", {}, "repeated: 1"),
         ("0,1,2\n1,0,3\n", {"kind": "distances"}, "must be square, but this has 2 rows and 3 columns"),
-        (NUMBERED.to_csv(index=False), {"kind": "distances"}, "is a header.*--header"),
+        (NUMBERED.to_csv(index=False), {"kind": "distances"}, "is a header.*`header=True`"),
         (
             MATRIX.rename({"cow": "elk"}).to_csv(),
             {"kind": "distances"},

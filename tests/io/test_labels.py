@@ -41,8 +41,8 @@ def test_lists_in_parquet(tmp_path):
 @pytest.mark.parametrize(
     ("text", "columns", "message"),
     [
-        ("id,title,kind\nb,B,x\n", None, "Name the two with --label-columns"),
-        ("item,label\nb,x\n", "item,genre", r'no column "genre" \(--label-columns\)'),
+        ("id,title,kind\nb,B,x\n", None, "Name the two with `label_columns=`"),
+        ("item,label\nb,x\n", "item,genre", r'no column "genre" \(`label_columns=`\)'),
         ("item,label\nb,x\n", "item", "takes two columns"),
         ("item,label\nb,x\n,y\n", None, "data row 2: a label has no item"),
         ("", None, "empty"),

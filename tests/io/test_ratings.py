@@ -29,7 +29,7 @@ def test_layouts(tmp_path, text, options):
     [
         ("1,20,3\n", {}, "ratings.csv: User 1 rated item 20 more than once, in data rows 2 and 6"),
         ("3,20,good\n", {}, 'ratings.csv: column "rating", data row 6: "good" is not a number'),
-        ("", {"columns": "user,item"}, "three --columns"),
+        ("", {"columns": "user,item"}, "three `columns=`"),
         ("", {"min_ratings": 2}, "1 of the 4 rated items"),
     ],
 )

@@ -139,7 +139,7 @@ def test_bad_arrays(build, message):
 
 def test_a_bad_row_of_an_array_is_named_and_can_be_skipped_as_advised():
     rows = [[1, 2, 3], [1, None, 3]]
-    with pytest.raises(dcomp.InputError, match=r"The array, row 2: .* pass --skip-bad"):
+    with pytest.raises(dcomp.InputError, match=r"The array, row 2: .* pass `skip_bad=True`"):
         Comparisons.from_array(rows, "triplet")
     with pytest.warns(dcomp.DcompWarning, match="malformed row: 1"):
         assert Comparisons.from_array(rows, "triplet", skip_bad=True).n_rows == 1

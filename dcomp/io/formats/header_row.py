@@ -63,31 +63,26 @@ class Heading:
         self, table: pa.Table, positions: Sequence[int], label: str, first_row: int
     ) -> dict[int, str]:
         """The rows that repeat the header, as in files joined end to end. A header in another order is refused."""
-        own = [self.names[at] for at in positions]
+        rows = (self.names, *self.more_rows)
+        own, *_ = headers = [[row[at] if at < len(row) else "" for at in positions] for row in rows]
         if not self.named or any(name.isdecimal() for name in own):  # A header of numbers is a possible row.
             return {}
         words = {fold(name) for name in self.names if name and not is_number(name)}
         found = set()
         for row in _rows_of_words(table, words):
             cells = [column[row].as_py().strip(_PADDING) for column in table.columns]
-            if list(map(fold, cells)) != list(map(fold, own)):
-                if not any(
-                    cells == [(*more, *[""] * len(self.names))[at] for at in positions]
-                    for more in self.more_rows
-                ):
-                    raise InputError(
-                        f'{label}, row {first_row + row}: a second header has "{_quoted(cells)}" where the first '
-                        f'has "{_quoted(own)}", so the rows below it would be misread. Read the original files as '
-                        "a folder, where columns are matched by name, or cut this file in two above that row."
-                    )
+            if list(map(fold, cells)) != list(map(fold, own)) and cells not in headers:
+                raise InputError(
+                    f'{label}, row {first_row + row}: a second header has "{_quoted(cells)}" where the first '
+                    f'has "{_quoted(own)}", so the rows below it would be misread. Read the original files as '
+                    "a folder, where columns are matched by name, or cut this file in two above that row."
+                )
             found.add(row)
-        for header in (self.names, *self.more_rows):
+        for header in headers:
             same = np.ones(len(table), bool)
-            for column, at in zip(table.columns, positions, strict=True):
+            for column, name in zip(table.columns, header, strict=True):
                 if same.any():
-                    same &= pc.equal(
-                        pc.utf8_trim(column, _PADDING), header[at] if at < len(header) else ""
-                    ).to_numpy()
+                    same &= pc.equal(pc.utf8_trim(column, _PADDING), name).to_numpy()
             found.update(np.flatnonzero(same).tolist())
         return dict.fromkeys(found, REPEATED_HEADER)
 

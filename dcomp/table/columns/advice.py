@@ -301,14 +301,14 @@ def _answers(samples: Samples, items: Samples, sizes: Sequence[int]) -> dict[str
         values, own_name = _common_values(cells), fold(name).rsplit(".", 2)[-2:]
         is_named = bool(_ANSWER_NAME.search(fold(name))) and not _NO_ANSWER_NAME.search(own_name[-1])
         codes = next(filter(None, (codes_in_order(values, size) for size in sizes)), None)
+        are_keys = all(len(each) == 1 and each.isalpha() for each in values) and not _comes_in_runs(cells)
         if codes and (is_named or (len(values) > 1 and not _comes_in_runs(cells))):
             found[name] = codes
         # Several columns that each hold one of the items are the sides on which those were shown.
         elif (holding == [name] and len(cells) > 2) or (is_named and _picks(cells, items)):
             found[name] = None
-        elif len(values) in sizes and (is_named or all(len(each) == 1 and each.isalpha() for each in values)):
-            if is_named or not _NO_ANSWER_NAME.search(fold(name)):
-                found[name] = tuple(sorted(values, key=lambda value: (_side(value), value)))
+        elif len(values) in sizes and (is_named or (are_keys and not _NO_ANSWER_NAME.search(fold(name)))):
+            found[name] = tuple(sorted(values, key=lambda value: (_side(value), value)))
 
     def unlikeliness(name: str) -> tuple[bool, bool]:
         return not _ANSWER_NAME.search(fold(name)), bool(_NO_ANSWER_NAME.search(fold(name)))
