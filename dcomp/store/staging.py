@@ -20,9 +20,9 @@ from dcomp.store.manifest import DataFile, Source
 from dcomp.store.rows import in_groups, to_block, to_table, write_rows
 from dcomp.store.writer import Workspace, Writer
 from dcomp.table.block import Block, Codes
+from dcomp.table.columns.layout import Layout
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.encoding.checks import Findings, check_rows, conclude, total_catch_trials, total_skipped
-from dcomp.table.columns.layout import Layout
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.encoding.rows import encode
 from dcomp.table.graph import map_blocks, stored_columns, stored_schema

@@ -203,13 +203,17 @@ def _guess(samples: Samples, header: Header, options: ColumnOptions) -> dict[str
     samples = {name: cells for name, cells in samples.items() if any(cells) and fold(name) not in skipped}
     samples, guess = _one_trial_a_row(samples, sizes)
 
-    given = {fold(str(name)) for name in (options.choice, *as_tuple(options.count))}
+    given = {fold(str(name)) for name in (options.choice, *as_tuple(options.count)) if name is not None}
     coded = _answers(samples, {}, sizes) if len(samples) > min(widths) or _has_lists(samples) else {}
     votes = _votes(samples, [], sizes[0])
     spare = {*coded, *votes} if header.named else set(list(coded)[-1:])
     candidates = {
         name: cells for name, cells in samples.items() if name not in spare and fold(name) not in given
     }
+    if not given and _items(candidates, widths) is None:
+        candidates = {
+            name: cells for name, cells in samples.items() if name not in votes
+        }  # Small ids look like codes.
     items = _items(candidates, widths)
     all_alike = len(_largest_group(samples)) == len(samples) or all(map(_are_whole, samples.values()))
     if not header.named and all_alike and len(samples) > 4 and len(samples) % min(widths) == 0:
@@ -217,6 +221,7 @@ def _guess(samples: Samples, header: Header, options: ColumnOptions) -> dict[str
     if items is None:
         return None
 
+    samples = _in_trials(samples, samples[items[-1]])
     others = {name: cells for name, cells in samples.items() if name not in items}
     shown = {name: samples[name] for name in items}
     width = sum(max(1, _list_size(cells)) for cells in shown.values())
@@ -245,6 +250,16 @@ def _guess(samples: Samples, header: Header, options: ColumnOptions) -> dict[str
     if raters and options.rater is None and fold(raters[0]) not in RATER_COLUMNS:
         guess["rater"] = raters[0]
     return guess
+
+
+def _in_trials(samples: Samples, option: Sequence[str]) -> Samples:
+    """The rows that have this option, and so are no instructions. A nested column may have other rows."""
+    return {
+        name: [cell for cell, shown in zip(cells, option, strict=True) if shown]
+        if len(cells) == len(option)
+        else cells
+        for name, cells in samples.items()
+    }
 
 
 def _one_trial_a_row(samples: Samples, sizes: Sequence[int]) -> tuple[Samples, dict[str, Any]]:
