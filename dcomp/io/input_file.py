@@ -65,6 +65,8 @@ class InputFile:
     """Set where the server may not answer requests for a range of bytes."""
     keys: Keys = ()
     """The names and values of the folders above it, such as `country=de`."""
+    snapshot: str | None = None
+    """The folder in which a Delta table's log lists this file. A later snapshot may hold its rows in another."""
     scratch: object = field(default=None, compare=False, repr=False)
     """Keeps the scratch folder of an unpacked copy for as long as anything reads from it."""
 

@@ -18,6 +18,9 @@ from dcomp.table.conditions import Condition
 from dcomp.table.kinds import RATER, fold
 from dcomp.table.matching import mask, values_found, warn_of_absent
 
+Snapshot = dict[str, tuple[int, Keys]]
+"""The size and keys of each file that a Delta table has now, by path."""
+
 DELTA_LOG = "_delta_log"
 HUDI_LOG = ".hoodie"
 
@@ -88,8 +91,7 @@ def refusal(label: str, title: str, cause: str, way: str) -> InputError:
     )
 
 
-def delta_files(fs: AbstractFileSystem, folder: str, label: str) -> dict[str, tuple[int, Keys]]:
-    """The size and keys of each file in a Delta table's current snapshot, by path."""
+def delta_files(fs: AbstractFileSystem, folder: str, label: str) -> Snapshot:
     try:
         deltalake = require("deltalake", "delta")
     except DcompError:

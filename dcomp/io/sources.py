@@ -9,7 +9,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import fsspec
@@ -27,8 +27,16 @@ from dcomp.table.conditions import Condition
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 """What a user names to be read."""
 
-_Entries = dict[str, tuple[int, Keys]]
-"""By path, each file's size, and the keys that a table's log gives it."""
+
+class _Entry(NamedTuple):
+    """A file's size, and what the log of a Delta table says of it."""
+
+    size: int
+    keys: Keys = ()
+    snapshot: str | None = None
+
+
+_Entries = dict[str, _Entry]
 
 INCOMPLETE = "_INCOMPLETE"
 """Marks a folder on an object store while its files are being put in place."""
@@ -117,9 +125,9 @@ def _stored_files(url: str, storage_options: Mapping[str, Any] | None) -> list[I
         if entry["type"] != "directory":
             if entry["type"] == "other":
                 raise InputError(f"{label} is not a regular file. Save the data to one first.")
-            return [_file(url, fs, path, entry["size"], label)]
+            return [_file(url, fs, path, _Entry(entry["size"]), label)]
         entries = _folder(url, fs, path.rstrip("/"), label.rstrip("/"), {})
-    return [_file(url, fs, each, size, keys=keys) for each, (size, keys) in entries.items()]
+    return [_file(url, fs, each, entry) for each, entry in entries.items()]
 
 
 def _matches(url: str, fs: AbstractFileSystem, pattern: str) -> _Entries:
@@ -128,7 +136,7 @@ def _matches(url: str, fs: AbstractFileSystem, pattern: str) -> _Entries:
     fixed = next(at for at, step in enumerate(steps) if glob.has_magic(step))
     spelled = [step for step in steps[fixed:] if _is_hidden(step)]
     entries: _Entries = {}
-    snapshots: dict[str, _Entries | None] = {}
+    snapshots: dict[str, lakes.Snapshot | None] = {}
     for path, entry in sorted(fs.glob(pattern, detail=True).items()):
         if posixpath.basename(path) in (lakes.DELTA_LOG, lakes.HUDI_LOG):
             warn(
@@ -139,14 +147,14 @@ def _matches(url: str, fs: AbstractFileSystem, pattern: str) -> _Entries:
         if not all(any(fnmatch.fnmatchcase(name, step) for step in spelled) for name in hidden):
             continue
         if entry["type"] != "directory":
-            entries[path] = entry["size"], ()
+            entries[path] = _Entry(entry["size"])
         elif steps[-1] != "**":  # That matches the folder's files too.
             entries |= _folder(url, fs, path, _label(url, fs, path), snapshots)
     return dict(sorted(entries.items()))
 
 
 def _folder(
-    url: str, fs: AbstractFileSystem, path: str, label: str, snapshots: dict[str, _Entries | None]
+    url: str, fs: AbstractFileSystem, path: str, label: str, snapshots: dict[str, lakes.Snapshot | None]
 ) -> _Entries:
     """The data files in a folder. `snapshots` remembers which folders above it are Delta tables."""
     if (top := lakes.without_keys(path)) != path:
@@ -154,7 +162,7 @@ def _folder(
             is_delta = fs.exists(f"{top}/{lakes.DELTA_LOG}")
             snapshots[top] = lakes.delta_files(fs, top, _label(url, fs, top)) if is_delta else None
         if (snapshot := snapshots[top]) is not None:
-            return {each: entry for each, entry in snapshot.items() if each.startswith(f"{path}/")}
+            return _within(snapshot, path, _url(url, fs, path))
     sizes = {
         each[len(path) + 1 :]: entry["size"] for each, entry in fs.find(path or "/", detail=True).items()
     }
@@ -166,10 +174,14 @@ def _folder(
         own_path, own_label = (f"{start}/{folder}".rstrip("/") for start in (path, label))
         if title != "Delta":
             raise lakes.refusal(own_label, title, "which dcomp does not read", "Export it as plain Parquet.")
-        entries |= lakes.delta_files(fs, own_path, own_label)
+        entries |= _within(lakes.delta_files(fs, own_path, own_label), own_path, _url(url, fs, own_path))
     loose = [name for name in sizes if not name.startswith(tuple(tables))]
     chosen = _data_files(loose, label, may_lack=bool(tables))
-    return entries | {f"{path}/{name}": (sizes[name], ()) for name in sorted(chosen)}
+    return entries | {f"{path}/{name}": _Entry(sizes[name]) for name in sorted(chosen)}
+
+
+def _within(snapshot: lakes.Snapshot, folder: str, url: str) -> _Entries:
+    return {path: _Entry(*entry, url) for path, entry in snapshot.items() if path.startswith(f"{folder}/")}
 
 
 def _data_files(names: Sequence[str], label: str, *, may_lack: bool = False) -> list[str]:
@@ -213,13 +225,15 @@ def _label(source: str, fs: AbstractFileSystem, path: str) -> str:
 
 
 def _file(
-    source: str, fs: AbstractFileSystem, path: str, size: int, label: str | None = None, keys: Keys = ()
+    source: str, fs: AbstractFileSystem, path: str, entry: _Entry, label: str | None = None
 ) -> InputFile:
     url = _url(source, fs, path)
     name, compression = without_compression(posixpath.basename(path))
-    keys = tuple(dict([*lakes.keys_of(path), *keys]).items())
-    return InputFile(
-        url, label or without_credentials(url), name, fs, path, size, compression=compression, keys=keys
+    file = InputFile(
+        url, label or without_credentials(url), name, fs, path, entry.size, compression=compression
+    )
+    return replace(
+        file, keys=tuple(dict([*lakes.keys_of(path), *entry.keys]).items()), snapshot=entry.snapshot
     )
 
 

@@ -17,7 +17,7 @@ from dcomp.errors import InputError
 from dcomp.io.input_file import InputFile
 from dcomp.io.options import ReadOptions
 from dcomp.table.columns.header import NoAnswersError, Row, numbered
-from dcomp.table.columns.known import matching
+from dcomp.table.columns.known import RATER_COLUMNS, matching
 from dcomp.table.columns.layout import FLAW, REPEATED_HEADER
 from dcomp.table.columns.options import as_tuple
 from dcomp.table.kinds import fold
@@ -249,6 +249,8 @@ def _is_header(
         return True
     if any(first[at] in seen for at in words):
         return False
+    if len(first) > 3 and any(fold(first[at]) in RATER_COLUMNS for at in words):
+        return True
     if not first[0] and len(words) == len(judged) > 2:
         return True
     stems = _HEADER_WORDS - {_stem(cell) for cell in seen}

@@ -62,7 +62,7 @@ _CODES = [
 _NO_VALUE = ("", "null", "na", "nan", "none", "[]")
 _ANSWER_NAME = re.compile(r"resp|choice|chos|answer|pick|key|select|winner|button|click|judg|decision|closer")
 _NO_ANSWER_NAME = re.compile(
-    r"corr|block|session|round|wave|phase|trial|this|order|gender|sex|finish|consent"
+    r"corr|block|session|round|wave|phase|trial|this|order|gender|sex|finish|consent|response_?id|time|^rt$"
 )
 _ANCHOR_NAME = re.compile(r"anchor|ref|target|query|head|cent(er|re)|probe|sample|standard|cue|stimulus$")
 _ITEM_NAME = re.compile(
@@ -72,7 +72,7 @@ _ITEM_NAME = re.compile(
 _VOTES_NAME = re.compile(r"vote|count|wins|agree|tally|freq|(^|[._])(n|num)([._]|$)")
 _MOST_COLUMNS = 300
 _MEANINGS = {
-    "triplet": "which of two items is more like the anchor",
+    "triplet": "which of two items is more like an anchor",
     "quadruplet": "which of two pairs is more alike",
     "most-central": "which of three items is the most central",
     "odd-one-out": "which of three items is the odd one",
@@ -236,7 +236,7 @@ def _guess(samples: Samples, header: Header, options: ColumnOptions) -> dict[str
         kind = "quadruplet"
     else:
         picks = _picks(samples[choice], shown) if choice else set()
-        three = len(votes) == 3 or len(answers.get(choice or "") or picks) == 3
+        three = len(votes or answers.get(choice or "") or picks) == 3
         central = "cent" in fold(choice or "")
         kind = "triplet" if not three else "most-central" if central else "odd-one-out"
     if kind == "triplet":
@@ -368,7 +368,8 @@ def _confirming(codes: tuple[str, ...] | None, items: Sequence[str]) -> list[str
 
 
 def _meaning(guess: Mapping[str, Any]) -> str:
-    kind, items = guess["kind"], guess["columns"]
+    kind = guess["kind"]
+    items = [f"column {name}" if name.isdecimal() else name for name in guess["columns"] or ()]
     question = f"this takes the question to be {_MEANINGS[kind]}"
     if not items:
         return f"{question}, and each run of columns to be one answer: {', '.join(COLUMNS[kind])}."
@@ -379,7 +380,7 @@ def _meaning(guess: Mapping[str, Any]) -> str:
     else:
         options = items if kind in TRIPLE_KINDS else items[1:]
     if kind == "triplet" and len(items) > 1:
-        question += f" in {items[0]}"
+        question = question.replace("an anchor", f"that in {items[0]}")
     if guess.get("choice_values"):
         meant = ", ".join(
             f'"{code}" for {item}' for code, item in zip(guess["choice_values"], options, strict=False)
@@ -487,7 +488,9 @@ def _are_measures(cells: Sequence[str]) -> bool:
 
 def _overlap(some: set[str], others: set[str]) -> bool:
     shared = len(some & others)
-    return shared > 0 and shared >= 0.2 * max(len(some), len(others))
+    fewer, more = sorted([len(some), len(others)])
+    # Of many items, a sample shows few twice.
+    return shared >= max(1, 0.2 * more) or (shared >= 2 and fewer >= max(30, 0.7 * more))
 
 
 def _largest_group(samples: Samples) -> list[str]:

@@ -71,8 +71,8 @@ def conclude(
         warn(f"Skipped {skipped.total():,} of {skipped.total() + n_rows:,} rows ({reasons}).")
     for (column, status), rows in evidence.statuses.items():
         warn(
-            f'The column "{column}" marks {counted(rows, "row")} as "{status}", which count as answers. '
-            f"To leave them out, pass {arguments(where=[(column, '!=', status)])}."
+            f'Work that the column "{column}" marks as "{status}" counts as answers ({counted(rows, "row")}). '
+            f"To leave it out, pass {arguments(where=[(column, '!=', status)])}."
         )
     warn_of_doubtful_values(ids, "ids")
     warn_of_headers_among(ids)
@@ -158,6 +158,7 @@ def _wrong_codes(layout: Layout, seen: Evidence, only_shifted: bool) -> str | No
             codes is not None and bool(seen.choices) and all(each.lstrip("-").isdecimal() for each in values)
         )
         repeated = not only_shifted and any(unknown[value] > 1 for value in frequent)
+        repeated &= bool(seen.choices) or len(values) == layout.n_options
         wrong = bool(frequent) and len(seen.choices) < layout.n_options and (shifted or repeated)
     if not wrong:
         return None
