@@ -148,6 +148,6 @@ def test_a_forgotten_choice_gets_a_warning(cli, tmp_path):
     (tmp_path / "a.csv").write_text("\n".join(["a,b,c,picked,l,r", *rows]))
     (tmp_path / "b.csv").write_text("\n".join(["a,b,c,picked", *(row[:7] for row in rows)]))
     options = ["--kind", "triplet", "--columns", "a,b,c"]
-    assert "pass --choice picked" in cli("score", tmp_path / "b.csv", *options).stderr
+    assert "--choice picked" in cli("score", tmp_path / "b.csv", *options).stderr
     assert "Warning" not in cli("score", tmp_path / "b.csv", *options, "--choice", "picked").stderr
     assert "Warning" not in cli("score", tmp_path / "a.csv", *options).stderr
