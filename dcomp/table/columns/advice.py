@@ -13,7 +13,7 @@ from dcomp.table.columns.header import Header
 from dcomp.table.columns.known import RATER_COLUMNS, KnownLayout
 from dcomp.table.columns.layout import Layout
 from dcomp.table.columns.options import ColumnOptions, as_tuple
-from dcomp.table.kinds import COLUMNS, POSITION, TRIPLE_KINDS, fold, n_options
+from dcomp.table.kinds import COLUMNS, TRIPLE_KINDS, fold, n_options
 
 Samples = dict[str, list[str]]
 """The first cells of each column, under the name that an option would take."""
@@ -147,9 +147,9 @@ def _unused_answer(
     counted: Samples,
     call: Callable[..., str],
 ) -> str | None:
-    unused = {
-        name: cells for name, cells in unused.items() if fold(name) != POSITION or layout.kind == "triplet"
-    }
+    # A column that always names the item which the order picks says nothing new.
+    first_option = {int(layout.kind == "triplet")}
+    unused = {name: cells for name, cells in unused.items() if _picks(cells, items) != first_option}
     answers = _answers(unused, items, [layout.n_options])
     guess = {"kind": layout.kind, "columns": list(layout.columns)}
     if votes := _votes(counted | unused, list(items), layout.n_options):
@@ -205,6 +205,8 @@ def _guess(samples: Samples, header: Header, options: ColumnOptions) -> dict[str
 
     given = {fold(str(name)) for name in (options.choice, *as_tuple(options.count)) if name is not None}
     coded = _answers(samples, {}, sizes) if len(samples) > min(widths) or _has_lists(samples) else {}
+    if coded and len(next(iter(coded.values())) or ()) == 3:
+        widths = {3}
     votes = _votes(samples, [], sizes[0])
     spare = {*coded, *votes} if header.named else set(list(coded)[-1:])
     candidates = {
