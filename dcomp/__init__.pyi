@@ -24,6 +24,7 @@ from .scoring.selection import medoid as medoid
 from .scoring.selection import medoid_ties as medoid_ties
 from .scoring.selection import most_central as most_central
 from .scoring.selection import outliers as outliers
+from .space.estimator import Space as Space
 from .store import compact as compact
 from .store import ingest as ingest
 from .store import vacuum as vacuum

@@ -1,0 +1,1 @@
+"""The similarity space: a fitted model of the answers, with a posterior."""

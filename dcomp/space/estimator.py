@@ -1,0 +1,414 @@
+"""The similarity space's estimator."""
+
+import copy
+import math
+from collections.abc import Iterable, Iterator
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from threadpoolctl import threadpool_limits
+
+from dcomp.errors import InputError, check_count, check_type, counted, name_some, warn
+from dcomp.oracles.base import CodeArray, MetricOracle
+from dcomp.runtime.hashing import seed_from
+from dcomp.runtime.notebook import html_table
+from dcomp.space import fitting, placing
+from dcomp.space.checkpoint import Checkpoint
+from dcomp.space.dataset import as_asked, prepared
+from dcomp.space.descent import MOST_DIMENSIONS
+from dcomp.space.features import all_items, check_match, feature_tables
+from dcomp.space.model import Model, read_model, write_model
+from dcomp.space.neighbours import nearest
+from dcomp.space.oracle import Coordinates
+from dcomp.space.prediction import Predictor
+from dcomp.space.probabilities import row_probabilities
+from dcomp.space.search import Settings
+from dcomp.storage.files import StorageOptions, Url
+from dcomp.table.comparisons import Comparisons
+from dcomp.table.ids import codes_of
+from dcomp.table.question_sample import QuestionSample
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+
+_SIMILARITIES = {"auto": None, "distance": False, "dot": True}
+_WARM_STARTS = {
+    "refitted": "fitted again to this table",
+    "added": "these answers were added to the earlier ones",
+}
+_MOST_ASKED_DIMENSIONS = MOST_DIMENSIONS - 8
+
+
+class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
+    """A model of the answers that gives each item coordinates, with their doubt, and predicts unasked questions.
+
+    What is left at None or "auto" is chosen by held-out questions. The result depends on the answers and the
+    seed, not on row order, partitions or workers. A fitted space is an oracle.
+
+    Args:
+        n_components: the number of dimensions.
+        similarity: "distance" if near items are similar, or "dot" for the dot product.
+        nonnegative: fit sparse dimensions without negative values, which can be read one by one. They use the
+            dot product, as in SPoSE (Hebart et al., 2020).
+        prior_weight: the strength of the regularisation. 1 is plain variational Bayes.
+        warm_start: make `fit` go on from the fitted model. There may be new answers and new items.
+        random_state: the seed. None takes a fresh one.
+
+    Attributes:
+        embedding_: a frame indexed by item, with columns x1, x2, ... from the widest to the narrowest.
+        deviations_: the posterior's standard deviation of each of those coordinates.
+        n_components_, similarity_, prior_weight_: the settings that were used.
+        found_signal_: whether held-out answers were predicted better than by chance. If not, the space predicts
+            chance, and has no dimensions unless their number was given.
+        held_out_: a dict of the accuracy with its 95% interval, the log loss, and both for chance.
+        lapse_: the share of answers that are guesses.
+        raters_: each rater's answers and lapse rate. None if the table names no raters.
+        n_answers_: the answers about each item that the fit used. A question counts at most 16 times.
+        well_answered_: whether an item has enough of them to be called similar to another, or typical.
+        dimensions_: each dimension's share of the variance, and for non-negative ones their stability.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        similarity: str = "auto",
+        nonnegative: bool = False,
+        prior_weight: float | None = None,
+        warm_start: bool = False,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.similarity = similarity
+        self.nonnegative = nonnegative
+        self.prior_weight = prior_weight
+        self.warm_start = warm_start
+        self.random_state = random_state
+
+    def fit(
+        self,
+        answers: Comparisons,
+        features: Any = None,
+        *,
+        checkpoint: Url | None = None,
+        storage_options: StorageOptions = None,
+    ) -> Self:
+        """Fit a table of any kind. If it carries a column `rater`, each rater gets a lapse rate.
+
+        Args:
+            answers: the table. A warm start takes all answers so far, or only the new ones.
+            features: a frame of numbers indexed by item, or a list or dict of such frames. Each may cover only
+                some items. Items that have features but no answers are placed by their features.
+            checkpoint: a path or URL where the fit keeps its progress. The same call resumes from it.
+            storage_options: for the checkpoint's file system.
+        """
+        settings, seed = self._settings(), seed_from(self.random_state)
+        if checkpoint is not None and self.random_state is None:
+            raise InputError("A fit can resume only with the same seed. Give `random_state=` a number.")
+        table, tables = as_asked(answers), feature_tables(features)
+        check_match(tables, table.items)
+        earlier = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
+        # BLAS threads would spin beside Dask's, and round their sums by their number.
+        with threadpool_limits(1, "blas"):
+            self._take(fitting.fit(table, tables, settings, seed, earlier, checkpoint, storage_options))
+        if not self.found_signal_:
+            warn(f"The space found nothing: {self._why_nothing()}. It predicts chance for every question.")
+        return self
+
+    def fit_transform(self, answers: Comparisons, features: Any = None) -> pd.DataFrame:
+        """Fit, and return `embedding_`."""
+        return self.fit(answers, features).embedding_
+
+    def transform(self, answers: Comparisons | None = None, features: Any = None) -> pd.DataFrame:
+        """The coordinates of new items, from answers that compare them with known items, from features, or both.
+
+        An item is new if the fit had no answers about it. The space does not change.
+        """
+        space, new = self._extended(answers, features)
+        return space.embedding_.loc[new]
+
+    def extend(self, answers: Comparisons | None = None, features: Any = None) -> Self:
+        """A space that also holds the new items, placed as by `transform`. The others stay where they are."""
+        return self._extended(answers, features)[0]
+
+    def predict_proba(self, answers: Comparisons) -> "dd.Series":
+        """The probability of each row's own answer, as a lazy Dask Series in the rows' order.
+
+        A rater whom the space knows gets their own lapse rate. A row with an unknown item gets NaN.
+        """
+        check_type(answers, Comparisons, "a table of comparisons")
+        return row_probabilities(self._model, answers)
+
+    def similar(self, items: Any = None, top: int = 10, *, min_answers: float | None = None) -> pd.DataFrame:
+        """The items most similar to each of `items`, by default to every item.
+
+        The frame has the columns item, rank (from 1), neighbor and similarity. That is minus the distance, or
+        the dot product, averaged over the posterior. A neighbor must be `well_answered_`, or have `min_answers`.
+        """
+        check_count("`top`", top)
+        model, queries = self._model, self._codes(items)
+        candidates = np.flatnonzero(self._eligible(min_answers))
+        found = np.zeros((len(queries), 0), np.intp)
+        if not model.n_components:
+            warn("The space found nothing, so no item is more similar than another.")
+        elif len(queries) and len(candidates):
+            found = nearest(model, queries, candidates, int(top))
+        rows, ranks = np.nonzero(found >= 0)
+        asked, neighbors = queries[rows], found[rows, ranks]
+        similarity = self._oracle.ceiling - self._paired(asked, neighbors)
+        columns = {"item": self.items[asked], "rank": ranks + 1, "neighbor": self.items[neighbors]}
+        return pd.DataFrame(columns | {"similarity": similarity})
+
+    def top_items(self, top: int = 10, *, min_answers: float | None = None) -> pd.DataFrame:
+        """The items that are highest in each dimension: dimension, rank, item and value. See `similar`."""
+        check_count("`top`", top)
+        values = self.embedding_[self._eligible(min_answers)]
+        rows = [
+            (dimension, rank, item, value)
+            for dimension, column in values.items()
+            for rank, (item, value) in enumerate(column.nlargest(top).items(), 1)
+        ]
+        return pd.DataFrame(rows, columns=["dimension", "rank", "item", "value"])
+
+    def draws(self, n_draws: int = 16, *, random_state: int | None = 0) -> Iterator[MetricOracle]:
+        """Oracles, each with coordinates drawn from the posterior. A result's spread over them is its doubt."""
+        check_count("`n_draws`", n_draws)
+        model, generator = self._model, np.random.default_rng(seed_from(random_state))
+        deviations, blur = np.sqrt(model.variances), np.zeros(len(model.items))
+        points = (
+            model.means + deviations * generator.standard_normal(deviations.shape, np.float32)
+            for _ in range(n_draws)
+        )
+        least = 0 if model.nonnegative else -np.inf
+        return (Coordinates(model.items, np.maximum(each, least), blur, model.link.dot) for each in points)
+
+    def distances(self, rows: CodeArray, columns: CodeArray) -> NDArray[np.float64]:
+        """The roots of the expected squared distances between two arrays of codes.
+
+        For the dot product they are a constant minus that product.
+        """
+        return self._oracle.distances(rows, columns)
+
+    def save(self, url: Url, *, storage_options: StorageOptions = None) -> None:
+        """Write the space to a path or URL, whole or not at all."""
+        parameters = {name: np.asarray(value).item() for name, value in self.get_params().items()}
+        write_model(self._model, parameters | {"warm_start": False}, url, storage_options)
+
+    @classmethod
+    def load(cls, url: Url, *, storage_options: StorageOptions = None) -> Self:
+        """Read a space that `save` or `dcomp fit` wrote. No code in the file is run."""
+        model, parameters = read_model(url, storage_options)
+        space = cls(**{name: parameters[name] for name in cls._get_param_names() if name in parameters})
+        space._take(model)
+        return space
+
+    @property
+    def items(self) -> pd.Index:  # type: ignore[override]
+        return self._model.items
+
+    @property
+    def embedding_(self) -> pd.DataFrame:
+        return pd.DataFrame(self._model.means.astype(float), self.items, self._dimension_names)
+
+    @property
+    def deviations_(self) -> pd.DataFrame:
+        return pd.DataFrame(np.sqrt(self._model.variances, dtype=float), self.items, self._dimension_names)
+
+    @property
+    def n_answers_(self) -> pd.Series:
+        return pd.Series(self._model.counts[:, 0], self.items, name="answers", copy=True)
+
+    @property
+    def well_answered_(self) -> pd.Series:
+        return pd.Series(self._model.well_answered(), self.items, name="well_answered")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in vars(self)
+
+    def _repr_html_inner(self) -> str:
+        fitted = self.__sklearn_is_fitted__()
+        return html_table("Space", self._facts().items()) if fitted else str(super()._repr_html_inner())
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_inner()}
+
+    @property
+    def _model(self) -> Model:
+        self._check_fitted()
+        return self._fitted
+
+    @property
+    def _oracle(self) -> Coordinates:
+        self._check_fitted()
+        return self._coordinates
+
+    @property
+    def _questions(self) -> QuestionSample:
+        return self._model.questions
+
+    @property
+    def _dimension_names(self) -> list[str]:
+        return [f"x{axis + 1}" for axis in range(self._model.n_components)]
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This Space is not fitted yet. Call `fit`, or read one with `Space.load`.")
+
+    def _take(self, model: Model) -> None:
+        self._fitted = model
+        self._coordinates = Coordinates(
+            model.items, model.means, model.variances.sum(axis=1, dtype=float), model.link.dot
+        )
+        self.n_components_ = model.n_components
+        self.similarity_ = "dot" if model.link.dot else "distance"
+        self.prior_weight_ = model.prior_weight
+        self.found_signal_ = model.found_signal
+        self.lapse_ = model.lapse
+        self.held_out_ = _held_out(model)
+        raters = pd.DataFrame(
+            model.rater_counts, model.raters.rename("rater"), ["answers", "lapse"], copy=True
+        )
+        self.raters_ = raters if len(raters) else None
+        variances = model.means[model.counts[:, 0] > 0].var(axis=0, dtype=float)
+        columns = {"share": variances / (variances.sum() or 1)}
+        columns |= {} if model.stability is None else {"stability": model.stability}
+        self.dimensions_ = pd.DataFrame(columns, pd.Index(self._dimension_names, name="dimension"))
+
+    def _settings(self) -> Settings:
+        check_count("The number of dimensions", self.n_components, optional=True)
+        if (self.n_components or 0) > _MOST_ASKED_DIMENSIONS:
+            raise InputError(
+                f"A space takes at most {_MOST_ASKED_DIMENSIONS} dimensions, not {self.n_components:,}."
+            )
+        if not isinstance(self.similarity, str) or self.similarity not in _SIMILARITIES:
+            raise InputError(
+                f'Unknown similarity "{self.similarity}". The choices are: {", ".join(_SIMILARITIES)}.'
+            )
+        if self.nonnegative and self.similarity == "distance":
+            raise InputError(
+                'Non-negative dimensions use the dot product. Leave out `similarity="distance"`.'
+            )
+        weight = self.prior_weight
+        if weight is not None and not (isinstance(weight, Real) and 0.001 <= weight <= 1000):
+            raise InputError(f"`prior_weight=` must be a number from 0.001 to 1,000, not {weight!r}.")
+        return Settings(
+            None if self.n_components is None else int(self.n_components),
+            True if self.nonnegative else _SIMILARITIES[self.similarity],
+            bool(self.nonnegative),
+            None if weight is None else float(weight),
+        )
+
+    def _extended(self, answers: Comparisons | None, features: Any) -> tuple[Self, pd.Index]:
+        """The space with the new items, and those items."""
+        model, tables = self._model, feature_tables(features)
+        table = None if answers is None else as_asked(answers)
+        named = [each.items for each in (table, *tables) if each is not None]
+        if not named:
+            raise InputError(
+                "New items are placed by answers about them, or by `features=`. Give one or both."
+            )
+        if tables and model.regression is None and model.n_components:
+            raise InputError("This space was fitted without features, so it cannot place items by them.")
+        items = all_items([model.items, *named])
+        with threadpool_limits(1, "blas"):
+            model = placing.with_items(model, items, tables)
+            new = (model.counts[:, 0] == 0) & (codes_of(all_items(named), items) >= 0)
+            if table is not None:
+                unknown = new[codes_of(items, table.items)]
+                if unknown.all() and len(unknown) and not tables:
+                    raise InputError(
+                        f"These answers name no item that the space knows, only {name_some(table.items, 3)}. "
+                        "Check that the ids match."
+                    )
+                seed = seed_from(self.random_state)
+                with prepared(placing.about(table, unknown), seed) as dataset:
+                    model = placing.updated(model, dataset, table.items, seed, Checkpoint(), only_new=True)
+        space = copy.copy(self)
+        space._take(model)
+        return space, items[new]
+
+    def _codes(self, items: Any) -> NDArray[Any]:
+        if items is None:
+            return np.arange(len(self.items))
+        ids = list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+        codes = codes_of(self.items, ids)
+        if unknown := [item for item, code in zip(ids, codes, strict=True) if code < 0]:
+            raise InputError(f"The space does not know these items: {name_some(unknown)}.")
+        return codes
+
+    def _eligible(self, min_answers: float | None) -> NDArray[np.bool_]:
+        if min_answers is None:
+            return self._model.well_answered()
+        if not isinstance(min_answers, Real) or not min_answers >= 0:
+            raise InputError(f"`min_answers=` must be a number from 0 up, not {min_answers!r}.")
+        return np.asarray(self._model.counts[:, 0] >= min_answers)
+
+    def _why_nothing(self) -> str:
+        held = self.held_out_
+        if not held["answers"]:
+            return "there are too few questions to hold any out"
+        return (
+            f"it predicts {held['accuracy']:.1%} of {counted(held['answers'], 'held-out answer')}, "
+            f"which cannot be told from chance ({held['chance']:.1%}). The answers are too few, or are guesses"
+        )
+
+    def _facts(self) -> dict[str, str]:
+        """What was chosen and how well it predicts, for people."""
+        model, held = self._model, self.held_out_
+        facts = {"items": f"{len(self.items):,}"}
+        if rare := int((~model.well_answered()).sum()):
+            facts["items"] += f" ({rare:,} with few answers or none)"
+        if not self.found_signal_:
+            return facts | {"result": f"found nothing: {self._why_nothing()}"}
+        facts |= {
+            "dimensions": f"{self.n_components_}{', non-negative' if model.nonnegative else ''}",
+            "similarity": "dot product" if model.link.dot else "distance",
+            "prior weight": f"{self.prior_weight_:g}",
+            "lapse rate": f"{self.lapse_:.1%}",
+            "held-out accuracy": (
+                f"{held['accuracy']:.1%} of {counted(held['answers'], 'answer')} (95% interval "
+                f"{held['accuracy_low']:.1%} to {held['accuracy_high']:.1%}; chance is {held['chance']:.1%})"
+            ),
+            "held-out log loss": f"{held['log_loss']:.3f} (chance is {held['chance_log_loss']:.3f})",
+        }
+        if model.start in _WARM_STARTS:
+            facts["warm start"] = (
+                f"{_WARM_STARTS[model.start]}; settings and held-out figures are the earlier ones"
+            )
+        if self.raters_ is not None:
+            lapses = self.raters_["lapse"]
+            facts["lapse rate"] += f" ({lapses.min():.1%} to {lapses.max():.1%} among {len(lapses):,} raters)"
+        return facts
+
+    def _predictor(self, items: pd.Index) -> Predictor:
+        return self._model.predictor(items)
+
+    def _paired(self, first: CodeArray, second: CodeArray) -> NDArray[np.float64]:
+        return self._oracle._paired(first, second)
+
+    def _check_new(self, new: object) -> tuple[pd.Index, NDArray[np.float64]]:
+        return self._oracle._check_new(new)
+
+    def _distances_from(self, new: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self._oracle._distances_from(new)
+
+
+def _held_out(model: Model) -> dict[str, Any]:
+    if (found := model.judgement) is None:
+        names = ("accuracy", "accuracy_low", "accuracy_high", "chance", "log_loss", "chance_log_loss")
+        return {**dict.fromkeys(names, math.nan), "answers": 0}
+    margin = 1.96 * found.accuracy_error
+    return {
+        "accuracy": found.accuracy,
+        "accuracy_low": max(found.accuracy - margin, 0.0),
+        "accuracy_high": min(found.accuracy + margin, 1.0),
+        "chance": found.chance,
+        "log_loss": found.log_loss,
+        "chance_log_loss": found.chance_log_loss,
+        "answers": round(found.answers),
+    }

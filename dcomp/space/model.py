@@ -1,0 +1,167 @@
+"""Everything that a fitted space knows, and its file."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcomp.space.archive import SPACE, Arrays, read_archive, write_archive
+from dcomp.space.features import Regression
+from dcomp.space.lanes import Floats, widened
+from dcomp.space.likelihood import Doubles
+from dcomp.space.prediction import Link, Predictor
+from dcomp.space.validation import Judgement
+from dcomp.storage.files import StorageOptions, Url
+from dcomp.table.ids import codes_of, sorted_index
+from dcomp.table.question_sample import QuestionSample
+
+_ENOUGH_ANSWERS, _ENOUGH_QUESTIONS, _SHARE_OF_USUAL = 10, 5, 0.1
+
+
+@dataclass(frozen=True)
+class Model:
+    """The matrices have a column for each dimension, of which there may be none.
+
+    Attributes:
+        means, variances: the posterior of each item's coordinates.
+        counts: each item's answers and distinct questions.
+        centre, spreads: the prior's mean, and its variances for items without features and with them.
+        lapse: the lapse rate of an unknown rater. It is 1 if the space found nothing.
+        rater_counts: each rater's answers and lapse rate.
+        judgement: what held-out questions said of the settings, if there were any.
+        searched_answers: the size of the table on which the settings were chosen.
+        start: "searched", or after a warm start "refitted" to a whole table, or "added" to by new answers.
+        stability: of each non-negative dimension.
+    """
+
+    items: pd.Index
+    means: Floats
+    variances: Floats
+    counts: Doubles
+    link: Link
+    nonnegative: bool
+    prior_weight: float
+    centre: Floats
+    spreads: Doubles
+    lapse: float
+    raters: pd.Index
+    rater_counts: Doubles
+    judgement: Judgement | None
+    searched_answers: float
+    questions: QuestionSample
+    start: str = "searched"
+    stability: Doubles | None = None
+    regression: Regression | None = None
+
+    @property
+    def n_components(self) -> int:
+        return int(self.means.shape[1])
+
+    @property
+    def found_signal(self) -> bool:
+        return self.judgement is not None and self.judgement.found_signal
+
+    def well_answered(self) -> NDArray[np.bool_]:
+        """The minimum that scores ask of a medoid. It is never more than the median item has."""
+        answers, questions = self.counts.T
+        usual_answers, usual_questions = np.median(self.counts[answers > 0], axis=0)
+        least = min(max(_ENOUGH_ANSWERS, _SHARE_OF_USUAL * usual_answers), usual_answers)
+        return np.asarray((answers >= least) & (questions >= min(_ENOUGH_QUESTIONS, usual_questions)))
+
+    def predictor(self, items: pd.Index) -> Predictor:
+        rows = codes_of(self.items, items)
+        known = rows >= 0
+        means, variances = (widened(matrix[rows[known]]) for matrix in (self.means, self.variances))
+        rows[known] = np.arange(known.sum())
+        return Predictor(rows, means, variances, self.link, self.lapse)
+
+    def lapses_of(self, raters: Any) -> Doubles:
+        """Each of these raters' lapse rate, or the common one for a stranger."""
+        return np.asarray(np.append(self.rater_counts[:, 1], self.lapse)[codes_of(self.raters, raters)])
+
+
+_ARRAYS = ("means", "variances", "counts", "centre", "spreads", "rater_counts", "stability")
+_NUMBERS = ("prior_weight", "lapse", "searched_answers")
+_REGRESSION_ARRAYS = [field.name for field in dataclasses.fields(Regression) if field.name != "columns"]
+
+
+def write_model(model: Model, parameters: dict[str, Any], url: Url, storage_options: StorageOptions) -> None:
+    header = {
+        "parameters": parameters,
+        "items": [str(item) for item in model.items],
+        "raters": [str(rater) for rater in model.raters],
+        "link": model.link._asdict(),
+        "nonnegative": model.nonnegative,
+        "start": model.start,
+        "held_out": None if model.judgement is None else model.judgement._asdict(),
+        "features": None if model.regression is None else model.regression.columns,
+    } | {name: getattr(model, name) for name in _NUMBERS}
+    arrays = {name: array for name in _ARRAYS if (array := getattr(model, name)) is not None}
+    arrays["questions"] = model.questions.hashes
+    if model.regression is not None:
+        arrays |= {f"features_{name}": getattr(model.regression, name) for name in _REGRESSION_ARRAYS}
+    write_archive(SPACE, header, arrays, url, storage_options)
+
+
+def read_model(url: Url, storage_options: StorageOptions) -> tuple[Model, dict[str, Any]]:
+    """The model, and the parameters of the estimator that fitted it."""
+    return read_archive(SPACE, _model, url, storage_options)
+
+
+def _model(header: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[str, Any]]:
+    regression = None
+    if header["features"] is not None:
+        regression = Regression(
+            header["features"], *(arrays[f"features_{name}"] for name in _REGRESSION_ARRAYS)
+        )
+    fields: dict[str, Any] = {name: arrays[name] for name in _ARRAYS if name in arrays}
+    fields |= {name: float(header[name]) for name in _NUMBERS}
+    model = Model(
+        items=_ids(header["items"]),
+        raters=_ids(header["raters"]),
+        link=Link(**header["link"]),
+        nonnegative=bool(header["nonnegative"]),
+        judgement=None if header["held_out"] is None else Judgement(**header["held_out"]),
+        questions=QuestionSample(arrays["questions"]),
+        start=str(header["start"]),
+        regression=regression,
+        **fields,
+    )
+    _check_shapes(model)
+    return model, dict(header["parameters"])
+
+
+def _ids(texts: list[str]) -> pd.Index:
+    ids = sorted_index(pd.Series(texts, dtype="string"))
+    if [str(each) for each in ids] != texts:
+        raise ValueError("its ids are not in order")
+    return ids
+
+
+def _check_shapes(model: Model) -> None:
+    """The kernels check no bounds."""
+    n_items, n_components = len(model.items), model.means.shape[1]
+    shapes: list[tuple[Any, tuple[int, ...]]] = [
+        (model.means, (n_items, n_components)),
+        (model.variances, (n_items, n_components)),
+        (model.counts, (n_items, 2)),
+        (model.centre, (n_components,)),
+        (model.spreads, (2, n_components)),
+        (model.rater_counts, (len(model.raters), 2)),
+    ]
+    if model.stability is not None:
+        shapes.append((model.stability, (n_components,)))
+    if (regression := model.regression) is not None:
+        n_features, n_landmarks = sum(map(len, regression.columns)), len(regression.landmarks)
+        shapes += [
+            (regression.centres, (n_features,)),
+            (regression.scales, (n_features,)),
+            (regression.landmarks, (n_landmarks, n_features)),
+            (regression.coefficients, (n_landmarks, n_components)),
+            (regression.intercept, (n_components,)),
+        ]
+    if any(array.shape != shape or not np.isfinite(array).all() for array, shape in shapes):
+        raise ValueError("its arrays do not fit its header")

@@ -1,0 +1,102 @@
+"""Adding items and answers to a model whose axes, prior and link stay as they are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcomp.space.checkpoint import Checkpoint
+from dcomp.space.dataset import Dataset
+from dcomp.space.descent import LOG_GAIN, POWER, Given, precision_limits
+from dcomp.space.features import FeatureTable
+from dcomp.space.lanes import widened
+from dcomp.space.model import Model
+from dcomp.space.stages import Stage
+from dcomp.space.state import FEATURED, PLAIN, Context, State, precisions_of
+from dcomp.space.training import Run, Trainer
+from dcomp.table.block import Block
+from dcomp.table.comparisons import Comparisons
+from dcomp.table.graph import after, question_columns
+from dcomp.table.ids import codes_of
+
+_STAGE = Stage(600, 0.35, cold=True)
+
+
+def with_items(model: Model, items: pd.Index, features: Sequence[FeatureTable]) -> Model:
+    """The model for more items. Those without answers are at their prior, which their features set."""
+    old = codes_of(items, model.items)
+    means = np.tile(model.centre, (len(items), 1))
+    variances = np.tile(model.spreads[PLAIN].astype(np.float32), (len(items), 1))
+    counts = np.zeros((len(items), 2))
+    means[old], variances[old], counts[old] = model.means, model.variances, model.counts
+    if features and model.regression is not None:
+        unanswered = np.flatnonzero(counts[:, 0] == 0)
+        has, predicted = model.regression.predict(features, items[unanswered])
+        means[unanswered[has]] = np.maximum(predicted, 0) if model.nonnegative else predicted
+        variances[unanswered[has]] = model.spreads[FEATURED]
+    return replace(model, items=items, means=means, variances=variances, counts=counts)
+
+
+def about(table: Comparisons, wanted: NDArray[np.bool_]) -> Comparisons:
+    """The rows that name one of the wanted codes. A trial's rows must stay together, so such a table stays whole."""
+    return table if question_columns(table) else after(table, partial(_naming, np.packbits(wanted)))
+
+
+def _naming(packed: NDArray[np.uint8], block: Block) -> Block:
+    wanted = np.unpackbits(packed).view(bool)
+    return block.take(np.logical_or.reduce([wanted[column] for column in block.codes]))
+
+
+def updated(
+    model: Model, dataset: Dataset, items: pd.Index, seed: int, checkpoint: Checkpoint, *, only_new: bool
+) -> Model:
+    """The posterior after more answers, with the model's posterior as the prior. `items` are those of their table.
+
+    With `only_new`, items that had answers stay where they are. Their doubt still counts.
+    """
+    rows = codes_of(model.items, items[dataset.answered])
+    fixed = model.counts[rows, 0] > 0 if only_new else np.zeros(len(rows), bool)
+    order, n_fixed = np.argsort(~fixed, kind="stable"), int(fixed.sum())
+    dataset, rows = dataset.reordered(order), rows[order]
+    counts = model.counts.copy()
+    counts[rows[n_fixed:]] += dataset.counts[n_fixed:]
+    if n_fixed == len(rows) or not model.found_signal:
+        return replace(model, counts=counts)
+
+    link = model.link
+    lapses = (
+        [model.lapse] if dataset.raters is None else [*model.lapses_of(dataset.raters.index), model.lapse]
+    )
+    start = State.around(
+        model.means[rows],
+        model.spreads,
+        len(lapses),
+        dot=link.dot,
+        nonnegative=model.nonnegative,
+        prior_weight=1.0,
+    )
+    start.link[[LOG_GAIN, POWER]] = np.log(link.gain * link.sharpness), link.power
+    precisions, limits = precisions_of(model.variances[rows]), precision_limits(dataset.counts[:, 0])
+    prior = Given(
+        widened(model.means[rows]),
+        precisions,
+        limits,
+        np.array(lapses, np.float32),
+        link.dot,
+        model.nonnegative,
+        n_fixed,
+    )
+    trainer = Trainer(dataset, Context(seed, dataset.rater_answers, limits, prior=prior), checkpoint)
+    (state,) = trainer.train("Placing items", [Run("place", lambda: start, _STAGE)])
+
+    means, variances, moved = (
+        model.means.copy(),
+        model.variances.copy(),
+        np.s_[n_fixed:, : model.n_components],
+    )
+    means[rows[n_fixed:]] = state.means[moved]
+    variances[rows[n_fixed:]] = state.variances(trainer.context)[moved]
+    return replace(model, means=means, variances=variances, counts=counts)

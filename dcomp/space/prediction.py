@@ -1,0 +1,85 @@
+"""Probabilities of answers, averaged over the posterior.
+
+The average of a softmax over normal scores is close to a softmax of their means, divided by the root of 1 plus a
+multiple of their variance (MacKay, 1992). So doubtful items get probabilities near chance, and no draw is needed.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcomp.space.lanes import Floats
+from dcomp.space.likelihood import SOFTENING, Codes, Doubles, pair_moments
+from dcomp.table.block import frozen
+
+# For two independent options it would be pi / 4. Pairs that share an item vary together.
+_MODERATION = 0.6
+
+
+class Link(NamedTuple):
+    """From coordinates to choices. `sharpness` multiplies all scores, and comes from held-out answers."""
+
+    dot: bool
+    gain: float
+    power: float
+    sharpness: float = 1.0
+
+
+def option_scores(codes: Codes, pairs: Codes, means: Floats, variances: Floats, link: Link) -> Doubles:
+    """The logarithm of the odds that a pair is picked as the nearest, by option and row. NaN if it lacks an item."""
+    moments = pair_moments(frozen(codes, np.int32), frozen(pairs, np.int32), means, variances, link.dot)
+    values, varying = (each.astype(float) for each in moments)
+    if link.dot:
+        scores, varying = link.gain * values, link.gain**2 * varying
+    else:
+        raised = (values + SOFTENING) ** link.power
+        scores = -link.gain / link.power * raised
+        varying *= np.square(link.gain * raised / (values + SOFTENING))
+    offered = ~np.isnan(varying)
+    doubt = np.sum(varying, axis=0, where=offered) / np.maximum(offered.sum(axis=0), 1)
+    return np.asarray(scores * (link.sharpness / np.sqrt(1 + _MODERATION * doubt)))
+
+
+def softmax(scores: Doubles) -> Doubles:
+    odds = np.exp(scores - np.fmax.reduce(scores, axis=0))
+    return np.asarray(odds / np.nansum(odds, axis=0))
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A space's probabilities, for the codes of some table. `rows` has each code's row in the space, or -1."""
+
+    rows: Codes
+    means: Floats
+    variances: Floats
+    link: Link
+    lapse: float
+
+    @property
+    def known(self) -> NDArray[np.bool_]:
+        return self.rows >= 0
+
+    def probabilities(
+        self,
+        first: NDArray[Any],
+        second: NDArray[Any],
+        *,
+        farthest: bool = False,
+        lapses: Doubles | None = None,
+    ) -> Doubles:
+        """By row and option, the chance that the pair `first`, `second` is picked as the nearest, or the farthest.
+
+        A row with an unknown item is NaN. `lapses` gives each row a lapse rate in place of the common one.
+        """
+        n_options = first.shape[1]
+        codes = self.rows[np.concatenate([first, second], axis=1)]
+        pairs = np.arange(2 * n_options, dtype=np.int32).reshape(2, n_options).T
+        # Copies that arrive from another process may be read-only, and numba would compile again for them.
+        means, variances = (np.require(each, requirements="W") for each in (self.means, self.variances))
+        scores = option_scores(codes, pairs, means, variances, self.link)
+        scores[:, np.isnan(scores).any(axis=0)] = np.nan
+        lapse = self.lapse if lapses is None else lapses
+        with np.errstate(invalid="ignore"):
+            return np.asarray((1 - lapse) * softmax(-scores if farthest else scores) + lapse / n_options).T

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+
+from dcomp.space import rows as arranging
+from dcomp.space.lanes import aligned_zeros, widened
+from dcomp.space.likelihood import add_gradient, choices_of
+from dcomp.space.prediction import Link, Predictor
+from dcomp.table.block import Block
+from dcomp.table.questions import question_hashes
+from tests.reference import space as reference
+
+GAIN, POWER, LAPSES = 2.5, 0.4, np.array([0.02, 0.3, 0.9], np.float32)
+FORMS = [("triplet", 3), ("triplet", 6), ("quadruplet", 4), ("odd-one-out", 3), ("most-central", 3)]
+
+
+def random_rows(generator, n_items, n_rows, width):
+    rows = np.argsort(generator.random((n_rows, n_items)), axis=1)[:, :width]
+    if width > 4:
+        rows[np.arange(width) >= generator.integers(3, width + 1, (n_rows, 1))] = -1
+    return rows
+
+
+@pytest.mark.parametrize("dot", [False, True])
+@pytest.mark.parametrize(("kind", "width"), FORMS)
+def test_the_likelihood_and_its_gradient_are_those_of_the_definition(kind, width, dot):
+    generator = np.random.default_rng(0)
+    points = widened(generator.normal(0, 0.25, (7, 11)))
+    rows, weights, raters = (
+        random_rows(generator, 7, 80, width),
+        generator.random(80),
+        generator.integers(3, size=80),
+    )
+    gradient, guesses, some = aligned_zeros(*points.shape), np.zeros((3, 2)), slice(3, 78)
+    choices = choices_of(kind, rows, weights, raters)
+    value, by_gain, by_power = add_gradient(
+        choices, 3, 78, points, dot, GAIN, POWER, LAPSES, gradient, guesses
+    )
+
+    def naive(shift=0.0, log_gain=0.0, power=0.0):
+        lapses, gain = LAPSES[raters[some]].astype(float), GAIN * np.exp(log_gain)
+        moved = points.astype(float) + shift
+        return reference.log_likelihood(
+            kind, rows[some], weights[some], lapses, moved, dot, gain, POWER + power
+        )
+
+    def slope(name, direction=1.0):
+        return (naive(**{name: 1e-6 * direction}) - naive(**{name: -1e-6 * direction})) / 2e-6
+
+    assert value == pytest.approx(naive(), rel=1e-5)
+    assert (by_gain, by_power) == pytest.approx((slope("log_gain"), slope("power")), rel=1e-4, abs=1e-4)
+    for direction in generator.normal(size=(5, *points.shape)):
+        assert np.sum(gradient * direction) == pytest.approx(slope("shift", direction), rel=1e-4, abs=1e-4)
+
+    expected = np.zeros((3, 2))
+    for row, weight, rater in zip(rows[some], weights[some], raters[some], strict=True):
+        own = reference.probability(kind, row, points.astype(float), dot, GAIN, POWER, LAPSES[rater])
+        expected[rater] += weight * LAPSES[rater] / len(reference.options(kind, row)) / own, weight
+    assert guesses == pytest.approx(expected, rel=1e-4)
+
+
+def test_extreme_scores_give_finite_gradients():
+    points = widened(np.array([[0.0], [0.0], [1e3], [-1e3]]))
+    choices = choices_of("triplet", np.array([[0, 1, 2], [0, 2, 1], [2, 3, 0]]), np.ones(3))
+    for dot in (False, True):
+        gradient = aligned_zeros(4, 8)
+        found = add_gradient(choices, 0, 3, points, dot, 1e4, 1.0, LAPSES, gradient, np.zeros((1, 2)))
+        assert np.isfinite([*found, *gradient.ravel()]).all()
+
+
+@pytest.mark.parametrize("dot", [False, True])
+@pytest.mark.parametrize("kind", ["triplet", "quadruplet", "odd-one-out", "most-central"])
+def test_probabilities_are_close_to_the_mean_over_draws(kind, dot):
+    generator = np.random.default_rng(1)
+    means, deviations = (
+        generator.normal(0, 0.3, (12, 5)),
+        generator.uniform(0, 0.2, (12, 1)).repeat(5, axis=1),
+    )
+    rows = random_rows(generator, 12, 20, 4 if kind == "quadruplet" else 3)
+    first, second = np.array([reference.options(kind, row) for row in rows]).transpose(2, 0, 1)
+
+    def predicted(deviations):
+        predictor = Predictor(
+            np.arange(12), widened(means), widened(deviations**2), Link(dot, 4.0, POWER), 0.1
+        )
+        return predictor.probabilities(first, second, farthest=kind == "most-central")
+
+    def naive(points):
+        return [reference.probability(kind, row, points, dot, 4.0, POWER, 0.1) for row in rows]
+
+    assert predicted(0 * deviations)[:, 0] == pytest.approx(naive(means), rel=1e-4)
+    drawn = np.mean([naive(generator.normal(means, deviations)) for _ in range(400)], axis=0)
+    assert predicted(deviations).sum(axis=1) == pytest.approx(1)
+    error, error_without_doubt = (
+        np.abs(each - drawn).mean() for each in (predicted(deviations)[:, 0], naive(means))
+    )
+    assert error < min(0.02, error_without_doubt)
+
+
+@pytest.mark.parametrize("kind", ["triplet", "quadruplet", "odd-one-out", "most-central"])
+def test_arranged_rows_are_the_capped_answers_in_one_order(kind):
+    generator = np.random.default_rng(2)
+    rows = random_rows(generator, 5, 200, 4 if kind == "quadruplet" else 3).astype(np.int32)
+    votes = generator.integers(1, 4, 200)
+
+    def arranged(order):
+        block = Block(rows[order].T)
+        return arranging.arranged(kind, block.codes, question_hashes(block, kind), votes[order], None, None)
+
+    one, other = arranged(np.arange(200)), arranged(generator.permutation(200))
+    assert all(np.array_equal(one[name], other[name]) for name in one)
+    expected = reference.capped_answers(kind, rows.tolist(), votes, arranging.MOST_VOTES)
+    assert len(one["codes"]) == len(expected)
+    assert reference.capped_answers(kind, one["codes"].tolist(), one["weights"], np.inf) == pytest.approx(
+        expected
+    )
+    assert sum(expected.values()) < votes.sum()
