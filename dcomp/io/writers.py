@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from dcomp.errors import InputError, warn
 from dcomp.io import rendering
+from dcomp.io.input_file import COMPRESSIONS, FORMATS
 from dcomp.io.rendering import Rendered
-from dcomp.io.sources import COMPRESSIONS, FORMATS, without_compression
+from dcomp.io.sources import without_compression
 from dcomp.runtime.progress import progress
 from dcomp.runtime.resources import thread_count
 from dcomp.runtime.tasks import compute

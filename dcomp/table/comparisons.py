@@ -73,7 +73,8 @@ class Comparisons(Table):
         given = {
             name: value for name, value in locals().items() if name not in ("cls", "frame", "npartitions")
         }
-        options = ColumnOptions(**given | {"keep": keep or carried_by(frame)})
+        given["keep"] = keep or carried_by(frame)
+        options = ColumnOptions(**given)
         table = with_facts_of(frame, table_from_frame(frame, options, npartitions))
         return cls._of(table if cap_repeats is None else capped_and_cached(table, cap_repeats))
 

@@ -31,7 +31,7 @@ _WORDS = """
     group head id image index item itemid label labels left loser movie movieid name near nearer negative object odd
     option other positive query rater rating reference response right second stimulus target third title type user
     userid winner
-    opt participant ref resp respkeys stim subject trial worker workerid
+    chosen opt pick picked participant ref resp respkeys stim subject trial worker workerid
 """
 _HEADER_WORDS = frozenset(_WORDS.split())
 # Some of Qualtrics' own columns, each with the text that it puts below that name.
@@ -247,7 +247,11 @@ def _is_header(
     among_numbers = {row[at] for row in below for at in numeric if at < len(row)}
     if numeric and numeric <= set(words) and not any(first[at] in among_numbers for at in numeric):
         return True
-    if any(first[at] in seen for at in words):
+    # "left" may name one column and be a value of another.
+    sides = {at for at in words if fold(first[at]) in ("left", "right", "middle", "center")}
+    if any(
+        first[at] in ([row[at] for row in below if at < len(row)] if at in sides else seen) for at in words
+    ):
         return False
     if len(first) > 3 and any(fold(first[at]) in RATER_COLUMNS for at in words):
         return True

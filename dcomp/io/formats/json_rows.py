@@ -240,7 +240,7 @@ def _next_records(by_rater: dict[str, Any]) -> Iterator[Any]:
                 yield _NO_ANSWER if answer is None else _BROKEN
 
 
-def _contents(file: InputFile, records: Sequence[Any]) -> Contents:
+def _contents(file: InputFile, records: list[Any]) -> Contents:
     names = tuple(dict.fromkeys(key for record in records if isinstance(record, dict) for key in record))
     named = bool(names)
     if not named:

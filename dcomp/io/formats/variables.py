@@ -98,7 +98,7 @@ def check_variables(label: str, variables: Sequence[str], lengths: Mapping[str, 
 
 
 def _columns(arrays: Mapping[str, NDArray[Any]], variables: Sequence[str]) -> dict[str, NDArray[Any]]:
-    columns = {}
+    columns: dict[str, NDArray[Any]] = {}
     for name in variables:
         array = arrays[name]
         if array.dtype.names:
@@ -163,13 +163,19 @@ def _mat(content: bytes, label: str) -> Iterator[tuple[str, NDArray[Any]]]:
     limits.check_whole(label, _unpacked_size(content), _TOO_LARGE)
     claimed = sum(math.prod(shape) for _, shape, kind in whosmat(io.BytesIO(content)) if kind != "sparse")
     limits.check_whole(label, claimed, _TOO_LARGE)
-    for name, value in loadmat(io.BytesIO(content)).items():
-        if not name.startswith("__"):
-            yield from _in_mat(name, value, 0)
+    variables = {
+        name: value for name, value in loadmat(io.BytesIO(content)).items() if not name.startswith("__")
+    }
+    arrays = dict(found for name, value in variables.items() for found in _in_mat(name, value, 0))
+    lengths = [len(array) for array in arrays.values()]
+    for name, array in arrays.items():
+        # MATLAB has no vectors. A lone row of three or four is one answer, and any other thin matrix a column.
+        is_one_answer = array.shape in ((1, 3), (1, 4)) and array.size not in lengths and "." not in name
+        yield name, array.ravel() if array.ndim == 2 and 1 in array.shape and not is_one_answer else array
 
 
 def _in_mat(name: str, value: Any, depth: int) -> Iterator[tuple[str, NDArray[Any]]]:
-    """A matrix, or those in a struct under dotted names. MATLAB has no vectors, only thin matrices."""
+    """A matrix, or those in a struct under dotted names."""
     if not isinstance(value, np.ndarray) or depth > DEEPEST:
         return
     if value.dtype.names:
@@ -185,8 +191,7 @@ def _in_mat(name: str, value: Any, depth: int) -> Iterator[tuple[str, NDArray[An
             return
         value = np.array([str(cell.item()) if cell.size else "" for cell in value.flat]).reshape(value.shape)
     if value.size > 1:
-        is_one_answer = value.shape in ((1, 3), (1, 4)) and depth == 0
-        yield name, value.ravel() if value.ndim == 2 and 1 in value.shape and not is_one_answer else value
+        yield name, value
 
 
 def _unpacked_size(content: bytes) -> int:

@@ -126,6 +126,8 @@ def doubts(
     by_name = {fold(name): cells for name, cells in samples.items()}
     items = {name: by_name.get(fold(name), []) for name in layout.columns}
     found = [_further_trials(header, layout, items, unused)]
+    if not is_settled and not layout.is_nested:
+        found.append(_answer_among(items))
     if not is_settled:
         counted = {layout.count: by_name.get(fold(layout.count), [])} if layout.count else {}
         found.append(_unused_answer(header, layout, items, unused, counted, call))
@@ -151,7 +153,7 @@ def _unused_answer(
     first_option = {int(layout.kind == "triplet")}
     unused = {name: cells for name, cells in unused.items() if _picks(cells, items) != first_option}
     answers = _answers(unused, items, [layout.n_options])
-    guess = {"kind": layout.kind, "columns": list(layout.columns)}
+    guess: dict[str, Any] = {"kind": layout.kind, "columns": list(layout.columns)}
     if votes := _votes(counted | unused, list(items), layout.n_options):
         subject, guess["count"] = f"the columns {name_some(votes)} look like votes for each option", votes
     elif answers:
@@ -167,6 +169,17 @@ def _unused_answer(
         f"{subject}. As read, the order of the columns is the answer. If that is right, {quiet} ends this "
         f"warning. If not, use:\n  {call(**change)}\nCheck: {_meaning(guess)}"
     )
+
+
+def _answer_among(items: Samples) -> str | None:
+    for name in _answers(items, {}, [2, 3]):
+        others = set().union(*(_values(cells) for other, cells in items.items() if other != name))
+        if _ANSWER_NAME.search(fold(name)) and len(others) > 2 and others.isdisjoint(_values(items[name])):
+            return (
+                f'the column "{name}" was read as items, but looks like the answer. If it is, name the items with '
+                f"`columns=`, and pass {arguments(choice=name)}."
+            )
+    return None
 
 
 def _further_trials(header: Header, layout: Layout, items: Samples, unused: Samples) -> str | None:

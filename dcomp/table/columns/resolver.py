@@ -61,12 +61,10 @@ class Resolved:
         """Signs that the layout is not the one that the user wants."""
         return advice.doubts(self.header, self.layout, self.positions, self.known, call)
 
-    def announce(self, *, is_lazy: bool) -> None:
-        """Log the summary and warn of doubts. A lazy frame's first rows are fetched only for unused columns."""
+    def announce(self) -> None:
         log.info("%s: %s.", self.header.label, self.summary)
-        if not is_lazy or len(self.positions) < len(self.header.names):
-            for doubt in self.doubts():
-                warn(doubt)
+        for doubt in self.doubts():
+            warn(doubt)
 
 
 def resolve(
@@ -93,9 +91,13 @@ def resolve(
     rater = columns.find_one(options.rater, "rater")
     counts = counts or columns.named(["count"], [*items, choice, rater], in_folders=False)[:1]
     tool = next((each for each in matching(_folded(header)) if each.kind == kind), None)
-    if rater is None and (items or len(header.names) - len(counts) - (choice is not None) > len(roles)):
-        raters = [*RATER_COLUMNS, *([tool.rater] if tool and tool.rater else [])]
-        rater = next(iter(columns.named(raters, [*items, choice, *counts])), None)
+    if rater is None:
+        # "subject" is an item where the table has no column to spare.
+        spare = bool(items) or len(header.names) - len(counts) - (choice is not None) > len(roles)
+        named = columns.named(
+            [*RATER_COLUMNS, *([tool.rater] if tool and tool.rater else [])], [*items, choice, *counts]
+        )
+        rater = next((name for name in named if spare or columns.positions[name] >= len(header.names)), None)
     if options.exclude_raters and rater is None:
         raise InputError(f"{header.label}: `exclude_raters=` needs `rater=`. {header.describe()}")
 
@@ -250,6 +252,10 @@ class _Columns:
     def holds_lists(self, name: str) -> bool:
         return any(cell.startswith("[") for cell in self.cells(name))
 
+    def holds_nested(self, name: str) -> bool:
+        cells = [cell for cell in self.cells(name) if cell]
+        return 2 * sum(isinstance(nested.parse(cell), list | dict) for cell in cells) > len(cells)
+
     def may_hold_lists(self, names: Sequence[str]) -> bool:
         if not self.checked or self.options.split is not None or any(map(self.holds_lists, names)):
             return True
@@ -395,7 +401,12 @@ def _remaining(
     for role, at in zip(roles, free, strict=False):
         if header.position(role) not in (None, at):
             raise unknown(f'the column "{role}" is not where {kind} answers have it ({", ".join(roles)}).')
-    return [columns.at(at) for at in free]
+    items = [columns.at(at) for at in free]
+    # Ids may all be lists, such as colours. Where only some are, the cells have a structure of their own.
+    inner = [name for name in items if columns.holds_nested(name)]
+    if 0 < len(inner) < len(items) and not columns.options.packed:
+        raise unknown(f'the column "{inner[0]}" holds lists or objects, where the others hold ids.')
+    return items
 
 
 def _check_items(columns: _Columns, items: Sequence[str], answers: Sequence[str | None]) -> None:

@@ -15,7 +15,7 @@ from dcomp.errors import InputError
 from dcomp.table.base import Table
 from dcomp.table.block import PARTITION_ROWS
 from dcomp.table.columns.header import SAMPLE_ROWS, Header, Row, sample_of
-from dcomp.table.columns.options import ColumnOptions
+from dcomp.table.columns.options import ColumnOptions, as_tuple
 from dcomp.table.columns.resolver import resolve
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.encoding.scan import assemble, assemble_in_memory
@@ -29,11 +29,11 @@ def table_from_frame(
         raise InputError(f"`npartitions=` must be at least 1, not {npartitions}.")
     frame = _pandas_or_arrow(frame)
     names = tuple(frame.column_names if isinstance(frame, pa.Table) else map(str, frame.columns))
-    if (whole := ",".join(map(str, options.keep))) in names:  # One name with commas in it.
-        options = replace(options, keep=[whole])
+    if whole := [name for name in names if "," in name and as_tuple(name) == options.keep]:
+        options = replace(options, keep=whole)  # One name with commas in it.
     header = Header(label=label, names=names, first_rows=partial(_first_rows, frame), is_frame=True)
     found = resolve(header, options)
-    found.announce(is_lazy=is_dask_collection(frame))
+    found.announce()
     if is_dask_collection(frame):
         frame = frame.iloc[:, list(found.positions.values())]
         frame = frame if npartitions is None else frame.repartition(npartitions=npartitions)

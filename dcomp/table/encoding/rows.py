@@ -129,7 +129,8 @@ def encode(table: pa.Table, layout: Layout) -> Encoded:
     rows_read, origin = len(table), None
     if layout.is_nested:
         table, layout, origin = unpack(table, layout)
-    found, unmet = {}, 0
+    found: dict[Condition, Found] = {}
+    unmet = 0
     if layout.where:
         met, found = _meeting(table, layout)
         if unmet := len(table) - int(met.sum()):
@@ -247,7 +248,7 @@ def _count_bad_statuses(column: Cells, name: str, sieve: _Sieve) -> None:
             sieve.evidence.statuses[name, status] = rows
 
 
-def _commonest(values: pa.Array, codes: Codes) -> Counter[str]:
+def _commonest(values: pa.Array, codes: NDArray[np.integer]) -> Counter[str]:
     rows = np.bincount(codes)
     return Counter({_cell(values, code): int(rows[code]) for code in np.argsort(-rows)[:_FEW] if rows[code]})
 
