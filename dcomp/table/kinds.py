@@ -17,6 +17,17 @@ RATER = "rater"
 POSITION = "position"
 COUNT = "count"
 
+# The columns of a trial list that say why a question was put, and which item it was to score.
+PURPOSE, CANDIDATE = "purpose", "candidate"
+PURPOSES = ("random", "chosen", "shared", "catch", "medoid", "outliers")
+# A trial list's names for the items as shown. They tell the kind.
+SHOWN: dict[str, tuple[str, ...]] = {
+    "triplet": ("anchor", "left", "right"),
+    "quadruplet": ("left1", "left2", "right1", "right2"),
+    "most-central": ("central_left", "central_middle", "central_right"),
+    "odd-one-out": ("odd_left", "odd_middle", "odd_right"),
+}
+
 TRIAL = "_trial"
 """A hidden carried column, which ties together the triplets of one "pick k of n" trial."""
 
@@ -30,6 +41,11 @@ def check_kind(kind: str) -> str:
 def n_options(kind: str) -> int:
     """How many answers a question of this kind allows."""
     return 3 if kind in TRIPLE_KINDS else 2
+
+
+def sides(kind: str) -> tuple[str, ...]:
+    """The words for the options of a question as shown."""
+    return ("left", "middle", "right") if kind in TRIPLE_KINDS else ("left", "right")
 
 
 def kind_in_words(kind: str, asked: str | None) -> str:

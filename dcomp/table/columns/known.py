@@ -3,6 +3,10 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from dcomp.table.kinds import SHOWN, sides
+
+TRIAL_LIST = "trial list"
+
 
 @dataclass(frozen=True)
 class KnownLayout:
@@ -23,6 +27,10 @@ class KnownLayout:
 
 # In order of preference: where a file matches several, the one that keeps positions comes first.
 KNOWN_LAYOUTS = (
+    *(
+        KnownLayout(TRIAL_LIST, kind, columns, "choice", sides(kind) if kind == "quadruplet" else None)
+        for kind, columns in SHOWN.items()
+    ),
     KnownLayout("dcomp", "triplet", ("anchor", "near", "far")),
     KnownLayout("dcomp", "quadruplet", ("near1", "near2", "far1", "far2")),
     KnownLayout("dcomp", "most-central", ("center", "other1", "other2")),

@@ -13,13 +13,25 @@ from dcomp.table.columns.known import (
     GOOD_STATUSES,
     RATER_COLUMNS,
     STATUS_COLUMNS,
+    TRIAL_LIST,
     KnownLayout,
     matching,
 )
 from dcomp.table.columns.layout import Field, Layout
 from dcomp.table.columns.options import Column, ColumnOptions, as_tuple
 from dcomp.table.ids import as_text
-from dcomp.table.kinds import CHOICES, COLUMNS, POSITION, RATER, check_kind, fold
+from dcomp.table.kinds import (
+    CANDIDATE,
+    CHOICES,
+    COLUMNS,
+    POSITION,
+    PURPOSE,
+    PURPOSES,
+    RATER,
+    check_kind,
+    fold,
+    sides,
+)
 
 log = logging.getLogger("dcomp")
 
@@ -106,6 +118,7 @@ def resolve(
     # The table has these of its own, whatever the file calls their columns.
     own = [RATER] * (rater is not None) + [POSITION] * as_shown
     keep = columns.find([name for name in options.keep if fold(str(name)) not in own], "keep")
+    keep += _purposes(columns, known, [*items, choice, rater])
     position = None if as_shown or not known or known.title != "dcomp" else _position(columns, keep)
     keep = [name for name in dict.fromkeys(keep) if name != position and (as_votes or name not in counts)]
     where = [
@@ -342,9 +355,9 @@ def _known_codes(
         )
         return None if holds_ids and known.kind != "quadruplet" else known.choice_values
     # Some labs record the side that was clicked where others record the item.
-    sides, answers = ("left", "right"), {fold(cell) for cell in choices if cell}
-    is_item = not {fold(item) for item in _shown(header, known)}.isdisjoint(sides)
-    return sides if answers and answers <= set(sides) and not is_item else None
+    words, answers = sides(known.kind), {fold(cell) for cell in choices if cell}
+    is_item = not {fold(item) for item in _shown(header, known)}.isdisjoint(words)
+    return words if answers and answers <= set(words) and not is_item else None
 
 
 def _shown(header: Header, known: KnownLayout) -> set[str]:
@@ -367,6 +380,17 @@ def _position(columns: _Columns, keep: Sequence[str]) -> str | None:
         if _ids(columns.cells(name)) <= {"1", "2", "3"}:
             return name
     return None
+
+
+def _purposes(columns: _Columns, known: KnownLayout | None, taken: Collection[str | None]) -> list[str]:
+    """The columns in which a trial list of dcomp's says why each question was put, under those very names."""
+    for name in columns.named([PURPOSE], taken, in_folders=False):
+        found = {fold(cell) for cell in columns.cells(name)} - {"", PURPOSE}
+        if (known and known.title == TRIAL_LIST) or (found and found <= set(PURPOSES)):
+            names = [name, *columns.named([CANDIDATE], taken, in_folders=False)]
+            columns.positions |= {fold(each): columns.positions[each] for each in names}
+            return [each if columns.header.is_frame else fold(each) for each in names]
+    return []
 
 
 def _status(columns: _Columns, taken: Collection[str | None]) -> str | None:
