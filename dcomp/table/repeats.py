@@ -72,18 +72,18 @@ def warn_of_repeats(table: Table) -> None:
         warn(str(found))
 
 
-def much_repeated(table: Table) -> MuchRepeated | None:
-    """It takes a pass, or two if there are any, and the table remembers the result."""
+def much_repeated(table: Table, buckets: Votes | None = None) -> MuchRepeated | None:
+    """It takes a pass unless the buckets are given, and another if there are any. The table remembers."""
     if "repeats" not in table.learnt:
         asked = converted(table, table.asked) if table.asked in TRIPLE_KINDS else table
-        if asked.first_pass:
+        if buckets is None and asked.first_pass:
             buckets = asked.first_pass.buckets
-        else:
+        elif buckets is None:
             parts = map_blocks(
                 asked, "find-repeats", partial(_fill, asked.kind), Shared(sample_keys(asked)).node()
             )
             buckets = compute(tree_reduce("find-repeats", sum, parts), "Looking for repeats")
-        suspects = find_suspects(buckets)
+        suspects = find_suspects(np.asarray(buckets))
         counts = suspects and compute(count_suspects(asked, suspects), "Counting repeats")
         table.learnt["repeats"] = judge(asked, suspects, counts)
     found: MuchRepeated | None = table.learnt["repeats"]

@@ -1,0 +1,1 @@
+"""What the collected answers can support: whether they hold a signal, and what more of them would bring."""

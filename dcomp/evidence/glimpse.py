@@ -1,0 +1,104 @@
+"""One pass over a table, which leaves a bounded sample of its questions and each item's picks."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dcomp.runtime.tasks import compute, tree_reduce
+from dcomp.storage.shared import Shared
+from dcomp.table.base import with_partitions
+from dcomp.table.block import Block, Votes
+from dcomp.table.comparisons import Comparisons
+from dcomp.table.first_pass import SampleKeys, sample_and_buckets
+from dcomp.table.graph import map_blocks, question_columns, sample_keys
+from dcomp.table.item_sums_kernels import count_rows, sum_weights
+from dcomp.table.kinds import CHOICES, TRIAL
+from dcomp.table.partition import Partition
+from dcomp.table.questions import asked_hashes, combined, trial_keys
+
+# For each kind, the columns of each option. The first option is the one that was picked.
+OPTIONS = {
+    "triplet": [[1], [2]],
+    "quadruplet": [[0, 1], [2, 3]],
+    "most-central": [[0], [1], [2]],
+    "odd-one-out": [[0], [1], [2]],
+}
+
+
+class Glimpse(NamedTuple):
+    """A table at a bounded cost.
+
+    Attributes:
+        sample: a `share` of the questions with all their votes, in memory and in the kind that was asked.
+        picks: over the whole table, the votes that picked each item, and those that passed it over.
+        buckets: over the whole table, the votes by a hash of the question.
+    """
+
+    sample: Comparisons
+    share: float
+    picks: NDArray[np.int64]
+    buckets: Votes
+
+    @property
+    def block(self) -> Block:
+        held = self.sample.partitions[0].held
+        assert held is not None
+        return held
+
+
+def glimpse(table: Comparisons, most_rows: int) -> Glimpse:
+    asked = table.to_kind("triplet" if table.asked == CHOICES else table.asked)
+    share = min(1.0, most_rows / max(asked.n_rows, 1))
+    look, keys = partial(_look, asked.kind, len(asked.items), share), Shared(sample_keys(asked)).node()
+    parts = map_blocks(asked, "sample-questions", look, keys, carried=question_columns(asked))
+    block, picks, buckets = compute(tree_reduce("sample-questions", _add, parts), "Sampling questions")
+    sample = with_partitions(asked, [Partition.holding(block)], len(block))
+    sample.schema, sample.weighted = pa.schema([]), block.counts is not None
+    return Glimpse(sample, share, picks, buckets)
+
+
+def count_picks(block: Block, kind: str, n_items: int) -> NDArray[np.int64]:
+    """Two rows: the votes that picked each item, and those that passed it over."""
+    picks = np.zeros((2, n_items), np.int64)
+    for option, columns in enumerate(OPTIONS[kind]):
+        for codes in (block.codes[column] for column in columns):
+            counts = (
+                count_rows(codes, n_items)
+                if block.counts is None
+                else sum_weights(codes, block.counts, n_items)
+            )
+            picks[min(option, 1)] += counts
+    return picks
+
+
+_Look = tuple[Block, NDArray[np.int64], Votes]
+
+
+def _look(kind: str, n_items: int, share: float, block: Block, keys: SampleKeys) -> _Look:
+    rows, buckets = sample_and_buckets(block, kind, keys, share)
+    if TRIAL in block.carried:
+        rows = np.flatnonzero(asked_hashes(block, kind, CHOICES) * 2.0**-64 <= share)
+    return _merged(block.take(rows)), count_picks(block, kind, n_items), buckets
+
+
+def _merged(block: Block) -> Block:
+    """Equal rows as one, so that a question with a million copies keeps the sample small."""
+    hashes = combined(np.zeros(len(block), np.uint64), *block.codes, *_trials(block))
+    in_order = np.sort(hashes)
+    if (in_order[1:] != in_order[:-1]).all():
+        return block
+    _, first, row = np.unique(hashes, return_index=True, return_inverse=True)
+    distinct = block.take(first)
+    return Block(distinct.codes, np.bincount(row, block.votes), distinct.carried)
+
+
+def _trials(block: Block) -> list[NDArray[np.int64]]:
+    return [trial_keys(block)] if TRIAL in block.carried else []
+
+
+def _add(parts: list[_Look]) -> _Look:
+    blocks, picks, buckets = zip(*parts, strict=True)
+    return _merged(Block.joined(blocks)), np.sum(picks, axis=0), np.sum(buckets, axis=0)
