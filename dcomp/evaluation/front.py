@@ -99,7 +99,9 @@ def _row(totals: Totals, number: int, candidate: Candidate, baseline: int) -> di
         log_loss_difference = NO_ESTIMATE if math.isnan(log_loss[0]) else difference
     fitted = math.nan
     if candidate.fitted_to is not None:
-        fitted = min(round(sums["fitted_questions", number] / candidate.fitted_to.share), sums["questions"])
+        fitted = min(
+            round(sums["fitted_questions", number] / candidate.fitted_to.share), int(sums["questions"])
+        )
     return {
         **_columns("accuracy", share_with_interval(totals.moments["accuracy", number])),
         "chance": float(sums["chance"] / answers),

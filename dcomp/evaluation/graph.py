@@ -1,8 +1,10 @@
 """The graph of an evaluation: a shuffle by question, sums over each part's questions, and their total."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,12 +35,16 @@ class Totals:
     """Exact sums. A name is a measure, or a measure and a candidate's position."""
 
     def __init__(self) -> None:
-        self.sums: Counter[Any] = Counter()
+        self.sums: defaultdict[Any, Fraction] = defaultdict(Fraction)
         self.moments: dict[Any, Moments] = {}
+
+    def add_sums(self, more: Mapping[Any, Fraction | int]) -> None:
+        for name, amount in more.items():
+            self.sums[name] += amount
 
     def add_moments(self, name: Any, more: Moments) -> None:
         before = self.moments.get(name)
-        self.moments[name] = more if before is None else Moments(*map(sum, zip(before, more, strict=True)))
+        self.moments[name] = more if before is None else Moments(*map(operator.add, before, more))
 
 
 class _Setup(NamedTuple):
@@ -59,7 +65,7 @@ def totals_of(table: Table, candidates: Sequence[Candidate], baseline: int) -> D
 def _added(parts: list[Totals]) -> Totals:
     total = Totals()
     for part in parts:
-        total.sums.update(part.sums)
+        total.add_sums(part.sums)
         for name, moments in part.moments.items():
             total.add_moments(name, moments)
     return total
@@ -92,35 +98,40 @@ def _add_trials(totals: Totals, trials: Trials, hashes: Hashes, setup: _Setup) -
     """No two of the trials are the same answer to the same question."""
     questions, question = np.unique(hashes, return_inverse=True)
     votes = trials.votes.astype(np.float64)
-    asked = np.bincount(question, votes)
+    asked = _by_question(question, votes)
     answers, repeated = exact_sum(asked), asked > 1
     possible = (math.perm if trials.ranked else math.comb)(trials.first.shape[1], trials.n_picks)
     by_others, by_majority = _majorities(question, votes)
-    totals.sums.update(
-        answers=answers,
-        questions=len(questions),
-        chance=answers / possible,
-        chance_log_loss=answers * exact_sum(np.array([math.log(possible)])),
-        repeated_answers=exact_sum(asked[repeated]),
-        ceiling_low=exact_sum(by_others[repeated]),
-        ceiling_high=exact_sum(by_majority[repeated]),
-    )
+    sums: dict[str, Fraction | int] = {
+        "answers": answers,
+        "questions": len(questions),
+        "chance": answers / possible,
+        "chance_log_loss": answers * exact_sum(np.array([math.log(possible)])),
+        "repeated_answers": exact_sum(asked[repeated]),
+        "ceiling_low": exact_sum(by_others[repeated]),
+        "ceiling_high": exact_sum(by_majority[repeated]),
+    }
+    totals.add_sums(sums)
 
-    def by_question(candidate: Candidate) -> dict[str, Floats]:
+    def sums_of(candidate: Candidate) -> dict[str, Floats]:
         return {
-            name: np.bincount(question, votes * each) for name, each in _measures(candidate, trials).items()
+            name: _by_question(question, votes * each) for name, each in _measures(candidate, trials).items()
         }
 
-    baseline = by_question(setup.candidates[setup.baseline])
+    baseline = sums_of(setup.candidates[setup.baseline])
     for number, candidate in enumerate(setup.candidates):
-        own = baseline if number == setup.baseline else by_question(candidate)
+        own = baseline if number == setup.baseline else sums_of(candidate)
         for name, values in own.items():
             totals.add_moments((name, number), Moments.of(values, asked))
             if name in baseline and own is not baseline:
                 totals.add_moments((f"{name} difference", number), Moments.of(values - baseline[name], asked))
-        totals.sums["repeated_accuracy", number] += exact_sum(own["accuracy"][repeated])  # type: ignore[assignment]
+        totals.sums["repeated_accuracy", number] += exact_sum(own["accuracy"][repeated])
         if candidate.fitted_to is not None:
             totals.sums["fitted_questions", number] += int(candidate.fitted_to.holds(questions).sum())
+
+
+def _by_question(question: NDArray[np.intp], values: Floats) -> Floats:
+    return np.asarray(np.bincount(question, values), np.float64)
 
 
 def _majorities(question: NDArray[np.intp], votes: Floats) -> tuple[Floats, Floats]:

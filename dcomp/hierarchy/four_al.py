@@ -139,4 +139,5 @@ def _index(block: Block, labels: Codes) -> dict[str, Ints]:
 
 def _lengths(index: Piece) -> Ints:
     """Each cluster's number of entries."""
-    return np.diff(index["offsets"])
+    offsets: Ints = index["offsets"]
+    return np.diff(offsets)

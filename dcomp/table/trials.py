@@ -55,7 +55,11 @@ class Trials(NamedTuple):
 
     def among(self, known: NDArray[np.bool_]) -> "Trials":
         """The trials whose items are all known."""
-        return self if known.all() else self.take((known[self.first] & known[self.second]).all(axis=1))
+        return (
+            self
+            if known.all()
+            else self.take(np.asarray((known[self.first] & known[self.second]).all(axis=1)))
+        )
 
 
 def as_asked(table: AnyTable) -> AnyTable:

@@ -1,8 +1,10 @@
 """One task fails while another is writing, or is about to. Nothing may be left, then or later."""
 
+import contextlib
 import os
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +18,8 @@ from dcomp.io.writers import write_table
 from dcomp.runtime.fence import Fence
 from dcomp.runtime.tasks import compute, task
 from dcomp.storage.scratch import Scratch
+from dcomp.store.versions import Store
+from dcomp.store.writer import Writer
 from dcomp.table.cache import cache_blocks
 from dcomp.table.graph import after
 
@@ -36,11 +40,19 @@ def two_at_once(request):
             yield None
 
 
+def is_open(fence):
+    with contextlib.suppress(dcomp.DcompError), fence.entered():
+        return True
+    return False
+
+
 def test_a_write_under_way_ends_before_its_folder_is_removed(two_at_once, tmp_path):
     def write_slowly(files):
         with files.create("part") as file:
             (tmp_path / "writing").touch()
-            time.sleep(0.3)
+            while is_open(files.fence) and os.path.isdir(files.path):
+                time.sleep(0.005)
+            time.sleep(0.1)
             file.write(b"rows")
             (tmp_path / "folder was there").write_text(str(os.path.isdir(files.path)))
 
@@ -80,8 +92,6 @@ def export(table, url):
 @pytest.mark.parametrize("protocol", ["file", "memory"])
 def test_a_late_task_writes_nothing(write, protocol, tmp_path):
     """An object store has no folders whose absence would stop a write, and the store makes its own."""
-    from concurrent.futures import ThreadPoolExecutor
-
     url = f"{protocol}://{tmp_path}/{uuid.uuid4().hex}"
     table = dcomp.Comparisons.from_array(np.arange(6).reshape(2, 3), "triplet", npartitions=2)
     filesystem, path = fsspec.url_to_fs(url)
@@ -92,6 +102,16 @@ def test_a_late_task_writes_nothing(write, protocol, tmp_path):
         (tmp_path / "cleaned up").touch()
     assert filesystem.find(path) == left
     assert [name.rpartition("/")[2] for name in left] in ([], ["dcomp-store.txt"])
+
+
+def test_a_failed_store_writer_refuses_a_task_that_had_already_checked_on_it(tmp_path):
+    store = Store(tmp_path)
+    with pytest.raises(ZeroDivisionError), Writer(store, "append") as writer:
+        writer.space.check_announced(), 1 / 0
+    with pytest.raises(dcomp.DcompError, match="already failed"):
+        writer.space.store.write(writer.new_name("data"), b"rows")
+    assert not (tmp_path / "data").exists()
+    store.write("data/of another writer", b"rows")
 
 
 def test_a_closed_fence_holds_on_every_worker_and_stops_no_other(client):
