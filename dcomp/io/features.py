@@ -21,6 +21,10 @@ from dcomp.table.kinds import fold
 
 _ID_NAMES = ("item", "id")
 _ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
+# Each also matches a list.
+_DECIMAL = r"^(\[|[-+]?\d*[.,]\d[-+\deE]*$)"
+_FRACTION = r"^(\[|[-+]?\d*[.,]\d*[1-9][-+\deE]*$)"
+_SAMPLE = 1000
 
 log = logging.getLogger("dcomp")
 
@@ -101,28 +105,30 @@ def _id_column(first: Contents, table: pa.Table, known: pd.Index) -> int | None:
     for name in _ID_NAMES:
         if name in names:
             return names.index(name)
-    # Ids stand first or are words. An unnamed column is an index: the ids themselves, or mere row numbers.
+    # An unnamed column is an index, which holds the ids themselves or mere row numbers.
     unnamed = first.unnamed() if first.named else set()
-    candidates = {0, *unnamed, *(at + 1 for at in unnamed if at + 1 < len(names))}
-    candidates |= {at for at in range(len(names)) if _holds_only_words(table[at])}
-    matches = {at: _count_known(table[at], known) for at in sorted(candidates) if _may_be_ids(table[at])}
+    matches = {
+        at: _count_known(table[at], known) for at in range(len(names)) if _may_be_ids(table[at], at == 0)
+    }
     best = max(matches, key=lambda at: (matches[at], at not in unnamed, -at), default=None)
     if best is None or best in unnamed or _holds_only_words(table[best]):
         return best
-    if 2 * matches[best] < min(len(table), len(known)):
+    if 2 * matches[best] >= min(len(table), len(known)):
+        return best
+    if set(range(best)) <= unnamed:
         raise InputError(
             f'{first.file.label}: cannot tell whether column "{first.names[best]}" holds the items or a feature, '
             f'since few of its values are items. Give the file a header, with a column "item".'
         )
-    return best
+    return None
 
 
-def _may_be_ids(column: pa.ChunkedArray) -> bool:
-    """Words or whole numbers, nearly all different."""
+def _may_be_ids(column: pa.ChunkedArray, is_first: bool) -> bool:
+    """Words or whole numbers, nearly all different. Only the first column may write those as 7.0."""
     if pa.types.is_nested(column.type) or pa.types.is_floating(column.type):
         return False
     cells = column.drop_null().cast(pa.string())
-    measured = pc.any(pc.match_substring_regex(cells, r"^(\[|[-+]?\d*[.,]\d*[1-9][-+\deE]*$)")).as_py()
+    measured = pc.any(pc.match_substring_regex(cells[:_SAMPLE], _FRACTION if is_first else _DECIMAL)).as_py()
     return not measured and pc.count_distinct(cells).as_py() > 0.9 * len(cells)
 
 

@@ -31,6 +31,9 @@ SAVED = {
     "index.csv": lambda ids, path: frame(ids, None).to_csv(path),
     "counter.csv": lambda ids, path: frame(ids, "stimulus").reset_index().to_csv(path),
     "last.csv": lambda ids, path: frame(ids).assign(Item=ids).to_csv(path, index=False),
+    "other-name-last.csv": lambda ids, path: (
+        frame(ids).add_prefix("f").assign(stimulus=ids).to_csv(path, index=False)
+    ),
     "headless.tsv": lambda ids, path: frame(ids).to_csv(path, header=False, sep="\t"),
     "index.parquet": lambda ids, path: frame(ids, None).add_prefix("f").to_parquet(path),
     "named.parquet": lambda ids, path: frame(ids).add_prefix("f").to_parquet(path),
