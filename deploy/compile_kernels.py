@@ -11,7 +11,8 @@ import dcomp
 
 warnings.simplefilter("ignore", dcomp.DcompWarning)
 places = np.random.default_rng(0).normal(size=(40, 2))
-points = dcomp.oracles.Points(places, ids=[f"item-{number}" for number in range(40)])
+features = pd.DataFrame(places, index=[f"item-{number}" for number in range(40)])
+points = dcomp.oracles.Points(features)
 labels = pd.Series(np.arange(30) % 3, index=points.items[:30])
 dcomp.centrality(points)
 
@@ -31,4 +32,13 @@ with tempfile.TemporaryDirectory() as folder:
                 dcomp.Hierarchy(linkage).fit(answers)
             for votes in ("per-label", "shared"):
                 dcomp.TripletBoost(100, votes=votes).fit(answers, labels).predict_top(answers)
+            space = dcomp.Space().fit(answers)
+            dcomp.evaluate(
+                {"space": space, "features": features, "tree": dcomp.Hierarchy().fit(answers)}, answers
+            )
     dcomp.Embedding().fit_transform(answers)
+    dcomp.centrality(answers.where("rater=simulated").cap_repeats(1))
+    for similarity in ("distance", "dot"):
+        space = dcomp.Space(similarity=similarity).fit(answers, features)
+        space.set_params(warm_start=True).fit(answers, features).similar()
+    dcomp.Space(nonnegative=True).fit(answers)

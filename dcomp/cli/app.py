@@ -20,7 +20,10 @@ from dcomp.cli.flags import with_flags
 from dcomp.errors import DcompError, DcompWarning, InputError
 from dcomp.runtime.progress import show_progress
 
-_HELP_ORDER = "demo info score cluster train predict embed report simulate ingest export vacuum run".split()  # noqa: SIM905
+_HELP_ORDER = [
+    *("demo", "info", "fit", "similar", "place", "evaluate", "score", "cluster", "train", "predict", "embed"),
+    *("report", "simulate", "ingest", "export", "vacuum", "run"),
+]
 
 
 def build_app() -> typer.Typer:

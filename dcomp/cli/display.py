@@ -32,8 +32,13 @@ def note(line: str) -> None:
     logging.getLogger("dcomp").info("%s", line)
 
 
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A table on standard output, with ids and words on the left of their columns, and numbers on the right."""
+def print_table(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[object]], words: Sequence[str] = ()
+) -> None:
+    """A table on standard output, with ids and words on the left of their columns, and numbers on the right.
+
+    The columns named in `words` go on the left whatever they hold.
+    """
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -42,8 +47,8 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     cells = [[plain_text(cell) for cell in row] for row in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, name in enumerate(header):
-        words = position == 0 or any(row[position][:1].isalpha() for row in cells)
-        table.add_column(Text(plain_text(name)), justify="left" if words else "right", overflow="fold")
+        left = position == 0 or name in words or any(row[position][:1].isalpha() for row in cells)
+        table.add_column(Text(plain_text(name)), justify="left" if left else "right", overflow="fold")
     for row in cells:
         table.add_row(*map(Text, row))
     console = Console(width=None if sys.stdout.isatty() else 160, highlight=False)

@@ -12,6 +12,17 @@ from dcomp.io.options import ReadOptions
 from dcomp.workflows.answers import AnswerSource
 
 Command = Callable[..., None]
+SpaceFile = Annotated[
+    str, typer.Argument(metavar="FILE.space", help="A space from dcomp fit.", show_default=False)
+]
+Features = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FILE",
+        help="Numbers that describe all or some items: a table with a column item, or a .npy whose row i is item i. "
+        "May be repeated.",
+    ),
+]
 
 
 def _option(panel: str, name: str, kind: Any, flag: str | None = None, **settings: Any) -> inspect.Parameter:

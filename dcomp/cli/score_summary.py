@@ -10,7 +10,6 @@ from dcomp.scoring.selection import (
     leading_score,
     medoid_ties,
     most_central,
-    much_repeated_caution,
     outliers,
     scores_in,
 )
@@ -43,8 +42,6 @@ def show_scores(scores: pd.DataFrame, top: int) -> None:
     if not math.isnan(central[f"{name}_low"].iloc[0]):
         ties = medoid_ties(scores).index
         say(f"Cannot be told from it: {name_some(ties, 12) or 'no other item'}.")
-        if caution := much_repeated_caution(scores):
-            say(caution)
     _print_rows("Most central", central)
     _print_rows("Least central, the oddest first", outliers(scores, top))
     supported = len(most_central(scores, len(scores)))

@@ -18,6 +18,7 @@ from dcomp.io.options import ReadOptions
 from dcomp.io.whole_tables import numbers, read_columns
 from dcomp.table.ids import canonical, codes_of
 from dcomp.table.kinds import fold
+from dcomp.table.lookalikes import warn_of_doubtful_values
 
 _ID_NAMES = ("item", "id")
 _ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
@@ -57,6 +58,7 @@ def read_features(url: str, known: pd.Index, options: ReadOptions) -> pd.DataFra
     ]
     frame = pd.DataFrame(np.hstack(parts), index=_checked_ids(ids, filled, url), copy=False)
     frame.columns = [f"x{axis + 1}" for axis in range(frame.shape[1])]
+    warn_of_doubtful_values(frame.index, "ids", url, known=known)
     matched = int((codes_of(known, frame.index) >= 0).sum())
     if id_column is None:
         _check_row_numbers(len(frame), known, url)

@@ -9,13 +9,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from dcomp.errors import InputError, require
-from dcomp.jobs.job_file import Dask
+from dcomp.jobs.job_file import DaskSettings
 from dcomp.runtime.tasks import current_client
 from dcomp.store.folder import Folder
 from dcomp.workflows.dask_cluster import configured_scheduler
 
 
-def with_overrides(settings: Dask, overrides: Mapping[str, Any]) -> Dask:
+def with_overrides(settings: DaskSettings, overrides: Mapping[str, Any]) -> DaskSettings:
     """The job file's settings with the caller's in their place.
 
     The cluster is the first of these: the one in `overrides`, the caller's client, the job file's, and Dask's own.
@@ -27,7 +27,7 @@ def with_overrides(settings: Dask, overrides: Mapping[str, Any]) -> Dask:
     elif settings.scheduler is None and settings.workers is None:
         merged["scheduler"] = configured_scheduler()
     try:
-        chosen = Dask.model_validate(merged | given, context={"folder": Path.cwd()})
+        chosen = DaskSettings.model_validate(merged | given, context={"folder": Path.cwd()})
     except ValidationError as error:
         problem = error.errors()[0]
         where = "".join(f"{name}: " for name in problem["loc"])

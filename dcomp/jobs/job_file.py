@@ -63,7 +63,7 @@ else:
     Input = create_model("Input", __base__=_Input, **_INPUT_KEYS)
 
 
-class Dask(Section):
+class DaskSettings(Section):
     """Where and how the job runs, which has no effect on its results."""
 
     scheduler: str | None = None
@@ -81,6 +81,8 @@ class Dask(Section):
 
 
 class Job(Section):
+    """A whole job file. docs/jobs.md explains its keys."""
+
     store: Address
     output: Address
     inputs: list[Input] = Field(default_factory=list)
@@ -88,7 +90,7 @@ class Job(Section):
     exclude_raters: list[str | int] = Field(default_factory=list)
     where: Conditions | None = None
     cap_repeats: Count | None = None
-    dask: Dask = Dask()
+    dask: DaskSettings = DaskSettings()
     steps: Annotated[list[Annotated[AnyStep, Field(discriminator="run")]], Field(min_length=1)]
 
     @property
@@ -143,7 +145,7 @@ def _within(address: str, folder: str) -> bool:
 
 def with_keys(message: str) -> str:
     """The message for someone who wrote a job file: `skip_bad=True` becomes `skip_bad = true`."""
-    known = {key for section in (Job, Input, Dask, *STEPS.values()) for key in section.model_fields}
+    known = {key for section in (Job, Input, DaskSettings, *STEPS.values()) for key in section.model_fields}
 
     def spell(mention: Mention) -> str | None:
         if not mention.options.keys() <= known:
@@ -201,6 +203,7 @@ def _describe(error: Mapping[str, Any]) -> tuple[str, str]:
 
 
 def _section_of(location: tuple[Any, ...]) -> tuple[type[Section], str, tuple[Any, ...]]:
+    """The table that an error is in, its name for the message, and the rest of the location within it."""
     match location:
         case ("steps", int(index), str(run), *rest):
             return STEPS[run], f", step {index + 1} ({run})", tuple(rest)
@@ -209,5 +212,5 @@ def _section_of(location: tuple[Any, ...]) -> tuple[type[Section], str, tuple[An
         case ("inputs", int(index), *rest):
             return Input, f", input {index + 1}", tuple(rest)
         case ("dask", *rest):
-            return Dask, ", [dask]", tuple(rest)
+            return DaskSettings, ", [dask]", tuple(rest)
     return Job, "", location

@@ -4,7 +4,7 @@ import difflib
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from dcomp.storage.redaction import SECRET_NAME, without_credentials
 from dcomp.table.conditions import parse_conditions
@@ -34,13 +34,17 @@ def _resolved(address: str, info: ValidationInfo) -> str:
     return address
 
 
-def _checked_conditions(where: list[str] | str) -> list[str]:
-    conditions = [where] if isinstance(where, str) else where
-    parse_conditions(conditions)
-    return conditions
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
 
 
-Conditions = Annotated[list[str] | str, AfterValidator(_checked_conditions)]
+def _checked_conditions(where: list[str]) -> list[str]:
+    parse_conditions(where)
+    return where
+
+
+Conditions = Annotated[list[str], BeforeValidator(_as_list), AfterValidator(_checked_conditions)]
 Address = Annotated[str, Field(min_length=1), AfterValidator(_resolved)]
+Addresses = Annotated[list[Address], BeforeValidator(_as_list)]
 Count = Annotated[int, Field(ge=1)]
 Column = str | int

@@ -26,6 +26,8 @@ def same_basis(one: Record, other: Record) -> bool:
 
 
 class Output(Folder):
+    """The folder that a job publishes to. docs/jobs.md shows what it holds."""
+
     @property
     def published(self) -> Log:
         return Log(self, "published")
@@ -60,7 +62,7 @@ class Output(Folder):
         self.write(f"{record['folder']}/record.json", to_json(record))
 
     def publish(self, record: Record, number_at_start: int) -> bool:
-        """Make a finished run the latest, unless that would be a step back."""
+        """Make a finished run the latest, unless a newer one is. `number_at_start` was the latest when it began."""
         while True:
             latest = self.latest()
             if latest and not _follows(record, latest, overlapped=latest["number"] != number_at_start):

@@ -18,7 +18,7 @@ from dcomp.jobs.job_file import Job, read_job, with_keys
 from dcomp.jobs.logs import tell
 from dcomp.jobs.publishing import FORMAT, Output, Record, same_basis
 from dcomp.jobs.side_files import SideFiles
-from dcomp.jobs.steps import Turn
+from dcomp.jobs.steps import Step, Turn
 from dcomp.storage.failures import StorageError, explained
 from dcomp.storage.files import StorageOptions
 from dcomp.storage.redaction import redact
@@ -64,7 +64,7 @@ def run_job(
 
     Args:
         dry_run: check the job and its inputs, say what would be done, and write nothing.
-        force: compute even if nothing has changed since the latest published run.
+        force: compute even if nothing has changed since the latest published run, and without a warm start.
         storage_options: for fsspec, in place of credentials from the environment.
         dask_settings: keys of the file's `[dask]` table, which override it. Unless they name a
             cluster, the caller's `Client` is used if there is one.
@@ -85,6 +85,8 @@ def run_job(
 
 
 class _Run:
+    """One run, and the record of it, which is filled in as the run goes on."""
+
     def __init__(self, job: Job, storage_options: StorageOptions, started: str) -> None:
         self.job, self.storage_options = job, storage_options
         self.store, self.output = Store(job.store, storage_options), Output(job.output, storage_options)
@@ -134,14 +136,14 @@ class _Run:
         with self._timed("total"):
             manifest = self._ingest()
             if self._is_published(manifest) and not force:
-                # The run before may have been killed between publishing and this.
+                # The last run may have been killed after it published, and before it wrote latest.json.
                 self.output.refresh_copy()
                 return self._outcome("unchanged")
-            # Found now, an output that cannot be written wastes no computing.
+            # Writing the record first finds an output that cannot be written, before any computing.
             self.output.save(self.record)
             report = f"{self.record['folder']}/performance.html" if performance_report else None
             with self._discarded_on_failure(), performance_reported(self.output, report):
-                self._compute(manifest)
+                self._compute(manifest, force)
         files = self.output.files_of(self.record)
         files.pop("record.json")
         self.record |= {"status": "finished", "finished": _now(), "files": files}
@@ -170,6 +172,7 @@ class _Run:
         return self.store.require()
 
     def _is_published(self, manifest: Manifest) -> bool:
+        """Note the store's version in the record, and tell whether the latest results are of just this run."""
         self.record["store"] = {
             "url": str(self.store),
             "id": manifest.store,
@@ -182,17 +185,18 @@ class _Run:
         previous = self.previous
         return previous is not None and same_basis(self.record, previous) and self.output.is_intact(previous)
 
-    def _compute(self, manifest: Manifest) -> None:
-        made: dict[str, str] = {}
+    def _compute(self, manifest: Manifest, force: bool) -> None:
+        made: dict[str, tuple[str, str]] = {}
         for step in self.job.steps:
             tell("step-started", f"Running {step.folder}.", step=step.folder)
             # The record must name what the step reads, and hours may have passed since the start.
             self.side_files.refresh(step.side_files)
             out = f"{self.output.url}/{self.record['folder']}/{step.folder}"
             reading = self.job.reading_for(step, manifest.version, self.storage_options)
+            earlier = None if force else self._earlier_results(step, manifest)
             start = time.perf_counter()
             with explained("make the results in", out, self.storage_options):
-                facts = step.perform(Turn(AnswerSource((self.job.store,), reading), out, made))
+                facts = step.perform(Turn(AnswerSource((self.job.store,), reading), out, made, earlier))
             seconds = round(time.perf_counter() - start, 3)
             self.record["steps"][step.folder] = facts | {"seconds": seconds}
             tell(
@@ -201,6 +205,24 @@ class _Run:
                 step=step.folder,
                 seconds=seconds,
             )
+
+    def _earlier_results(self, step: Step, manifest: Manifest) -> str | None:
+        """The step's folder in the last published run, if only new rows have come since.
+
+        A warm start from other results could keep the effect of answers that are no longer wanted.
+        """
+        previous, now = self.previous, self.record["parameters"]
+        if previous is None or previous["store"]["id"] != manifest.store:
+            return None
+        version, before = previous["store"]["version"], previous["parameters"]
+        rows_kept = sum(source.rows for source in manifest.sources if source.version <= version)
+        usable = (
+            rows_kept == previous["store"]["rows"]
+            and all(before.get(key) == now.get(key) for key in ("exclude_raters", "where", "cap_repeats"))
+            and step.model_dump(mode="json", exclude_none=True) in before["steps"]
+            and self.output.is_intact(previous)
+        )
+        return f"{self.output.url}/{previous['folder']}/{step.folder}" if usable else None
 
     @contextlib.contextmanager
     def _timed(self, name: str) -> Iterator[None]:

@@ -1,11 +1,13 @@
 """The steps of a job. Each declares its keys, which follow the command's options, and calls its workflow."""
 
 import dataclasses
+import json
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
-from dcomp.jobs.keys import Address, Column, Conditions, Count, Section
+from dcomp.jobs.keys import Address, Addresses, Column, Conditions, Count, Section
 from dcomp.scoring.scores_by_kind import check_names
 from dcomp.workflows.answers import AnswerSource
 
@@ -21,12 +23,21 @@ class Turn:
     Attributes:
         answers: the store's version that the run is about, with the job's and the step's conditions.
         out: the folder for the step's results.
-        made: the URL of the last "model" and "tree" that this run has made. The step adds its own.
+        made: the kind ("model", "tree" or "space") and URL of what each earlier step of the run has made, by
+            the step's name. The step adds its own.
+        earlier: the step's folder in the last published run, if it may build on those results.
     """
 
     answers: AnswerSource
     out: str
-    made: dict[str, str]
+    made: dict[str, tuple[str, str]]
+    earlier: str | None
+
+    def all_made(self, kind: str) -> dict[str, str]:
+        return {name: url for name, (its_kind, url) in self.made.items() if its_kind == kind}
+
+    def last_made(self, kind: str) -> str | None:
+        return next(reversed(self.all_made(kind).values()), None)
 
 
 class Step(Section):
@@ -94,7 +105,7 @@ class Cluster(Step):
     def perform(self, turn: Turn) -> Facts:
         from dcomp.workflows.cluster import cluster
 
-        turn.made["tree"] = f"{turn.out}/tree.json"
+        turn.made[self.folder] = "tree", f"{turn.out}/tree.json"
         return cluster(turn.answers, out=turn.out, **self.options()).summary
 
 
@@ -115,8 +126,9 @@ class Train(Step):
     def perform(self, turn: Turn) -> Facts:
         from dcomp.workflows.classify import train
 
-        turn.made["model"] = f"{turn.out}/model.dcomp"
-        model, _, quality = train(turn.answers, model=turn.made["model"], **self.options())
+        url = f"{turn.out}/model.dcomp"
+        turn.made[self.folder] = "model", url
+        model, _, quality = train(turn.answers, model=url, **self.options())
         facts: Facts = {"items": len(model.items_), "labels": len(model.classes_), "rounds": model.n_rounds_}
         return facts if quality is None else facts | {"holdout": quality.to_dict()}
 
@@ -139,7 +151,7 @@ class Predict(Step):
     def perform(self, turn: Turn) -> Facts:
         from dcomp.workflows.classify import predict
 
-        options = self.options() | {"model": self.model or turn.made["model"]}
+        options = self.options() | {"model": self.model or turn.last_made("model")}
         predictions = predict(turn.answers, out=f"{turn.out}/predictions.{self.format}", **options)
         return {"rows": len(predictions), "unknown": int(predictions["label"].isna().sum())}
 
@@ -156,11 +168,106 @@ class Report(Step):
     def perform(self, turn: Turn) -> Facts:
         from dcomp.workflows.report import report
 
-        report(turn.answers, out=f"{turn.out}/report.html", tree=turn.made.get("tree"), **self.options())
+        report(turn.answers, out=f"{turn.out}/report.html", tree=turn.last_made("tree"), **self.options())
         return {}
 
 
-AnyStep = Score | Cluster | Train | Predict | Report
+class Fit(Step):
+    run: Literal["fit"]
+    features: Addresses = Field(default_factory=list)
+    dim: Count | Literal["auto"] = "auto"
+    nonnegative: bool = False
+    similarity: Literal["auto", "distance", "dot"] = "auto"
+    prior_weight: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    warm_start: bool = False
+    seed: Seed = 0
+    format: Format = "csv"
+
+    @property
+    def side_files(self) -> list[str | None]:
+        return [*self.features]
+
+    def perform(self, turn: Turn) -> Facts:
+        from dcomp.workflows.export import export_file
+        from dcomp.workflows.space import fit, space_facts
+
+        url = f"{turn.out}/model.space"
+        turn.made[self.folder] = "space", url
+        earlier = f"{turn.earlier}/model.space" if self.warm_start and turn.earlier else None
+        space = fit(turn.answers, out=url, **self.options() | {"warm_start": earlier})
+        export_file(
+            url,
+            turn.answers.side_options,
+            out=f"{turn.out}/coordinates.{self.format}",
+            dimensions=f"{turn.out}/dimensions.{self.format}" if self.nonnegative else None,
+        )
+        return space_facts(space) | {"warm_start": earlier is not None}
+
+
+class Similar(Step):
+    run: Literal["similar"]
+    space: Address | None = None
+    items: Address | None = None
+    top: Count = 10
+    min_answers: Annotated[int, Field(ge=0)] | None = None
+    format: Format = "csv"
+
+    @property
+    def side_files(self) -> list[str | None]:
+        return [self.space, self.items]
+
+    def check_after(self, earlier: set[str]) -> None:
+        if not (self.space or "fit" in earlier):
+            raise ValueError("a similar step needs a space, or a fit step before it.")
+        if self.where or self.cap_repeats:
+            raise ValueError("a similar step reads no answers. Give where and cap_repeats to the fit step.")
+
+    def perform(self, turn: Turn) -> Facts:
+        from dcomp.workflows.space import similar
+
+        options = self.options() | {"space": self.space or turn.last_made("space")}
+        found = similar(reading=turn.answers.side_options, out=f"{turn.out}/similar.{self.format}", **options)
+        return {"rows": len(found)}
+
+
+class Evaluate(Step):
+    run: Literal["evaluate"]
+    space: Addresses = Field(default_factory=list)
+    features: Addresses = Field(default_factory=list)
+    coordinates: Addresses = Field(default_factory=list)
+    tree: Addresses = Field(default_factory=list)
+    baseline: str | None = None
+    format: Format = "csv"
+
+    @property
+    def side_files(self) -> list[str | None]:
+        return [*self.space, *self.features, *self.coordinates, *self.tree]
+
+    def check_after(self, earlier: set[str]) -> None:
+        if not (self.side_files or earlier & {"fit", "cluster"}):
+            raise ValueError(
+                "an evaluate step needs something to evaluate, or a fit or cluster step before it."
+            )
+
+    def perform(self, turn: Turn) -> Facts:
+        from dcomp.workflows.evaluate import evaluate
+
+        candidates: dict[str, Any] = {
+            kind: turn.all_made(kind) | {self._name_of(url, turn): url for url in getattr(self, kind)}
+            for kind in ("space", "features", "coordinates", "tree")
+        }
+        out = f"{turn.out}/evaluation.{self.format}"
+        result = evaluate(turn.answers, out=out, baseline=self.baseline, **candidates)
+        return {"candidates": json.loads(result.to_json(orient="index"))}
+
+    def _name_of(self, url: str, turn: Turn) -> str:
+        """The last part of the address, unless another file or a step has that name."""
+        name = PurePath(url).name
+        others = [*turn.made, *(PurePath(other).name for other in self.side_files if other and other != url)]
+        return url if name in others else name
+
+
+AnyStep = Score | Cluster | Train | Predict | Report | Fit | Similar | Evaluate
 STEPS: dict[str, type[Step]] = {
     get_args(step.model_fields["run"].annotation)[0]: step for step in get_args(AnyStep)
 }

@@ -1,4 +1,4 @@
-"""Plots of scores, trees and embeddings. Each takes matplotlib Axes as `ax` and returns them.
+"""Plots of scores, trees, embeddings and spaces. Each takes matplotlib Axes as `ax` and returns them.
 
 Without `ax`, a plot makes a figure of a size that suits it. Needs the `plot` extra.
 """
@@ -6,10 +6,12 @@ Without `ax`, a plot makes a figure of a size that suits it. Needs the `plot` ex
 from dcomp.plot.curves import learning_curve
 from dcomp.plot.maps import embedding, score_map
 from dcomp.plot.scores import gallery, ranked_scores, score_histogram
+from dcomp.plot.spaces import dimensions, space_map
 from dcomp.plot.trees import dendrogram, similarity_matrix
 
 __all__ = [
     "dendrogram",
+    "dimensions",
     "embedding",
     "gallery",
     "learning_curve",
@@ -17,4 +19,5 @@ __all__ = [
     "score_histogram",
     "score_map",
     "similarity_matrix",
+    "space_map",
 ]

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from dcomp.errors import InputError, require
 from dcomp.plot import palette
-from dcomp.plot.layout import short_name
 from dcomp.plot.pictures import Pixels
+from dcomp.plot.placement import short_name
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist

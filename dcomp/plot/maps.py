@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from dcomp.errors import InputError, check_count
 from dcomp.plot import palette
 from dcomp.plot.canvas import PLAIN, THUMBNAIL_SIZE, Labels, axes, categories, draw_categories, draw_picture
-from dcomp.plot.layout import plane_of, short_name, without_overlap
 from dcomp.plot.pictures import Images, Pictures
+from dcomp.plot.placement import plane_of, short_name, without_overlap
 from dcomp.plot.scores import axis_title
 
 if TYPE_CHECKING:

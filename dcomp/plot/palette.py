@@ -15,6 +15,7 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 MAIN = CATEGORIES[0]
 ACCENT = CATEGORIES[3]
 NEUTRAL = "#888888"
+STRIPE = "#F1F3F6"
 SEQUENTIAL = "viridis"
 DIVERGING = "PuOr_r"
 

@@ -11,8 +11,8 @@ import pandas as pd
 from dcomp.errors import InputError, check_count, name_some
 from dcomp.plot import palette
 from dcomp.plot.canvas import PLAIN, THUMBNAIL_SIZE, axes, draw_picture
-from dcomp.plot.layout import short_name
 from dcomp.plot.pictures import Images, Pictures
+from dcomp.plot.placement import short_name
 from dcomp.scoring.selection import in_order, leading_score, most_central, outliers
 
 if TYPE_CHECKING:

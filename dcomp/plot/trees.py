@@ -22,8 +22,8 @@ from dcomp.plot.canvas import (
     draw_picture,
     legend,
 )
-from dcomp.plot.layout import Dendrogram, lay_out_tree, leaf_name, leaf_order, middle_item, short_name
 from dcomp.plot.pictures import Images, Pictures
+from dcomp.plot.placement import Dendrogram, lay_out_tree, leaf_name, leaf_order, middle_item, short_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

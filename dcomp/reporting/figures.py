@@ -7,7 +7,7 @@ import pandas as pd
 
 from dcomp.hierarchy.tree import Tree
 from dcomp.plot import palette
-from dcomp.plot.layout import lay_out_tree, leaf_name, middle_item, plane_of, short_name, without_overlap
+from dcomp.plot.placement import lay_out_tree, leaf_name, middle_item, plane_of, short_name, without_overlap
 
 _WIDTH = 1000
 _MOST_LEAVES = 120

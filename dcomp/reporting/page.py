@@ -12,10 +12,11 @@ import pandas as pd
 import dcomp
 from dcomp.embedding.estimator import Embedding
 from dcomp.errors import InputError, name_some
+from dcomp.evaluation.front import evaluate
 from dcomp.hierarchy.estimator import Hierarchy
 from dcomp.hierarchy.tree import Tree
-from dcomp.plot.layout import check_tree, plane_of, short_name
 from dcomp.plot.pictures import Images, Pictures
+from dcomp.plot.placement import check_tree, plane_of, short_name
 from dcomp.quality.raters import rater_quality
 from dcomp.quality.summary import describe
 from dcomp.reporting.album import Album
@@ -27,6 +28,7 @@ from dcomp.storage.files import StorageOptions, Url, write_whole
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
 from dcomp.table.kinds import RATER
+from dcomp.table.repeats import much_repeated
 
 # Past these, a tree or a map is a job of its own, which the caller can run and pass in.
 MOST_TREE_ITEMS = 5_000
@@ -117,11 +119,13 @@ def _page(
     album = Album(
         pictures, [*featured, *(mark.item for mark in marks)], scores.extremes_first if scores else []
     )
+    repeated = much_repeated(answers)
     return _filled(
         title=title,
         description=description,
         facts=description._facts(),
         raters=raters,
+        repeated=repeated and repeated._replace(ids=tuple(map(short_name, repeated.ids))),
         scores=scores,
         tree=dendrogram,
         map=plane,
@@ -170,8 +174,9 @@ def _coordinates(answers: Comparisons, n_questions: int) -> tuple[pd.DataFrame, 
         sampled = f" of a sample of about {MOST_MAP_QUESTIONS:,} questions"
     # SOE, because t-STE can send a few outliers so far away that the other items become one dot.
     model = Embedding("soe").fit(answers)
+    row = evaluate(model, answers).iloc[0]
     return (
         model.embedding_,
-        f"An SOE embedding{sampled}. It agrees with {model.score(answers):.1%} of the comparisons "
-        "that it was fitted to.",
+        f"An SOE embedding{sampled}. It agrees with {row['accuracy']:.1%} of the answers that it was fitted to, "
+        f"where chance is {row['chance']:.1%}. It may predict fewer new ones.",
     )

@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 
 from dcomp.errors import name_some
-from dcomp.plot.layout import short_name
+from dcomp.plot.placement import short_name
 from dcomp.scoring.selection import (
     in_order,
     leading_score,
     medoid_ties,
     most_central,
-    much_repeated_caution,
     outliers,
 )
 
@@ -43,7 +42,6 @@ class ShownScores:
         self.odd = odd.head(supported // 2).rename(columns=parts)
         self.featured = [*self.central.index, *self.odd.index]
         self.ties = name_some(medoid_ties(scores).index.map(short_name)) if supported else ""
-        self.caution = much_repeated_caution(scores, short_name)
 
         ranked = in_order(scores).rename(columns=parts).assign(place=np.arange(1, len(scores) + 1))
         self.n_items, self.n_scored = len(scores), int(ranked["score"].notna().sum())

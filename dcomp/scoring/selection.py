@@ -1,20 +1,18 @@
 """Reading a table of scores: the medoid, the extremes, and how far to trust them."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.errors import InputError, check_count, check_type, name_some
+from dcomp.errors import InputError, check_count, check_type
 from dcomp.scoring.intervals import trials_behind
 from dcomp.scoring.scores_by_kind import SCORES
 
 _ENOUGH_VOTES = 10
 _ENOUGH_QUESTIONS = 5
-_MUCH_REPEATED = 5
 
 
 def medoid(scores: pd.DataFrame, *, score: str | None = None, min_evidence: float | None = None) -> Any:
@@ -101,20 +99,6 @@ def _extremes(
         raise InputError("These scores are by group. Pick one group first, with scores.loc[group].")
     check_count("The number of items", k, least=0)
     return in_order(scores[_well_supported(scores, name, least)], name, central=central).head(k)
-
-
-def much_repeated(scores: pd.DataFrame) -> pd.Index:
-    """The items whose votes are worth far fewer independent answers than the usual item's."""
-    name = leading_score(scores)
-    share, low, high, votes = _columns(scores, name)
-    worth = pd.Series(trials_behind(share, low, high) / np.maximum(votes, 1))
-    return scores.index[worth < worth.dropna().median() / _MUCH_REPEATED]
-
-
-def much_repeated_caution(scores: pd.DataFrame, shown: Callable[[object], str] = str) -> str:
-    """A sentence that names those items, each as `shown` gives it, or nothing if there are none."""
-    names = name_some(much_repeated(scores).map(shown))
-    return names and f"A much repeated question sways the scores, and widens the intervals, of: {names}."
 
 
 def _columns(scores: pd.DataFrame, name: str) -> list[NDArray[np.float64]]:

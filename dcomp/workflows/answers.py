@@ -10,13 +10,16 @@ from dcomp.table.kinds import POSITION, RATER
 
 if TYPE_CHECKING:
     from dcomp.oracles.base import Oracle
+    from dcomp.space.estimator import Space
     from dcomp.storage.files import StorageOptions
     from dcomp.table.comparisons import Comparisons
+
+SPACE_SUFFIX = ".space"
 
 
 @dataclasses.dataclass(frozen=True)
 class AnswerSource:
-    """The files or the store that the user named, and how to read them. Nothing is read until it is opened."""
+    """The files, store or space that the user named, and how to read them. Nothing is read until it is opened."""
 
     urls: tuple[str, ...]
     options: ReadOptions
@@ -32,14 +35,33 @@ class AnswerSource:
             encoding=self.options.encoding, decimal=self.options.decimal, storage_options=self.storage_options
         )
 
+    @property
+    def is_space(self) -> bool:
+        return any(url.lower().endswith(SPACE_SUFFIX) for url in self.urls)
+
     def open(self) -> "Comparisons | Oracle":
         from dcomp.reading import read_with
 
+        if self.is_space:
+            return self.open_space()
         return read_with(self.urls[0] if len(self.urls) == 1 else self.urls, self.options)
+
+    def open_space(self) -> "Space":
+        from dcomp.space.estimator import Space
+
+        if len(self.urls) > 1:
+            raise InputError("A space is a source on its own. Give no other files with it.")
+        if unusable := self.options.given().keys() - self.side_options.given().keys():
+            raise InputError(
+                f"A space holds no answers, so `{min(unusable)}=` does not apply. Pass it to dcomp fit."
+            )
+        return Space.load(self.urls[0], storage_options=self.storage_options)
 
     def open_table(self) -> "Comparisons":
         from dcomp.table.comparisons import Comparisons
 
+        if self.is_space:
+            raise InputError("This command needs a table of answers as its SOURCE, not a space.")
         opened = None if self.options.kind in ORACLE_KINDS else self.open()
         if not isinstance(opened, Comparisons):
             raise InputError(
@@ -49,7 +71,7 @@ class AnswerSource:
 
     def carrying(self, columns: Iterable[str]) -> "AnswerSource":
         """The same source, read so that the table carries these columns."""
-        if self.options.kind in ORACLE_KINDS:
+        if self.options.kind in ORACLE_KINDS or self.is_space:
             return self
         carried = (RATER, POSITION, self.options.rater, *self.options.keep)
         keep = (*self.options.keep, *(column for column in columns if column not in carried))

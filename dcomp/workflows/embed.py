@@ -1,20 +1,23 @@
-"""An ordinal embedding, and how many answers it agrees with."""
+"""An ordinal embedding, and how many answers it predicts."""
 
 from typing import NamedTuple
 
+import pandas as pd
+
 from dcomp.embedding.estimator import Embedding
 from dcomp.errors import InputError
+from dcomp.evaluation.front import evaluate
 from dcomp.io.writers import write_frame
 from dcomp.workflows.answers import AnswerSource
 from dcomp.workflows.files import check_outputs
 
 
 class Embedded(NamedTuple):
-    """The model, and its accuracy on the answers that it was fitted to and on those held out."""
+    """The model, and the rows of `dcomp.evaluate` for the answers that it was fitted to and for those held out."""
 
     model: Embedding
-    accuracy: float
-    held_out_accuracy: float | None
+    fitted: pd.Series
+    held_out: pd.Series | None
 
 
 def embed(
@@ -38,4 +41,5 @@ def embed(
         )
     model = Embedding(method, dim, n_init=starts, max_iter=max_iter, random_state=seed).fit(training)
     write_frame(model.embedding_.reset_index(), out, storage_options=source.storage_options)
-    return Embedded(model, model.score(training), None if held_out is None else model.score(held_out))
+    fitted = evaluate(model, training).iloc[0]
+    return Embedded(model, fitted, None if held_out is None else evaluate(model, held_out).iloc[0])

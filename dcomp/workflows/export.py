@@ -1,17 +1,20 @@
-"""`dcomp.export`: a store's rows as a plain file."""
+"""A store's rows, or a space's coordinates, as a plain file."""
 
 import os
 from collections.abc import Sequence
 from typing import Any
 
-from dcomp.errors import InputError
+from dcomp.errors import InputError, warn
 from dcomp.io.options import ReadOptions
-from dcomp.io.writers import write_table
+from dcomp.io.writers import write_frame, write_table
 from dcomp.reading import narrowed
+from dcomp.space.archive import is_space_file
 from dcomp.storage.failures import explained
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.store.folder import Folder
 from dcomp.store.opening import open_store
+from dcomp.workflows.answers import AnswerSource
+from dcomp.workflows.files import check_outputs
 
 
 def export(
@@ -37,3 +40,23 @@ def export(
     with explained("write", os.fspath(out), storage_options):
         write_table(table, out, storage_options=storage_options)
     return table.n_rows
+
+
+def export_file(source: str, reading: ReadOptions, *, out: str, dimensions: str | None = None) -> None:
+    """Export a store or a space. `dimensions` gets the top items of each of a space's dimensions."""
+    named, storage_options = AnswerSource((source,), reading), reading.storage_options
+    if not (named.is_space or is_space_file(source, storage_options)):
+        if dimensions:
+            raise InputError(f"`dimensions=` applies only to a space, and {source} is none.")
+        chosen = {name: getattr(reading, name) for name in reading.given()}
+        export(source, out, **chosen, storage_options=storage_options)
+        return
+    from dcomp.workflows.space import dimension_table
+
+    check_outputs(reads=[source], tables=[out, dimensions], storage_options=storage_options)
+    space = named.open_space()
+    if not space.n_components_:
+        warn(f"{source} found nothing in its answers, so its items have no coordinates.")
+    write_frame(space.embedding_.rename_axis("item"), out, storage_options=storage_options)
+    if dimensions:
+        write_frame(dimension_table(space), dimensions, storage_options=storage_options)

@@ -9,6 +9,8 @@ from dcomp.io.sources import expand
 from dcomp.io.writers import destination
 from dcomp.storage.files import StorageOptions, locate
 
+_STREAMS = ("-", "/dev/stdout", os.devnull)
+
 
 def check_outputs(
     *,
@@ -21,13 +23,16 @@ def check_outputs(
 
     `tables` are written in the format that their names end in. `files` have a format of their own.
     """
-    inputs = list(filter(None, reads))
-    for output in filter(None, files):
+    inputs, files, tables = (list(filter(None, urls)) for urls in (reads, files, tables))
+    places = [url if "://" in url else os.path.abspath(url) for url in files + tables if url not in _STREAMS]
+    if repeated := [place for place in places if places.count(place) > 1]:
+        raise InputError(f"{repeated[0]} is named for two results. Give each its own name.")
+    for output in files:
         filesystem, path = locate(output, storage_options)
         if filesystem.isdir(path):
             raise InputError(f"{output} is a folder. Name a file.")
         check_not_read(output, inputs, storage_options)
-    for output in filter(None, tables):
+    for output in tables:
         check_not_read(output, inputs, storage_options)
         destination(output)
 

@@ -27,11 +27,14 @@ def test_the_cars_get_their_known_scores(cli, shared, where):
 
 
 def test_the_summary_keeps_a_car_with_one_much_repeated_question(cli, shared, tmp_path):
-    lines = cli(
+    result = cli(
         "score", shared / "data/car/survey_data.csv", *SURVEY, "--top", 4, "--out", tmp_path / "s.csv"
-    ).stdout
+    )
+    lines = result.stdout
     assert lines.startswith("Medoid: 44,")
-    assert "widens the intervals, of: 15, 18, 53." in lines
+    assert (
+        result.stderr.count("The question on 15, 18 and 53 has") == result.stderr.count("--cap-repeats") == 1
+    )
     assert [line.split()[0] for line in lines.splitlines()[-4:]] == ["48", "21", "53", "23"]
 
 

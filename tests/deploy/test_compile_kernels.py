@@ -26,7 +26,9 @@ def test_a_job_compiles_nothing_after_the_images_script(tmp_path):
     disk = Place(str(tmp_path))
     put_two_groups(disk)
     job = Nightly(disk, tmp_path / "job.toml").write(
-        EVERY_STEP + "[[steps]]\nrun = 'cluster'\nname = 'default'\n"
+        EVERY_STEP
+        + "[[steps]]\nrun = 'cluster'\nname = 'default'\n"
+        + "[[steps]]\nrun = 'fit'\ncap_repeats = 2\n[[steps]]\nrun = 'similar'\n[[steps]]\nrun = 'evaluate'\n"
     )
     compiled = kernels_used(DEPLOY / "compile_kernels.py")
     needed = kernels_used("-m", "dcomp", "run", job.file)

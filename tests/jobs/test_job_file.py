@@ -45,7 +45,7 @@ def test_every_mistake_is_named_at_once(tmp_path):
         ", step 1 (cluster), \"linkage\": Input should be 'regraft', 'adds', '4al' or '4kal'.",
         ', step 2 (train), "round": unknown key. Did you mean "rounds"?',
         ', step 2 (train), "seed": Input should be a valid integer.',
-        ', step 3, "run": must be one of: score, cluster, train, predict, report.',
+        ', step 3, "run": must be one of: score, cluster, train, predict, report, fit, similar, evaluate.',
     ]
 
 
@@ -60,6 +60,10 @@ def test_every_mistake_is_named_at_once(tmp_path):
         (TOP + SCORE + 'scores = ["rnak"]', 'Unknown score "rnak"'),
         (TOP + SCORE + 'scores = "rank"\n[[inputs]]\nsource = "in"\nkind = "odd-one-out"', "cannot identify"),
         (TOP + '[[steps]]\nrun = "predict"', "needs a model, or a train step"),
+        (TOP + '[[steps]]\nrun = "similar"', "needs a space, or a fit step"),
+        (TOP + '[[steps]]\nrun = "evaluate"', "needs something to evaluate"),
+        (TOP + '[[steps]]\nrun = "fit"\ndim = "many"', '"dim"'),
+        (TOP + '[[steps]]\nrun = "fit"\nfeatures = "absent.npy"', "absent.npy: no such file"),
         (TOP + '[[steps]]\nrun = "train"\nlabels = "absent.csv"', "absent.csv: no such file"),
         (TOP + SCORE + '[[inputs]]\nsource = "."', "outside the input folder"),
         ('store = "store"\noutput = "store/out"\n' + SCORE, "inside the store"),

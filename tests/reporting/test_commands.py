@@ -1,5 +1,6 @@
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -24,10 +25,15 @@ def test_embed_writes_the_estimators_coordinates(cli, source):
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(result.stdout), index_col="item"), expected)
 
 
-def test_embed_scores_held_out_votes(cli, source):
+def test_embed_counts_held_out_answers_by_trial_beside_chance(cli, source):
+    answers_on(NAMES, "odd-one-out").to_frame().compute().to_csv(source, index=False)
     result = cli("embed", source, "--holdout", 0.2, "--out", "map.parquet")
-    training, test = dcomp.read(source).split(0.2)
-    assert f"{dcomp.Embedding().fit(training).score(test):.1%} of the held-out" in result.stderr
+    places, test = pd.read_parquet("map.parquet").set_index("item"), dcomp.read(source).split(0.2)[1]
+    odd, one, other = (places.loc[ids].to_numpy() for _, ids in test.to_frame().compute().items())
+    lengths = [np.linalg.norm(a - b, axis=1) for a, b in [(one, other), (odd, one), (odd, other)]]
+    right = np.mean(np.argmin(lengths, axis=0) == 0)
+    assert f"it predicts {right:.1%} of {test.n_rows} answers" in result.stderr
+    assert "chance is 33.3%" in result.stderr
     assert list(pd.read_parquet("map.parquet")) == ["item", "x1", "x2"]
 
 

@@ -74,8 +74,8 @@ def test_shows_the_scores_medoid_and_outliers_of_each_kind(page_of, kind, score)
         [item, f"{value:.3f}"] for item, value in expected[f"{score}_score"].items()
     ]
     central, odd = ([name.text for name in cards.iter("bdi")] for cards in part(page, "medoid").iter("ol"))
-    assert text(page.find(".//strong")) == central[0] == dcomp.plot.layout.short_name(dcomp.medoid(scores))
-    assert odd == [dcomp.plot.layout.short_name(item) for item in dcomp.outliers(scores, 6).index]
+    assert text(page.find(".//strong")) == central[0] == dcomp.plot.placement.short_name(dcomp.medoid(scores))
+    assert odd == [dcomp.plot.placement.short_name(item) for item in dcomp.outliers(scores, 6).index]
     assert "1,000" in text(part(page, "quality"))
     assert len(part(page, "tree").findall(".//text")) == len(part(page, "map").findall(".//circle")) == 20
 
@@ -233,8 +233,8 @@ def test_long_names_with_a_tree_a_map_and_pictures_stay_under_ten_megabytes(page
     assert "a sample of 3,000 of the 4,000 items" in text(page)
 
 
-def test_says_whose_scores_a_much_repeated_question_sways(page_of):
+def test_names_a_much_repeated_question(page_of):
     rows = dcomp.oracles.Points(np.arange(12.0) ** 1.5).sample("triplet", share=1).to_array().tolist()
-    assert "much repeated" not in text(part(page_of(Comparisons.from_array(rows, "triplet")), "scores"))
+    assert "much repeated" not in text(part(page_of(Comparisons.from_array(rows, "triplet")), "quality"))
     page = page_of(Comparisons.from_array(rows + 200 * [[0, 4, 7]], "triplet"))
-    assert "widens the intervals, of: 4, 7." in text(part(page, "scores"))
+    assert "whether 0 is more like 4 or 7 has 201 votes" in text(part(page, "quality"))

@@ -29,6 +29,7 @@ def command(
     ] = None,
 ) -> None:
     """Give each item coordinates whose distances agree with the answers."""
+    from dcomp.evaluation.wording import in_words
     from dcomp.workflows.embed import embed
 
     done = embed(
@@ -41,6 +42,6 @@ def command(
         holdout=holdout,
         seed=seed,
     )
-    note(f"The embedding agrees with {done.accuracy:.1%} of the votes that it was fitted to.")
-    if done.held_out_accuracy is not None:
-        note(f"It agrees with {done.held_out_accuracy:.1%} of the held-out votes.")
+    note(f"Of the answers that it was fitted to, the embedding agrees with {in_words(done.fitted)}.")
+    if done.held_out is not None:
+        note(f"Of the held-out answers, it predicts {in_words(done.held_out)}.")

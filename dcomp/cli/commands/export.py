@@ -10,19 +10,18 @@ from dcomp.io.options import ReadOptions
 @with_reading("version", "where", "exclude_raters", "cap_repeats")
 def command(
     reading: ReadOptions,
-    store: Annotated[str, typer.Argument(help="The store's folder or URL.", show_default=False)],
+    source: Annotated[
+        str,
+        typer.Argument(metavar="STORE|FILE.space", help="A store's folder, or a space.", show_default=False),
+    ],
     out: Annotated[
         str, typer.Option(metavar="FILE", help="Its extension names the format.", show_default=False)
     ],
+    dimensions: Annotated[
+        str | None, typer.Option(metavar="FILE", help="For a space: also write each dimension's top items.")
+    ] = None,
 ) -> None:
-    """Write a store's rows, with your ids, to a file."""
-    from dcomp.workflows.export import export
+    """Write a store's rows, or a space's coordinates, to a file with your ids."""
+    from dcomp.workflows.export import export_file
 
-    export(
-        store,
-        out,
-        version=reading.version,
-        where=reading.where,
-        exclude_raters=reading.exclude_raters,
-        cap_repeats=reading.cap_repeats,
-    )
+    export_file(source, reading, out=out, dimensions=dimensions)

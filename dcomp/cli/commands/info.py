@@ -5,12 +5,14 @@ import typer
 
 from dcomp.cli.display import print_table, say
 from dcomp.cli.options import with_source
+from dcomp.cli.space_summary import show_space
 from dcomp.workflows.answers import AnswerSource
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from dcomp.quality.summary import Description
+    from dcomp.space.estimator import Space
 
 _RATERS_SHOWN = 10
 
@@ -23,9 +25,12 @@ def command(
         bool, typer.Option("--exact", help="Examine every question, even in a huge table.")
     ] = False,
 ) -> None:
-    """Say what a table holds, and whether its answers are any good."""
+    """Say what a table holds, and whether its answers are any good. For a space, say how well it predicts."""
     from dcomp.workflows.info import info
 
+    if source.is_space:
+        _show_space(source.open_space(), as_json)
+        return
     description, raters = info(source, exact=exact)
     if as_json:
         facts = description.to_dict()
@@ -36,6 +41,15 @@ def command(
     _show_description(description)
     if raters is not None:
         _show_raters(raters)
+
+
+def _show_space(space: "Space", as_json: bool) -> None:
+    from dcomp.workflows.space import space_facts
+
+    if as_json:
+        print(json.dumps(space_facts(space), indent=2))
+    else:
+        show_space(space)
 
 
 def _show_description(description: "Description") -> None:

@@ -9,7 +9,7 @@ from dcomp.io.options import ReadOptions
 from dcomp.table.kinds import COLUMNS
 
 
-class Model(enum.StrEnum):
+class ItemModel(enum.StrEnum):
     GAUSSIAN = "gaussian"
     PLANTED = "planted"
 
@@ -34,7 +34,7 @@ def command(
         typer.Option(metavar="FILE", help="A file, or with no extension a folder of Parquet files."),
     ] = None,
     model: Annotated[
-        Model | None, _of_model("Gaussian points (the default), or a planted hierarchy.")
+        ItemModel | None, _of_model("Gaussian points (the default), or a planted hierarchy.")
     ] = None,
     items: Annotated[int | None, _of_model("Gaussian: the number of points. By default 100.", min=3)] = None,
     dim: Annotated[int | None, _of_model("Gaussian: the number of dimensions. By default 2.", min=1)] = None,

@@ -1,0 +1,55 @@
+"""How well spaces, features, coordinates and trees from files predict a table's answers."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+import pandas as pd
+
+from dcomp.errors import InputError
+from dcomp.evaluation import front
+from dcomp.hierarchy.tree import Tree
+from dcomp.io.features import read_features
+from dcomp.io.writers import write_frame
+from dcomp.oracles.points import Points
+from dcomp.space.estimator import Space
+from dcomp.workflows.answers import AnswerSource
+from dcomp.workflows.files import check_outputs
+
+Named = Mapping[str, str]
+"""URLs, by the names that their rows of the result will have."""
+
+_NONE: Named = MappingProxyType({})
+
+
+def evaluate(
+    source: AnswerSource,
+    *,
+    space: Named = _NONE,
+    features: Named = _NONE,
+    coordinates: Named = _NONE,
+    tree: Named = _NONE,
+    baseline: str | None = None,
+    out: str | None = None,
+) -> pd.DataFrame:
+    """A row for each candidate, in the order of the arguments. Coordinates are judged by their distances."""
+    storage_options = source.storage_options
+    urls = [*space.values(), *features.values(), *coordinates.values(), *tree.values()]
+    if not urls:
+        raise InputError("Name something to evaluate, with `space=`, `features=`, `coordinates=` or `tree=`.")
+    check_outputs(reads=[*source.urls, *urls], tables=[out], storage_options=storage_options)
+    spaces = {name: Space.load(url, storage_options=storage_options) for name, url in space.items()}
+    trees = {name: Tree.load(url, storage_options=storage_options) for name, url in tree.items()}
+    answers = source.open_table()
+
+    def read(url: str) -> pd.DataFrame:
+        return read_features(url, answers.items, source.side_options)
+
+    candidates: dict[str, Any] = spaces | {name: read(url) for name, url in features.items()}
+    for name, url in coordinates.items():
+        # One file may be judged both ways.
+        candidates[f"{name} (distance)" if name in features else name] = Points(read(url))
+    result = front.evaluate(candidates | trees, answers, baseline=baseline)
+    if out is not None:
+        write_frame(result, out, storage_options=storage_options)
+    return result

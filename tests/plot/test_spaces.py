@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import dcomp
+from dcomp import InputError, plot
+from tests.plot.test_plots import NAMES, images_of
+
+ITEMS = [*NAMES, *(f"item {number}" for number in range(14))]
+
+
+@pytest.fixture(scope="module")
+def answers():
+    """Simulated answers, of which only two are about the item "rare"."""
+    points = dcomp.oracles.Points(np.random.default_rng(0).normal(size=(20, 3)), ids=ITEMS)
+    rows = points.sample("triplet", 1500, flip=0.05).to_frame().compute()
+    rare = pd.DataFrame([["rare", *ITEMS[:2]], ["rare", *ITEMS[2:4]]], columns=rows.columns)
+    return dcomp.Comparisons.from_frame(pd.concat([rows, rare]), "triplet")
+
+
+@pytest.fixture(scope="module")
+def space(answers):
+    return dcomp.Space(3, similarity="distance", prior_weight=0.5).fit(answers)
+
+
+def texts(ax):
+    ax.figure.canvas.draw()
+    return [text.get_text() for text in ax.texts]
+
+
+def test_the_map_rings_a_rare_item_and_does_not_name_it(space):
+    ax = plot.space_map(space, dimensions=(3, 1))
+    dots, rings = (collection.get_offsets() for collection in ax.collections)
+    np.testing.assert_allclose(dots, space.embedding_.drop("rare")[["x3", "x1"]])
+    np.testing.assert_allclose(rings, space.embedding_.loc[["rare"], ["x3", "x1"]])
+    assert "rare" not in texts(ax)
+    assert ax.get_xlabel() == f"x3 ({space.dimensions_['share']['x3']:.0%} of the variance)"
+
+
+def test_a_dimension_shows_both_ends_without_rare_items(space):
+    ends = [column.sort_values(ascending=False).index for _, column in space.embedding_.drop("rare").items()]
+    assert texts(plot.dimensions(space, top=2)) == [item for end in ends for item in [*end[:2], *end[-2:]]]
+
+    ax = plot.dimensions(space, images=images_of(ITEMS), top=1, max_dimensions=1)
+    assert [ITEMS[image.get_array()[0, 0]] for image in ax.images] == [ends[0][0], ends[0][-1]]
+    assert ax.get_title() == "The widest 1 of 3 dimensions"
+
+
+@pytest.mark.slow
+def test_a_nonnegative_dimension_shows_its_top_items_and_its_stability(answers):
+    space = dcomp.Space(nonnegative=True).fit(answers)
+    ax = plot.dimensions(space, top=3)
+    assert texts(ax) == list(space.top_items(3)["item"])
+    assert f"stability {space.dimensions_['stability'].iloc[0]:.2f}" in ax.get_yticklabels()[0].get_text()
+
+
+def test_bad_arguments_are_named(space):
+    with pytest.raises(InputError, match="a fitted Space, not DataFrame"):
+        plot.dimensions(space.embedding_)
+    for dimensions in [(0, 1), (1, 1), (1, 4), 2]:
+        with pytest.raises(InputError, match="two different numbers from 1 to 3"):
+            plot.space_map(space, dimensions=dimensions)
