@@ -9,6 +9,7 @@ import dataclasses
 import hashlib
 import json
 import math
+import operator
 import re
 from typing import Any
 
@@ -134,10 +135,15 @@ def _arrays(header: dict[str, Any], data: memoryview) -> dict[str, NDArray[Any]]
 
 def _model(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
     items, pairs, validation = sorted_index(header["items"]), arrays["pairs"], header["validation"]
-    if [str(item) for item in items] != header["items"] or len(header["classes"]) < 2:
+    if [str(item) for item in items] != header["items"] or not _are_classes(header["classes"]):
         raise ValueError("its items or classes are not those of a model")
-    if not (0 < header["best_round"] <= len(pairs) and pairs.min() >= 0 and pairs.max() < len(items)):
+    if not (
+        0 < operator.index(header["best_round"]) <= len(pairs)
+        and 0 <= pairs.min() <= pairs.max() < len(items)
+    ):
         raise ValueError("its rounds do not fit its header")
+    if np.isnan(arrays["votes"]).any():
+        raise ValueError("its votes are not numbers")
     state = State(
         done=len(pairs),
         weights=tiled(arrays["weights"]),
@@ -158,3 +164,9 @@ def _model(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
         state=state,
         fingerprint=header["fingerprint"],
     )
+
+
+def _are_classes(classes: Any) -> bool:
+    if not isinstance(classes, list) or not all(isinstance(each, str | int | float) for each in classes):
+        return False
+    return len(classes) >= 2 and bool(pd.Index(classes).is_unique)

@@ -109,9 +109,11 @@ class Tree:
             )
         if not all(isinstance(record.get(key), list) for key in ("linkage", "items")):
             raise InputError(f"{path} is damaged: it lacks the list of items or of merges.")
+        if not all(isinstance(item, str | int | float) for item in record["items"]):
+            raise InputError(f"{path} is damaged: its items must be text or numbers.")
         try:
             return cls(record["linkage"], record["items"])
-        except InputError as error:
+        except (InputError, UnicodeError) as error:
             raise InputError(f"{path} is damaged. {error}") from error
 
     @property
