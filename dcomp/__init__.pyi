@@ -12,6 +12,7 @@ from .hierarchy.estimator import Hierarchy as Hierarchy
 from .hierarchy.estimator import regraft as regraft
 from .hierarchy.similarity import pair_similarity as pair_similarity
 from .hierarchy.tree import Tree as Tree
+from .jobs.deleting import delete as delete
 from .jobs.run import run_job as run_job
 from .quality.raters import rater_quality as rater_quality
 from .quality.summary import describe as describe

@@ -1,6 +1,7 @@
 """A job's output: one folder for each run, and numbered records of which the highest is the latest."""
 
 import json
+from pathlib import PurePosixPath
 from typing import Any
 
 from dcomp.errors import DcompError
@@ -10,6 +11,8 @@ from dcomp.store.log import Log
 
 FORMAT = 1
 LATEST_COPY = "latest.json"
+SUMS = "sums"
+ERASED = "erased"
 
 Record = dict[str, Any]
 
@@ -51,6 +54,23 @@ class Output(Folder):
     def is_intact(self, record: Record) -> bool:
         """Whether a run's files are all there, which a bucket's expiry rule may have changed."""
         return bool(record["files"].items() <= self.files_of(record).items())
+
+    def record_in(self, folder: str) -> Record | None:
+        """The record of a run, published or not, if it has a readable one."""
+        try:
+            record: Record = json.loads(self.read(f"{folder}/record.json"))
+        except (MissingFileError, ValueError):
+            return None
+        return record
+
+    def remove_run(self, folder: str) -> None:
+        """The record goes last, so that what an interruption leaves can still be judged."""
+        names = self.sizes(folder).keys() - {f"{folder}/record.json"}
+        self.remove(names)
+        self.remove([f"{folder}/record.json"])
+        parents = {str(parent) for name in names for parent in PurePosixPath(name).parents[:-2]}
+        for parent in sorted({*parents, folder}, reverse=True):
+            self.remove_empty(parent)
 
     def files_of(self, record: Record) -> dict[str, int]:
         return {

@@ -117,7 +117,9 @@ class _Run:
 
     def dry_run(self, force: bool) -> Outcome:
         manifest = self.store.latest() if self.inputs else self.store.require()
-        decision = Intake(self.store, self.inputs, manifest, self.job.replace_changed).decide(manifest)
+        decision = Intake(self.store, self.inputs, manifest, replace_changed=self.job.replace_changed).decide(
+            manifest
+        )
         for file in decision.fresh:
             tell("would-ingest", f"Would take in {file.url}.", url=file.url)
         if (

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from dcomp.store.folder import Folder
 from dcomp.store.manifest import File
 from dcomp.store.parquet import read_parquet, write_parquet
+from dcomp.store.sieve import Sieve
 from dcomp.store.writer import Writer
 
 Trials = Mapping[str, tuple[int, int]]
@@ -39,4 +40,15 @@ def revise_catch_trials(
     earlier = _SCHEMA.empty_table() if file is None else read_parquet(writer.store, file)
     gone = pc.is_in(earlier["source"], pa.array(list(removed), pa.string()))
     table = pa.concat_tables([earlier.filter(pc.invert(gone)), pa.Table.from_pylist(rows, _SCHEMA)])
+    return write_parquet(writer.store, writer.new_name("catch-trials"), table) if len(table) else None
+
+
+def sift_catch_trials(writer: Writer, file: File | None, sieve: Sieve) -> File | None:
+    """The file without the raters who are deleted."""
+    if file is None:
+        return None
+    earlier = read_parquet(writer.store, file)
+    table = earlier.filter(~sieve.deleted_raters(earlier["rater"].combine_chunks()))
+    if len(table) == len(earlier):
+        return file
     return write_parquet(writer.store, writer.new_name("catch-trials"), table) if len(table) else None

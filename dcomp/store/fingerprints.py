@@ -1,7 +1,7 @@
 """Knowing a file by its content, without reading it again while it stays untouched."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -13,6 +13,7 @@ from dcomp.runtime.tasks import compute, task
 from dcomp.storage.failures import explained
 from dcomp.storage.redaction import without_credentials
 from dcomp.store.folder import side_by_side
+from dcomp.table.kinds import fold
 
 # Part of the format. Blocks are hashed apart, so that the workers can share one large file.
 HASH_BLOCK = 64 * 2**20
@@ -37,10 +38,13 @@ def fingerprint(
     files: Iterable[InputFile],
     known: Mapping[tuple[str | None, str | None], str],
     conditions: Iterable[object] = (),
+    recorded_as: Callable[[str], str] = str,
+    carried: Iterable[object] = (),
 ) -> list[Fingerprint]:
     """Identify files, an archive as one. `known` gives the ids of those seen before, by URL and stamp.
 
-    Other `conditions` take other rows from a file, so they count as part of its stamp and its content.
+    `recorded_as` gives a URL as `known` has it. Other `conditions` take other rows from a file, so they
+    count as part of its stamp and its content. So do the keys of its folders that are `carried` as columns.
     """
     found = _look_at_all({file.url: file for file in files}.values())
     tail = []
@@ -49,10 +53,20 @@ def fingerprint(
         found = [
             replace(each, stamp=each.stamp and f"{each.stamp}{_WHERE}{tail[0].hex()[:16]}") for each in found
         ]
-    ids = {each.url: known.get((each.url, each.stamp)) if each.stamp else None for each in found}
+    ids = {each.url: known.get((recorded_as(each.url), each.stamp)) if each.stamp else None for each in found}
     digests = {each.url: _hash_tasks(each) for each in found if ids[each.url] is None}
     hashed = dict(zip(digests, compute(list(digests.values()), "Hashing"), strict=True))
-    return [replace(each, id=ids[each.url] or content_id(hashed[each.url] + tail)) for each in found]
+    columns, held = {fold(name) for name in carried if isinstance(name, str)}, set(known.values())
+
+    def id_of(each: Fingerprint) -> str:
+        keys = sorted(
+            f"{fold(key)}={value}\n".encode() for key, value in each.file.keys if fold(key) in columns
+        )
+        plain = content_id(hashed[each.url] + tail)
+        # The first release read no keys, and its files are still known.
+        return plain if plain in held else content_id(hashed[each.url] + tail + keys)
+
+    return [replace(each, id=ids[each.url] or id_of(each)) for each in found]
 
 
 def content_id(digests: Iterable[bytes]) -> str:

@@ -1,18 +1,24 @@
 """What one version of a store holds, and its JSON form. docs/store.md specifies the format."""
 
 import base64
+import contextlib
 import functools
 import json
 from collections import Counter
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
-from dcomp.errors import DcompError
+from dcomp.errors import DcompError, InputError
+from dcomp.store.folder import Folder
+from dcomp.store.lists import Segment, check_inside, read_list
+from dcomp.table.conditions import Condition
 
-FORMAT = 1
+FORMAT = 2
+LISTS = ("data", "sources", "deletions")
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,10 @@ class DataFile(File):
 
 @dataclass(frozen=True)
 class Source:
-    """Something that was taken in. `id` is the hash of its content; a table has no `url`."""
+    """Something that was taken in. `id` is the hash of its content; a table has no `url`.
+
+    It is `absorbed` if a table has replaced the store, and what is left of its rows is now part of that table's.
+    """
 
     id: str
     url: str | None
@@ -57,12 +66,39 @@ class Source:
     rows: int
     skipped: dict[str, int]
     version: int = 0
+    absorbed: bool = False
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One condition of a deletion. Its values are matched `as_ids`, that is exactly, or else as `where` does."""
+
+    column: str
+    op: str
+    values: tuple[str, ...]
+    as_ids: bool = False
+    hashed: bool = False
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """The rows that meet all the rules stay out. New rows must carry the `required` columns."""
+
+    rules: tuple[Rule, ...]
+    required: tuple[str, ...] = ()
+    version: int = 0
+    erased: bool = False
+
+    def __str__(self) -> str:
+        conditions = (Condition(rule.column, rule.op, rule.values) for rule in self.rules)
+        return " and ".join(map(str, conditions))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     """One version. Every field describes the whole store, so no other manifest is needed."""
 
+    format: int = 1
     store: str = ""
     version: int = 0
     created: str = ""
@@ -78,6 +114,9 @@ class Manifest:
     catch_trials: File | None = None
     sources: tuple[Source, ...] = ()
     revoked: tuple[str, ...] = ()
+    deletions: tuple[Deletion, ...] = ()
+    erased_before: int = 0
+    lists: Mapping[str, tuple[Segment, ...]] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
@@ -97,33 +136,79 @@ class Manifest:
     @property
     def paths(self) -> set[str]:
         """Every file that this version needs."""
-        files = (self.items, *self.data, self.catch_trials)
+        files = (self.items, *self.data, self.catch_trials, *chain(*self.lists.values()))
         return {file.path for file in files if file is not None}
 
+    @property
+    def would_mislead_format_1(self) -> bool:
+        """Whether a release that knows only format 1 would bring rows back."""
+        return bool(self.deletions) or any(source.absorbed for source in self.sources)
+
     def to_json(self) -> bytes:
-        document = {"format": FORMAT, **vars(self)}
+        document = dict(vars(self))
+        if self.format == 1:
+            document["sources"] = [_without(vars(source), "absorbed") for source in self.sources]
+            document = _without(document, "deletions", "erased_before", "lists")
+        else:
+            document["lists"] = {name: files[-1].path for name, files in self.lists.items() if files}
+            document = _without(document, *LISTS)
         return json.dumps(document, default=vars, separators=(",", ":")).encode() + b"\n"
 
     @classmethod
-    def from_json(cls, text: bytes, where: str) -> "Manifest":
-        try:
-            document = json.loads(text)
-            if document["format"] > FORMAT:
-                raise DcompError(
-                    f"{where} has store format {document['format']}, from a newer release of "
-                    f"dcomp; this one knows format {FORMAT}. Upgrade dcomp."
-                )
+    def read(cls, store: Folder, name: str) -> "Manifest":
+        document = read_head(store, name)
+        if is_tombstone(document):
+            raise InputError(
+                f"Version {document['version']} of {store} is gone, because rows were erased from the store. "
+                f"Read version {document['erased_before']} or a later one."
+            )
+        with _checked(f"{store}/{name}"):
+            if document["format"] > 1:
+                last, document["lists"] = dict(document["lists"]), {}
+                for key in LISTS:
+                    check_inside(last.get(key, ""))
+                    document["lists"][key], document[key] = read_list(store, last.get(key))
             manifest: Manifest = _parser().validate_python(document)
-            for path in map(PurePosixPath, manifest.paths):
-                if path.is_absolute() or ".." in path.parts:
-                    raise ValueError(f"{path} is outside the store")
-        except (ValueError, KeyError, TypeError) as error:
-            cause = " ".join(str(error).split("[type=")[0].split())
-            raise DcompError(
-                f"{where} is damaged ({type(error).__name__}: {cause}). Restore it from a backup, "
-                "or read an earlier version with `version=`."
-            ) from error
+            for path in manifest.paths:
+                check_inside(path)
         return manifest
+
+
+def read_head(store: Folder, name: str) -> dict[str, Any]:
+    """A manifest's own JSON, without the lists that it names."""
+    with _checked(f"{store}/{name}"):
+        document: dict[str, Any] = json.loads(store.read(name))
+        if document["format"] > FORMAT:
+            raise DcompError(
+                f"{store}/{name} has store format {document['format']}, from a newer release of "
+                f"dcomp; this one knows formats up to {FORMAT}. Upgrade dcomp."
+            )
+    return document
+
+
+def tombstone(version: int, erased_before: int) -> bytes:
+    """What takes the place of a manifest after an erasure. The number must stay taken."""
+    return json.dumps({"format": 2, "version": version, "erased_before": erased_before}).encode() + b"\n"
+
+
+def is_tombstone(head: Mapping[str, Any]) -> bool:
+    return bool(head.get("version", 0) < head.get("erased_before", 0))
+
+
+@contextlib.contextmanager
+def _checked(where: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError) as error:
+        cause = " ".join(str(error).split("[type=")[0].split())
+        raise DcompError(
+            f"{where} is damaged ({type(error).__name__}: {cause}). Restore it from a backup, "
+            "or read an earlier version with `version=`."
+        ) from error
+
+
+def _without(document: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in document.items() if key not in keys}
 
 
 def schema_text(schema: pa.Schema) -> str:
@@ -133,7 +218,7 @@ def schema_text(schema: pa.Schema) -> str:
 
 @functools.cache
 def _parser() -> Any:
-    """It ignores unknown keys, so that a later release can add hints within format 1."""
+    """It ignores unknown keys, so that a later release can add hints within a format."""
     from pydantic import TypeAdapter
 
     return TypeAdapter(Manifest)

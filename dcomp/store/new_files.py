@@ -1,7 +1,7 @@
 """Which source files a version has yet to take in."""
 
 import contextlib
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from dcomp.errors import InputError, name_some
@@ -11,9 +11,12 @@ from dcomp.io.options import ORACLE_KINDS, ReadOptions
 from dcomp.io.sources import EmptyTableError, list_files
 from dcomp.storage.failures import explained
 from dcomp.store.fingerprints import Fingerprint, fingerprint
-from dcomp.store.manifest import Manifest
+from dcomp.store.manifest import Manifest, Source
+from dcomp.store.sieve import Sieve
+from dcomp.store.vanished import dropped_by_delta
 from dcomp.store.versions import Store, is_store
 from dcomp.table.encoding.piece import Piece
+from dcomp.table.kinds import RATER
 
 
 class Inputs(NamedTuple):
@@ -24,27 +27,39 @@ class Inputs(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """`removed` has the ids of the sources whose rows make way."""
+    """`removed` has the sources whose rows make way. `unlisted` has the files that stay, though no input names them."""
 
     fresh: tuple[Fingerprint, ...]
     known: tuple[Fingerprint, ...]
-    removed: frozenset[str]
+    removed: tuple[Source, ...]
+    unlisted: tuple[Source, ...]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.fresh and not self.removed
 
 
 class Intake:
     """The files of one ingest, each hashed and planned at most once."""
 
     def __init__(
-        self, store: Store, inputs: Sequence[Inputs], base: Manifest | None, replace_changed: bool
+        self,
+        store: Store,
+        inputs: Sequence[Inputs],
+        base: Manifest | None,
+        *,
+        replace_changed: bool = False,
+        mirror: bool = False,
     ) -> None:
-        self.store, self.replace_changed = store, replace_changed
+        self.store, self.replace_changed, self.mirror = store, replace_changed or mirror, mirror
         self.pieces: dict[Fingerprint, list[Piece]] = {}
         self._inputs: list[tuple[list[Fingerprint], list[InputFile], Inputs]] = []
         seen = {(source.url, source.stamp): source.id for source in base.sources} if base else {}
-        for sources, options in inputs:
-            _check_options(options)
-            files = self._list(sources, options)
-            self._inputs.append((fingerprint(files, seen, options.where), files, Inputs(sources, options)))
+        for each in inputs:
+            _check_options(each.options)
+            files, carried = self._list(*each), [RATER, each.options.rater, *each.options.keep]
+            found = fingerprint(files, seen, each.options.where, Sieve.of(base).hidden, carried)
+            self._inputs.append((found, files, each))
 
     def _list(self, sources: Sequence[str], options: ReadOptions) -> list[InputFile]:
         for source in sources:
@@ -62,19 +77,16 @@ class Intake:
         return files
 
     def decide(self, base: Manifest | None) -> Decision:
-        held = base.sources if base else ()
-        by_url = {source.url: source for source in held}
+        held, sieve = base.sources if base else (), Sieve.of(base)
         files = dict.fromkeys(file for files, *_ in self._inputs for file in files)
-        changed = [file.url for file in files if file.url in by_url and by_url[file.url].id != file.id]
-        at_stake = [url for url in changed if by_url[url].rows]
-        if at_stake and not self.replace_changed:
-            raise InputError(
-                f"Changed since being taken into {self.store}, or taken in under other conditions: "
-                f"{name_some(at_stake)}. To replace the earlier rows, pass `replace_changed=True`. If the rows are "
-                "all new, give the file a new name."
-            )
-        removed = frozenset(by_url[url].id for url in changed)
-        taken = {source.id for source in held} - removed
+        listed = {sieve.hidden(file.url): file.id for file in files}
+        changed = [each for each in held if each.url in listed and listed[each.url] != each.id]
+        ids = set(listed.values())
+        unlisted = [each for each in held if each.url not in listed and each.id not in ids]
+        dropped = unlisted if self.mirror else dropped_by_delta(unlisted, list(files), sieve)
+        removed = {each.id: each for each in (*changed, *dropped)}
+        self._check_removable(held, changed, removed)
+        taken = {source.id for source in held} - removed.keys()
         fresh: list[Fingerprint] = []
         known: list[Fingerprint] = []
         for file in files:
@@ -82,7 +94,32 @@ class Intake:
             taken.add(file.id)
         self._plan(set(fresh))
         # An empty file is not recorded, so that it may still be filled.
-        return Decision(tuple(file for file in fresh if self.pieces[file]), tuple(known), removed)
+        return Decision(
+            tuple(file for file in fresh if self.pieces[file]),
+            tuple(known),
+            tuple(removed.values()),
+            tuple(each for each in unlisted if each.id not in removed),
+        )
+
+    def _check_removable(
+        self, held: Sequence[Source], changed: Sequence[Source], removed: Mapping[str, Source]
+    ) -> None:
+        absorbed = [
+            each.url or "a table" for each in held if each.absorbed and (self.mirror or each.id in removed)
+        ]
+        if absorbed:
+            raise InputError(
+                f"A table has replaced the rows of {self.store}, so those of {name_some(absorbed, 3)} can no "
+                "longer be told apart and replaced. Ingest all the files again with `replace=True`, and remove "
+                "unwanted rows with dcomp delete, which keeps them out."
+            )
+        at_stake = [each.url for each in changed if each.rows]
+        if at_stake and not self.replace_changed:
+            raise InputError(
+                f"Changed since being taken into {self.store}, or taken in under other conditions: "
+                f"{name_some(at_stake)}. To replace the earlier rows, pass `replace_changed=True`. If the rows are "
+                "all new, give the file a new name."
+            )
 
     def _plan(self, wanted: Set[Fingerprint]) -> None:
         for files, listed, (sources, options) in self._inputs:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from dcomp.runtime.tasks import compute, task, tree_reduce
 from dcomp.store.folder import Folder
@@ -32,11 +32,25 @@ def remove_sources(
     ]
     gone = set(touched)
     remaining = (*(file for file in base.data if file not in gone), *compute(rewrites, "Rewriting"))
-    in_doubt = np.setdiff1d(_codes_in(writer.store, base, touched), still_used)
-    # A cumulative export keeps all its items, and then the rest of the store is not read.
-    if len(in_doubt):
-        in_doubt = np.setdiff1d(in_doubt, _codes_in(writer.store, base, remaining))
-    return remaining, in_doubt.astype(np.int32)
+    return remaining, unused_codes(writer.store, base, touched, remaining, still_used)
+
+
+def unused_codes(
+    store: Folder,
+    base: Manifest,
+    gone: Sequence[DataFile],
+    remaining: Sequence[DataFile],
+    still_used: ArrayLike = (),
+) -> Codes:
+    """The codes in the files that are `gone` that neither the `remaining` ones nor `still_used` have."""
+    in_doubt = np.setdiff1d(_codes_in(store, base, gone), still_used)
+    # The rows that take their place mostly keep all the items, and then the rest of the store is not read.
+    earlier = set(base.data)
+    for is_old in (False, True):
+        if len(in_doubt):
+            files = [file for file in remaining if (file in earlier) == is_old]
+            in_doubt = np.setdiff1d(in_doubt, _codes_in(store, base, files))
+    return in_doubt.astype(np.int32)
 
 
 def _rewrite(space: Workspace, kind: str, file: DataFile, sources: Set[str], name: str) -> DataFile:

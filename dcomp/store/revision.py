@@ -9,28 +9,50 @@ import pyarrow as pa
 from dcomp.errors import InputError, name_some
 from dcomp.store.catch_trials import revise_catch_trials
 from dcomp.store.items import ItemTable
-from dcomp.store.manifest import DataFile, Manifest, schema_text
+from dcomp.store.manifest import DataFile, Deletion, Manifest, schema_text
 from dcomp.store.removal import remove_sources
+from dcomp.store.screening import screened
+from dcomp.store.sieve import Sieve
 from dcomp.store.staging import Batch, write_batch
 from dcomp.store.writer import Writer
 from dcomp.table.block import Codes
 from dcomp.table.kinds import kind_in_words
+from dcomp.table.lookalikes import warn_of_doubtful_values
 
 
 class Revision:
     """Applies one batch, perhaps to several versions in turn as races are lost."""
 
-    def __init__(self, writer: Writer, batch: Batch) -> None:
-        self.writer, self.batch = writer, batch
+    def __init__(self, writer: Writer, staged: Batch) -> None:
+        self.writer, self.staged, self.batch = writer, staged, staged
+        self._deletions: tuple[Deletion, ...] = ()
         self._written: tuple[Codes, tuple[DataFile, ...]] | None = None
 
-    def apply(self, base: Manifest | None, removed: Set[str], version: int) -> Manifest:
-        """`base` without the `removed` sources and with the batch. None starts afresh."""
+    @property
+    def rows_added(self) -> int:
+        return sum(source.rows for source in self.batch.sources)
+
+    @property
+    def rows_kept_out(self) -> int:
+        return sum(source.rows for source in self.staged.sources) - self.rows_added
+
+    def apply(self, latest: Manifest | None, removed: Set[str], *, afresh: bool) -> Manifest:
+        """The latest version without the `removed` sources, or without any, and with the batch.
+
+        Its deletions stand in either case.
+        """
+        base, sieve = None if afresh else latest, Sieve.of(latest)
+        version = latest.version + 1 if latest else 1
+        if sieve.deletions != self._deletions:
+            self.batch = screened(self.writer, self.staged, sieve)
+            self._deletions, self._written = sieve.deletions, None
         writer, batch = self.writer, self.batch
         if base is not None:
             self._check_kind(base)
         known = ItemTable.read(writer.store, base.items, base.next_code) if base else ItemTable.empty()
         items, codes = known.including(batch.ids)
+        if base is not None and items is not known:
+            warn_of_doubtful_values(batch.ids.filter(codes >= known.next_code), "ids", known=known.ids)
         earlier: tuple[DataFile, ...] = ()
         if base is not None:
             earlier, unused = remove_sources(writer, base, removed, codes)
@@ -57,6 +79,8 @@ class Revision:
                 *(source for source in (base.sources if base else ()) if source.id not in removed),
                 *(dataclasses.replace(source, version=version) for source in batch.sources),
             ),
+            deletions=sieve.deletions,
+            erased_before=latest.erased_before if latest else 0,
         )
 
     def _check_kind(self, base: Manifest) -> None:

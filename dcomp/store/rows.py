@@ -47,13 +47,22 @@ def to_block(table: pa.Table, kind: str) -> Block:
 def write_rows(
     store: Folder, name: str, kind: str, block: Block, runs: Iterable[tuple[str, int]]
 ) -> DataFile:
-    content = to_parquet(to_table(block, kind), plain=COLUMNS[kind])
+    content = to_parquet(to_table(_without_unused_categories(block), kind), plain=COLUMNS[kind])
     store.write(name, content)
     spare = _new_column(len(block))
     checksums = tuple(copy_codes(column, spare)[0] for column in block.codes)
     return DataFile(
         name, len(block), content.size, tuple(runs), checksums, _offsets(content, block), statistics_of(block)
     )
+
+
+def _without_unused_categories(block: Block) -> Block:
+    """Parquet would store them all, and one may be the id of a rater who was erased."""
+    carried = {
+        name: cells.dictionary_decode().dictionary_encode() if pa.types.is_dictionary(cells.type) else cells
+        for name, cells in block.carried.items()
+    }
+    return Block(block.codes, block.counts, carried)
 
 
 def _offsets(content: pa.Buffer, block: Block) -> tuple[int, ...] | None:

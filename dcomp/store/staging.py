@@ -96,14 +96,19 @@ def stage_files(writer: Writer, planned: Sequence[tuple[Fingerprint, Piece]]) ->
     )
 
 
-def stage_table(writer: Writer, table: Comparisons) -> Batch:
+def batch_id(key: str) -> str:
+    return content_id([b"batch ", key.encode(errors="surrogatepass")])
+
+
+def stage_table(writer: Writer, table: Comparisons, source: str | None = None) -> Batch:
+    """Unless it has the id `source`, the table is known by the content of its partitions."""
     stage = partial(_stage_block, writer.space, table.kind)
     staged = compute(map_blocks(table, "stage-rows", stage, carried=stored_columns(table)), "Reading")
     ids = canonical(table.items)
     heading = hashlib.sha256(
         f"{table.kind} {table.asked}".encode() + _pack(pa.table({"id": ids})).to_pybytes()
     )
-    source = content_id([heading.digest(), *(digest for _, digest, _ in staged)])
+    source = source or content_id([heading.digest(), *(digest for _, digest, _ in staged)])
     return Batch(
         kind=table.kind,
         asked=table.asked,
@@ -119,8 +124,8 @@ def stage_table(writer: Writer, table: Comparisons) -> Batch:
 def write_batch(writer: Writer, batch: Batch, codes: Codes) -> tuple[DataFile, ...]:
     """The batch's data files, given the store's code for each of its ids."""
     name = writer.new_name("staging")
-    writer.store.write(name, _pack(pa.table({"id": batch.ids, "code": codes})), durable=False)
-    lookup = task("load-items", partial(_unpack, writer.store, name))
+    put(writer.store, name, pa.table({"id": batch.ids, "code": codes}))
+    lookup = task("load-items", partial(take, writer.store, name))
     writes = [
         task(
             "write-rows",
@@ -140,8 +145,8 @@ def _stage_piece(
     encoded = encode(load(*inputs), layout)
     if len(encoded.block) and encoded.problem is None:
         space.check_announced()
-        space.store.write(name, _pack(to_table(encoded.block, layout.kind)), durable=False)
-        space.store.write(f"{name}.ids", _pack(pa.table({"id": encoded.ids})), durable=False)
+        put(space.store, name, to_table(encoded.block, layout.kind))
+        put(space.store, f"{name}.ids", pa.table({"id": encoded.ids}))
     return encoded.ids, [Findings.of(encoded)]
 
 
@@ -163,7 +168,7 @@ def _write_parts(space: Workspace, kind: str, names: Mapping[Part, str], items: 
     space.check_announced()
     files = []
     for (part, name), lookup in zip(names.items(), _lookups(space.store, list(names), items), strict=True):
-        staged = to_block(_unpack(space.store, part.name), kind)
+        staged = to_block(take(space.store, part.name), kind)
         block = staged.with_codes(*(recode(lookup, column) for column in staged.codes))
         if any(column.min() < 0 for column in block.codes):
             raise DcompError("A source changed while it was being read, so nothing was stored. Run it again.")
@@ -176,7 +181,7 @@ def _lookups(store: Folder, parts: Sequence[Part], items: pa.Table) -> list[Code
     codes = items["code"].to_numpy()
     if not parts[0].own_ids:
         return [codes] * len(parts)
-    own = common_type(_unpack(store, f"{part.name}.ids")["id"].combine_chunks() for part in parts)
+    own = common_type(take(store, f"{part.name}.ids")["id"].combine_chunks() for part in parts)
     found = recode(codes, positions_in(items["id"].chunk(0), pa.concat_arrays(own)))
     return np.split(found, np.cumsum([len(ids) for ids in own])[:-1])
 
@@ -193,5 +198,9 @@ def _pack(table: pa.Table) -> pa.Buffer:
     return sink.getvalue()
 
 
-def _unpack(store: Folder, name: str) -> pa.Table:
+def put(store: Folder, name: str, table: pa.Table) -> None:
+    store.write(name, _pack(table), durable=False)
+
+
+def take(store: Folder, name: str) -> pa.Table:
     return pa.ipc.open_file(store.buffer(name)).read_all()

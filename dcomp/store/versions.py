@@ -1,10 +1,11 @@
 """Recognising a store, and finding its manifests."""
 
 import os
+import re
 
-from dcomp.errors import InputError
+from dcomp.errors import DcompError, InputError
 from dcomp.io.sources import STORE_MARKER
-from dcomp.storage.failures import DeniedError
+from dcomp.storage.failures import DeniedError, MissingFileError
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.store.folder import Folder
 from dcomp.store.log import Log
@@ -14,6 +15,12 @@ from dcomp.store.manifest import Manifest
 # for a plain folder of Parquet.
 MARKER = STORE_MARKER
 MARKER_TEXT = b"This is a dcomp store. The highest-numbered file in manifests/ lists its content.\n"
+WRITERS = "writers"
+WRITER_ID = re.compile(r"(?P<started>\d{8}T\d{6}Z)-v(?P<version>\d+)-[0-9a-f]{12}")
+
+
+class VersionGoneError(DcompError):
+    """A version's manifest, or one of its lists, is not there."""
 
 
 def is_store(url: Url, storage_options: StorageOptions = None) -> bool:
@@ -39,14 +46,30 @@ class Store(Folder):
         return Log(self, "manifests")
 
     def manifest(self, version: int) -> Manifest:
-        return Manifest.from_json(self.manifests.read(version), f"{self}/{self.manifests.name(version)}")
+        try:
+            return Manifest.read(self, self.manifests.name(version))
+        except MissingFileError as error:
+            raise VersionGoneError(
+                f"Version {version} of {self} lacks a file. If it is an earlier version, a vacuum has removed "
+                f"it; otherwise restore the file. {str(error).partition(': ')[0]}."
+            ) from None
 
     def latest(self) -> Manifest | None:
         version = self.manifests.newest()
-        return self.manifest(version) if version else None
+        while version:
+            try:
+                return self.manifest(version)
+            except (VersionGoneError, InputError):
+                # Since the listing, a new version and then a vacuum or an erasure may have come.
+                listed, version = version, self.manifests.newest()
+                if version == listed:
+                    raise
+        return None
 
     def require(self, version: int | None = None) -> Manifest:
         """This version, or the latest. It must exist."""
+        if version is None and (latest := self.latest()):
+            return latest
         newest = self.manifests.newest()
         if not newest and self.holds(MARKER):
             raise InputError(f"The store {self} has no version yet: its first ingest has not finished.")
@@ -61,5 +84,7 @@ class Store(Folder):
     def check_usable(self) -> None:
         """Refuse to start a store among someone's files."""
         # The marker is looked for last: a rival writer makes it before any other name.
-        if any(not name.startswith(".") for name in self.children()) and not self.holds(MARKER):
+        names = [name for name in self.children() if not name.startswith(".")]
+        announced = WRITERS in names and any(map(WRITER_ID.fullmatch, self.children(WRITERS)))
+        if names and not announced and not self.holds(MARKER):
             raise InputError(f"{self} holds other files and is not a store. Name a new or empty folder.")

@@ -3,21 +3,23 @@
 import contextlib
 import dataclasses
 import itertools
-import re
 import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple, Self
 
-from dcomp.errors import DcompError
+from dcomp.errors import DcompError, InputError
 from dcomp.storage.failures import StorageError
-from dcomp.store.manifest import Manifest
-from dcomp.store.versions import MARKER, MARKER_TEXT, Store
+from dcomp.store.lists import write_list
+from dcomp.store.manifest import LISTS, Manifest
+from dcomp.store.versions import MARKER, MARKER_TEXT, WRITERS, Store
 
 # Every file that a writer makes is AREA/WRITER/NAME.
-AREAS = ("data", "items", "catch-trials", "staging")
-WRITERS = "writers"
-WRITER_ID = re.compile(r"(?P<started>\d{8}T\d{6}Z)-v(?P<version>\d+)-[0-9a-f]{12}")
+AREAS = ("data", "items", "catch-trials", "lists", "staging")
+# Format 1 repeats every entry in every manifest, but the first release can read it.
+_LARGEST_IN_FORMAT_1 = 8192
+_SUFFIXES = {"staging": "arrow", "lists": "json.gz"}
 
 
 class Workspace(NamedTuple):
@@ -48,13 +50,20 @@ class Writer:
         self._numbers = itertools.count(1)
         self._kept: set[str] = set()
         self._undecided = False
+        self._founding = False
 
     def __enter__(self) -> Self:
         if not self.store.holds(MARKER):
             self.store.check_usable()
-            self.store.write(MARKER, MARKER_TEXT)
-        self.store.check_exclusive(MARKER, MARKER_TEXT, drafts=f"staging/{self.id}")
-        self.store.write(f"{WRITERS}/{self.id}", b"")
+            self._founding = True
+        with contextlib.ExitStack() as stack:
+            stack.push(self)
+            self._mark()
+            self.store.write(f"{WRITERS}/{self.id}", b"")
+            # A rival whose first ingest was refused may just have taken the marker back.
+            self._mark()
+            self.store.check_exclusive(MARKER, MARKER_TEXT, drafts=f"staging/{self.id}")
+            stack.pop_all()
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
@@ -69,11 +78,29 @@ class Writer:
             for area in AREAS:
                 self.store.remove(self.store.sizes(f"{area}/{self.id}").keys() - self._kept)
                 self.store.remove_empty(f"{area}/{self.id}")
+            if self._founding and not self._is_in_use():
+                self._unmark()
+
+    def _mark(self) -> None:
+        if not self.store.holds(MARKER):
+            self.store.write(MARKER, MARKER_TEXT)
+
+    def _is_in_use(self) -> bool:
+        return bool(self.store.children(WRITERS) or self.store.manifests.newest())
+
+    def _unmark(self) -> None:
+        """Leave no store behind a first ingest that was refused."""
+        store = self.store.with_own_fence()
+        for name in (*AREAS, WRITERS, store.manifests.subfolder):
+            store.remove_empty(name)
+        if store.children() == [MARKER]:
+            store.remove([MARKER])
+            if self._is_in_use():
+                store.write(MARKER, MARKER_TEXT)
+            store.remove_empty("")
 
     def new_name(self, area: str) -> str:
-        return self.space.name(
-            area, f"{next(self._numbers):06d}.{'arrow' if area == 'staging' else 'parquet'}"
-        )
+        return self.space.name(area, f"{next(self._numbers):06d}.{_SUFFIXES.get(area, 'parquet')}")
 
     def commit(self, revise: Callable[[Manifest | None], Manifest | None]) -> Manifest:
         """Publish what `revise` makes of the latest version, asking again after each lost race.
@@ -83,10 +110,7 @@ class Writer:
         while True:
             base = self.store.latest()
             if base is not None and self.id in base.revoked:
-                raise DcompError(
-                    f"A vacuum took this {self.operation} for abandoned, so nothing was changed in "
-                    f"{self.store}. Run it again, and give vacuum a longer `abandon_after=`."
-                )
+                raise self._abandoned()
             revised = revise(base)
             if revised is None:
                 return base or self.store.require()
@@ -99,17 +123,48 @@ class Writer:
                 writer=self.id,
                 revoked=tuple(sorted({*revised.revoked, *(base.revoked if base else ())})),
             )
+            manifest = self._in_its_format(manifest, base)
+            if base is None:
+                self._mark()
             if self._add(manifest):
                 return manifest
+
+    def _in_its_format(self, manifest: Manifest, base: Manifest | None) -> Manifest:
+        """A store stays in format 1 for as long as that is small and safe."""
+        plain = dataclasses.replace(manifest, format=1, lists={})
+        young = (base is None or base.format == 1) and not manifest.would_mislead_format_1
+        if young and len(plain.to_json()) <= _LARGEST_IN_FORMAT_1:
+            return plain
+        write = partial(write_list, self.store, partial(self.new_name, "lists"))
+        lists = {
+            key: write(
+                getattr(manifest, key), getattr(base, key, ()), base.lists.get(key, ()) if base else ()
+            )
+            for key in LISTS
+        }
+        return dataclasses.replace(manifest, format=2, lists=lists)
+
+    def _abandoned(self) -> DcompError:
+        return DcompError(
+            f"A vacuum or an erasure took this {self.operation} for abandoned, so nothing was changed in "
+            f"{self.store}. Run it again. If it was a vacuum, give that a longer `abandon_after=`."
+        )
 
     def _add(self, manifest: Manifest) -> bool:
         log = self.store.manifests
         self._undecided = True
         try:
-            won = log.add(manifest.version, manifest.to_json(), drafts=f"staging/{self.id}")
-        except StorageError:
+            won = log.add(
+                manifest.version,
+                manifest.to_json(),
+                drafts=f"staging/{self.id}",
+                provided=f"{WRITERS}/{self.id}",
+            )
+        except (StorageError, InputError):
             # A disk's refusal is final, and if it is full the user needs the space back.
             self._undecided = not self.store.local or self.store.holds(log.name(manifest.version))
+            if not self._undecided and not self.store.holds(f"{WRITERS}/{self.id}"):
+                raise self._abandoned() from None
             raise
         self._kept = manifest.paths if won else set()
         self._undecided = False

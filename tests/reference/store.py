@@ -1,5 +1,6 @@
-"""Store format 1, read as docs/store.md describes it, with no code of dcomp's."""
+"""A store, read as docs/store.md describes it, with no code of dcomp's."""
 
+import gzip
 import json
 from collections import Counter
 
@@ -19,6 +20,15 @@ def stored_rows(url, storage_options=None):
     fs, root = fsspec.url_to_fs(str(url), **(storage_options or {}))
     fs.invalidate_cache()
     manifest = json.loads(fs.cat_file(max(fs.glob(f"{root}/manifests/*.json"))))
+
+    def list_file(path):
+        return json.loads(gzip.decompress(fs.cat_file(f"{root}/{path}")))
+
+    if manifest["format"] == 2:
+        last = list_file(manifest["lists"]["data"])
+        manifest["data"] = [
+            file for part in [*map(list_file, last["earlier"]), last] for file in part["entries"]
+        ]
 
     def rows_of(file):
         with fs.open(f"{root}/{file['path']}") as stream:

@@ -14,7 +14,12 @@ def main():
 
     def application(request, respond):
         path = request["PATH_INFO"]
-        if path.startswith("/denied"):
+        deleting = request["REQUEST_METHOD"] == "DELETE"
+        if path.startswith("/undeletable") and request["QUERY_STRING"].startswith("delete"):
+            # S3 answers a bulk delete with 200, and lists the keys that it refused.
+            respond("200 OK", [("Content-Type", "application/xml")])
+            return [b"<DeleteResult>" + DENIED + b"</DeleteResult>"]
+        if path.startswith("/denied") or (path.startswith("/undeletable") and deleting):
             respond("403 Forbidden", [("Content-Type", "application/xml")])
             return [DENIED]
         if path.startswith("/careless"):

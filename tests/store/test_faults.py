@@ -111,7 +111,7 @@ def test_codes_beyond_the_item_table_never_reach_a_kernel(disk, first):
 @pytest.mark.parametrize(
     ("rewrite", "message"),
     [
-        (lambda _: '{"format": 2}', "format 2, from a newer release.*Upgrade"),
+        (lambda _: '{"format": 3}', "format 3, from a newer release.*Upgrade"),
         (lambda text: text[:50], "0000000002.json is damaged"),
         (lambda text: text.replace('"data/', '"../'), "outside the store"),
     ],
@@ -178,3 +178,20 @@ def test_redaction(monkeypatch, text, shown):
 )
 def test_a_whole_url_loses_all_of_its_credentials(url):
     assert without_credentials(url) == "https://example.com/a.csv"
+
+
+def test_a_refused_first_ingest_leaves_no_store(place):
+    with pytest.raises(dcomp.InputError, match="row 3"):
+        place.ingest(place.put("bad.csv", "anchor,near,far\na,b,c\na,,c\n"))
+    assert place.files("store") == set()
+
+
+def test_a_disk_without_hard_links_is_refused_before_any_work(disk, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EPERM, os.strerror(errno.EPERM))
+
+    monkeypatch.setattr(os, "link", refuse)
+    monkeypatch.setattr("dcomp.store.ingesting.stage_files", None)
+    with pytest.raises(dcomp.InputError, match="without hard links"):
+        disk.ingest(disk.put("monday.csv", MONDAY))
+    assert not os.path.exists(disk / "store")

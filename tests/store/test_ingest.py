@@ -104,9 +104,7 @@ def test_a_file_that_grows_during_the_ingest_is_not_committed(disk, monkeypatch)
     )
     with pytest.raises(dcomp.DcompError, match="changed while it was being read"):
         disk.ingest(path)
-    assert disk.files("store") == {"dcomp-store.txt"}
-    with pytest.raises(dcomp.InputError, match="no version yet"):
-        disk.read()
+    assert not os.path.exists(disk / "store")
 
 
 def test_a_source_is_known_by_the_hash_of_its_blocks_hashes(disk, monkeypatch):
@@ -238,7 +236,7 @@ def test_an_archive_is_one_source(disk):
         ("x,y\n1,2\n", {"append": True, "kind": "points"}, "not points"),
         (TUESDAY, {"append": True, "exclude_raters": "ann"}, "keeps every rater"),
         (TUESDAY, {"append": True, "replace": True}, "not both"),
-        (TUESDAY, {"replace_changed": True}, "needs --append"),
+        (TUESDAY, {"replace_changed": True}, "needs `append=True`"),
     ],
 )
 def test_bad_input_changes_nothing(disk, content, options, message):

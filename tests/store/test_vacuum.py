@@ -1,9 +1,12 @@
+import errno
+import os
 from collections import Counter
 
 import pytest
 
 import dcomp
 from tests.store.places import new_bucket, triplets
+from tests.store.test_races import just_before_the_commit
 
 
 @pytest.fixture
@@ -51,3 +54,55 @@ def test_objects_that_stand_for_folders_are_no_files(moto):
     for folder in ("staging/", "data/"):
         bucket.fs.call_s3("put_object", Bucket=bucket.url.removeprefix("s3://"), Key=f"store/{folder}")
     assert bucket.vacuum(keep=1, grace=0).files == 0
+
+
+def test_a_denied_delete_is_an_error(moto):
+    bucket = new_bucket(moto, "undeletable")
+    for day in (1, 2):
+        bucket.ingest(bucket.put(f"{day}.csv", triplets(day)), replace=True)
+    with pytest.raises(dcomp.DcompError, match=r"Cannot remove s3://.*permissions"):
+        bucket.vacuum(keep=1, grace=0, abandon_after=0)
+
+
+def test_brackets_in_a_prefix_are_no_pattern(place):
+    for store in ("exp[1]", "exp1"):
+        for day in (1, 2):
+            place.ingest(place.put(f"{day}.csv", triplets(day, f"day{day}-")), store, replace=True)
+    other = place.files("exp1")
+    assert place.vacuum("exp[1]", keep=1, grace=0).files == 2
+    assert place.vacuum("exp[1]", keep=1, grace=0).files == 0
+    assert (len(place.files("exp[1]")), place.files("exp1")) == (len(other) - 2, other)
+    assert place.rows("exp[1]") == Counter(triplets(2, "day2-"))
+
+
+def fill_the_disk(monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    for name in ("os.fsync", "os.mkdir", "pathlib.Path.touch"):
+        monkeypatch.setattr(name, refuse)
+
+
+@pytest.mark.parametrize("versions", [0, 1])
+def test_a_dead_writer_is_cleared_on_a_full_disk(disk, monkeypatch, versions):
+    disk.put("store/dcomp-store.txt", "")
+    for day in range(versions):
+        disk.ingest(disk.put("monday.csv", triplets(day)))
+    before = disk.files("store")
+    dead = "20200101T000000Z-v1-0123456789ab"
+    for name in (f"writers/{dead}", f"data/{dead}/000001.parquet"):
+        disk.put(f"store/{name}", "rows")
+    fill_the_disk(monkeypatch)
+    assert disk.vacuum().files == 1
+    assert disk.files("store") == before
+
+
+def test_a_writer_that_only_slept_cannot_commit_after_a_vacuum_on_a_full_disk(history):
+    def vacuum_without_room():
+        with pytest.MonkeyPatch.context() as patch:
+            fill_the_disk(patch)
+            history.vacuum(abandon_after=0)
+
+    with just_before_the_commit(vacuum_without_room), pytest.raises(dcomp.DcompError, match="for abandoned"):
+        history.ingest(history.put("more.csv", triplets(9)), append=True)
+    assert history.rows() == Counter(triplets(4, "v4-"))

@@ -22,17 +22,29 @@ def command(
     replace_changed: Annotated[
         bool, typer.Option("--replace-changed", help="Replace the rows of a file that has changed since.")
     ] = False,
+    mirror: Annotated[
+        bool,
+        typer.Option("--mirror", help="Make the store equal its sources: also drop files that are gone."),
+    ] = False,
 ) -> None:
     """Take answers into a store, each file once, as one new version or not at all."""
     from dcomp.store import ingest
 
     done = ingest(
-        sources, to, append=append, replace=replace, replace_changed=replace_changed, **vars(reading)
+        sources,
+        to,
+        append=append,
+        replace=replace,
+        replace_changed=replace_changed,
+        mirror=mirror,
+        **vars(reading),
     )
     if done.files_skipped:
         say(f"Files skipped, because the store has their content: {len(done.files_skipped):,}.")
     if done.files_added:
         say(f"Files taken in: {len(done.files_added):,}. Rows added: {done.rows_added:,}.")
     if done.rows_removed:
-        say(f"Rows removed, because their files have changed: {done.rows_removed:,}.")
+        say(f"Rows removed, because their files have changed or are gone: {done.rows_removed:,}.")
+    if done.rows_kept_out:
+        say(f"Rows kept out, because they were deleted from the store: {done.rows_kept_out:,}.")
     say(f"The store is at version {done.version}. Rows: {done.rows:,}.")

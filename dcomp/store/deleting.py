@@ -1,0 +1,217 @@
+"""Deleting the rows that meet conditions, now and whenever they arrive again."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dcomp.errors import InputError, arguments, name_some
+from dcomp.runtime.tasks import compute, task
+from dcomp.store.catch_trials import sift_catch_trials
+from dcomp.store.folder import Folder
+from dcomp.store.items import ItemTable
+from dcomp.store.manifest import DataFile, Deletion, File, Manifest, Rule
+from dcomp.store.removal import unused_codes
+from dcomp.store.rows import read_rows, write_rows
+from dcomp.store.sieve import ANY_ITEM, Sieve, as_ids, column_among
+from dcomp.store.statistics import may_meet
+from dcomp.store.versions import Store
+from dcomp.store.writer import Workspace, Writer
+from dcomp.table.conditions import Condition, as_period
+from dcomp.table.kinds import COLUMNS, COUNT, RATER, TRIAL, fold
+from dcomp.table.matching import has_value
+
+
+class _Sifted(NamedTuple):
+    """What is left of a data file, the rows that each source lost, and the columns that some source lacks."""
+
+    file: DataFile | None
+    lost: Counter[str]
+    lacking: frozenset[str]
+
+
+def count_rows(store: Store, conditions: Sequence[Condition], *, erase: bool) -> tuple[Manifest, int]:
+    """The latest version, and how many of its rows a deletion would take."""
+    base = store.require()
+    sifted = _sift_all(store, base, _rules(base, conditions, erase), None, erase)
+    return base, sum(each.lost.total() for each in sifted)
+
+
+def delete_rows(store: Store, conditions: Sequence[Condition], *, erase: bool) -> tuple[Manifest, int]:
+    """The version without the rows, and their number. An erasure is complete only after a vacuum."""
+    _rules(store.require(), conditions, erase)
+    n_deleted = 0
+
+    def revise(latest: Manifest | None) -> Manifest | None:
+        nonlocal n_deleted
+        base = latest or store.require()
+        revised = _without_rows(writer, base, _rules(base, conditions, erase), erase)
+        n_deleted = base.n_rows - revised.n_rows
+        if not n_deleted and revised.deletions == base.deletions:
+            return None
+        return dataclasses.replace(revised, erased_before=base.version + 1) if erase else revised
+
+    with Writer(store, "erase" if erase else "delete") as writer:
+        return writer.commit(revise), n_deleted
+
+
+def lift_deletion(store: Store, conditions: Sequence[Condition]) -> Manifest:
+    """The version that takes in such rows again."""
+
+    def revise(latest: Manifest | None) -> Manifest:
+        base = latest or store.require()
+        rules = _rules(base, conditions, erase=False)
+        others = tuple(each for each in base.deletions if each.rules != rules)
+        if others == base.deletions:
+            standing = [str(each) for each in others if not any(rule.hashed for rule in each.rules)]
+            raise InputError(
+                f"{store} has no deletion with just these conditions, and an erasure cannot be lifted. "
+                f"It has: {name_some(standing, 10) or 'none to lift'}."
+            )
+        return dataclasses.replace(base, deletions=others)
+
+    store.require()
+    with Writer(store, "delete") as writer:
+        return writer.commit(revise)
+
+
+def _rules(base: Manifest, conditions: Sequence[Condition], erase: bool) -> tuple[Rule, ...]:
+    carried = [name for name in base.carried_schema.names if name != TRIAL]
+    own = (*COLUMNS[base.kind], ANY_ITEM)
+    rules = set()
+    for column, op, values in conditions:
+        name = column_among(carried, column) or fold(column)
+        if name not in (*carried, *own, COUNT):
+            raise InputError(
+                f'The store has no column "{column}". It has: {name_some([*own, *carried], 20)}. To delete by '
+                f"another, ingest the sources again with {arguments(replace=True)} and `rater=` or `keep=`."
+            )
+        # A hash can be compared only with a whole id, so a date, which stands for a period, is never hashed.
+        secret = erase and op == "in" and name != COUNT and not any(map(as_period, values))
+        rules.add(Rule(name, op, tuple(sorted(values)), as_ids=secret or name in (RATER, *own)))
+    return tuple(sorted(rules, key=lambda rule: (rule.column, rule.op, rule.values)))
+
+
+def _without_rows(writer: Writer, base: Manifest, rules: tuple[Rule, ...], erase: bool) -> Manifest:
+    sifted = _sift_all(writer.store, base, rules, writer, erase)
+    data = tuple(each.file for each in sifted if each.file)
+    if not data:
+        raise InputError(
+            "Every row meets the conditions, and a store cannot be empty. Nothing was deleted. To be rid of "
+            f"all of it, remove {writer.store} and the outputs of its jobs."
+        )
+    lost = sum((each.lost for each in sifted), Counter())
+    lacking = frozenset().union(*(each.lacking for each in sifted))
+    required = tuple(sorted({rule.column for rule in rules} & set(base.carried_schema.names) - lacking))
+    deletions = _including(base, Deletion(rules, required, base.version + 1), erase)
+    sieve = Sieve(deletions, base.store)
+
+    touched = [file for file, each in zip(base.data, sifted, strict=True) if each.lost]
+    known = ItemTable.read(writer.store, base.items, base.next_code)
+    items = known.without(unused_codes(writer.store, base, touched, data))
+    return dataclasses.replace(
+        base,
+        items=base.items if items is known else items.write(writer.store, writer.new_name("items")),
+        data=data,
+        catch_trials=sift_catch_trials(writer, base.catch_trials, sieve),
+        sources=tuple(
+            dataclasses.replace(each, rows=each.rows - lost[each.id], url=each.url and sieve.hidden(each.url))
+            for each in base.sources
+        ),
+        deletions=deletions,
+    )
+
+
+def _including(base: Manifest, new: Deletion, erase: bool) -> tuple[Deletion, ...]:
+    """The store's deletions with the new one. An erasure also hashes its ids in the earlier ones."""
+    deletions = [*base.deletions, new]
+    if erase:
+        sieve = Sieve.of(base)
+        secrets = {each for rule in new.rules if rule.as_ids and rule.op == "in" for each in _ids(rule)}
+        deletions = [
+            dataclasses.replace(
+                deletion,
+                rules=tuple(
+                    sieve.hashed(rule) if rule.op in ("in", "not in") and secrets & _ids(rule) else rule
+                    for rule in deletion.rules
+                ),
+                erased=deletion.erased or deletion is new,
+            )
+            for deletion in deletions
+        ]
+    *earlier, last = deletions
+    repeated = any(each.rules == last.rules and each.erased >= last.erased for each in earlier)
+    return tuple(earlier if repeated else deletions)
+
+
+def _ids(rule: Rule) -> set[str]:
+    return set(as_ids(pa.array(rule.values, pa.string())))
+
+
+def _sift_all(
+    store: Store, base: Manifest, rules: tuple[Rule, ...], writer: Writer | None, erase: bool
+) -> list[_Sifted]:
+    """For each data file, what is left of it. Without a writer the rows are only counted."""
+    conditions = [Condition(rule.column, rule.op, rule.values) for rule in rules]
+    has_categories = any(pa.types.is_dictionary(field.type) for field in base.carried_schema)
+    purging = erase and has_categories
+    ids = task("load-items", partial(_ids_by_code, store, base.items, base.next_code))
+    sift = partial(
+        _sift, store, base.kind, base.carried_schema, Sieve([Deletion(rules)], base.store), purging
+    )
+    tasks = {
+        file.path: task(
+            "delete-rows", partial(sift, file, writer and (writer.space, writer.new_name("data"))), ids
+        )
+        for file in base.data
+        if purging or may_meet(file.statistics, conditions)
+    }
+    found = dict(zip(tasks, compute(list(tasks.values()), "Deleting"), strict=True))
+    return [found.get(file.path, _Sifted(file, Counter(), frozenset())) for file in base.data]
+
+
+def _ids_by_code(store: Folder, file: File, next_code: int) -> pa.Array:
+    items = ItemTable.read(store, file, next_code)
+    positions = items.positions()
+    return items.ids.take(pa.array(positions, mask=positions < 0))
+
+
+def _sift(
+    store: Folder,
+    kind: str,
+    schema: pa.Schema,
+    sieve: Sieve,
+    purging: bool,
+    file: DataFile,
+    target: tuple[Workspace, str] | None,
+    ids: pa.Array,
+) -> _Sifted:
+    """With `purging`, the file is written again in any case: a category can outlive its last row."""
+    tested = {rule.column for rule in sieve.deletions[0].rules}
+    block = read_rows(
+        store, [file], kind, pa.schema(each for each in schema if each.name in tested), len(ids)
+    )
+    deleted = sieve.deleted(block, kind, ids)
+    starts = np.cumsum([0, *(rows for _, rows in file.runs)])[:-1]
+    lacking = frozenset(
+        name
+        for name, cells in block.carried.items()
+        if not np.logical_or.reduceat(has_value(cells), starts).all()
+    )
+    losses = list(zip(file.runs, np.add.reduceat(deleted, starts, dtype=np.int64).tolist(), strict=True))
+    lost: Counter[str] = Counter()
+    for (source, _), n_lost in losses:
+        lost[source] += n_lost
+    if deleted.all():
+        return _Sifted(None, +lost, lacking)
+    if target is not None and (purging or deleted.any()):
+        space, name = target
+        space.check_announced()
+        rest = read_rows(store, [file], kind, schema, len(ids)).take(~deleted)
+        runs = [(source, rows - n_lost) for (source, rows), n_lost in losses if rows > n_lost]
+        file = write_rows(space.store, name, kind, rest, runs)
+    return _Sifted(file, +lost, lacking)
