@@ -118,6 +118,7 @@ def disk(tmp_path):
 
 
 ON_SEAWEEDFS = pytest.param("seaweedfs", marks=pytest.mark.services)
+EVERYWHERE = ["disk", pytest.param("moto", marks=pytest.mark.slow), ON_SEAWEEDFS]
 
 
 @pytest.fixture(params=["disk", "moto", ON_SEAWEEDFS])

@@ -8,11 +8,10 @@ import pytest
 import dcomp
 from dcomp.store.versions import MARKER, Store
 from tests.store.crashing import killed_at, needs_fork
-from tests.store.places import ON_SEAWEEDFS, triplets
+from tests.store.places import EVERYWHERE, triplets
 
 pytestmark = needs_fork
 MONDAY, TUESDAY, CORRECTED = triplets(1, "monday"), triplets(2, "a-tuesday"), triplets(3, "corrected")
-EVERYWHERE = ["disk", pytest.param("moto", marks=pytest.mark.slow), ON_SEAWEEDFS]
 
 
 def assert_vacuum_leaves_no_litter(place, store, rows):

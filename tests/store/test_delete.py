@@ -13,7 +13,7 @@ import dcomp
 from dcomp.store.versions import Store
 from tests.reference.store import stored_rows
 from tests.store.crashing import killed_at, needs_fork
-from tests.store.places import triplets
+from tests.store.places import EVERYWHERE, triplets
 from tests.store.test_races import just_before_the_commit
 
 ANN, BOB, GONE = triplets(1, "ann"), triplets(2, "bob"), triplets(3, "rare")
@@ -142,6 +142,7 @@ def test_a_deletion_and_a_later_ingest_leave_the_rows_that_pandas_does(lake, whe
     assert list(lake.read().items) == sorted({item for row in expected for item in row})
 
 
+@pytest.mark.parametrize("place", EVERYWHERE, indirect=True)
 def test_an_erasure_leaves_nothing_in_clear(place):
     place.put("in/monday.csv", answers(ann=ANN, zoe=GONE))
     own = place.put(f"in/{ZOE}/answers.csv", answers(zoe=GONE[:5]))

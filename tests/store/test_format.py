@@ -1,4 +1,4 @@
-"""The store in format_1/ was written by release 0.1.0. It must open in every release: never rewrite it."""
+"""The stores in format_1/ and format_2/ must open in every release: never rewrite them."""
 
 import json
 import shutil
@@ -6,9 +6,12 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import dcomp
+from dcomp.store.versions import Store
 from tests.reference.store import stored_rows
+from tests.store.places import Place
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 MONDAY = (
@@ -37,6 +40,33 @@ def test_format_1_still_knows_its_sources_and_takes_appends(disk):
     disk.vacuum(keep=1, grace=0)
     expected = Counter([("pear", "fig", "7"), ("apple", "10", "pear"), ("8", "fig", "apple")])
     assert disk.rows() == stored_rows(disk / "store") == expected
+
+
+def test_a_released_store_moves_to_format_2_with_all_its_versions(disk):
+    shutil.copytree(FORMAT_1, disk / "store")
+    before = [disk.rows(version=version) for version in (1, 2, 3)]
+    many = [disk.put(f"in/{day}.csv", [(f"day{day}", "fig", "apple")]) for day in range(20)]
+    disk.ingest(many, append=True)
+    assert Store(disk / "store").latest().format == 2
+    assert [disk.rows(version=version) for version in (1, 2, 3)] == before
+    assert disk.rows() == before[2] + Counter((f"day{day}", "fig", "apple") for day in range(20))
+    assert disk.read().catch_trials == {"ann": (1, 1), "bob": (1, 0)}
+    assert disk.ingest(disk.put("renamed.csv", MONDAY), append=True).rows_added == 0
+
+
+def test_format_2_opens_and_keeps_its_deletions_batches_and_hidden_names(disk):
+    shutil.copytree(FORMAT_1.with_name("format_2"), disk / "store")
+    assert disk.rows() == Counter([("a", "b", "c"), ("d", "a", "b")])
+    assert disk.rows(version=2) == Counter([("a", "b", "c"), ("b", "c", "d")])
+    with pytest.raises(dcomp.InputError, match="is gone"):
+        disk.read(version=1)
+
+    later = disk.put("new.csv", "anchor,near,far,rater\na,c,b,zoe-7731\na,d,b,bob\na,b,d,ann\n")
+    assert disk.ingest(later, append=True).rows_kept_out == 2
+    assert disk.ingest(disk.read(), append=True, batch="tuesday").rows_added == 0
+    own = Place("memory://format-2").put("zoe-7731.csv", "anchor,near,far,rater\nb,a,c,ann\n")
+    with pytest.raises(dcomp.InputError, match=r"Changed since.*erased-"):
+        disk.ingest(own, append=True)
 
 
 def test_checksums_and_offsets_are_as_documented(disk):
