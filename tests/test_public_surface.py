@@ -25,6 +25,9 @@ def public_names():
 def arguments(name, function):
     parameters = inspect.signature(function).parameters.values()
     for position, parameter in enumerate(each for each in parameters if each.name != "self"):
+        if parameter.kind == parameter.VAR_KEYWORD:
+            yield f"{name}(**{parameter.name})"
+            continue
         yield f"{name}({parameter.name}{'=' if parameter.kind == parameter.KEYWORD_ONLY else f' at {position}'})"
 
 
