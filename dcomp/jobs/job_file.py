@@ -145,7 +145,8 @@ def _within(address: str, folder: str) -> bool:
 
 def with_keys(message: str) -> str:
     """The message for someone who wrote a job file: `skip_bad=True` becomes `skip_bad = true`."""
-    known = {key for section in (Job, Input, DaskSettings, *STEPS.values()) for key in section.model_fields}
+    sections: list[type[Section]] = [Job, Input, DaskSettings, *STEPS.values()]
+    known = {key for section in sections for key in section.model_fields}
 
     def spell(mention: Mention) -> str | None:
         if not mention.options.keys() <= known:

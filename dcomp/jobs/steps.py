@@ -62,9 +62,9 @@ class Step(Section):
         """The columns that the step groups answers by."""
         return []
 
-    def options(self) -> dict[str, Any]:
-        """The step's own keys that are set, as arguments for its workflow."""
-        return self.model_dump(exclude={*Step.model_fields, "format"}, exclude_none=True)
+    def options(self, **changes: Any) -> dict[str, Any]:
+        """The step's own keys that are set, as arguments for its workflow, with `changes` in their place."""
+        return self.model_dump(exclude={*Step.model_fields, "format"}, exclude_none=True) | changes
 
     def check_after(self, earlier: set[str]) -> None:
         """Raise a `ValueError` if the step needs a result that steps of these kinds do not make."""
@@ -151,7 +151,7 @@ class Predict(Step):
     def perform(self, turn: Turn) -> Facts:
         from dcomp.workflows.classify import predict
 
-        options = self.options() | {"model": self.model or turn.last_made("model")}
+        options = self.options(model=self.model or turn.last_made("model"))
         predictions = predict(turn.answers, out=f"{turn.out}/predictions.{self.format}", **options)
         return {"rows": len(predictions), "unknown": int(predictions["label"].isna().sum())}
 
@@ -194,7 +194,7 @@ class Fit(Step):
         url = f"{turn.out}/model.space"
         turn.made[self.folder] = "space", url
         earlier = f"{turn.earlier}/model.space" if self.warm_start and turn.earlier else None
-        space = fit(turn.answers, out=url, **self.options() | {"warm_start": earlier})
+        space = fit(turn.answers, out=url, **self.options(warm_start=earlier))
         export_file(
             url,
             turn.answers.side_options,
@@ -225,7 +225,7 @@ class Similar(Step):
     def perform(self, turn: Turn) -> Facts:
         from dcomp.workflows.space import similar
 
-        options = self.options() | {"space": self.space or turn.last_made("space")}
+        options = self.options(space=self.space or turn.last_made("space"))
         found = similar(reading=turn.answers.side_options, out=f"{turn.out}/similar.{self.format}", **options)
         return {"rows": len(found)}
 

@@ -47,7 +47,8 @@ def space_map(
         rare = np.pad(coordinates[~sure].to_numpy(), ((0, 0), (0, 2 - len(names))))
         area = float(np.clip(20_000 / len(sure), 2, 30))
         ax.scatter(
-            *rare.T,
+            rare[:, 0],
+            rare[:, 1],
             s=area,
             facecolors="none",
             edgecolors=palette.NEUTRAL,
@@ -59,8 +60,8 @@ def space_map(
         ax.set_title(
             f"Grey rings: {counted(len(rare), 'item')} with few answers or none", fontsize=9, loc="left"
         )
-    for name, set_label in zip(names, (ax.set_xlabel, ax.set_ylabel), strict=False):
-        set_label(f"{name} ({space.dimensions_.loc[name, 'share']:.0%} of the variance)")
+    titles = [f"{name} ({space.dimensions_.loc[name, 'share']:.0%} of the variance)" for name in names]
+    ax.set(**dict(zip(["xlabel", "ylabel"], titles, strict=False)))
     return ax
 
 

@@ -104,7 +104,7 @@ class MapFigure:
             for item, (x, y), colour in zip(items, points, colours, strict=True)
         ]
         few = len(items) <= _FEW_POINTS
-        self.radius, self.picture_size = (5, _MAP_PICTURE) if few else (3, 0.6 * _MAP_PICTURE)
+        self.radius, self.picture_size = 5 if few else 3, _MAP_PICTURE * (1 if few else 0.6)
         if with_pictures:
             chosen = without_overlap(points, _MAP_PICTURE + 2, _MAP_PICTURE + 2)
         else:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from dcomp.errors import InputError
 from dcomp.io.features import read_features
+from dcomp.io.input_file import FORMATS
 from dcomp.io.item_files import read_items
 from dcomp.io.options import ReadOptions
-from dcomp.io.sources import FORMATS
 from dcomp.io.writers import write_frame
 from dcomp.space.estimator import Space
 from dcomp.space.features import all_items
@@ -37,7 +37,7 @@ def fit(
     Settings that are not given are those of the `warm_start` space, if there is one. It may be `out` itself.
     """
     storage_options = source.storage_options
-    if out == "-" or posixpath.splitext(out.lower())[1] in (*FORMATS, ".csv", ".tsv"):
+    if out == "-" or posixpath.splitext(out.lower())[1] in FORMATS:
         raise InputError(
             f"A space is no table. Give it a name that ends in {SPACE_SUFFIX}, not {out}. "
             "dcomp export then writes its coordinates."

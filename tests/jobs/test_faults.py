@@ -14,8 +14,8 @@ from distributed import Client, LocalCluster
 
 import dcomp
 from dcomp.cli.app import build_app
-from dcomp.jobs import steps
 from dcomp.store.versions import Store
+from dcomp.workflows import score
 from tests.jobs.nightly import SCORE, Nightly
 from tests.jobs.test_run import EVERY_STEP, MONDAY, TUESDAY, put_two_groups
 from tests.killing import KillOnce
@@ -62,7 +62,7 @@ def test_a_job_killed_at_any_step(place, tmp_path):
 
 
 def wait_in_the_second_step(arguments, reached):
-    write_frame = steps.write_frame
+    write_frame = score.write_frame
 
     def write_and_wait(frame, url, **options):
         write_frame(frame, url, **options)
@@ -70,7 +70,7 @@ def wait_in_the_second_step(arguments, reached):
             reached.set()
             time.sleep(60)
 
-    steps.write_frame = write_and_wait
+    score.write_frame = write_and_wait
     build_app()(arguments)
 
 
