@@ -35,7 +35,9 @@ SHARD_ROWS = 2**22
 # A table keeps about so many questions for each item, but at least `SHARD_ROWS` in all.
 QUESTIONS_AN_ITEM = 1500
 
-_ROWS_AN_ITEM, _LEAST_BATCH, _FEWEST_BATCHES = 4, 1000, 8
+_ROWS_AN_ITEM, _FEWEST_BATCHES = 4, 8
+# With few items, a batch is a fiftieth of the table, within these bounds.
+_SMALL_BATCHES = 1000, 6000
 _FOLD_SHARE, _MOST_FOLDS = 0.1, 10
 _WANTED_HELD_OUT, _MOST_HELD_OUT = 10_000, 200_000
 
@@ -92,7 +94,8 @@ class Dataset:
 
     @property
     def batch_rows(self) -> int:
-        return int(max(min(_batch_rows(len(self.answered)), self.n_rows // _FEWEST_BATCHES), 1))
+        wanted = max(_ROWS_AN_ITEM * len(self.answered), np.clip(self.n_rows // 50, *_SMALL_BATCHES))
+        return int(max(min(wanted, self.n_rows // _FEWEST_BATCHES), 1))
 
     def reader(self) -> Reader:
         if np.array_equal(self.answered, np.arange(self.n_codes)):
@@ -132,10 +135,6 @@ class Dataset:
         return np.concatenate(batches)
 
 
-def _batch_rows(n_items: int) -> int:
-    return max(_ROWS_AN_ITEM * n_items, _LEAST_BATCH)
-
-
 def as_asked(answers: object) -> Comparisons:
     if not isinstance(answers, Comparisons):
         raise InputError(
@@ -173,7 +172,7 @@ def prepared(table: Comparisons, seed: int) -> Iterator[Dataset]:
     recipe = Shared(_Recipe(table.kind, table.weighted, seed, raters, keep))
     carried = [name for name in (RATER, TRIAL) if name in dtypes]
     parts = map_blocks(table, "route-answers", _routed, recipe.node(), carried=carried)
-    n_shards = max(round(n_rows / max(SHARD_ROWS, _batch_rows(n_items))), 1)
+    n_shards = max(round(n_rows / max(SHARD_ROWS, _ROWS_AN_ITEM * n_items)), 1)
     # A fit reads all shards on one worker, so they are held only if one worker has room for them.
     n_workers = max(worker_memory() * thread_count() / worker_size(), 1)
     n_bytes = n_rows * 4 * (len(dtypes) + 2) * n_workers

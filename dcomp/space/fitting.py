@@ -18,7 +18,7 @@ from dcomp.space.features import Basis, FeatureTable, all_items
 from dcomp.space.lanes import LANES
 from dcomp.space.model import Model
 from dcomp.space.prediction import Link
-from dcomp.space.search import Outcome, Search, Settings, effort_for, first_width
+from dcomp.space.search import Outcome, Search, Settings, effort_for, first_width, rate_for
 from dcomp.space.stages import Stage
 from dcomp.space.state import PLAIN, Context, State, column_means, evidence, plain_prior_mean
 from dcomp.space.training import Run, Trainer
@@ -119,7 +119,7 @@ def refit(earlier: Model, trainer: Trainer, answered: pd.Index, features: Sequen
     lapses = [] if dataset.raters is None else earlier.lapses_of(dataset.raters.index)
     shift = earlier.judgement.lapse_shift if earlier.judgement else 0.0
     start.lapses[:] = shifted(np.append(lapses, earlier.lapse), -shift)
-    stage = Stage(effort_for(dataset.batch_rows).final, 0.3)
+    stage = Stage(effort_for(dataset.batch_rows).final, rate_for(dataset, earlier.n_components))
     (state,) = trainer.train("Fitting all answers", [Run("warm", lambda: start, stage)])
     stability = None
     if earlier.stability is not None:

@@ -1,11 +1,13 @@
 """Choosing the similarity, the prior's weight and the dimension by held-out questions, and the final fit."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from dcomp.space.dataset import Dataset
 from dcomp.space.descent import MOST_DIMENSIONS
 from dcomp.space.lanes import padded
 from dcomp.space.likelihood import Doubles
@@ -65,11 +67,17 @@ def effort_for(batch_rows: int) -> Effort:
     return Effort(240, 400, 200, 1, 3)
 
 
-def first_width(n_items: int, n_components: int | None) -> int:
-    """Spare dimensions let groups of items pass each other, which avoids folded solutions."""
+def first_width(n_items: int, n_components: int | None, answers_an_item: float = math.inf) -> int:
+    """Spare dimensions let groups of items pass each other, but too many drown a sparse table's signal."""
     if n_components is not None:
         return padded(n_components + 2)
-    return min(32 if n_items <= 20_000 else 16, padded(n_items - 1))
+    return padded(int(min(32 if n_items <= 20_000 else 16, n_items / 4, answers_an_item / 10)))
+
+
+def rate_for(dataset: Dataset, n_components: int) -> float:
+    """Steps are measured in posterior deviations. Where many answers make those tiny, they must be longer."""
+    answers_a_coordinate = dataset.counts[:, 0].mean() / n_components
+    return 0.3 * float(np.clip(math.sqrt(answers_a_coordinate / 50), 1, 3.3))
 
 
 class Search:
@@ -79,6 +87,7 @@ class Search:
         self._n_items, self._n_raters = len(dataset.answered), len(dataset.rater_answers)
         self._most_dimensions = min(most_dimensions, self._n_items - 1)
         self._effort, self._folds = effort_for(dataset.batch_rows), dataset.folds()
+        self._width = first_width(self._n_items, settings.n_components, dataset.counts[:, 0].mean())
         self._tried: dict[Candidate, Judgement] = {}
         if self._folds:
             self._held_out = HeldOut([dataset.held_out(fold) for fold in self._folds], trainer.context)
@@ -92,7 +101,8 @@ class Search:
         states, judgement = self._polish(states, self._tried[best])
         if not judgement.found_signal and self._settings.n_components is None:
             return Outcome(states[0], judgement)
-        final = Run("final", states[0].resized, Stage(self._effort.final, 0.15))
+        rate = rate_for(self._trainer.dataset, states[0].n_components) / 2
+        final = Run("final", states[0].resized, Stage(self._effort.final, rate))
         state = self._trainer.train("Fitting all answers", [final])[0]
         return Outcome(state, judgement, self._stability(state) if state.nonnegative else None)
 
@@ -138,7 +148,7 @@ class Search:
         settings = self._settings
         start = partial(
             random_state,
-            (self._n_items, first_width(self._n_items, settings.n_components)),
+            (self._n_items, self._width),
             self._n_raters,
             [self._trainer.context.seed, number],
             dot=candidate.dot,
@@ -160,13 +170,13 @@ class Search:
                 width = min(2 * states[0].n_components, self._most_dimensions)
                 if width <= states[0].n_components:
                     break
-                wider, verdict = self._continue(f"{width} dimensions", states, width, 0.35)
+                wider, verdict = self._continue(f"{width} dimensions", states, width)
                 if verdict.log_loss >= judgement.log_loss:
                     break
                 states, judgement = wider, verdict
                 n_components = self._held_out.useful_dimensions(states, judgement)
         n_components = min(n_components, self._most_dimensions)
-        states, judgement = self._continue("the chosen dimensions", states, n_components, 0.3)
+        states, judgement = self._continue("the chosen dimensions", states, n_components)
         if self._settings.n_components is not None:
             return states, judgement
         # A dimension that only made up for too short a trial has died by now.
@@ -175,13 +185,14 @@ class Search:
         return states, self._held_out.judge(states)
 
     def _continue(
-        self, name: str, states: Sequence[State], n_components: int, rate: float
+        self, name: str, states: Sequence[State], n_components: int
     ) -> tuple[list[State], Judgement]:
+        stage = Stage(self._effort.polish, rate_for(self._trainer.dataset, n_components))
         runs = [
             Run(
                 f"{name}/{number}",
                 partial(state.resized, n_components),
-                Stage(self._effort.polish, rate),
+                stage,
                 fold,
             )
             for number, (state, fold) in enumerate(zip(states, self._folds, strict=True))
