@@ -17,13 +17,13 @@ from dcomp.table.kinds import TRIPLE_KINDS
 
 Codes = NDArray[np.int32]
 Doubles = NDArray[np.float64]
+Places = NDArray[np.int64]
 
 # Keeps the slope finite where two items coincide. A typical squared distance is 1.
 SOFTENING = 0.02
 # Rows are taken so many at a time, so that their items are still in the cache when the gradient is added.
 _CHUNK = 64
 _LOOK_AHEAD = 12
-_LINE = 16
 
 
 class Choices(NamedTuple):
@@ -56,6 +56,20 @@ def choices_of(kind: str, codes: Codes, weights: Floats, raters: Codes | None = 
 
 
 @kernel
+def _locate(
+    codes: Codes, pairs: Codes, first: int, stop: int, width: int, ones: Places, twos: Places, offered: Floats
+) -> None:
+    """Where the two items of each option begin, for a chunk of rows. The last row fills up a short chunk."""
+    for option in range(len(pairs)):
+        left, right = np.uint64(pairs[option, 0]), np.uint64(pairs[option, 1])
+        for at in range(_CHUNK):
+            row, cell = np.uint64(min(first + at, stop - 1)), np.uint64(option * _CHUNK + at)
+            ones[cell] = codes[row, left] * width
+            twos[cell] = max(codes[row, right], 0) * width
+            offered[cell] = codes[row, right] >= 0
+
+
+@kernel
 def add_gradient(
     choices: Choices,
     start: int,
@@ -74,39 +88,40 @@ def add_gradient(
     Returns the log likelihood, and its derivatives by the logarithm of `gain` and by `power`.
     """
     codes, weights, raters, pairs, sign = choices
-    width, n_options, n_columns = points.shape[1], len(pairs), codes.shape[1]
+    width, n_cells = points.shape[1], len(pairs) * _CHUNK
     # The tables hold `_CHUNK` numbers for each option.
-    values = np.ones(n_options * _CHUNK, np.float32)
-    offered = np.ones(n_options * _CHUNK, np.float32)
-    scores = np.ones(n_options * _CHUNK, np.float32)
-    logs = np.ones(n_options * _CHUNK, np.float32)
-    odds = np.ones(n_options * _CHUNK, np.float32)
-    slopes = np.ones(n_options * _CHUNK, np.float32)
+    values = np.ones(n_cells, np.float32)
+    offered = np.ones(n_cells, np.float32)
+    scores = np.ones(n_cells, np.float32)
+    logs = np.ones(n_cells, np.float32)
+    odds = np.ones(n_cells, np.float32)
+    slopes = np.ones(n_cells, np.float32)
     weight = np.ones(_CHUNK, np.float32)
     lapse = np.full(_CHUNK, lapses[0], np.float32)
     guessed = np.ones(_CHUNK, np.float32)
-    far_apart = points.size > 2**16
+    coming_offered = np.ones(n_cells, np.float32)
+    ones, twos = np.zeros(n_cells, np.int64), np.zeros(n_cells, np.int64)
+    coming_ones, coming_twos = np.zeros(n_cells, np.int64), np.zeros(n_cells, np.int64)
+    _locate(codes, pairs, start, stop, width, coming_ones, coming_twos, coming_offered)
     likelihood = by_gain = by_power = 0.0
 
     for first in range(start, stop, _CHUNK):
         size = min(_CHUNK, stop - first)
-        for option in range(n_options):
-            left, right = np.uint64(pairs[option, 0]), np.uint64(pairs[option, 1])
-            for at in range(size):
-                row, cell = np.uint64(first + at), np.uint64(option * _CHUNK + at)
-                one, two = codes[row, left] * width, codes[row, right] * width
-                offered[cell] = two >= 0
-                two = max(two, 0)
-                summed = spread(0.0)
-                for axis in range(0, width, LANES):
-                    x, y = load(points, one + axis), load(points, two + axis)
-                    summed += x * y if dot else (x - y) * (x - y)
-                values[cell] = total(summed)
-                if far_apart and first + at + _CHUNK < stop:
-                    for column in range(option, n_columns, n_options):
-                        coming = codes[row + np.uint64(_CHUNK), np.uint64(column)] * width
-                        for axis in range(0, width, _LINE):
-                            prefetch(points, coming + axis)
+        # The places of the next chunk's items, so that they can be fetched from memory meanwhile.
+        ones, twos, coming_ones, coming_twos = coming_ones, coming_twos, ones, twos
+        offered, coming_offered = coming_offered, offered
+        _locate(codes, pairs, first + _CHUNK, stop, width, coming_ones, coming_twos, coming_offered)
+        for cell in range(n_cells):
+            one, two, summed, axis = ones[cell], twos[cell], spread(0.0), 0
+            while True:
+                x, y = load(points, one + axis), load(points, two + axis)
+                summed += x * y if dot else (x - y) * (x - y)
+                prefetch(points, coming_ones[cell] + axis)
+                prefetch(points, coming_twos[cell] + axis)
+                axis += LANES
+                if axis == width:
+                    break
+            values[cell] = total(summed)
         for at in range(_CHUNK):
             weight[at] = weights[np.uint64(first + at)] if at < size else 0.0
         if len(raters):
@@ -114,8 +129,8 @@ def add_gradient(
                 lapse[at] = lapses[raters[first + at]]
 
         sum_likelihood = sum_gain = sum_power = sum_guessed = sum_weight = spread(0.0)
-        for at in range(0, size, LANES):
-            cells = range(at, n_options * _CHUNK, _CHUNK)
+        for at in range(0, _CHUNK, LANES):
+            cells = range(at, n_cells, _CHUNK)
             best, count, normaliser = spread(-1e30), spread(0.0), spread(0.0)
             for cell in cells:
                 if dot:
@@ -157,21 +172,17 @@ def add_gradient(
             guesses[0, 0] += total(sum_guessed)
             guesses[0, 1] += total(sum_weight)
 
-        for option in range(n_options):
-            left, right = np.uint64(pairs[option, 0]), np.uint64(pairs[option, 1])
-            for at in range(size):
-                row = np.uint64(first + at)
-                one, two = codes[row, left] * width, max(codes[row, right], 0) * width
-                pull = spread(slopes[np.uint64(option * _CHUNK + at)])
-                for axis in range(0, width, LANES):
-                    x, y = load(points, one + axis), load(points, two + axis)
-                    store(gradient, one + axis, load(gradient, one + axis) + pull * (y if dot else x - y))
-                    store(gradient, two + axis, load(gradient, two + axis) + pull * (x if dot else y - x))
-                if far_apart and first + at + _CHUNK < stop:
-                    for column in range(option, n_columns, n_options):
-                        coming = codes[row + np.uint64(_CHUNK), np.uint64(column)] * width
-                        for axis in range(0, width, _LINE):
-                            prefetch(gradient, coming + axis)
+        for cell in range(n_cells):
+            one, two, pull, axis = ones[cell], twos[cell], spread(slopes[cell]), 0
+            while True:
+                x, y = load(points, one + axis), load(points, two + axis)
+                store(gradient, one + axis, load(gradient, one + axis) + pull * (y if dot else x - y))
+                store(gradient, two + axis, load(gradient, two + axis) + pull * (x if dot else y - x))
+                prefetch(gradient, coming_ones[cell] + axis)
+                prefetch(gradient, coming_twos[cell] + axis)
+                axis += LANES
+                if axis == width:
+                    break
     return likelihood, by_gain, by_power
 
 

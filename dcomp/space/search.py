@@ -42,8 +42,9 @@ class Candidate(NamedTuple):
 
 
 class Effort(NamedTuple):
-    """The steps of each stage, and how many weights of the prior are tried at first and in all."""
+    """The trials' rate, the steps of each stage, and how many weights of the prior are tried at first and in all."""
 
+    trial_rate: float
     trial: int
     polish: int
     final: int
@@ -61,10 +62,10 @@ class Outcome(NamedTuple):
 
 def effort_for(batch_rows: int) -> Effort:
     if batch_rows <= 40_000:
-        return Effort(600, 1000, 600, 2, len(PRIOR_WEIGHTS))
+        return Effort(0.35, 600, 1000, 600, 2, len(PRIOR_WEIGHTS))
     if batch_rows <= 800_000:
-        return Effort(300, 600, 300, 1, 5)
-    return Effort(240, 400, 200, 1, 3)
+        return Effort(0.7, 240, 500, 200, 1, 5)
+    return Effort(0.8, 200, 300, 120, 1, 3)
 
 
 def first_width(n_items: int, n_components: int | None, answers_an_item: float = math.inf) -> int:
@@ -155,8 +156,9 @@ class Search:
             nonnegative=settings.nonnegative,
             prior_weight=candidate.prior_weight,
         )
+        rate = max(self._effort.trial_rate, rate_for(self._trainer.dataset, self._width))
         return Run(
-            name, start, Stage(self._effort.trial, 0.35, cold=True, n_components=settings.n_components)
+            name, start, Stage(self._effort.trial, rate, cold=True, n_components=settings.n_components)
         )
 
     def _polish(self, states: list[State], judgement: Judgement) -> tuple[list[State], Judgement]:
