@@ -273,6 +273,7 @@ def test_votes_for_each_option(tmp_path):
     ("text", "options", "message"),
     [
         ('s,c\na,"[""b"",""c""]"\na,"[""b"",""c"",""d""]"\n', {"columns": "s,c"}, "row 3: it has 4 items"),
+        ("s,c\na,[1]\na,\"[1,2]\"\n", {"columns": "s,c", "kind": "quadruplet"}, "row 2: column .* has no item"),
         ("s,c\na,b\n", {"columns": "s,c"}, "need 3 item columns"),
         (
             "p,q,r\n1|2,2|3,3|4\n1|2,2,3|4\n",
@@ -283,7 +284,7 @@ def test_votes_for_each_option(tmp_path):
     ],
 )
 def test_lists_of_the_wrong_length(tmp_path, text, options, message):
-    assert re.search(message, refusal(saved(tmp_path, text), kind="triplet", header=True, **options))
+    assert re.search(message, refusal(saved(tmp_path, text), header=True, **{"kind": "triplet"} | options))
 
 
 def test_long_text_is_not_repeated_without_bound(tmp_path, monkeypatch):
@@ -336,6 +337,7 @@ def test_qualtrics_rows_are_no_answers(tmp_path):
     text = qualtrics(["anchor", "near", "far"], RIGHT)
     table, warned = messages(saved(tmp_path, text))
     assert (rows(table), warned) == (RIGHT, "")
+    assert rows(quietly(saved(tmp_path, text.replace("\r\n", "\r\n,,,\r\n")))) == RIGHT
     assert rows(quietly(saved(tmp_path, text * 2))) == RIGHT * 2
     pd.read_csv(saved(tmp_path, text)).drop(1).to_excel(tmp_path / "a.xlsx", index=False)
     assert rows(dcomp.read(tmp_path / "a.xlsx")) == RIGHT

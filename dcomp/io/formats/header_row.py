@@ -153,14 +153,15 @@ def find_heading(
                 )
         if len(names) >= extent:
             names += [""] * (width - len(names))
-        more = _qualtrics_rows(rows[at : at + 3])
-        return Heading(at + 1 + len(more), tuple(names), named=True, notes=notes, more_rows=more)
+        following = [each for each in filled if each >= at][:3]
+        more = _qualtrics_rows([rows[each] for each in following])
+        return Heading(following[len(more)] + 1, tuple(names), named=True, notes=notes, more_rows=more)
 
     if options.header is not False:
         for at in candidates:
             if _is_expected(_uncommented(rows[at], extent), options):
                 return headed(at)
-        if _qualtrics_rows(rows[filled[0] : filled[0] + 3]):
+        if _qualtrics_rows([rows[at] for at in filled[:3]]):
             return headed(filled[0])
 
     start = next(

@@ -287,7 +287,7 @@ class _Columns:
                     f'{self.header.label}: "{others[0]}" and "{name}" must match one column each for every trial, '
                     f"but only one of them has a match where * is {name_some(odd)}."
                 )
-            order = self._numbered(others[0]) if others else found
+            order = sorted(found, key=lambda number: (len(number), number))
             self.fields[name] = Field(tuple(self.at(found[trial]) for trial in order))
             return name
         steps = name.split(".")
@@ -324,7 +324,7 @@ def _known_layout(header: Header, options: ColumnOptions) -> KnownLayout | None:
     for known in found:
         if options.kind in (None, known.kind) and answer.isdisjoint(known.columns):
             return known
-    if found and not answer:
+    if found and options.choice is None and options.kind not in (None, found[0].kind):
         raise InputError(
             f"{header.label} has the columns of {found[0].kind} answers ({', '.join(found[0].columns)}), but "
             f"you passed {arguments(kind=options.kind)}. Leave that out, or name the item columns with `columns=`."

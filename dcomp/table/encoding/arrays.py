@@ -91,10 +91,6 @@ def _named(table: Table, items: Sequence[Any] | pd.Index) -> Table:
         raise InputError(f"With items, the rows must hold positions in it, from 0 to {len(named) - 1}.")
     new_codes = codes[positions]
     table.items = named
-    table.partitions = [
-        Partition.holding(
-            partition.load(table.carried, *(held.value for held in partition.inputs)).recoded(new_codes)
-        )
-        for partition in table.partitions
-    ]
+    blocks = [partition.held for partition in table.partitions]
+    table.partitions = [Partition.holding(block.recoded(new_codes)) for block in blocks if block is not None]
     return table
