@@ -13,9 +13,10 @@ from dcomp.storage.files import StorageOptions
 from dcomp.table.capping import capped_and_cached
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.conditions import Where
+from dcomp.table.encoding.checks import warn_of_absent_raters
 from dcomp.table.encoding.scan import assemble
 from dcomp.table.filtering import selected
-from dcomp.table.groups import find_labels, warn_of_absent_raters
+from dcomp.table.groups import find_labels
 from dcomp.table.ids import codes_of, sorted_index
 from dcomp.table.kinds import RATER
 
@@ -106,7 +107,11 @@ def read(  # type: ignore[misc]
 def read_with(source: Source, options: ReadOptions) -> "Comparisons | Oracle":
     """Like `read`, for callers that hold the options as one record."""
     options.check_kind()
-    if options.kind not in ORACLE_KINDS and isinstance(source, str | os.PathLike):
+    if (
+        options.kind not in ORACLE_KINDS
+        and isinstance(source, str | os.PathLike)
+        and not os.path.isfile(source)
+    ):
         from dcomp.store import is_store
 
         if is_store(os.fspath(source), options.storage_options):

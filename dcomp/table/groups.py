@@ -1,7 +1,7 @@
 """Codes for the values of a carried column, such as groups or raters."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from dcomp.errors import InputError, name_some, warn
+from dcomp.errors import InputError
 from dcomp.runtime.tasks import task, tree_reduce
 from dcomp.table.base import Table
 from dcomp.table.block import Block, Codes
@@ -116,11 +116,6 @@ def _distinct_rows(parts: list[pa.Table]) -> pa.Table:
 def find_labels(table: Table, column: str) -> Delayed:
     found = map_blocks(table, "list-groups", partial(_values, column), carried=[column])
     return task("list-groups", partial(Labels, column), tree_reduce("list-groups", distinct, found))
-
-
-def warn_of_absent_raters(absent: Collection[object]) -> None:
-    if absent:
-        warn(f"These raters were to be left out, but gave no answers: {name_some(sorted(map(str, absent)))}.")
 
 
 def _values(column: str, block: Block) -> pa.Array:

@@ -273,7 +273,7 @@ def test_votes_for_each_option(tmp_path):
     ("text", "options", "message"),
     [
         ('s,c\na,"[""b"",""c""]"\na,"[""b"",""c"",""d""]"\n', {"columns": "s,c"}, "row 3: it has 4 items"),
-        ("s,c\na,[1]\na,\"[1,2]\"\n", {"columns": "s,c", "kind": "quadruplet"}, "row 2: column .* has no item"),
+        ('s,c\na,[1]\na,"[1,2]"\n', {"columns": "s,c", "kind": "quadruplet"}, "row 2: it has 2 items"),
         ("s,c\na,b\n", {"columns": "s,c"}, "need 3 item columns"),
         (
             "p,q,r\n1|2,2|3,3|4\n1|2,2,3|4\n",

@@ -26,7 +26,7 @@ START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[\[{]|\{\s*")')
 
 _BROKEN, _NO_ANSWER = object(), object()
 _NEXT_FIELDS = ("q_winner", "q_loser", "q_center", "participant_uid")
-_SPACE = re.compile(r"\s*")
+_NEXT_VALUE = re.compile(r"\S")
 
 
 @dataclass(frozen=True)
@@ -99,12 +99,10 @@ def _text(file: InputFile, size: int) -> str:
 
 
 def _values(text: str) -> Iterator[tuple[Any, int]]:
-    """The JSON values that follow each other in a text, each with the offset of the next."""
-    at = len(text) - len(text.lstrip())
-    while at < len(text):
-        value, at = JSON.raw_decode(text, at)
-        if at < len(text):
-            at = _SPACE.match(text, at).end()  # type: ignore[union-attr]
+    """The JSON values that follow each other in a text, each with the offset of its end."""
+    at = 0
+    while following := _NEXT_VALUE.search(text, at):
+        value, at = JSON.raw_decode(text, following.start())
         yield value, at
 
 
@@ -112,8 +110,8 @@ def _documents(text: str, label: str) -> list[Any] | None:
     """The values of a file, or None if its first line is a value of its own and more follow."""
     documents: list[Any] = []
     try:
-        for value, following in _values(text):
-            if not documents and following < len(text) and "\n" not in text[:following].strip():
+        for value, end in _values(text):
+            if not documents and _NEXT_VALUE.search(text, end) and "\n" not in text[:end].strip():
                 return None
             documents.append(value)
     except json.JSONDecodeError as error:
@@ -131,7 +129,7 @@ def _records_of_lines(text: str) -> list[Any]:
         before = len(records)
         try:
             for value, _ in _values(line):
-                if isinstance(value, list) and value and isinstance(value[0], dict):
+                if type(value) is list and value and type(value[0]) is dict:
                     records += value
                 else:
                     records.append(value)
@@ -257,16 +255,20 @@ def _contents(file: InputFile, records: list[Any]) -> Contents:
 def _to_table(records: list[Any], names: Sequence[str], positions: Sequence[int]) -> pa.Table:
     flaws = {}
     for row, record in enumerate(records):
+        if type(record) is dict:
+            continue
         if isinstance(record, list) and len(record) <= len(names):
             records[row] = dict(zip(names, record, strict=False))
-        elif not isinstance(record, dict):
+        else:
             records[row] = {}
             flaws[row] = UNANSWERED if record is _NO_ANSWER else "it is not a JSON record like the others"
     try:
-        columns = {
-            str(at): pa.array([to_text(record.get(names[at])) for record in records], pa.string())
-            for at in positions
-        }
+        columns = {str(at): _column(records, names[at]) for at in positions}
     except UnicodeEncodeError:
         raise InputError(r"The JSON has half of a surrogate pair (\ud800 to \udfff).") from None
     return pa.table(columns | ({FLAW: [flaws.get(row) for row in range(len(records))]} if flaws else {}))
+
+
+def _column(records: Sequence[dict[str, Any]], name: str) -> pa.Array:
+    values = [record.get(name) for record in records]
+    return pa.array([value if type(value) is str else to_text(value) for value in values], pa.string())

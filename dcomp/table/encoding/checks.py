@@ -1,7 +1,7 @@
 """What a scan of pieces found, and the errors and warnings that follow from it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -13,7 +13,6 @@ from dcomp.table.columns.advice import codes_in_order
 from dcomp.table.columns.layout import Layout
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.encoding.rows import MALFORMED, Encoded, Evidence, Problem
-from dcomp.table.groups import warn_of_absent_raters
 from dcomp.table.ids import sorted_index
 from dcomp.table.kinds import kind_in_words
 from dcomp.table.lookalikes import warn_of_doubtful_values, warn_of_headers_among
@@ -111,6 +110,11 @@ def check_rows(pieces: Sequence[Piece], findings: Sequence[Findings]) -> None:
         first_row += found.rows_read
     if misreading:
         raise InputError(f"{name_some(dict.fromkeys(piece.name for piece in pieces))}: {misreading}")
+
+
+def warn_of_absent_raters(absent: Collection[object]) -> None:
+    if absent:
+        warn(f"These raters were to be left out, but gave no answers: {name_some(sorted(map(str, absent)))}.")
 
 
 def total_skipped(findings: Sequence[Findings]) -> Counter[str]:

@@ -203,5 +203,7 @@ def _uneven(name: str, size: Places, n_trials: Places, row: int) -> str:
 
 
 def _wrong_size(what: str, found: int, wanted: int, layout: Layout) -> str:
-    hint = " (for several trials in a row, pass `packed=True`)" if found > wanted and not layout.packed else ""
+    hint = (
+        " (for several trials in a row, pass `packed=True`)" if found > wanted and not layout.packed else ""
+    )
     return f"it has {found:,} {what} where a {layout.kind} question has {wanted}{hint}"
