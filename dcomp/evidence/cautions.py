@@ -4,6 +4,7 @@ from dcomp.errors import warn
 from dcomp.evidence.glimpse import Glimpse, glimpse
 from dcomp.evidence.signal import Signal, by_picks, by_space, can_fit, conclude, fit_quickly
 from dcomp.table.comparisons import Comparisons
+from dcomp.table.purposes import lacks_random_share
 from dcomp.table.repeats import much_repeated
 
 _SAMPLE_ROWS = 2**18
@@ -22,7 +23,8 @@ def doubts(table: Comparisons) -> list[str]:
         seen = glimpse(table, _SAMPLE_ROWS)
         much_repeated(table, seen.buckets)
         table.learnt["signal"] = _signal_if_in_doubt(seen)
-    found = [much_repeated(table), noise_caution(table.learnt["signal"])]
+    # Chosen questions are close calls by design, so poor predictions of them are no sign of noise.
+    found = [much_repeated(table), None if lacks_random_share(table) else noise_caution(table.learnt["signal"])]
     return [str(each) for each in found if each]
 
 

@@ -16,6 +16,9 @@ from dcomp.table.first_pass import SampleKeys, sample_and_buckets
 from dcomp.table.graph import map_blocks, question_columns, sample_keys
 from dcomp.table.item_sums_kernels import count_rows, sum_weights
 from dcomp.table.kinds import CHOICES, TRIAL
+from dcomp.table.groups import value_hashes
+from dcomp.table.kinds import PURPOSE
+from dcomp.table.purposes import RANDOM, has_purpose, rows_by_purpose
 from dcomp.table.partition import Partition
 from dcomp.table.questions import asked_hashes, combined, trial_keys
 
@@ -52,16 +55,22 @@ class Glimpse(NamedTuple):
 def glimpse(table: Comparisons, most_rows: int) -> Glimpse:
     asked = table.to_kind("triplet" if table.asked == CHOICES else table.asked)
     share = min(1.0, most_rows / max(asked.n_rows, 1))
+    purposes = [PURPOSE] if set(rows_by_purpose(asked)) - {RANDOM} else []
     look, keys = partial(_look, asked.kind, len(asked.items), share), Shared(sample_keys(asked)).node()
-    parts = map_blocks(asked, "sample-questions", look, keys, carried=question_columns(asked))
+    parts = map_blocks(asked, "sample-questions", look, keys, carried=[*question_columns(asked), *purposes])
     block, picks, buckets = compute(tree_reduce("sample-questions", _add, parts), "Sampling questions")
     sample = with_partitions(asked, [Partition.holding(block)], len(block))
-    sample.schema, sample.weighted = pa.schema([]), block.counts is not None
+    sample.schema, sample.weighted = pa.schema(map(asked.schema.field, purposes)), block.counts is not None
     return Glimpse(sample, share, picks, buckets)
 
 
+def drawn_at_random(block: Block) -> Block:
+    return block.take(has_purpose(block, (RANDOM,))) if PURPOSE in block.carried else block
+
+
 def count_picks(block: Block, kind: str, n_items: int) -> NDArray[np.int64]:
-    """Two rows: the votes that picked each item, and those that passed it over."""
+    """Two rows: of the questions drawn at random, the votes that picked each item, and those that passed it over."""
+    block = drawn_at_random(block)
     picks = np.zeros((2, n_items), np.int64)
     for option, columns in enumerate(OPTIONS[kind]):
         for codes in (block.codes[column] for column in columns):
@@ -86,17 +95,13 @@ def _look(kind: str, n_items: int, share: float, block: Block, keys: SampleKeys)
 
 def _merged(block: Block) -> Block:
     """Equal rows as one, so that a question with a million copies keeps the sample small."""
-    hashes = combined(np.zeros(len(block), np.uint64), *block.codes, *_trials(block))
+    hashes = combined(value_hashes(block, list(block.carried)), *block.codes)
     in_order = np.sort(hashes)
     if (in_order[1:] != in_order[:-1]).all():
         return block
     _, first, row = np.unique(hashes, return_index=True, return_inverse=True)
     distinct = block.take(first)
     return Block(distinct.codes, np.bincount(row, block.votes), distinct.carried)
-
-
-def _trials(block: Block) -> list[NDArray[np.int64]]:
-    return [trial_keys(block)] if TRIAL in block.carried else []
 
 
 def _add(parts: list[_Look]) -> _Look:

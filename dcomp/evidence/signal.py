@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from dcomp.errors import DcompWarning, counted
-from dcomp.evidence.glimpse import OPTIONS, Glimpse, count_picks
+from dcomp.evidence.glimpse import OPTIONS, Glimpse, count_picks, drawn_at_random
+from dcomp.table.purposes import lacks_random_share
 from dcomp.table.comparisons import Comparisons
+from dcomp.table.numbering import in_use
 from dcomp.table.questions import asked_hashes
 
 if TYPE_CHECKING:
@@ -75,7 +77,7 @@ class Signal(NamedTuple):
 
 def by_picks(seen: Glimpse) -> Accuracy | None:
     """Hold out some of the sample, and predict it by how often the other answers picked each item."""
-    block, table = seen.block, seen.sample
+    block, table = drawn_at_random(seen.block), seen.sample
     hashes = asked_hashes(block, table.kind, table.asked, seed=1)
     rows = hashes * 2.0**-64 < min(0.3 / seen.share, _MOST_HELD_OUT / max(len(block), 1))
     test, options = block.take(rows), OPTIONS[table.kind]
@@ -149,7 +151,7 @@ def conclude(
         # Where a space had enough answers and found nothing, copied rows are as likely a cause of agreement.
         verdict, best = "yes", repeats
     elif dense and not agree and best and best.value + 1.96 * best.error < best.chance + USEFUL_GAIN:
-        verdict = "no"
+        verdict = "unclear" if lacks_random_share(seen.sample) else "no"
     ceiling = repeats.value if repeats else None
     if best is None:
         return Signal(
@@ -160,4 +162,4 @@ def conclude(
 
 
 def _items_in(seen: Glimpse) -> int:
-    return int(seen.picks.any(axis=0).sum())
+    return int((seen.picks.any(axis=0) | in_use(len(seen.sample.items), seen.block.codes)).sum())

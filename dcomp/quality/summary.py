@@ -10,9 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.errors import check_type
+from dcomp.evidence.curve import Curve, learning_curve
+from dcomp.evidence.glimpse import glimpse
+from dcomp.evidence.signal import Signal, by_picks, by_space, can_fit, conclude, fit_quickly, mean_accuracy
 from dcomp.oracles.sampling import possible_questions
 from dcomp.quality.repeats import examined_ballots, gather_examined, share_to_examine
-from dcomp.quality.sufficiency import Verdict, verdicts
+from dcomp.quality.sufficiency import Size, Verdict, verdicts
 from dcomp.runtime.notebook import html_table
 from dcomp.runtime.tasks import compute, task, tree_reduce
 from dcomp.table.block import Block, Codes, frozen
@@ -20,10 +23,11 @@ from dcomp.table.comparisons import Comparisons
 from dcomp.table.connecting_kernels import connect
 from dcomp.table.graph import map_blocks
 from dcomp.table.item_sums_kernels import sum_weights
-from dcomp.table.kinds import kind_in_words, n_options
+from dcomp.table.kinds import COLUMNS, kind_in_words, n_options
 from dcomp.table.shuffle import Columns
 from dcomp.table.tally import tally
 
+_ROWS_FOR_THE_SIGNAL = 2**20
 _ByItem = tuple[int, NDArray[np.int64], Codes]
 
 
@@ -38,7 +42,9 @@ class Description:
         repeated_questions: the questions with more than one vote.
         agreement: the chance that two votes on a repeated question agree, or None if none is repeated.
         contradictions: the questions with votes for more than one option.
-        enough: for each command, whether a rule of thumb finds enough answers for it.
+        signal: whether answers predict other answers better than chance.
+        curve: the held-out accuracy of spaces fitted to parts of the table, or None without a signal.
+        enough: for each command, whether more answers would bring little.
         per_item: each item's number of `answers`, and its `component` (0 is the largest).
     """
 
@@ -58,6 +64,8 @@ class Description:
     examined_share: float
     enough: dict[str, Verdict]
     per_item: pd.DataFrame
+    signal: Signal
+    curve: Curve | None
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with a summary in place of `per_item`."""
@@ -66,6 +74,12 @@ class Description:
             del facts["version"]
         answers = self.per_item["answers"]
         return facts | {
+            "signal": self.signal._asdict(),
+            "curve": self.curve
+            and [
+                {"questions": round(share * self.questions), "accuracy": found.value}
+                for share, found in zip(*self.curve, strict=True)
+            ],
             "enough": {command: verdict._asdict() for command, verdict in self.enough.items()},
             "answers_per_item": {
                 "min": int(answers.min()),
@@ -94,6 +108,17 @@ class Description:
         if self.agreement is not None:
             facts["agreement on those"] = f"{self.agreement:.1%} (chance is {1 / n_options(self.kind):.0%})"
             facts["with contradicting votes"] = f"{about}{self.contradictions:,}"
+        facts["signal"] = str(self.signal)
+        if self.signal.ceiling is not None:
+            facts["ceiling"] = (
+                f"{self.signal.ceiling:.1%} to {self.signal.ceiling_high:.1%}, on the repeated questions"
+            )
+        if self.curve:
+            points = zip(*self.curve, strict=True)
+            measured = [f"{found.value:.1%} from {share * self.questions:,.0f}" for share, found in points]
+            facts["learning curve"] = (
+                f"{', '.join(measured)} questions; about {self.curve.at(2):.1%} from twice the table"
+            )
         return {name: value for name, value in facts.items() if value}
 
     def __repr__(self) -> str:
@@ -104,10 +129,10 @@ class Description:
 
 
 def describe(answers: Comparisons, *, exact: bool = False) -> Description:
-    """Count a table's answers by item and by question.
+    """Count a table's answers by item and by question, and measure how well they predict each other.
 
     Above 8,388,608 rows, the figures about questions come from a sample of them, unless `exact` asks
-    for a shuffle of the whole table.
+    for a shuffle of the whole table. The signal is measured on at most about a million rows.
     """
     check_type(answers, Comparisons, "a table from dcomp.read or Comparisons.from_frame")
     n, share = len(answers.items), share_to_examine(answers, exact)
@@ -129,6 +154,7 @@ def describe(answers: Comparisons, *, exact: bool = False) -> Description:
     possible = possible_questions(answers.kind, n)
     questions, repeated, contradictions = (round(count / share) for count in sums[:3])
     questions = min(questions, possible, answers.n_rows)
+    signal, curve, picks = _measure_signal(answers, sums)
     _, part, sizes = np.unique(roots, return_inverse=True, return_counts=True)
     by_size = np.argsort(np.argsort(-sizes, kind="stable"))
     return Description(
@@ -146,9 +172,35 @@ def describe(answers: Comparisons, *, exact: bool = False) -> Description:
         agreement=float(sums[3] / sums[1]) if sums[1] else None,
         contradictions=min(contradictions, questions),
         examined_share=share,
-        enough=verdicts(answers.kind, answers.asked, n, questions, possible, len(sizes)),
+        enough=verdicts(
+            answers.asked if answers.asked in COLUMNS else "triplet",
+            answers.asked,
+            Size(n, questions, possible, len(sizes)),
+            signal,
+            curve,
+            picks,
+        ),
+        signal=signal,
+        curve=curve,
         per_item=pd.DataFrame({"answers": per_item, "component": by_size[part]}, index=answers.items),
     )
+
+
+def _measure_signal(
+    answers: Comparisons, sums: NDArray[np.float64]
+) -> tuple[Signal, Curve | None, NDArray[np.int64]]:
+    """`sums` are those of `_by_question`."""
+    seen = glimpse(answers, _ROWS_FOR_THE_SIGNAL)
+    space = fit_quickly(seen.sample) if can_fit(seen) else None
+    repeats = majority = None
+    if sums[1] and answers.kind == answers.asked:
+        chance = 1 / n_options(answers.kind)
+        repeats = mean_accuracy("their repeats", sums[4], sums[5], sums[1], chance, int(sums[7]))
+        majority = float(sums[6] / sums[1])
+    signal = conclude(seen, by_picks(seen), by_space(space) if space else None, repeats, majority)
+    answers.learnt["signal"] = signal
+    curve = learning_curve(seen.sample, space, of_all=seen.share) if space and space.found_signal_ else None
+    return signal, curve, seen.picks
 
 
 def _look(kind: str, share: float, n: int, counting: bool, block: Block) -> tuple[_ByItem, Columns]:
@@ -184,9 +236,18 @@ def _merge(parts: list[_ByItem]) -> _ByItem:
 
 
 def _by_question(options: int, part: Columns) -> NDArray[np.float64]:
-    """The numbers of distinct, repeated and contradicted questions, and their summed agreement."""
+    """The numbers of distinct, repeated and contradicted questions, and sums over the repeated ones.
+
+    Those are of: the agreement; the share of votes that the others' majority predicts, and its square; the
+    majority's own share; and the votes.
+    """
     votes = tally(part, options).votes
     repeated = votes[votes.sum(axis=1) > 1].astype(np.float64)
     totals = repeated.sum(axis=1)
     agreement = (repeated * (repeated - 1)).sum(axis=1) / (totals * (totals - 1))
-    return np.array([len(votes), len(repeated), (repeated.max(axis=1) < totals).sum(), agreement.sum()])
+    most = repeated.max(axis=1)
+    # Without one of its own votes, an option wins only if it led alone, and then ties with those one behind.
+    leaders, runners_up = ((repeated == most[:, None] - behind).sum(axis=1) for behind in (0, 1))
+    predicted = np.where(leaders == 1, most / (1 + runners_up), 0) / totals
+    sums = [each.sum() for each in (most < totals, agreement, predicted, predicted**2, most / totals, totals)]
+    return np.array([len(votes), len(repeated), *sums])

@@ -14,6 +14,7 @@ import pandas as pd
 from dask.delayed import Delayed
 
 from dcomp.runtime.tasks import compute, task, tree_reduce
+from dcomp.scoring.doubts import sampling_doubt
 from dcomp.scoring.intervals import score_columns
 from dcomp.scoring.repeats import inflation, repeat_sums
 from dcomp.scoring.scores_by_kind import IDENTIFIED
@@ -82,6 +83,7 @@ class Scorer:
         self.table = table.to_kind("triplet" if table.asked == CHOICES else table.asked)
         self.columns, self.exact = by_columns(table, by), exact_intervals
         self.request = _Request(self.table.kind, table.asked, len(table.items), scores)
+        self.sampling_doubt: str | None = None
         self.keys = Shared(sample_keys(table)).node()
 
     def lazily(self) -> Delayed:
@@ -123,6 +125,9 @@ class Scorer:
             count_suspects(table, suspects, Shared(groups).node(), self.columns), "Counting repeats"
         )
         table.learnt["repeats"] = judge(table, suspects, counts)
+        if groups is None and total.sample and table.asked != CHOICES and not table.learnt["repeats"]:
+            sums = total.sums.at(None, len(table.items))
+            self.sampling_doubt = sampling_doubt(total.sample, table.kind, sums["picked"] + sums["passed"])
         return _report(
             self.request,
             table.items,

@@ -1,20 +1,21 @@
 """`dcomp.centrality`."""
 
 from collections.abc import Sequence
-from typing import Literal, overload
+from typing import TYPE_CHECKING, Literal, cast, overload
 
 import pandas as pd
 from dask.delayed import Delayed
 from numpy.typing import ArrayLike
 
-from dcomp.errors import InputError, warn
+from dcomp.errors import InputError
+from dcomp.evidence.via import check_via
 from dcomp.oracles.base import MetricOracle, Oracle
 from dcomp.runtime import tasks
-from dcomp.scoring.scores_by_kind import SCORES, check_names, scores_for
+from dcomp.scoring.scores_by_kind import SCORES, check_names
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.filtering import check_conditions
-from dcomp.table.kinds import CHOICES
-from dcomp.table.repeats import warn_of_repeats
+
+if TYPE_CHECKING:
+    from dcomp.space.estimator import Space
 
 
 @overload
@@ -25,6 +26,7 @@ def centrality(
     by: str | Sequence[str] | None = None,
     new: ArrayLike | pd.DataFrame | None = None,
     exact_intervals: bool = False,
+    via: str = "answers",
     compute: Literal[True] = True,
 ) -> pd.DataFrame: ...
 @overload
@@ -35,6 +37,7 @@ def centrality(
     by: str | Sequence[str] | None = None,
     new: ArrayLike | pd.DataFrame | None = None,
     exact_intervals: bool = False,
+    via: str = "answers",
     compute: Literal[False],
 ) -> Delayed: ...
 def centrality(
@@ -44,6 +47,7 @@ def centrality(
     by: str | Sequence[str] | None = None,
     new: ArrayLike | pd.DataFrame | None = None,
     exact_intervals: bool = False,
+    via: str = "answers",
     compute: bool = True,
 ) -> pd.DataFrame | Delayed:
     """How typical each item is (Rendsburg and Garreau, 2021).
@@ -51,39 +55,40 @@ def centrality(
     A high rank or central score, or a low outlier score, marks a central item.
 
     Args:
-        source: a table of answers, or a `Points` or `Distances` oracle, which is scored over all triples.
+        source: a table of answers; a fitted `Space`; or a `Points` or `Distances` oracle, which is
+            scored over all triples.
         scores: any of "rank", "central" and "outlier". By default all three for an oracle, and for a
             table the one that its kind of question gives without a shuffle.
         by: a carried column, or a list of them. Each group of rows with equal values is scored on its own.
         new: score these instead, against the oracle's items: new points, or rows of distances to the items.
         exact_intervals: find every repeated question, with a shuffle, even in a table of over
             4,194,304 rows. By default, such a table's repeats are estimated from a sample of questions.
-        compute: False gives a Dask `Delayed` of the result.
+        via: "answers" counts them, as published. "space" fits a space and scores that, which is more exact on a
+            sparse table, gives every score for every kind, and is free of the bias of uneven sampling. "auto"
+            counts where that is sound and the table is dense, and otherwise fits a space.
+        compute: False gives a Dask `Delayed` of the result, and none of the warnings that depend on it.
+            A space is fitted at once.
 
     Returns:
         A row for each item, in sorted id order. Each score S has the columns `S_score`, the 95% interval
         `S_low` to `S_high`, and its amount of evidence `S_n`. With no evidence, the score is missing.
     """
+    check_via(via)
     if isinstance(source, Comparisons):
-        from dcomp.scoring.from_table import Scorer
-
         if new is not None:
             raise InputError(
                 "New items can be scored against points or distances, not against a table of answers."
             )
-        scorer = Scorer(source, scores_for(source.asked, scores), by, exact_intervals)
-        if source.asked == CHOICES:
-            warn(
-                'Triplets from "pick k of n" trials are not a random sample of triplets. '
-                "Their rank score is a ranking aid, and has no interval."
-            )
-        if not compute:
-            return scorer.lazily()
-        check_conditions(source)
-        counted = scorer.now()
-        warn_of_repeats(source)
-        return counted
-    if isinstance(source, MetricOracle):
+        from dcomp.scoring.routes import score_table
+
+        return score_table(source, scores, by, exact_intervals, via, compute)
+    if _is_space(source) and new is None:
+        if by is not None:
+            raise InputError("Scores by group need a table of answers that carries the column.")
+        from dcomp.scoring.from_space import score_space
+
+        result = score_space(cast("Space", source), SCORES if scores is None else check_names(scores))
+    elif isinstance(source, MetricOracle):
         from dcomp.scoring.exact import score_all_triples, score_new_items
 
         if by is not None:
@@ -101,3 +106,8 @@ def centrality(
             "dcomp.Comparisons.from_frame or from_array, and features with dcomp.oracles.Points."
         )
     return tasks.compute(result, "Scoring") if compute else result
+
+
+def _is_space(source: object) -> bool:
+    """Without importing the class, which would slow the start of every other score."""
+    return isinstance(source, Oracle) and hasattr(source, "draws")

@@ -38,10 +38,10 @@ def scores_for(asked: str, wanted: str | Sequence[str] | None) -> tuple[str, ...
     names = (possible or SCORES)[:1] if wanted is None else check_names(wanted)
     if refused := [name for name in names if name not in possible]:
         instead = (
-            f"Ask for the {possible[0]} score" if possible else "Use them for a hierarchy or an embedding"
+            f'Ask for the {possible[0]} score, or pass `via="space"`' if possible else 'Pass `via="space"`'
         )
         what = f"the {refused[0]} score" if possible else "any score"
         raise InputError(
-            f"Answers to {asked} questions cannot identify {what}: {_WHY_NOT[asked]}. {instead} instead."
+            f"Answers to {asked} questions cannot identify {what}: {_WHY_NOT[asked]}. {instead}."
         )
     return names

@@ -13,6 +13,7 @@ from dcomp.scoring.scores_by_kind import SCORES
 
 _ENOUGH_VOTES = 10
 _ENOUGH_QUESTIONS = 5
+_MOST_APART, _GAP = 50, 2.0
 
 
 def medoid(scores: pd.DataFrame, *, score: str | None = None, min_evidence: float | None = None) -> Any:
@@ -42,10 +43,23 @@ def most_central(
 
 
 def outliers(
-    scores: pd.DataFrame, k: int = 5, *, score: str | None = None, min_evidence: float | None = None
+    scores: pd.DataFrame,
+    k: int = 5,
+    *,
+    score: str | None = None,
+    min_evidence: float | None = None,
+    only_apart: bool = False,
 ) -> pd.DataFrame:
-    """The rows of the k least central items, the oddest first. The arguments are those of `most_central`."""
-    return _extremes(scores, k, score, min_evidence, central=False)
+    """The rows of the k least central items, the oddest first. The arguments are those of `most_central`.
+
+    Some item always comes last. With `only_apart`, only those are given that a clear gap sets apart from all
+    the others, which may be none.
+    """
+    oddest = _extremes(scores, k, score, min_evidence, central=False)
+    if not only_apart:
+        return oddest
+    ranked = _extremes(scores, len(scores), score, min_evidence, central=False)
+    return oddest.head(_count_apart(ranked, leading_score(scores, score)))
 
 
 def medoid_ties(
@@ -99,6 +113,28 @@ def _extremes(
         raise InputError("These scores are by group. Pick one group first, with scores.loc[group].")
     check_count("The number of items", k, least=0)
     return in_order(scores[_well_supported(scores, name, least)], name, central=central).head(k)
+
+
+def _count_apart(ranked: pd.DataFrame, name: str) -> int:
+    """How many of the oddest items lie beyond a gap that is wide, and wider than the intervals beside it.
+
+    Scores are shares, which crowd together near 0 and 1. So gaps are measured between their normal quantiles,
+    in units of the spread of all items.
+    """
+    from scipy.special import ndtri
+
+    most = min(len(ranked) // 10, _MOST_APART)
+    share, low, high, _ = _columns(ranked, name)
+    if name == "outlier":
+        share, low, high = 1 - share, 1 - high, 1 - low
+    if not most:
+        return 0
+    quantiles = ndtri(np.clip(share, 1e-4, 1 - 1e-4))
+    spread = np.subtract(*np.percentile(quantiles, [50, 16]))
+    apart = (np.diff(quantiles[: most + 1]) > _GAP * spread) & (
+        np.maximum.accumulate(high)[:most] < low[1 : most + 1]
+    )
+    return int(np.flatnonzero(apart).max(initial=-1)) + 1
 
 
 def _columns(scores: pd.DataFrame, name: str) -> list[NDArray[np.float64]]:

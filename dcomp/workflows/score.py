@@ -24,6 +24,7 @@ def score(
     scores: str | Sequence[str] | None = None,
     by: str | Sequence[str] = (),
     exact_intervals: bool = False,
+    via: str = "answers",
 ) -> pd.DataFrame:
     """Score every item, and write the scores with the most central item first."""
     names = None if scores is None else check_names(scores)
@@ -31,7 +32,11 @@ def score(
     answers, columns = _open_with_groups(source, [by] if isinstance(by, str) else by)
     groups = [RATER if column == source.options.rater else column for column in columns]
     result = centrality(
-        answers, names, by=groups[0] if len(groups) == 1 else groups or None, exact_intervals=exact_intervals
+        answers,
+        names,
+        by=groups[0] if len(groups) == 1 else groups or None,
+        exact_intervals=exact_intervals,
+        via=via,
     )
     if out is not None:
         write_frame(in_order(result).reset_index(), out, storage_options=source.storage_options)

@@ -21,6 +21,7 @@ def test_the_figures_equal_their_definitions(drawn):
     assert (found.rows, found.votes, found.questions) == (len(drawn.rows), sum(drawn.counts), len(votes))
     assert found.repeated_questions == sum(len(cast) > 1 for cast in votes.values())
     assert found.contradictions == sum(len({answer for _, answer in cast}) > 1 for cast in votes.values())
+    assert (found.signal.ceiling, found.signal.ceiling_high) == pytest.approx(naive.ceilings(votes))
     assert found.agreement == pytest.approx(naive.agreement(votes))
     for item, count in found.per_item.answers.items():
         assert count == sum(votes for row, votes in zip(drawn.rows, drawn.counts, strict=True) if item in row)
@@ -41,12 +42,10 @@ def test_components_equal_the_definition(rows, npartitions):
 
 @pytest.mark.parametrize("kind", ["triplet", "quadruplet", "odd-one-out"])
 def test_a_full_table_has_full_coverage_and_a_thin_one_is_not_enough(kind):
-    oracle = Points(np.random.default_rng(0).normal(size=(30, 2)))
+    oracle = Points(np.random.default_rng(0).normal(size=(20 if kind == "quadruplet" else 30, 2)))
     full, thin = dcomp.describe(oracle.sample(kind, share=1)), dcomp.describe(oracle.sample(kind, 40))
     assert full.coverage == 1
-    assert [name for name, verdict in full.enough.items() if not verdict.enough] == (
-        ["score", "train"] if kind == "quadruplet" else []
-    )
+    assert all(verdict.enough for verdict in full.enough.values())
     assert not any(verdict.enough for verdict in thin.enough.values())
 
 

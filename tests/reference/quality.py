@@ -1,5 +1,6 @@
 """Data quality, counted one answer at a time."""
 
+from collections import Counter
 import itertools
 from collections import defaultdict
 
@@ -49,3 +50,17 @@ def components(rows):
             row.union(*(part for part in parts if part & row))
         ]
     return {frozenset(part) for part in parts}
+
+
+def ceilings(votes):
+    """Over the repeated questions: the share of votes that the others' majority predicts, and the majority's share."""
+
+    def predicted(answers, at):
+        others = Counter(answers[:at] + answers[at + 1 :])
+        leaders = [answer for answer, count in others.items() if count == max(others.values())]
+        return (answers[at] in leaders) / len(leaders)
+
+    repeated = [[answer for _, answer in cast] for cast in votes.values() if len(cast) > 1]
+    low = [sum(predicted(each, at) for at in range(len(each))) / len(each) for each in repeated]
+    high = [max(Counter(each).values()) / len(each) for each in repeated]
+    return (sum(low) / len(low), sum(high) / len(high)) if repeated else (None, None)

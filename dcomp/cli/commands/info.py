@@ -64,9 +64,7 @@ def _show_description(description: "Description") -> None:
         )
         for name, verdict in description.enough.items()
     ]
-    print_table(
-        "Enough answers? Rules of thumb, for n items", ["command", "enough", "questions needed", "rule"], rows
-    )
+    print_table("Enough answers?", ["command", "enough", "questions needed", "by this measure"], rows)
 
 
 def _show_raters(raters: "pd.DataFrame") -> None:

@@ -24,6 +24,12 @@ def command(
     exact_intervals: Annotated[
         bool, typer.Option("--exact-intervals", help="Find all repeated questions, even in a huge table.")
     ] = False,
+    via: Annotated[
+        str,
+        typer.Option(
+            metavar="WAY", help="answers: count them. space: fit a space, and score that. auto: choose."
+        ),
+    ] = "answers",
     out: Annotated[str | None, typer.Option(metavar="FILE", help="Write every item's scores here.")] = None,
 ) -> None:
     """Find the most typical items and the outliers.
@@ -35,7 +41,12 @@ def command(
 
     piped = out is None and not sys.stdout.isatty()
     result = score(
-        source, out="-" if piped else out, scores=scores, by=by or (), exact_intervals=exact_intervals
+        source,
+        out="-" if piped else out,
+        scores=scores,
+        by=by or (),
+        exact_intervals=exact_intervals,
+        via=via,
     )
     if not piped:
         show_scores(result, top)

@@ -1,0 +1,108 @@
+"""Scores of a table, by counting its answers or through a space, and the choice between the two."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dask.delayed import Delayed
+
+from dcomp.errors import InputError, warn
+from dcomp.evidence.via import Way
+from dcomp.runtime import tasks
+from dcomp.scoring.doubts import chance_doubt
+from dcomp.scoring.from_table import Scorer
+from dcomp.scoring.scores_by_kind import IDENTIFIED, SCORES, check_names, scores_for
+from dcomp.scoring.selection import leading_score
+from dcomp.storage.shared import Shared
+from dcomp.table.block import Block
+from dcomp.table.comparisons import Comparisons
+from dcomp.table.filtering import check_conditions
+from dcomp.table.graph import after
+from dcomp.table.groups import By, Groups, by_columns, find_groups
+from dcomp.table.kinds import CHOICES, PURPOSE
+from dcomp.table.purposes import random_share
+from dcomp.table.repeats import much_repeated
+
+Scores = str | Sequence[str] | None
+
+MOST_GROUPS = 100
+# With this many answers, a counted score's interval reaches 0.02 to each side.
+_DENSE_EVIDENCE = 2500
+
+
+def score_table(
+    table: Comparisons, scores: Scores, by: By, exact_intervals: bool, via: str, compute: bool
+) -> pd.DataFrame | Delayed:
+    countable = IDENTIFIED[table.asked]
+    way = Way("space", "that was asked for") if via == "space" else None
+    if via == "auto" and not set(check_names(scores or countable[:1] or SCORES)) <= set(countable):
+        way = Way("space", f"counting {table.asked} answers does not give these scores")
+    if way is None:
+        fair = table if PURPOSE in by_columns(table, by) else random_share(table)
+        scorer = Scorer(fair, scores_for(table.asked, scores), by, exact_intervals)
+        if not compute and via == "answers":
+            _warn_of_choices(table)
+            return scorer.lazily()
+        check_conditions(table)
+        counted = scorer.now()
+        doubts = [each for each in (much_repeated(scorer.table), scorer.sampling_doubt) if each]
+        way = _way_for(table, counted, doubts) if via == "auto" else None
+        if way is None or way.name == "answers":
+            (way or Way("answers", "counting is the default")).announce()
+            _warn_of_choices(table)
+            for doubt in filter(None, [*doubts, chance_doubt(counted, leading_score(counted), table.asked)]):
+                warn(str(doubt))
+            return counted if compute else tasks.task("scores", pd.DataFrame, Shared(counted).node())
+    way.announce()
+    result = _through_spaces(table, scores, by)
+    return tasks.compute(result, "Scoring") if compute else result
+
+
+def _way_for(table: Comparisons, counted: pd.DataFrame, doubts: Sequence[object]) -> Way:
+    if doubts or table.asked == CHOICES:
+        return Way("space", "the questions are not a random sample, so counted scores would be biased")
+    evidence = counted[f"{leading_score(counted)}_n"].median()
+    if evidence < _DENSE_EVIDENCE:
+        return Way("space", f"the usual item has only {evidence:,.0f} answers to count")
+    return Way("answers", f"the usual item has {evidence:,.0f} answers to count")
+
+
+def _warn_of_choices(table: Comparisons) -> None:
+    if table.asked == CHOICES:
+        warn(
+            'Triplets from "pick k of n" trials are not a random sample of triplets. '
+            'Their rank score is a ranking aid, and has no interval. `via="space"` gives sound scores.'
+        )
+
+
+def _through_spaces(table: Comparisons, scores: Scores, by: By) -> Delayed:
+    """One space for the table, or one for each group."""
+    from dcomp.scoring.from_space import score_space
+    from dcomp.space.estimator import Space
+
+    names = check_names(scores or IDENTIFIED[table.asked][:1] or "rank")
+    if not (columns := by_columns(table, by)):
+        return score_space(Space().fit(table), names)
+    groups = tasks.compute(find_groups(table, columns), "Listing groups")
+    if len(groups) > MOST_GROUPS:
+        raise InputError(
+            f"Each group gets a space of its own, and that is limited to {MOST_GROUPS} groups, not {len(groups):,}. "
+            'Count instead, with `via="answers"`.'
+        )
+    keys = list(zip(*groups.named(np.arange(len(groups))), strict=True))
+    parts = [
+        score_space(Space().fit(after(table, partial(_rows_of, groups, code), columns)), names)
+        for code in range(len(groups))
+    ]
+    return tasks.task("scores", partial(_by_group, keys, columns), parts)
+
+
+def _rows_of(groups: Groups, code: int, block: Block) -> Block:
+    return block.take(groups.codes(block) == code)
+
+
+def _by_group(keys: list[tuple[Any, ...]], columns: Sequence[str], parts: list[pd.DataFrame]) -> pd.DataFrame:
+    answered = [part[part.iloc[:, 3] > 0] for part in parts]
+    return pd.concat(answered, keys=keys, names=[*columns, "item"])
