@@ -1,0 +1,91 @@
+import json
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dcomp
+from dcomp.evidence.cautions import doubts
+from dcomp.evidence.curve import Curve
+from dcomp.evidence.glimpse import glimpse
+from dcomp.evidence.signal import Accuracy, by_picks, can_fit, conclude
+from dcomp.oracles import Points
+
+
+def cloud(n_items):
+    return Points(np.random.default_rng(0).normal(size=(n_items, 2)))
+
+
+def test_coin_flips_are_noise_and_never_enough(cli, tmp_path):
+    cli("simulate", "--items", 40, "--questions", 12_000, "--flip", 0.5, "--out", tmp_path / "coins.csv")
+    facts = json.loads(cli("info", tmp_path / "coins.csv", "--json").stdout)
+    assert (facts["signal"]["verdict"], facts["signal"]["chance"], facts["signal"]["ceiling"]) == ("no", 0.5, None)
+    assert facts["signal"]["accuracy"] == pytest.approx(0.5, abs=0.025)
+    assert [verdict["enough"] for verdict in facts["enough"].values()] == [False] * 5
+    assert "no more than those of guesses" in cli("score", tmp_path / "coins.csv").stderr
+    assert "look like guesses" in cli("embed", tmp_path / "coins.csv").stderr
+
+
+def test_a_ring_has_signal_although_no_item_is_more_typical():
+    angles = np.linspace(0, 2 * np.pi, 31)[:30] + np.random.default_rng(0).normal(0, 0.001, 30)
+    table = Points(np.column_stack([np.cos(angles), np.sin(angles)])).sample("triplet", 3000, flip=0.1)
+    assert not by_picks(glimpse(table, 10_000)).beats_chance
+    assert doubts(table) == []
+
+
+@pytest.mark.parametrize(("kind", "flip"), [("triplet", 1 / 2), ("quadruplet", 1 / 2), ("odd-one-out", 2 / 3)])
+def test_counts_by_item_find_a_signal_and_none_in_noise(kind, flip):
+    def found(flip, seed):
+        return by_picks(glimpse(cloud(50).sample(kind, 4000, flip=flip, repeats=2, random_state=seed), 10_000))
+
+    assert found(0.1, 0).beats_chance
+    deviations = [(each.value - each.chance) / each.error for each in (found(flip, seed) for seed in range(25))]
+    assert (np.mean(deviations), np.std(deviations)) == pytest.approx((0, 1), abs=0.5)
+
+
+def test_a_thin_sample_is_never_called_noise():
+    seen = glimpse(cloud(2000).sample("triplet", 60_000, flip=0.5), 10_000)
+    assert not can_fit(seen)
+    assert conclude(seen, by_picks(seen), None).verdict == "unclear"
+    seen = glimpse(cloud(2000).sample("triplet", 60_000, flip=0.1), 10_000)
+    assert conclude(seen, by_picks(seen), None).verdict == "yes"
+
+
+def test_chosen_questions_alone_are_never_called_noise():
+    table = cloud(20).sample("triplet", 3000, flip=0.5)
+    at_chance = Accuracy("a space", 0.5, 0.005, 0.5, 3000, False)
+    chosen = table.map_partitions(lambda rows: rows.assign(purpose="chosen"))
+    assert [conclude(glimpse(each, 10_000), None, at_chance).verdict for each in (table, chosen)] == ["no", "unclear"]
+
+
+def test_a_glimpse_does_not_depend_on_partitions_and_stays_small_under_copies():
+    copies = dcomp.Comparisons.from_array([[1, 2, 3]] * 5000, "triplet")
+    table = dcomp.concat([cloud(30).sample("triplet", 2000), copies])
+    first, second = (glimpse(table.repartition(n), 7000) for n in (1, 5))
+    assert (len(first.block), first.block.votes.sum()) == (len(second.block), 7000)
+    assert len(first.block) <= 2001
+    assert by_picks(first) == by_picks(second)
+
+
+def test_a_curve_is_extended_and_inverted():
+    shares = (0.25, 0.5, 1.0)
+    curve = Curve(shares, tuple(Accuracy("a space", 0.8 - 0.05 * each**-0.7, 0.01, 0.5, 1, True) for each in shares))
+    assert curve.at(4) == pytest.approx(0.8 - 0.05 * 4**-0.7)
+    assert (curve.share_for(curve.at(3)), curve.share_for(0.9)) == (pytest.approx(3), np.inf)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("car/ALL.csv", {"kind": "most-central"}),
+        ("mlds/kk1.csv", {}),
+        ("mlds/kktriad.csv", {}),
+        ("things/test_triplets.csv", {"kind": "odd-one-out", "columns": [1, 2, 3], "choice": 4, "choice_values": [1, 2, 3]}),
+    ],
+)
+def test_real_answers_have_signal(shared, name, options):
+    with warnings.catch_warnings(action="ignore"):
+        table = dcomp.read(shared / "data" / name, **options)
+    assert dcomp.describe(table).signal.verdict == "yes"

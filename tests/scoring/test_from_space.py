@@ -1,0 +1,109 @@
+"""Scores through a space, and the warnings that point there."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dcomp
+from dcomp.oracles import Points
+
+CLOUD = np.random.default_rng(0).normal(size=(60, 2))
+EXACT = dcomp.centrality(Points(CLOUD))
+
+
+@pytest.fixture(scope="module")
+def space():
+    """Fitted to quadruplets, which counting cannot score. Item 60 is an outlier with five answers."""
+    rare = dcomp.Comparisons.from_array([[0, at, 60, at] for at in range(1, 6)], "quadruplet")
+    answers = dcomp.concat([Points(CLOUD).sample("quadruplet", 12_000, flip=0.1), rare])
+    return dcomp.Space(2, similarity="distance", prior_weight=0.8).fit(answers)
+
+
+@pytest.mark.parametrize("n_items", [20, 21])
+def test_a_draw_is_scored_as_its_points_are(space, monkeypatch, n_items):
+    from dcomp.scoring.from_space import _score_draw
+    from dcomp.space.oracle import Coordinates
+
+    points = CLOUD[:n_items].astype(np.float32)
+    drawn = Coordinates(pd.RangeIndex(n_items), points, np.zeros(n_items), False)
+    monkeypatch.setattr(dcomp.Space, "items", drawn.items)
+    monkeypatch.setattr(dcomp.Space, "draws", lambda *args, **kwargs: [drawn])
+    expected = dcomp.centrality(Points(points)).filter(like="_score").T
+    np.testing.assert_allclose(_score_draw(1, 0, space)[0], expected, atol=1e-12)
+
+
+def test_a_space_gives_every_score_with_intervals_that_cover(space):
+    scores = dcomp.centrality(space)
+    assert list(scores.columns) == list(EXACT.columns)
+    for name in ("rank", "central", "outlier"):
+        low, high = scores[f"{name}_low"].head(60), scores[f"{name}_high"].head(60)
+        assert EXACT[f"{name}_score"].between(low, high).mean() >= 0.85
+        assert (high - low).median() < 0.12
+
+
+def test_an_item_with_five_answers_is_in_neither_list(space, cli, tmp_path):
+    scores = dcomp.centrality(space, "rank")
+    assert scores.rank_n[60] == 5
+    assert 60 not in dcomp.most_central(scores, 61).index
+    space.save(tmp_path / "cloud.space")
+    assert cli("score", tmp_path / "cloud.space", "--out", tmp_path / "scores.csv").exit_code == 0
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "scores.csv", index_col=0).rank_score.sort_index(), scores.rank_score)
+
+
+def answers_to(questions):
+    anchor, left, right = questions[(np.diff(np.sort(questions)) > 0).all(axis=1)].T
+    nearer = Points(CLOUD).compare(anchor, left, anchor, right) > 0
+    return dcomp.Comparisons.from_array(np.column_stack([anchor, left, right]), "triplet", responses=nearer)
+
+
+@pytest.mark.slow
+def test_uneven_sampling_biases_counts_and_not_a_space():
+    weights = np.exp(CLOUD[:, 0]) + 0.3
+    table = answers_to(np.random.default_rng(0).choice(60, (12_000, 3), p=weights / weights.sum()))
+    with pytest.warns(dcomp.DcompWarning, match='far more often.*`via="space"`'):
+        counted = dcomp.centrality(table)
+    errors = [(each.rank_score - EXACT.rank_score).abs().mean() for each in (counted, dcomp.centrality(table, via="auto"))]
+    assert errors[1] < 0.02 < 0.05 < errors[0]
+
+
+@pytest.mark.slow
+def test_each_group_gets_a_space_of_its_own():
+    sides = [Points(each).sample("triplet", 3000) for each in (CLOUD[:30], CLOUD[30:])]
+    table = dcomp.concat([each.map_partitions(pd.DataFrame.assign, side=at) for at, each in enumerate(sides)])
+    scores = dcomp.centrality(table, by="side", via="space")
+    for at, points in enumerate((CLOUD[:30], CLOUD[30:])):
+        np.testing.assert_allclose(scores.loc[at].rank_score, dcomp.centrality(Points(points)).rank_score, atol=0.08)
+
+
+def test_close_calls_are_detected_and_random_questions_are_not():
+    questions = np.random.default_rng(0).integers(60, size=(30_000, 3))
+    close = np.linalg.norm(CLOUD[questions[:, 1]] - CLOUD[questions[:, 2]], axis=1) < 1
+    with pytest.warns(dcomp.DcompWarning, match="not drawn at random"):
+        dcomp.centrality(answers_to(questions[close]))
+    with warnings.catch_warnings(action="error"):
+        for seed, (kind, n_questions) in enumerate(8 * [("triplet", 900), ("odd-one-out", 2000), ("triplet", 90_000)]):
+            dcomp.centrality(Points(CLOUD).sample(kind, n_questions, repeats=1 + seed % 2, random_state=seed))
+
+
+def test_scores_of_coin_flips_get_a_warning():
+    for seed in range(20):
+        with pytest.warns(dcomp.DcompWarning, match="their order is noise"):
+            dcomp.centrality(Points(CLOUD).sample("triplet", 3000, flip=0.5, random_state=seed))
+
+
+def test_auto_counts_a_dense_table(caplog):
+    table = Points(CLOUD).sample("triplet", 90_000)
+    with caplog.at_level("INFO", "dcomp"):
+        pd.testing.assert_frame_equal(dcomp.centrality(table, via="auto"), dcomp.centrality(table))
+    assert "By the answers: the usual item has" in caplog.text
+    with pytest.raises(dcomp.InputError, match="`via=` is one of"):
+        dcomp.centrality(table, via="model")
+
+
+@pytest.mark.parametrize("score", ["rank", "outlier"])
+def test_far_points_stand_apart_and_the_edge_of_a_cloud_does_not(score):
+    assert dcomp.outliers(EXACT, score=score, only_apart=True).empty
+    scores = dcomp.centrality(Points(np.vstack([CLOUD, [[12, 0], [0, -13]]])))
+    assert set(dcomp.outliers(scores, score=score, only_apart=True).index) == {60, 61}
