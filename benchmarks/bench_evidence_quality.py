@@ -25,7 +25,9 @@ def flipped(points, questions, seed):
     wrong = np.random.default_rng(seed).random(len(questions)) < 0.1
     swap = (points.compare(anchor, left, anchor, right) < 0) != wrong
     rows = np.where(swap[:, None], questions[:, [0, 2, 1]], questions)
-    return dcomp.Comparisons.from_array(rows[(anchor != left) & (anchor != right) & (left != right)], "triplet")
+    return dcomp.Comparisons.from_array(
+        rows[(anchor != left) & (anchor != right) & (left != right)], "triplet"
+    )
 
 
 def uniform(coordinates, n_questions, seed):
@@ -87,7 +89,13 @@ def noise(n_runs):
         points = dcomp.oracles.Points(np.random.default_rng(seed).normal(size=(n_items, 2)))
         table = points.sample(kind, n_questions, flip=flip, random_state=seed).persist()
         verdicts.append(dcomp.describe(table).signal.verdict)
-    yield Result("Coin flips called noise", verdicts.count("no") / n_runs, "", at_least=0.95, detail=f"of {n_runs} runs")
+    yield Result(
+        "Coin flips called noise",
+        verdicts.count("no") / n_runs,
+        "",
+        at_least=0.95,
+        detail=f"of {n_runs} runs",
+    )
 
 
 def outliers(n_runs):
@@ -100,7 +108,12 @@ def outliers(n_runs):
                 found = dcomp.outliers(dcomp.centrality(dcomp.oracles.Points(cloud), "rank"), only_apart=True)
                 apart[planted] += (0 in found.index if planted else len(found) > 0) / n_runs
         detail = f"a point 10 deviations out: {apart[1]:.0%}"
-        yield Result(f"Gaussian clouds in {dimensions} dimensions with an item called apart", apart[0], "", detail=detail)
+        yield Result(
+            f"Gaussian clouds in {dimensions} dimensions with an item called apart",
+            apart[0],
+            "",
+            detail=detail,
+        )
 
 
 def run(quick):

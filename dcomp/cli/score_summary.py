@@ -42,15 +42,14 @@ def show_scores(scores: pd.DataFrame, top: int) -> None:
     if not math.isnan(central[f"{name}_low"].iloc[0]):
         ties = medoid_ties(scores).index
         say(f"Cannot be told from it: {name_some(ties, 12) or 'no other item'}.")
-    _print_rows("Most central", central)
-    _print_rows("Least central, the oddest first", outliers(scores, top))
     apart = outliers(scores, len(scores), only_apart=True).index
-    say()
     say(
         f"Standing apart from all others: {name_some(apart, 12)}."
         if len(apart)
         else "No item stands clearly apart from the others: the oddest merely comes last."
     )
+    _print_rows("Most central", central)
+    _print_rows("Least central, the oddest first", outliers(scores, top))
     supported = len(most_central(scores, len(scores)))
     if supported < len(scores):
         say()

@@ -13,6 +13,7 @@ from dcomp.embedding import graph
 from dcomp.embedding.kernels import LOSSES
 from dcomp.embedding.solver import Settings, principal_axes
 from dcomp.errors import InputError, check_count, name_some, warn
+from dcomp.evidence.cautions import warn_of_doubts
 from dcomp.hierarchy.tree import Tree
 from dcomp.runtime.hashing import seed_from
 from dcomp.table.comparisons import Comparisons
@@ -66,6 +67,7 @@ class Embedding(BaseEstimator):  # type: ignore[misc]
         """Fit a table of any kind. Every row counts as often as its votes."""
         table = _checked(answers).to_kind("quadruplet")
         settings = self._settings(len(table.items))
+        warn_of_doubts(answers)
         # BLAS threads would spin beside Dask's, and round the optimiser's dot products by their number.
         with threadpool_limits(1, "blas"):
             solution, counts = graph.fit(table, settings, self.n_init)

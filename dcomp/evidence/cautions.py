@@ -24,7 +24,10 @@ def doubts(table: Comparisons) -> list[str]:
         much_repeated(table, seen.buckets)
         table.learnt["signal"] = _signal_if_in_doubt(seen)
     # Chosen questions are close calls by design, so poor predictions of them are no sign of noise.
-    found = [much_repeated(table), None if lacks_random_share(table) else noise_caution(table.learnt["signal"])]
+    found = [
+        much_repeated(table),
+        None if lacks_random_share(table) else noise_caution(table.learnt["signal"]),
+    ]
     return [str(each) for each in found if each]
 
 

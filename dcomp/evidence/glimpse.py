@@ -14,13 +14,12 @@ from dcomp.table.block import Block, Votes
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.first_pass import SampleKeys, sample_and_buckets
 from dcomp.table.graph import map_blocks, question_columns, sample_keys
-from dcomp.table.item_sums_kernels import count_rows, sum_weights
-from dcomp.table.kinds import CHOICES, TRIAL
 from dcomp.table.groups import value_hashes
-from dcomp.table.kinds import PURPOSE
-from dcomp.table.purposes import RANDOM, has_purpose, rows_by_purpose
+from dcomp.table.item_sums_kernels import count_rows, sum_weights
+from dcomp.table.kinds import CHOICES, PURPOSE, TRIAL
 from dcomp.table.partition import Partition
-from dcomp.table.questions import asked_hashes, combined, trial_keys
+from dcomp.table.purposes import RANDOM, has_purpose, rows_by_purpose
+from dcomp.table.questions import asked_hashes, combined
 
 # For each kind, the columns of each option. The first option is the one that was picked.
 OPTIONS = {

@@ -12,9 +12,9 @@ import numpy as np
 
 from dcomp.errors import DcompWarning, counted
 from dcomp.evidence.glimpse import OPTIONS, Glimpse, count_picks, drawn_at_random
-from dcomp.table.purposes import lacks_random_share
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.numbering import in_use
+from dcomp.table.purposes import lacks_random_share
 from dcomp.table.questions import asked_hashes
 
 if TYPE_CHECKING:

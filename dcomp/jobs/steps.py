@@ -79,6 +79,7 @@ class Score(Step):
     scores: Annotated[list[str] | str, AfterValidator(lambda names: list(check_names(names)))] | None = None
     by: list[str] | str | None = None
     exact_intervals: bool = False
+    via: Literal["answers", "space", "auto"] = "answers"
     format: Format = "csv"
 
     @property

@@ -2,7 +2,6 @@ import json
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import dcomp
@@ -20,7 +19,11 @@ def cloud(n_items):
 def test_coin_flips_are_noise_and_never_enough(cli, tmp_path):
     cli("simulate", "--items", 40, "--questions", 12_000, "--flip", 0.5, "--out", tmp_path / "coins.csv")
     facts = json.loads(cli("info", tmp_path / "coins.csv", "--json").stdout)
-    assert (facts["signal"]["verdict"], facts["signal"]["chance"], facts["signal"]["ceiling"]) == ("no", 0.5, None)
+    assert (facts["signal"]["verdict"], facts["signal"]["chance"], facts["signal"]["ceiling"]) == (
+        "no",
+        0.5,
+        None,
+    )
     assert facts["signal"]["accuracy"] == pytest.approx(0.5, abs=0.025)
     assert [verdict["enough"] for verdict in facts["enough"].values()] == [False] * 5
     assert "no more than those of guesses" in cli("score", tmp_path / "coins.csv").stderr
@@ -34,13 +37,19 @@ def test_a_ring_has_signal_although_no_item_is_more_typical():
     assert doubts(table) == []
 
 
-@pytest.mark.parametrize(("kind", "flip"), [("triplet", 1 / 2), ("quadruplet", 1 / 2), ("odd-one-out", 2 / 3)])
+@pytest.mark.parametrize(
+    ("kind", "flip"), [("triplet", 1 / 2), ("quadruplet", 1 / 2), ("odd-one-out", 2 / 3)]
+)
 def test_counts_by_item_find_a_signal_and_none_in_noise(kind, flip):
     def found(flip, seed):
-        return by_picks(glimpse(cloud(50).sample(kind, 4000, flip=flip, repeats=2, random_state=seed), 10_000))
+        return by_picks(
+            glimpse(cloud(50).sample(kind, 4000, flip=flip, repeats=2, random_state=seed), 10_000)
+        )
 
     assert found(0.1, 0).beats_chance
-    deviations = [(each.value - each.chance) / each.error for each in (found(flip, seed) for seed in range(25))]
+    deviations = [
+        (each.value - each.chance) / each.error for each in (found(flip, seed) for seed in range(25))
+    ]
     assert (np.mean(deviations), np.std(deviations)) == pytest.approx((0, 1), abs=0.5)
 
 
@@ -56,7 +65,10 @@ def test_chosen_questions_alone_are_never_called_noise():
     table = cloud(20).sample("triplet", 3000, flip=0.5)
     at_chance = Accuracy("a space", 0.5, 0.005, 0.5, 3000, False)
     chosen = table.map_partitions(lambda rows: rows.assign(purpose="chosen"))
-    assert [conclude(glimpse(each, 10_000), None, at_chance).verdict for each in (table, chosen)] == ["no", "unclear"]
+    assert [conclude(glimpse(each, 10_000), None, at_chance).verdict for each in (table, chosen)] == [
+        "no",
+        "unclear",
+    ]
 
 
 def test_a_glimpse_does_not_depend_on_partitions_and_stays_small_under_copies():
@@ -70,7 +82,9 @@ def test_a_glimpse_does_not_depend_on_partitions_and_stays_small_under_copies():
 
 def test_a_curve_is_extended_and_inverted():
     shares = (0.25, 0.5, 1.0)
-    curve = Curve(shares, tuple(Accuracy("a space", 0.8 - 0.05 * each**-0.7, 0.01, 0.5, 1, True) for each in shares))
+    curve = Curve(
+        shares, tuple(Accuracy("a space", 0.8 - 0.05 * each**-0.7, 0.01, 0.5, 1, True) for each in shares)
+    )
     assert curve.at(4) == pytest.approx(0.8 - 0.05 * 4**-0.7)
     assert (curve.share_for(curve.at(3)), curve.share_for(0.9)) == (pytest.approx(3), np.inf)
 
@@ -82,7 +96,10 @@ def test_a_curve_is_extended_and_inverted():
         ("car/ALL.csv", {"kind": "most-central"}),
         ("mlds/kk1.csv", {}),
         ("mlds/kktriad.csv", {}),
-        ("things/test_triplets.csv", {"kind": "odd-one-out", "columns": [1, 2, 3], "choice": 4, "choice_values": [1, 2, 3]}),
+        (
+            "things/test_triplets.csv",
+            {"kind": "odd-one-out", "columns": [1, 2, 3], "choice": 4, "choice_values": [1, 2, 3]},
+        ),
     ],
 )
 def test_real_answers_have_signal(shared, name, options):

@@ -1,8 +1,7 @@
 """Data quality, counted one answer at a time."""
 
-from collections import Counter
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 

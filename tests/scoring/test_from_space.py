@@ -49,7 +49,9 @@ def test_an_item_with_five_answers_is_in_neither_list(space, cli, tmp_path):
     assert 60 not in dcomp.most_central(scores, 61).index
     space.save(tmp_path / "cloud.space")
     assert cli("score", tmp_path / "cloud.space", "--out", tmp_path / "scores.csv").exit_code == 0
-    np.testing.assert_allclose(pd.read_csv(tmp_path / "scores.csv", index_col=0).rank_score.sort_index(), scores.rank_score)
+    np.testing.assert_allclose(
+        pd.read_csv(tmp_path / "scores.csv", index_col=0).rank_score.sort_index(), scores.rank_score
+    )
 
 
 def answers_to(questions):
@@ -64,7 +66,10 @@ def test_uneven_sampling_biases_counts_and_not_a_space():
     table = answers_to(np.random.default_rng(0).choice(60, (12_000, 3), p=weights / weights.sum()))
     with pytest.warns(dcomp.DcompWarning, match='far more often.*`via="space"`'):
         counted = dcomp.centrality(table)
-    errors = [(each.rank_score - EXACT.rank_score).abs().mean() for each in (counted, dcomp.centrality(table, via="auto"))]
+    errors = [
+        (each.rank_score - EXACT.rank_score).abs().mean()
+        for each in (counted, dcomp.centrality(table, via="auto"))
+    ]
     assert errors[1] < 0.02 < 0.05 < errors[0]
 
 
@@ -74,7 +79,9 @@ def test_each_group_gets_a_space_of_its_own():
     table = dcomp.concat([each.map_partitions(pd.DataFrame.assign, side=at) for at, each in enumerate(sides)])
     scores = dcomp.centrality(table, by="side", via="space")
     for at, points in enumerate((CLOUD[:30], CLOUD[30:])):
-        np.testing.assert_allclose(scores.loc[at].rank_score, dcomp.centrality(Points(points)).rank_score, atol=0.08)
+        np.testing.assert_allclose(
+            scores.loc[at].rank_score, dcomp.centrality(Points(points)).rank_score, atol=0.08
+        )
 
 
 def test_close_calls_are_detected_and_random_questions_are_not():
@@ -83,7 +90,9 @@ def test_close_calls_are_detected_and_random_questions_are_not():
     with pytest.warns(dcomp.DcompWarning, match="not drawn at random"):
         dcomp.centrality(answers_to(questions[close]))
     with warnings.catch_warnings(action="error"):
-        for seed, (kind, n_questions) in enumerate(8 * [("triplet", 900), ("odd-one-out", 2000), ("triplet", 90_000)]):
+        for seed, (kind, n_questions) in enumerate(
+            8 * [("triplet", 900), ("odd-one-out", 2000), ("triplet", 90_000)]
+        ):
             dcomp.centrality(Points(CLOUD).sample(kind, n_questions, repeats=1 + seed % 2, random_state=seed))
 
 

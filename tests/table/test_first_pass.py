@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import dcomp
+from dcomp.quality import summary
 from dcomp.table import first_pass
 from dcomp.table.encoding import scan
 from dcomp.table.kinds import COLUMNS
@@ -21,6 +22,7 @@ IDS = {
 
 @pytest.fixture(autouse=True)
 def large_from_1000_rows(monkeypatch):
+    monkeypatch.setattr(summary, "can_fit", lambda seen: False)
     monkeypatch.setattr(scan, "KEPT_BYTES", 0)
     monkeypatch.setattr(first_pass, "MOST_ROWS_TO_SEARCH", 1000)
     monkeypatch.setattr(first_pass, "SAMPLE_ROWS", 900)
