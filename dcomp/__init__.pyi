@@ -3,6 +3,7 @@ from . import metrics as metrics
 from . import oracles as oracles
 from . import plot as plot
 from .boosting.estimator import TripletBoost as TripletBoost
+from .design.front import ask as ask
 from .embedding.estimator import Embedding as Embedding
 from .errors import DcompError as DcompError
 from .errors import DcompWarning as DcompWarning

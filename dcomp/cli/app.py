@@ -22,7 +22,7 @@ from dcomp.runtime.progress import show_progress
 
 _HELP_ORDER = [
     *("demo", "info", "fit", "similar", "place", "evaluate", "score", "cluster", "train", "predict", "embed"),
-    *("report", "simulate", "ingest", "export", "vacuum", "run"),
+    *("plan", "ask", "report", "simulate", "ingest", "export", "vacuum", "run"),
 ]
 
 

@@ -141,15 +141,22 @@ def with_reading(*only: str) -> Callable[[Command], Command]:
     return decorate
 
 
-def with_source(command: Command) -> Command:
+def with_source(command: Command, *, required: bool = True) -> Command:
     """Adds SOURCE and the reading and cluster options. The command gets `source: AnswerSource`."""
 
-    def run(*, source: list[str], reading: ReadOptions, **options: Any) -> None:
-        command(source=AnswerSource(tuple(source), reading), **options)
+    def run(*, source: list[str] | None, reading: ReadOptions, **options: Any) -> None:
+        command(source=AnswerSource(tuple(source or ()), reading), **options)
 
     text = "Files, globs or folders, or one store, at paths or URLs."
-    argument = typer.Argument(metavar="SOURCE", help=text, show_default=False)
+    argument = typer.Argument(metavar="SOURCE" if required else "[SOURCE]", help=text, show_default=False)
     source = inspect.Parameter(
-        "source", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[list[str], argument]
+        "source",
+        inspect.Parameter.KEYWORD_ONLY,
+        default=inspect.Parameter.empty if required else None,
+        annotation=Annotated[list[str], argument],
     )
     return with_cluster(with_reading()(_wrapping(command, run, [source], replaces="source")))
+
+
+def with_optional_source(command: Command) -> Command:
+    return with_source(command, required=False)

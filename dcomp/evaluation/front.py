@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from dcomp.evaluation.graph import Totals, totals_of
 from dcomp.evaluation.intervals import NO_ESTIMATE, Estimate, mean_with_interval, share_with_interval
 from dcomp.runtime.tasks import compute
 from dcomp.table.comparisons import Comparisons
+from dcomp.table.purposes import SHARED, random_share, rows_by_purpose, without_shared
 
 
 def evaluate(candidates: Any, answers: Comparisons, *, baseline: Any = None) -> pd.DataFrame:
@@ -56,13 +57,25 @@ def evaluate(candidates: Any, answers: Comparisons, *, baseline: Any = None) -> 
                 f'"{name}" has none of the items of the answers ({name_some(answers.items)}). Use the same ids in both.'
             )
 
-    totals: Totals = compute(totals_of(answers, list(ready.values()), position), "Evaluating")
+    totals = _fair_totals(answers, list(ready.values()), position)
     _check_coverage(totals, describe_unknown(ready, answers.items))
     rows = [_row(totals, number, candidate, position) for number, candidate in enumerate(ready.values())]
     result = pd.DataFrame(rows, index=pd.Index(names, name="candidate", tupleize_cols=False))
     for name, row in zip(names, rows, strict=True):
         _warn_if_fitted(name, ready[name], row)
     return result
+
+
+def _fair_totals(answers: Comparisons, candidates: list[Candidate], baseline: int) -> Totals:
+    """Of a trial list, only the random share is judged. Its shared questions serve the ceiling alone."""
+    wider = random_share(answers, with_shared=True)
+    tables = [without_shared(wider), *[wider] * (SHARED in rows_by_purpose(wider))]
+    totals, *others = compute([totals_of(each, candidates, baseline) for each in tables], "Evaluating")
+    names = ["repeated_answers", "ceiling_low", "ceiling_high"]
+    for other in others:
+        for name in [*names, *(("repeated_accuracy", number) for number in range(len(candidates)))]:
+            totals.sums[name] = other.sums[name]
+    return cast(Totals, totals)
 
 
 def _check_coverage(totals: Totals, unknown: str) -> None:

@@ -68,15 +68,22 @@ def read_items(
     url: Url,
     *,
     known: pd.Index | None = None,
+    once: bool = False,
     encoding: str | None = None,
     storage_options: StorageOptions = None,
 ) -> pd.Index:
-    """Read the distinct items of the column named "item", or else of the first, in their order."""
+    """Read the distinct items of the column named "item", or else of the first. `once` refuses duplicates."""
     options = ReadOptions(encoding=encoding, storage_options=storage_options)
     table = _read(url, options, known)
     names = [fold(name) for name in table.column_names]
     items = canonical(table[names.index("item") if "item" in names else 0])
     warn_of_doubtful_values(items, "items", str(url), known=known)
+    counts = pc.value_counts(items.drop_null())
+    if once and (twice := counts.field("values").filter(pc.greater(counts.field("counts"), 1)).to_pylist()):
+        raise InputError(
+            f"{url} lists these items more than once: {name_some(twice)}. Remove the duplicates, or give "
+            "different items different ids."
+        )
     return pd.Index(pc.unique(items).drop_null().to_pandas(), name="item")
 
 

@@ -16,6 +16,7 @@ from dcomp.table.graph import map_blocks
 from dcomp.table.groups import Labels, find_labels
 from dcomp.table.ids import codes_of, sorted_index
 from dcomp.table.kinds import CHOICES, POSITION, RATER, n_options
+from dcomp.table.purposes import lacks_random_share, random_share
 from dcomp.table.shuffle import Columns
 from dcomp.table.tally import number_groups, tally
 
@@ -43,11 +44,17 @@ def rater_quality(answers: Comparisons, *, exact: bool = False) -> pd.DataFrame:
         answers = answers.to_kind(answers.asked)
     options, raters = n_options(answers.kind), find_labels(answers, RATER)
     carried = [name for name in (RATER, POSITION) if name in answers.carried]
-    picks = map_blocks(answers, "count-positions", partial(_count_picks, options), raters, carried=carried)
-    gathered = ballots_by_question(answers, share_to_examine(answers, exact), raters)
+    # On a chosen question, even a careful rater may disagree with others, or fall back on one side.
+    fair = random_share(answers, with_shared=True)
+    picks, all_picks = (
+        map_blocks(each, "count-positions", partial(_count_picks, options), raters, carried=carried)
+        for each in (fair, answers)
+    )
+    gathered = ballots_by_question(fair, share_to_examine(fair, exact), raters)
     agreements = [task("compare-raters", partial(_compare, options), part, raters) for part in gathered]
     totals = [tree_reduce("add-raters", sum, parts) for parts in (picks, agreements)]
-    found, picked, (agreeing, compared) = compute((raters, *totals), "Checking raters")
+    everything = totals[0] if fair is answers else tree_reduce("add-raters", sum, all_picks)
+    found, given, picked, (agreeing, compared) = compute((raters, everything, *totals), "Checking raters")
 
     # A rater may have met nothing but catch trials.
     everyone = sorted_index([*found.index, *answers.catch_trials]).rename(RATER)
@@ -65,7 +72,7 @@ def rater_quality(answers: Comparisons, *, exact: bool = False) -> pd.DataFrame:
     with np.errstate(invalid="ignore"):
         frame = pd.DataFrame(
             {
-                "answers": picked.sum(axis=1),
+                "answers": for_everyone(found.index, given).sum(axis=1),
                 "catch_trials": catches[:, 0],
                 "failed_catch_trials": catches[:, 1],
                 "agreement": agreeing / compared,
@@ -76,6 +83,9 @@ def rater_quality(answers: Comparisons, *, exact: bool = False) -> pd.DataFrame:
             index=everyone,
         )
     concerns = _concerns(frame, placed, options)
+    if lacks_random_share(answers):
+        concerns["prefers one position"] = False
+        concerns["disagrees with others"] = False
     frame["concerns"] = [", ".join(concerns.columns[raised]) for raised in concerns.to_numpy()]
     return frame.iloc[np.lexsort([frame["agreement"], -concerns.sum(axis=1)])]
 

@@ -27,7 +27,8 @@ from dcomp.table.cache import Piece, cache_parts
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import map_blocks, question_columns
 from dcomp.table.groups import Labels, find_labels
-from dcomp.table.kinds import CHOICES, COLUMNS, RATER, TRIAL
+from dcomp.table.kinds import CHOICES, COLUMNS, PURPOSE, RATER, TRIAL
+from dcomp.table.purposes import RANDOM, has_purpose, rows_by_purpose
 from dcomp.table.questions import asked_hashes, trial_keys
 from dcomp.table.shuffle import regroup
 
@@ -70,6 +71,7 @@ class Dataset:
         rater_answers: by the code that `raters` gives, or one total.
         front: the first rows of the first shard, from which folds are taken.
         digest: differs between tables that would give different fits.
+        marks_chosen: whether the last bit of `questions` is set for those outside the random share.
     """
 
     kind: str
@@ -83,6 +85,7 @@ class Dataset:
     rater_answers: Doubles
     front: rows.Columns
     digest: str
+    marks_chosen: bool = False
 
     @property
     def n_rows(self) -> int:
@@ -169,8 +172,9 @@ def prepared(table: Comparisons, seed: int) -> Iterator[Dataset]:
     dtypes |= {"votes": np.float32} if table.weighted else {}
     dtypes |= {RATER: np.int32} if raters is not None else {}
     dtypes |= dict.fromkeys(question_columns(table), np.int64)
+    dtypes |= {PURPOSE: np.uint8} if rows_by_purpose(table).keys() > {RANDOM} else {}
     recipe = Shared(_Recipe(table.kind, table.weighted, seed, raters, keep))
-    carried = [name for name in (RATER, TRIAL) if name in dtypes]
+    carried = [name for name in (RATER, TRIAL, PURPOSE) if name in dtypes]
     parts = map_blocks(table, "route-answers", _routed, recipe.node(), carried=carried)
     n_shards = max(round(n_rows / max(SHARD_ROWS, _ROWS_AN_ITEM * n_items)), 1)
     # A fit reads all shards on one worker, so they are held only if one worker has room for them.
@@ -198,6 +202,7 @@ def prepared(table: Comparisons, seed: int) -> Iterator[Dataset]:
             total.rater_answers,
             front,
             digest,
+            PURPOSE in dtypes,
         )
 
 
@@ -248,6 +253,8 @@ def _routed(block: Block, recipe: _Recipe) -> rows.Columns:
         columns[RATER] = recipe.raters.codes(block)
     if TRIAL in block.carried:
         columns[TRIAL] = trial_keys(block)
+    if PURPOSE in block.carried:
+        columns[PURPOSE] = (~has_purpose(block, (RANDOM,))).view(np.uint8)
     return columns
 
 
@@ -257,6 +264,8 @@ def _arranged(columns: rows.Columns, kind: str, seed: int) -> rows.Columns:
         [columns[name] for name in COLUMNS[kind]], None, {} if trials is None else {TRIAL: pa.array(trials)}
     )
     hashes = asked_hashes(block, kind, kind, _stream(seed, 0))
+    if PURPOSE in columns:
+        hashes = hashes & ~np.uint64(2**32) | columns[PURPOSE].astype(np.uint64) << np.uint64(32)
     return rows.arranged(kind, block.codes, hashes, columns.get("votes"), columns.get(RATER), trials)
 
 

@@ -31,6 +31,7 @@ from dcomp.space.search import Settings
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
+from dcomp.table.purposes import NO_RANDOM_SHARE, lacks_random_share
 from dcomp.table.question_sample import QuestionSample
 
 if TYPE_CHECKING:
@@ -116,6 +117,8 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         # BLAS threads would spin beside Dask's, and round their sums by their number.
         with threadpool_limits(1, "blas"):
             self._take(fitting.fit(table, tables, settings, seed, earlier, checkpoint, storage_options))
+        if lacks_random_share(table):
+            warn(NO_RANDOM_SHARE)
         if not self.found_signal_:
             warn(f"The space found nothing: {self._why_nothing()}. It predicts chance for every question.")
         return self

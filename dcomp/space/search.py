@@ -100,6 +100,8 @@ class Search:
         best = self._choose()
         states = self._trainer.train("", self._trial_runs(best))
         states, judgement = self._polish(states, self._tried[best])
+        if self._trainer.dataset.marks_chosen:
+            judgement = self._held_out.on_random_share(states, judgement)
         if not judgement.found_signal and self._settings.n_components is None:
             return Outcome(states[0], judgement)
         rate = rate_for(self._trainer.dataset, states[0].n_components) / 2

@@ -1,5 +1,6 @@
 """Judging fits by the questions that were held out of them."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -58,24 +59,28 @@ class HeldOut:
             codes = np.where(choices.codes < 0, -1, np.searchsorted(items, choices.codes))
             self._choices.append(choices._replace(codes=codes.astype(np.int32)))
         self._weights = np.concatenate([choices.weights for choices in self._choices]).astype(float)
-        self._questions = np.unique(np.concatenate([each for _, each in folds]), return_inverse=True)[1]
+        questions = np.concatenate([each for _, each in folds])
+        self._questions, self._unmarked = np.unique(questions, return_inverse=True)[1], questions % 2 == 0
         self._chances = 1 / np.concatenate(
             [(c.codes[:, c.pairs[:, 1]] >= 0).sum(axis=1) for c in self._choices]
         )
 
-    def judge(self, states: Sequence[State]) -> Judgement:
+    def judge(self, states: Sequence[State], calibration: Doubles | None = None) -> Judgement:
         scores, lapses = self._scores(states, self._moments(states)), self._lapses(states)
-        found = minimize(self._loss, [0.0, 0.0], (scores, lapses), jac=True, method="L-BFGS-B", tol=1e-7)
+        if calibration is None:
+            calibration = minimize(
+                self._loss, [0.0, 0.0], (scores, lapses), jac=True, method="L-BFGS-B", tol=1e-7
+            ).x
         weights, total = self._weights, self._weights.sum()
-        own = self._own(found.x, scores, lapses)[0]
+        own = self._own(calibration, scores, lapses)[0]
         best = np.fmax.reduce(scores, axis=0)
         right = (scores[0] == best) / (scores == best).sum(axis=0)
         accuracy = weights @ right / total
         # Uncalibrated, because calibration looks at the answers.
         agreement = self._by_question(softmax(scores)[0] - self._chances)
         return Judgement(
-            sharpness=float(np.exp(found.x[0])),
-            lapse_shift=float(found.x[1]),
+            sharpness=float(np.exp(calibration[0])),
+            lapse_shift=float(calibration[1]),
             log_loss=float(-weights @ np.log(own) / total),
             chance_log_loss=float(-weights @ np.log(self._chances) / total),
             accuracy=float(accuracy),
@@ -84,6 +89,15 @@ class HeldOut:
             answers=float(total),
             deviations=float(agreement.sum() / (np.linalg.norm(agreement) + 1e-12)),
         )
+
+    def on_random_share(self, states: Sequence[State], judgement: Judgement) -> Judgement:
+        """The figures for people. Chosen questions help to pick and calibrate a fit, but understate its accuracy."""
+        if not self._unmarked.any():
+            return judgement
+        fair = copy.copy(self)
+        fair._weights = self._weights * self._unmarked
+        found = fair.judge(states, np.array([np.log(judgement.sharpness), judgement.lapse_shift]))
+        return found._replace(deviations=max(found.deviations, judgement.deviations))
 
     def useful_dimensions(self, states: Sequence[State], judgement: Judgement) -> int:
         """How many of the leading dimensions predict best, at a small price for each."""

@@ -21,6 +21,10 @@ from dcomp.table.kinds import PURPOSE, PURPOSES
 RANDOM, CHOSEN, SHARED, CATCH, MEDOID, OUTLIERS = PURPOSES
 RACES = (MEDOID, OUTLIERS)
 ADAPTIVE = (CHOSEN, *RACES)
+NO_RANDOM_SHARE = (
+    "All of these questions were chosen, and none was drawn at random. Chosen questions are close calls by design, "
+    "so they understate accuracy and agreement, and distort counted scores. Ask some with `random_share=` above 0."
+)
 
 
 def random_share(table: AnyTable, *, with_shared: bool = False) -> AnyTable:
@@ -29,16 +33,20 @@ def random_share(table: AnyTable, *, with_shared: bool = False) -> AnyTable:
     `with_shared` keeps the questions that all raters got, for measures of agreement. If the table
     `lacks_random_share`, this warns, and keeps the chosen questions too.
     """
-    unwanted: tuple[str, ...] = () if with_shared else (SHARED,)
-    rows = rows_by_purpose(table)
     if lacks_random_share(table):
-        warn(
-            "All of these questions were chosen, and none was drawn at random. Chosen questions are close calls "
-            "by design, so they understate accuracy and agreement, and distort counted scores. "
-            "Ask some with `random_share=` above 0."
-        )
+        warn(NO_RANDOM_SHARE)
     else:
-        unwanted += ADAPTIVE
+        table = _leaving_out(table, ADAPTIVE)
+    return table if with_shared else without_shared(table)
+
+
+def without_shared(table: AnyTable) -> AnyTable:
+    return _leaving_out(table, (SHARED,))
+
+
+def _leaving_out(table: AnyTable, unwanted: tuple[str, ...]) -> AnyTable:
+    """The other rows, if there are any."""
+    rows = rows_by_purpose(table)
     dropped = sum(rows.get(purpose, 0) for purpose in unwanted)
     if dropped in (0, sum(rows.values())):
         return table

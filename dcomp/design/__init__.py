@@ -1,0 +1,1 @@
+"""Designing a study: how many questions to ask, and which."""

@@ -1,0 +1,80 @@
+"""The questions that teach a space most: each item in turn gets the best of some random ones."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcomp.design.information import SHAPES, Belief, Codes, best_of_random
+from dcomp.design.ledger import Ledger, Slots
+from dcomp.design.questions import Questions, Random, width
+from dcomp.design.shares import levelled
+from dcomp.errors import counted, warn
+from dcomp.runtime.tasks import compute, task
+from dcomp.space.features import all_items
+from dcomp.space.model import Model
+from dcomp.space.placing import with_items
+from dcomp.storage.shared import Shared
+from dcomp.table.block import frozen
+from dcomp.table.ids import codes_of
+
+# For each attempt. Where the best questions have all been asked, a wide search would only find them again.
+CANDIDATES = (50, 50, 5)
+_SLOTS_A_TASK = 4096
+_SHARE_OF_USUAL = 0.5
+
+
+def belief_about(model: Model, items: pd.Index) -> tuple[Belief, NDArray[np.float64]]:
+    """The posterior of these items, and the answers about each. One that the model lacks is at its prior."""
+    model = with_items(model, all_items([model.items, items]), [])
+    rows, link = codes_of(model.items, items), model.link
+    means, variances = (np.asarray(each[rows], np.float32) for each in (model.means, model.variances))
+    gain = float(link.gain * link.sharpness)
+    return Belief(means, variances, bool(link.dot), gain, float(link.power), model.lapse), model.counts[
+        rows, 0
+    ]
+
+
+def informative(model: Model, items: pd.Index, count: int, ledger: Ledger) -> Questions:
+    belief, answers = belief_about(model, items)
+    focus = _turns(answers, count, width(ledger.kind), ledger.random)
+    if unreached := int((answers == 0).sum() - len(np.unique(focus[answers[focus] == 0]))):
+        warn(
+            f"The batch is too small for every new item to get a question: {counted(unreached, 'item')} must wait."
+        )
+    # A new item is placed best by items whose own place is known.
+    partners = np.flatnonzero(answers > 0)
+    partners = partners if len(partners) >= max(len(items) / 4, 4) else np.arange(len(items))
+    shared = Shared((belief, partners.astype(np.int32)))
+
+    def propose(slots: Slots, attempt: int) -> Questions:
+        settings = SHAPES[ledger.kind], CANDIDATES[attempt], int(ledger.random.integers(2**62))
+        parts = [
+            task(
+                "score-questions", _best, shared.node(), focus[slots[at : at + _SLOTS_A_TASK]], at, *settings
+            )
+            for at in range(0, len(slots), _SLOTS_A_TASK)
+        ]
+        return np.concatenate(compute(parts, "Choosing questions"))
+
+    return ledger.fill(count, propose)
+
+
+def _turns(answers: NDArray[np.float64], count: int, items_a_question: int, random: Random) -> Codes:
+    """The item that each question is about. Items with few answers first catch up, and then all take turns."""
+    have = answers / items_a_question
+    level = max(_SHARE_OF_USUAL * np.median(have[have > 0]), 1) if have.any() else 1
+    behind = np.ceil(np.maximum(level - have, 0))
+    first = levelled(have, np.ones(len(have)), int(min(count, behind.sum())), random)
+    then = levelled(np.zeros(len(have)), np.ones(len(have)), count - int(first.sum()), random)
+    return np.arange(len(have), dtype=np.int32).repeat(first + then)
+
+
+def _best(
+    shared: tuple[Belief, Codes], focus: Codes, start: int, shape: int, n_candidates: int, seed: int
+) -> Questions:
+    belief, partners = shared
+    # Copies that arrive from another process may be read-only, and numba would compile again for them.
+    means, variances = (np.require(each, requirements="W") for each in (belief.means, belief.variances))
+    focus, partners = (frozen(each, np.int32) for each in (focus, partners))
+    belief = belief._replace(means=means, variances=variances)
+    return best_of_random(belief, shape, focus, partners, n_candidates, seed, start)
