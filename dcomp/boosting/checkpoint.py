@@ -1,6 +1,7 @@
 """The file from which an interrupted training run resumes."""
 
 import time
+from typing import Any
 
 from dcomp.boosting.model import Model, read_model, write_model
 from dcomp.errors import InputError
@@ -26,6 +27,17 @@ class Checkpoint:
         started = time.monotonic()
         write_model(model, self.url, self._storage_options)
         self._next = started + (time.monotonic() - started) / _MOST_TIME_SAVING
+
+    @property
+    def for_space(self) -> dict[str, Any]:
+        """The arguments by which the fit of a space, which comes before any round, keeps its progress beside."""
+        return {"checkpoint": f"{self.url}.space-fit", "storage_options": self._storage_options}
+
+    def finish(self, model: Model) -> None:
+        self.save(model)
+        filesystem, path = locate(self.for_space["checkpoint"], self._storage_options)
+        if filesystem.exists(path):
+            filesystem.rm_file(path)
 
     def refusal(self, difference: str) -> InputError:
         return InputError(

@@ -90,6 +90,12 @@ def split_labels(
     return rows[~aside], rows[aside]
 
 
+def lots(items: pd.Index, seed: int) -> NDArray[np.uint64]:
+    """A random number for each item, which depends on nothing but its id and the seed."""
+    key = f"{seed:016x}"
+    return pd.util.hash_array(items.astype(str).to_numpy(object), hash_key=key, categorize=False)
+
+
 @dataclass(frozen=True)
 class LabelledItems:
     """Items in sorted order, their codes in a source, and their labels."""
@@ -108,6 +114,24 @@ class LabelledItems:
                 "weights. Check that the label column holds classes, or merge the rare ones."
             )
         return cls(items[codes], codes, classes, truth_table(rows, items[codes], classes))
+
+    @property
+    def multilabel(self) -> bool:
+        return bool(self.truth.sum(axis=1).max() > 1)
+
+    def take(self, places: NDArray[np.intp]) -> LabelledItems:
+        return LabelledItems(self.items[places], self.codes[places], self.classes, self.truth[places])
+
+    def coded_by(self, items: pd.Index) -> LabelledItems:
+        """The same items for a source that has them all, and maybe more, among which they may sort otherwise."""
+        codes = codes_of(items, self.items)
+        order = np.argsort(codes)
+        return LabelledItems(items[codes[order]], codes[order], self.classes, self.truth[order])
+
+    def differing_pairs(self) -> int:
+        """The number of pairs of items whose sets of labels differ."""
+        sizes = np.bincount(self.label_sets())
+        return (len(self.codes) ** 2 - int(sizes @ sizes)) // 2
 
     def label_sets(self) -> NDArray[np.int32]:
         """Number the distinct sets of labels, and give each item's."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import copy
+import math
 from numbers import Real
 from typing import Any, Self
 
@@ -12,28 +13,29 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from dcomp.boosting import results
+from dcomp.boosting import labelling, results
 from dcomp.boosting.checkpoint import Checkpoint
 from dcomp.boosting.class_labels import Label, Labels, one_per_row, training_items, truth_table
+from dcomp.boosting.collected import is_collected
+from dcomp.boosting.labelling import Items, Scored, Source, checked, named_items
 from dcomp.boosting.model import Model, read_model, write_model
 from dcomp.boosting.pair_sampling import DEFAULT_BATCH_SIZE
-from dcomp.boosting.prediction import TOP_LABEL, ItemScores, MergedClassifiers, ReasonsWanted, score_items
+from dcomp.boosting.prediction import TOP_LABEL, ReasonsWanted
 from dcomp.boosting.run import Run
 from dcomp.boosting.state import Settings, top_label_error
-from dcomp.errors import InputError, check_count, name_some, warn
-from dcomp.oracles.active import where_asked
-from dcomp.oracles.base import Oracle
+from dcomp.boosting.training import Training
+from dcomp.errors import InputError, check_count, name_some
+from dcomp.evidence.via import check_via
 from dcomp.runtime.hashing import seed_from
 from dcomp.runtime.notebook import html_table
+from dcomp.space.estimator import Space
+from dcomp.space.features import feature_tables
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.ids import codes_of, sorted_index
+from dcomp.table.ids import sorted_index
 
 RULES = ("per-label", "shared")
 MAX_VOTES = 2**28  # rounds times labels: a model of 4 GiB
-MAX_REASONS = 2**27
-
-Items = Iterable[Any] | None
 
 
 class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -44,6 +46,9 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Args:
         n_rounds: how many rounds the model is to have, counting those of a warm start.
+        via: "answers" uses the collected answers alone, as published. "space" fits a `Space` and uses the answers
+            that it infers. "auto" chooses by held-out items. The default is "auto", or with `votes="shared"`
+            "answers". A warm start or a checkpoint keeps its way.
         votes: "per-label" gives each label a vote of its own size. "shared" is the published rule.
         learning_rate: scales per-label votes. The published rule has none.
         batch_size: the most pairs drawn from the same weights. With 1, every draw is as published.
@@ -61,12 +66,20 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         history_: by round, the training Hamming `loss`, its `bound`, `log_bound` and the `validation_error`.
         pairs_: by round, the two items.
         votes_: by round, side and label, what an item nearer to that side's item gets.
+        via_, via_reason_: the way that training went, "answers" or "space", and why.
+        space_: the space that it went through, or None.
+        trial_accuracy_: the accuracy of short runs on training items that they held out, or NaN without any.
     """
+
+    # Pickles of release 0.1.0 lack both, and model files the second.
+    via: str | None = None
+    via_reason_ = "the model was trained that way"
 
     def __init__(
         self,
         n_rounds: int = 100_000,
         *,
+        via: str | None = None,
         votes: str = "per-label",
         learning_rate: float = 0.2,
         batch_size: int = DEFAULT_BATCH_SIZE,
@@ -75,6 +88,7 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         random_state: int | None = None,
     ) -> None:
         self.n_rounds = n_rounds
+        self.via = via
         self.votes = votes
         self.learning_rate = learning_rate
         self.batch_size = batch_size
@@ -84,9 +98,10 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(
         self,
-        answers: Comparisons | Oracle,
+        answers: Source,
         labels: Labels,
         *,
+        features: Any = None,
         validation: Labels | None = None,
         checkpoint: Url | None = None,
         storage_options: StorageOptions = None,
@@ -94,14 +109,16 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Train on the items that have labels.
 
         Args:
-            answers: a table of any kind, or an oracle.
+            answers: a table of any kind, or an oracle such as a fitted `Space`.
             labels: a Series or dict from item to a label or a list of labels. An array labels items 0, 1, ...
+            features: numbers by item, as for `Space.fit`. The model can then label items by theirs alone.
             validation: labels of other items, on which the error is tracked. They change no round.
             checkpoint: a path or URL where the run keeps its progress. The same call resumes from it.
             storage_options: for the checkpoint's file system.
         """
         self._check_parameters(validation)
-        training, validating = training_items(labels, validation, _checked(answers).items)
+        features = features if feature_tables(features) else None
+        training, validating = training_items(labels, validation, named_items(checked(answers), features))
         if self.n_rounds * len(training.classes) > MAX_VOTES:
             raise InputError(
                 f"{self.n_rounds:,} rounds on {len(training.classes):,} different labels would make a model of "
@@ -115,21 +132,32 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         settings = Settings(self.votes, float(self.learning_rate), int(self.batch_size), seed)
         patience = None if self.early_stopping_rounds is None else int(self.early_stopping_rounds)
-        self._model = Run(answers, training, validating, settings, int(self.n_rounds), patience).fit(
-            previous, saved
-        )
+        run = Run(answers, training, validating, settings, int(self.n_rounds), patience)
+        # A fresh seed would keep the fit of a space from resuming.
+        space_seed = 0 if self.random_state is None else seed
+        self._model, way = Training(run, features, space_seed, followed, saved).fit(self.via)
+        self.via_reason_ = way.reason
         return self
 
-    def decision_function(self, answers: Comparisons | Oracle, items: Items = None) -> pd.DataFrame:
+    def decision_function(
+        self, answers: Source | None = None, items: Items = None, *, features: Any = None
+    ) -> pd.DataFrame:
         """Each item's score for each label, all missing where every classifier abstains.
 
-        `items` are by default those of `answers` that were not trained on. They need not have been
-        known in training: all that counts is how they compare with pairs of training items.
+        `items` are by default those of `answers` and `features` that were not trained on. They need not have
+        been known in training. By the answers, all that counts is how they compare with pairs of training
+        items. A model with a space places new items by any answers about them and by their `features`, and
+        needs neither for the items that its space holds.
         """
-        return results.score_table(*self._score_items(answers, items)[:3])
+        return results.score_table(*self._score(answers, items, features)[:3])
 
     def predict(
-        self, answers: Comparisons | Oracle, items: Items = None, *, multilabel: bool | None = None
+        self,
+        answers: Source | None = None,
+        items: Items = None,
+        *,
+        features: Any = None,
+        multilabel: bool | None = None,
     ) -> pd.Series:
         """Each item's top label, or None where it is unknown.
 
@@ -138,26 +166,52 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         several = self.multilabel_ if multilabel is None else multilabel
         return (results.positive_labels if several else results.best_labels)(
-            *self._score_items(answers, items)[:3]
+            *self._score(answers, items, features)[:3]
         )
 
+    def predict_proba(
+        self, answers: Source | None = None, items: Items = None, *, features: Any = None
+    ) -> pd.DataFrame:
+        """Each item's probability of each label, all missing for an unknown item.
+
+        They sum to 1, unless the model was trained on items with several labels.
+        """
+        scored = self._score(answers, items, features)
+        return pd.DataFrame(labelling.probabilities(self._fitted, scored), scored.items, scored.classes)
+
     def predict_top(
-        self, answers: Comparisons | Oracle, items: Items = None, *, top: int = 1
+        self,
+        answers: Source | None = None,
+        items: Items = None,
+        *,
+        features: Any = None,
+        top: int = 1,
+        probabilities: bool = False,
     ) -> pd.DataFrame:
         """The `top` labels of each item, as rows of item, position, label, score and votes.
 
         `votes` counts the classifiers that did not abstain. An unknown item has one row, without a label.
+        `probabilities` adds a last column, probability.
         """
         check_count("top", top)
-        return results.ranking_table(*self._score_items(answers, items)[:3], top)
+        scored = self._score(answers, items, features)
+        chances = labelling.probabilities(self._fitted, scored) if probabilities else None
+        return results.ranking_table(*scored[:3], top, chances)
 
     def explain(
-        self, answers: Comparisons | Oracle, items: Items = None, *, label: Label | None = None, top: int = 5
+        self,
+        answers: Source | None = None,
+        items: Items = None,
+        *,
+        features: Any = None,
+        label: Label | None = None,
+        top: int = 5,
     ) -> pd.DataFrame:
         """The comparisons that weighed most, for or against, on each item's top label or on `label`.
 
         A row says that `item` is nearer to `near` than to `far`, which added `weight` to its score.
-        All of an item's weights sum to that score.
+        All of an item's weights sum to that score. Where a space gave the comparisons, a last column,
+        `inferred`, is true unless `answers` holds that very answer.
         """
         check_count("top", top)
         classes = self._fitted.classes
@@ -166,15 +220,19 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         reasons = ReasonsWanted(
             min(top, self.best_round_), TOP_LABEL if label is None else classes.index(label)
         )
-        return results.reason_table(*self._score_items(answers, items, reasons), answers.items, reasons)
+        scored = self._score(answers, items, features, reasons)
+        table = results.reason_table(*scored[:4], scored.source.items, reasons)
+        if isinstance(scored.source, Space):
+            table["inferred"] = ~is_collected(answers, table) if isinstance(answers, Comparisons) else True
+        return table
 
-    def score(self, answers: Comparisons | Oracle, labels: Labels) -> float:
+    def score(self, answers: Source | None, labels: Labels, *, features: Any = None) -> float:
         """The share of the labelled items whose top label is true. An unknown item counts as wrong."""
         rows = one_per_row(labels)
         if rows.empty:
             raise InputError("There are no labelled items to score: every label is missing.")
-        scored, items, _, _ = self._score_items(answers, sorted_index(rows.index))
-        return 1 - top_label_error(scored.scores, truth_table(rows, items, self._fitted.classes))
+        scored = self._score(answers, sorted_index(rows.index), features)
+        return 1 - top_label_error(scored.sums.scores, truth_table(rows, scored.items, self._fitted.classes))
 
     def save(self, url: Url, *, storage_options: StorageOptions = None) -> None:
         """Write the model to a path or URL. The file holds no pickle, and every later release opens it."""
@@ -201,7 +259,21 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def items_(self) -> pd.Index:
-        return self._fitted.items
+        return self._fitted.labelled
+
+    @property
+    def via_(self) -> str:
+        return "space" if self._fitted.inference else "answers"
+
+    @property
+    def space_(self) -> Space | None:
+        inference = self._fitted.inference
+        return copy.copy(inference.space) if inference else None
+
+    @property
+    def trial_accuracy_(self) -> float:
+        calibration = self._fitted.calibration
+        return calibration.accuracy if calibration else math.nan
 
     @property
     def multilabel_(self) -> bool:
@@ -228,7 +300,7 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def pairs_(self) -> pd.DataFrame:
-        first, second = (self.items_[places] for places in self._fitted.rounds.pairs.T)
+        first, second = (self._fitted.items[places] for places in self._fitted.rounds.pairs.T)
         return pd.DataFrame({"first": first, "second": second}, index=self._round_numbers())
 
     @property
@@ -252,6 +324,8 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _check_parameters(self, validation: Labels | None) -> None:
         check_count("The number of rounds", self.n_rounds)
         check_count("The batch size", self.batch_size)
+        if self.via is not None:
+            check_via(self.via)
         if self.votes not in RULES:
             raise InputError(f'votes must be "per-label" or "shared", not {self.votes!r}.')
         if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate <= 1):
@@ -261,38 +335,17 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if validation is None:
                 raise InputError("Early stopping needs validation items: pass `validation=`.")
 
-    def _score_items(
-        self, answers: Comparisons | Oracle, items: Items, reasons: ReasonsWanted | None = None
-    ) -> tuple[ItemScores, pd.Index, pd.Index, MergedClassifiers]:
-        model, known, reasons = self._fitted, _checked(answers).items, reasons or ReasonsWanted()
-        if items is None:
-            codes = np.flatnonzero(codes_of(model.items, known) < 0).astype(np.int32)
-            wanted = known[codes]
-            if not len(codes):
-                warn(
-                    "Every item of the comparisons was trained on. Name the items to predict them all the same."
-                )
-        else:
-            single = isinstance(items, str) or not isinstance(items, Iterable)
-            wanted = pd.Index([items] if single else list(items), name="item")
-            codes = codes_of(known, wanted)
-            if len(absent := wanted[codes < 0]):
-                warn(
-                    f"{len(absent):,} items are not in the comparisons, so they are unknown: {name_some(absent)}."
-                )
-        if len(codes) * reasons.top > MAX_REASONS:
-            raise InputError(
-                f"{reasons.top:,} comparisons for each of {len(codes):,} items are too many to list."
-            )
-        classifiers = MergedClassifiers.of(model.rounds, model.best_round, model.items, known)
-        with where_asked(answers):
-            return score_items(answers, classifiers, codes, reasons), wanted, self.classes_, classifiers
+    def _score(
+        self, answers: Source | None, items: Items, features: Any, reasons: ReasonsWanted | None = None
+    ) -> Scored:
+        return labelling.score(self._fitted, answers, items, features, reasons or ReasonsWanted())
 
     def _repr_html_(self) -> str:
         facts: dict[str, object] = dict(self.get_params())
         if self.__sklearn_is_fitted__():
             loss, log_bound, _ = self._model.rounds.history[self.best_round_ - 1]
             facts = {
+                "via": f"{self.via_}: {self.via_reason_}",
                 "votes": self._model.settings.votes,
                 "rounds": f"{self.best_round_:,} used of {self.n_rounds_:,}",
                 "training items": f"{len(self.items_):,}",
@@ -303,12 +356,3 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
-
-
-def _checked(answers: Comparisons | Oracle) -> Comparisons | Oracle:
-    if not isinstance(answers, Comparisons | Oracle):
-        raise InputError(
-            f"Expected comparisons or an oracle, not {type(answers).__name__}. "
-            "Make them with dcomp.read, Comparisons.from_frame or Comparisons.from_array."
-        )
-    return answers

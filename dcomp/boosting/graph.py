@@ -15,6 +15,7 @@ from dcomp.boosting.indexing import IndexedAnswers
 from dcomp.boosting.oracle_answers import OracleAnswers
 from dcomp.boosting.pair_index import in_round_order, look_up
 from dcomp.boosting.pair_sampling import batch_end
+from dcomp.boosting.space_answers import SpaceAnswers
 from dcomp.boosting.state import AnsweredPairs, DrawnPairs, Rounds, RunConstants, State, draw_batch, run_batch
 from dcomp.runtime.pacing import Pace
 from dcomp.runtime.tasks import compute, task
@@ -31,12 +32,19 @@ class Stretch(NamedTuple):
     rounds: list[Rounds]
 
 
-def boost(constants: RunConstants, state: State, answers: IndexedAnswers, n_rounds: int) -> Iterator[Stretch]:
+def boost(
+    constants: RunConstants, state: State, answers: IndexedAnswers, n_rounds: int, first_stretch: int = 100
+) -> Iterator[Stretch]:
     """Yield stretches of rounds until `n_rounds` are done or patience runs out.
 
     Their lengths follow the clock, which the rounds themselves never see.
     """
-    shared_constants, pace = Shared(constants), Pace(100, seconds=1.0, fastest_growth=16)
+    shared_constants, pace = (
+        Shared(constants),
+        Pace(
+            min(first_stretch, _MOST_VOTES_PER_STRETCH // constants.n_labels), seconds=1.0, fastest_growth=16
+        ),
+    )
     while state.done < n_rounds and not state.out_of_patience(constants):
         until = min(n_rounds, state.done + pace.length)
         # However slow a round trip is, it is not worth making for less than a batch.
@@ -60,10 +68,12 @@ def _batch_ends(constants: RunConstants, done: int, until: int) -> Iterator[int]
         yield done
 
 
-def _run_until(constants: RunConstants, start: Stretch, source: OracleAnswers | Piece, until: int) -> Stretch:
+def _run_until(
+    constants: RunConstants, start: Stretch, source: OracleAnswers | SpaceAnswers | Piece, until: int
+) -> Stretch:
     state, finished = start.state, []
     while len((draw := draw_batch(constants, state, until)).rounds):
-        replies = source.replies(draw) if isinstance(source, OracleAnswers) else [look_up(source, draw)]
+        replies = [look_up(source, draw)] if isinstance(source, Piece) else source.replies(draw)
         state, rounds = run_batch(constants, state, len(draw.rounds), replies)
         finished.append(rounds)
     return Stretch(state, finished)

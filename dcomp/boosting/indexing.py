@@ -14,21 +14,24 @@ import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from dcomp.boosting.class_labels import LabelledItems
+from dcomp.boosting.class_labels import LabelledItems, lots
 from dcomp.boosting.oracle_answers import OracleAnswers
-from dcomp.boosting.pair_index import Directory, build_index
+from dcomp.boosting.pair_index import build_index
 from dcomp.boosting.shards import gather_shards, most_rows, shard_count
 from dcomp.boosting.sort_keys import MAX_LABELLED_ITEMS, OWNER_SHIFT, training_keys
+from dcomp.boosting.space_answers import Places, SpaceAnswers
 from dcomp.errors import InputError, warn
 from dcomp.oracles.active import Active
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.tasks import compute, task
+from dcomp.space.estimator import Space
 from dcomp.storage.shared import Shared, keep
 from dcomp.table.cache import Cache, cache_parts
 from dcomp.table.comparisons import Comparisons
 
 _MOST_BYTES_PER_ROW = 24  # of an index in which each row has a pair to itself
 _PROBED_PAIRS = 16
+_PROBED_ITEMS = 64
 _TITLE = "Arranging by pair"
 
 
@@ -41,12 +44,17 @@ class IndexedAnswers:
         owners: the training items under which an answered pair is filed.
         checksum: stands for the answers, so that a checkpoint of other answers is refused.
         inputs: what the index was built from. Dask needs it again if a worker is lost.
+        n_anchors: the training items, the validation items and, in a table, some probes: other items, by which
+            a trial sees whether those have answers too.
+        n_answers: a table's distinct answers that the rounds can use.
     """
 
     source: Delayed | Cache
     owners: NDArray[np.int32]
     checksum: str
     inputs: Shared
+    n_anchors: int
+    n_answers: int | None = None
 
 
 @contextlib.contextmanager
@@ -60,6 +68,9 @@ def indexed_by_pair(
             f"Training takes up to {MAX_LABELLED_ITEMS:,} labelled items, not {len(anchors):,}. Use a sample."
         )
     if isinstance(source, Comparisons):
+        others = np.setdiff1d(np.arange(len(source.items), dtype=np.int32), anchors)
+        n_probes = min(_PROBED_ITEMS, MAX_LABELLED_ITEMS - len(anchors))
+        anchors = np.append(anchors, others[np.argsort(lots(source.items[others], 0))[:n_probes]])
         with contextlib.ExitStack() as cleanup:
             yield _index_table(source.to_kind("triplet"), training, anchors, cleanup)
         return
@@ -72,8 +83,20 @@ def indexed_by_pair(
         else compute(task("probe-oracle", _probe, oracle_answers, len(training.codes)))
     )
     yield IndexedAnswers(
-        oracle_answers, np.arange(len(training.codes), dtype=np.int32), checksum, inputs=asked
+        oracle_answers, np.arange(len(training.codes), dtype=np.int32), checksum, asked, len(anchors)
     )
+
+
+def indexed_in_space(
+    space: Space, training: LabelledItems, validation: LabelledItems, seed: int
+) -> IndexedAnswers:
+    places, n_training = (
+        Places.of(space).take(np.append(training.codes, validation.codes)),
+        len(training.codes),
+    )
+    inferred = Shared(SpaceAnswers(places, n_training, seed))
+    owners = np.arange(n_training, dtype=np.int32)
+    return IndexedAnswers(inferred.node(), owners, places.digest(), inferred, len(places.means))
 
 
 def _prepare_oracle(arguments: tuple[Any, ...]) -> OracleAnswers:
@@ -106,23 +129,23 @@ def _index_table(
     )
     directories = compute(index.map("list-pairs", operator.getitem, "directory"), _TITLE)
 
-    _check_enough(directories, label_sets)
+    n_answers = sum(directory.n_answers for directory in directories)
     owners = np.sort(np.concatenate([directory.owners for directory in directories]))
     checksum = str(sum(directory.checksum for directory in directories) % 2**64)
-    return IndexedAnswers(index.held[0] if n_shards == 1 else index, owners, checksum, inputs=lookups)
+    return IndexedAnswers(
+        index.held[0] if n_shards == 1 else index, owners, checksum, lookups, len(anchors), n_answers
+    )
 
 
-def _check_enough(directories: list[Directory], label_sets: NDArray[np.int32]) -> None:
-    n_items = len(label_sets)
-    n_answers = sum(directory.n_answers for directory in directories)
+def check_enough(n_answers: int, training: LabelledItems) -> None:
+    n_items = len(training.codes)
     if n_answers == 0:
         raise InputError(
             f"No triplet puts one of the {n_items:,} training items against two others whose labels differ, "
             "so there is nothing to learn from. Label more items, or collect comparisons among the labelled ones."
         )
     # Only pairs whose labels differ were kept, so that share of the threshold applies.
-    sizes = np.bincount(label_sets)
-    differing = (n_items**2 - int(sizes @ sizes)) / (n_items * (n_items - 1))
+    differing = 2 * training.differing_pairs() / (n_items * (n_items - 1))
     needed = n_items * math.sqrt(n_items)
     if n_answers < differing * needed:
         warn(

@@ -1,6 +1,6 @@
 """A trained model, and its file: a version line, a line of JSON, raw arrays and a checksum.
 
-docs/model-format.md describes the file. Users' pickles name `Model` by this module.
+docs/model-format.md describes the file. Users' pickles name `Model` and `Inference` by this module.
 """
 
 from __future__ import annotations
@@ -11,21 +11,38 @@ import json
 import math
 import operator
 import re
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcomp.boosting.calibration import Calibration
 from dcomp.boosting.class_labels import Label
 from dcomp.boosting.state import Rounds, Settings, State, tiled, untiled
 from dcomp.errors import InputError
+from dcomp.space.estimator import Space
 from dcomp.storage.files import StorageOptions, Url, locate, write_whole
 from dcomp.table.ids import sorted_index
 
-FORMAT = 1
+FORMAT = 2  # A model without a space is written in format 1, which every release reads.
 _FIRST_LINE = re.compile(rb"dcomp-model (\d{1,9})\r?\n")
 _DIGEST_SIZE = hashlib.sha256().digest_size
+
+
+@dataclasses.dataclass(frozen=True)
+class Inference:
+    """The space that a model went through.
+
+    `labelled` holds all training items, of which the rounds may have used a sample. `digest` stands for what the
+    space was made from.
+    """
+
+    space: Space
+    labelled: pd.Index
+    digest: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +61,12 @@ class Model:
     best_round: int
     state: State
     fingerprint: str
+    calibration: Calibration | None = None
+    inference: Inference | None = None
+
+    @property
+    def labelled(self) -> pd.Index:
+        return self.items if self.inference is None else self.inference.labelled
 
 
 def _layout(header: dict[str, Any]) -> dict[str, tuple[str, tuple[int, ...]]]:
@@ -57,12 +80,12 @@ def _layout(header: dict[str, Any]) -> dict[str, tuple[str, tuple[int, ...]]]:
         "draw_weights": ("<f8", (n_items,)),
         "validation_scores": ("<f8", (header["validation"]["items"], n_labels)),
         "pairs": ("<i4", (n_rounds, 2)),
-    }
+    } | ({"space": ("<u1", (header["space"]["bytes"],))} if "space" in header else {})
 
 
 def write_model(model: Model, url: Url, storage_options: StorageOptions = None) -> None:
     state = model.state
-    header = {
+    header: dict[str, Any] = {
         "method": "tripletboost",
         "items": [str(item) for item in model.items],
         "classes": model.classes,
@@ -79,7 +102,16 @@ def write_model(model: Model, url: Url, storage_options: StorageOptions = None) 
         "fingerprint": model.fingerprint,
     }
     arrays = model.rounds._asdict() | vars(state) | {"weights": untiled(state.weights, len(model.classes))}
-    pieces: list[Any] = [f"dcomp-model {FORMAT}\n{json.dumps(header)}\n".encode()]
+    if model.calibration:
+        header["calibration"] = dataclasses.asdict(model.calibration)
+    if inference := model.inference:
+        arrays["space"] = _bytes_of(inference.space)
+        header["space"] = {
+            "bytes": len(arrays["space"]),
+            "digest": inference.digest,
+            "labelled": [str(item) for item in inference.labelled],
+        }
+    pieces: list[Any] = [f"dcomp-model {FORMAT if inference else 1}\n{json.dumps(header)}\n".encode()]
     for name, (dtype, _) in _layout(header).items():
         pieces.append(np.ascontiguousarray(arrays[name], dtype).ravel().view(np.uint8).data)
     digest = hashlib.sha256()
@@ -163,6 +195,8 @@ def _model(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
         best_round=header["best_round"],
         state=state,
         fingerprint=header["fingerprint"],
+        calibration=Calibration(**header["calibration"]) if "calibration" in header else None,
+        inference=_inference(header["space"], arrays["space"]) if "space" in header else None,
     )
 
 
@@ -170,3 +204,15 @@ def _are_classes(classes: Any) -> bool:
     if not isinstance(classes, list) or not all(isinstance(each, str | int | float) for each in classes):
         return False
     return len(classes) >= 2 and bool(pd.Index(classes).is_unique)
+
+
+def _bytes_of(space: Space) -> NDArray[np.uint8]:
+    with tempfile.TemporaryDirectory(prefix="dcomp-") as folder:
+        space.save(path := Path(folder, "space"))
+        return np.fromfile(path, np.uint8)
+
+
+def _inference(header: dict[str, Any], content: NDArray[np.uint8]) -> Inference:
+    with tempfile.TemporaryDirectory(prefix="dcomp-") as folder:
+        content.tofile(path := Path(folder, "space"))
+        return Inference(Space.load(path), sorted_index(header["labelled"]), str(header["digest"]))

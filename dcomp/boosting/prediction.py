@@ -16,19 +16,24 @@ from numpy.typing import NDArray
 
 from dcomp.boosting.oracle_answers import OracleAnswers
 from dcomp.boosting.pair_answers import PairAnswers
+from dcomp.boosting.planes import Floats, first_that_hold, sum_votes
 from dcomp.boosting.scores import add_votes, keep_heaviest, top_labels
 from dcomp.boosting.shards import gather_shards, shard_count
 from dcomp.boosting.sort_keys import ANCHOR_BITS, ANCHOR_SHIFT, SortKeys, majorities, prediction_keys
+from dcomp.boosting.space_answers import Places, is_placed
 from dcomp.boosting.state import Rounds
+from dcomp.boosting.vectors import WIDTH
 from dcomp.errors import warn
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.resources import thread_count
 from dcomp.runtime.tasks import compute, task
+from dcomp.space.estimator import Space
 from dcomp.storage.shared import Shared
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
 
 _FEWEST_ITEMS_PER_TASK, _MOST_ITEMS_PER_TASK = 256, 2**15
+_POINTS_AT_ONCE = 2**10  # so that they and their scores stay in the cache
 TOP_LABEL = -1
 
 
@@ -106,10 +111,17 @@ def score_items(
     reasons: ReasonsWanted,
 ) -> ItemScores:
     """Score the items with these codes. A code may be repeated, or be -1 for an item without answers."""
+    if isinstance(source, Space):
+        codes = np.where(is_placed(source)[codes], codes, np.int32(-1))
     wanted, rows = np.unique(np.append(codes, np.int32(-1)), return_inverse=True)
     scored = ItemScores.blank(len(wanted), classifiers, reasons)
     wanted = wanted[1:]
-    if len(wanted) and len(classifiers.pairs):
+    if isinstance(source, Space):
+        located = Places.of(source)
+        found = score_places(located.means[wanted], located.planes(classifiers.pairs), classifiers, reasons)
+        for whole, values in zip(scored, found, strict=True):
+            whole[1:] = values
+    elif len(wanted) and len(classifiers.pairs):
         shared = Shared((classifiers, reasons)).node()
         if isinstance(source, Comparisons):
             table = source.to_kind("triplet")
@@ -119,8 +131,7 @@ def score_items(
             shards = gather_shards(table, prediction_keys, lookups, shard_count(table), ANCHOR_SHIFT)
             parts = [task("sum-votes", _score_from_keys, shard, shared) for shard in shards]
         else:
-            n_tasks = min(thread_count(), len(wanted) // _FEWEST_ITEMS_PER_TASK)
-            n_tasks = max(n_tasks, -(-len(wanted) // _MOST_ITEMS_PER_TASK))
+            n_tasks = _task_count(len(wanted))
             asked = Shared((source, wanted)).node()
             parts = [
                 task("sum-votes", _score_by_asking, asked, part, n_tasks, shared) for part in range(n_tasks)
@@ -129,6 +140,45 @@ def score_items(
             for whole, values in zip(scored, part, strict=True):
                 whole[places + 1] = values
     return ItemScores._make(whole[rows[:-1]] for whole in scored)
+
+
+def score_places(
+    means: Floats, planes: Floats, classifiers: MergedClassifiers, reasons: ReasonsWanted
+) -> ItemScores:
+    """Score points of a space. `planes` are those of the classifiers' pairs."""
+    shared = Shared((planes, classifiers, reasons)).node()
+    pieces = np.array_split(means, max(_task_count(len(means)), 1))
+    parts = [task("sum-votes", _score_points, Shared(piece).node(), shared) for piece in pieces]
+    return ItemScores._make(map(np.concatenate, zip(*compute(parts, "Predicting"), strict=True)))
+
+
+def _task_count(n_items: int) -> int:
+    return max(min(thread_count(), n_items // _FEWEST_ITEMS_PER_TASK), -(-n_items // _MOST_ITEMS_PER_TASK))
+
+
+def _score_points(means: Floats, shared: tuple[Floats, MergedClassifiers, ReasonsWanted]) -> ItemScores:
+    planes, classifiers, reasons = shared
+    scored, n_labels = ItemScores.blank(len(means), classifiers, reasons), classifiers.votes.shape[2]
+    votes = np.pad(classifiers.votes, [(0, 0), (0, 0), (0, -n_labels % WIDTH)])
+    for start in range(0, len(means), _POINTS_AT_ONCE):
+        part = slice(start, start + _POINTS_AT_ONCE)
+        scored.scores[part] = sum_votes(np.ascontiguousarray(means[part].T), planes, votes)[:, :n_labels]
+    scored.n_voting[:] = classifiers.voters.max(axis=1).sum()
+    if reasons.top:
+        labels = _explained_labels(scored, reasons)
+        for label in np.unique(labels):
+            # A last weight of zero stands for the -1 that fills up.
+            weights, rows = np.append(classifiers.votes[:, :, label], 0), np.flatnonzero(labels == label)
+            heaviest = np.argsort(-np.abs(weights[:-1]), kind="stable")
+            sides = first_that_hold(np.ascontiguousarray(means[rows].T), planes, heaviest, reasons.top)
+            scored.sides[rows], scored.weights[rows] = sides, weights[sides]
+    return scored
+
+
+def _explained_labels(scored: ItemScores, reasons: ReasonsWanted) -> NDArray[np.int64]:
+    if reasons.label == TOP_LABEL:
+        return np.maximum(top_labels(scored.scores, 1)[:, 0], 0)
+    return np.full(len(scored.scores), reasons.label)
 
 
 def _score_from_keys(
@@ -167,9 +217,7 @@ def _sum_votes(
         votes = classifiers.votes[pairs].reshape(-1, n_labels)
         add_votes(*answers, votes, classifiers.voters[pairs].ravel(), 0, scored.scores, scored.n_voting)
     if reasons.top:
-        labels = np.full(n_items, reasons.label)
-        if reasons.label == TOP_LABEL:
-            labels = np.maximum(top_labels(scored.scores, 1)[:, 0], 0)
+        labels = _explained_labels(scored, reasons)
         sides = np.arange(2 * len(classifiers.pairs)).reshape(-1, 2)
         for pairs, answers in evidence():
             votes = classifiers.votes[pairs].reshape(-1, n_labels)

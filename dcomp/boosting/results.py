@@ -40,11 +40,17 @@ def positive_labels(scored: ItemScores, items: pd.Index, classes: pd.Index) -> p
     return pd.Series(chosen, index=items, name="label", dtype=object)
 
 
-def ranking_table(scored: ItemScores, items: pd.Index, classes: pd.Index, top: int) -> pd.DataFrame:
+def ranking_table(
+    scored: ItemScores,
+    items: pd.Index,
+    classes: pd.Index,
+    top: int,
+    probabilities: NDArray[np.float64] | None,
+) -> pd.DataFrame:
     ranked = top_labels(scored.scores, top)
     row, position = np.nonzero((ranked >= 0) | (np.arange(ranked.shape[1]) == 0))
     column = ranked[row, position]
-    return pd.DataFrame(
+    frame = pd.DataFrame(
         {
             "item": items[row],
             "position": position + 1,
@@ -53,6 +59,7 @@ def ranking_table(scored: ItemScores, items: pd.Index, classes: pd.Index, top: i
             "votes": scored.n_voting[row],
         }
     )
+    return frame if probabilities is None else frame.assign(probability=probabilities[row, column])
 
 
 def reason_table(

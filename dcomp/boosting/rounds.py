@@ -59,7 +59,8 @@ def rescale(
     for label in range(n_labels):
         for item in range(n_items):
             weight = weights[label // WIDTH, item, label % WIDTH] * factor
-            weights[label // WIDTH, item, label % WIDTH] = math.copysign(max(abs(weight), FLOOR), weight)
+            if weight:  # A trial holds an item out by a weight of zero.
+                weights[label // WIDTH, item, label % WIDTH] = math.copysign(max(abs(weight), FLOOR), weight)
             mistakes += abs(weight) > wrong_above
     accumulators[MISTAKES] = mistakes
     for item in range(n_items):

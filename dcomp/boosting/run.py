@@ -10,13 +10,12 @@ import numpy as np
 from dcomp.boosting.checkpoint import Checkpoint
 from dcomp.boosting.class_labels import LabelledItems
 from dcomp.boosting.graph import boost
-from dcomp.boosting.indexing import indexed_by_pair
-from dcomp.boosting.model import Model
+from dcomp.boosting.indexing import IndexedAnswers
+from dcomp.boosting.model import Inference, Model
 from dcomp.boosting.pair_sampling import batch_end
 from dcomp.boosting.prediction import MergedClassifiers, ReasonsWanted, score_items
 from dcomp.boosting.state import Rounds, RunConstants, Settings, State, state_from_scores, top_label_error
 from dcomp.errors import InputError, name_some
-from dcomp.oracles.active import where_asked
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.progress import progress
 from dcomp.table.comparisons import Comparisons
@@ -31,40 +30,39 @@ class Run:
     settings: Settings
     n_rounds: int
     patience: int | None
+    inference: Inference | None = None
 
-    def fit(self, previous: Model | None, checkpoint: Checkpoint | None) -> Model:
-        """Train up to `n_rounds`: from the checkpoint if there is one, else from `previous`, else afresh."""
+    def fit(
+        self,
+        answers: IndexedAnswers,
+        previous: Model | None = None,
+        checkpoint: Checkpoint | None = None,
+        title: str = "Boosting",
+    ) -> Model:
+        """Train up to `n_rounds`: from `previous`, which is the checkpoint's model if it has one, or afresh."""
+        data = self.training.digest() + self.validation.digest() + answers.checksum
+        fingerprint = hashlib.sha256(data.encode()).hexdigest()
+        if checkpoint and checkpoint.found and checkpoint.found.fingerprint != fingerprint:
+            raise checkpoint.refusal("its labels or comparisons differ")
+        state, before = self._start(previous, fingerprint)
+        constants, finished = self.constants(answers.owners), [before]
+        with progress(title, self.n_rounds) as advance:
+            advance(state.done)
+            for stretch in boost(constants, state, answers, self.n_rounds):
+                advance(stretch.state.done - state.done)
+                state = stretch.state
+                finished += stretch.rounds
+                if checkpoint and checkpoint.is_due():
+                    checkpoint.save(self._model(state, finished, fingerprint))
+        return self._model(state, finished, fingerprint)
+
+    def check_can_follow(self, previous: Model | None, checkpoint: Checkpoint | None) -> None:
+        if previous is None:
+            return
         if checkpoint and checkpoint.found:
-            previous = checkpoint.found
             for name, value in vars(previous.settings).items():
                 if value != getattr(self.settings, name):
                     raise checkpoint.refusal(f"its {name} is {value}, not {getattr(self.settings, name)}")
-        if previous:
-            self._check_can_follow(previous)
-        with (
-            where_asked(self.source),
-            indexed_by_pair(self.source, self.training, self.validation) as answers,
-        ):
-            data = self.training.digest() + self.validation.digest() + answers.checksum
-            fingerprint = hashlib.sha256(data.encode()).hexdigest()
-            if checkpoint and checkpoint.found and checkpoint.found.fingerprint != fingerprint:
-                raise checkpoint.refusal("its labels or comparisons differ")
-            state, before = self._start(previous, fingerprint)
-            constants, finished = self._constants(answers.owners), [before]
-            with progress("Boosting", self.n_rounds) as advance:
-                advance(state.done)
-                for stretch in boost(constants, state, answers, self.n_rounds):
-                    advance(stretch.state.done - state.done)
-                    state = stretch.state
-                    finished += stretch.rounds
-                    if checkpoint and checkpoint.is_due():
-                        checkpoint.save(self._model(state, finished, fingerprint))
-        model = self._model(state, finished, fingerprint)
-        if checkpoint:
-            checkpoint.save(model)
-        return model
-
-    def _check_can_follow(self, previous: Model) -> None:
         if previous.state.done > self.n_rounds:
             raise InputError(
                 f"The model to go on from has {previous.state.done:,} rounds, more than the {self.n_rounds:,} "
@@ -107,7 +105,7 @@ class Run:
             state = replace(state, best_error=top_label_error(state.validation_scores, self.validation.truth))
         return state, rounds
 
-    def _constants(self, owners: np.ndarray) -> RunConstants:
+    def constants(self, owners: np.ndarray) -> RunConstants:
         label_sets = self.training.label_sets()
         order = np.argsort(label_sets, kind="stable").astype(np.int32)
         in_order = label_sets[order]
@@ -128,11 +126,12 @@ class Run:
         return Model(
             items=self.training.items,
             classes=self.training.classes,
-            multilabel=bool(self.training.truth.sum(axis=1).max() > 1),
+            multilabel=self.training.multilabel,
             settings=self.settings,
             patience=self.patience,
             rounds=rounds,
             best_round=best_round,
             state=state,
             fingerprint=fingerprint,
+            inference=self.inference,
         )

@@ -20,13 +20,15 @@ def add_votes(
 ) -> None:
     """Add each side's `votes` (side, label) to its anchors' scores, and its `voters` to `n_voting`.
 
-    Row 0 of the results belongs to anchor `first`; the anchors before it are passed over.
+    Row 0 of the results belongs to anchor `first`; anchors outside the rows are passed over.
     """
     for side in range(len(votes)):
         for at in range(offsets[side + 1] - 1, offsets[side] - 1, -1):
             row = anchors[at] - first
             if row < 0:
                 break
+            if row >= len(scores):
+                continue
             n_voting[row] += voters[side]
             for label in range(votes.shape[1]):
                 scores[row, label] += votes[side, label]

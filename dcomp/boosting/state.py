@@ -31,7 +31,10 @@ class Settings:
 
 @dataclass(frozen=True)
 class RunConstants:
-    """What stays the same through a run. Items are places among the training items."""
+    """What stays the same through a run. Items are places among the training items.
+
+    With `scores_all`, as in a trial, the state's validation scores are those of all anchors, and are not judged.
+    """
 
     settings: Settings
     n_labels: int
@@ -40,6 +43,7 @@ class RunConstants:
     owners: NDArray[np.int32]
     validation_truth: NDArray[np.bool_]
     patience: int | None
+    scores_all: bool = False
 
 
 @dataclass(frozen=True)
@@ -164,7 +168,8 @@ def run_batch(
         if len(scores):
             votes = rounds.votes[part].reshape(-1, n_labels)
             no_voters, n_voting = np.zeros(len(votes), np.int64), np.zeros(len(scores), np.int64)
-            add_votes(*reply.answers, votes, no_voters, weights.shape[1], scores, n_voting)
+            first = 0 if constants.scores_all else weights.shape[1]
+            add_votes(*reply.answers, votes, no_voters, first, scores, n_voting)
 
     after = replace(
         state,
@@ -176,7 +181,7 @@ def run_batch(
     if after.done < batch_end(state.done, settings.batch_size):
         return after, rounds
     after = replace(after, draw_weights=rescale(weights, n_labels, accumulators))
-    if len(scores):
+    if len(scores) and not constants.scores_all:
         error = rounds.history[-1, 2] = top_label_error(scores, constants.validation_truth)
         if error < after.best_error:
             after = replace(after, best_round=after.done, best_error=error)
@@ -185,5 +190,9 @@ def run_batch(
 
 def top_label_error(scores: NDArray[np.float64], truth: NDArray[np.bool_]) -> float:
     """Give the share of items that are unknown, or whose top label is not one of theirs."""
+    return 1 - float(np.mean(top_label_hits(scores, truth)))
+
+
+def top_label_hits(scores: NDArray[np.float64], truth: NDArray[np.bool_]) -> NDArray[np.bool_]:
     top = top_labels(scores, 1)[:, 0]
-    return 1 - float(np.mean((top >= 0) & truth[np.arange(len(top)), top]))
+    return np.asarray((top >= 0) & truth[np.arange(len(top)), top])

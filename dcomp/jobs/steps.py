@@ -114,6 +114,8 @@ class Train(Step):
     run: Literal["train"]
     labels: Address
     label_columns: Annotated[list[Column], Field(min_length=2, max_length=2)] | None = None
+    via: Literal["answers", "space", "auto"] | None = None
+    features: Addresses | None = None
     rounds: Count = 100_000
     votes: Literal["per-label", "shared"] = "per-label"
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.2
@@ -122,7 +124,7 @@ class Train(Step):
 
     @property
     def side_files(self) -> list[str | None]:
-        return [self.labels]
+        return [self.labels, *(self.features or ())]
 
     def perform(self, turn: Turn) -> Facts:
         from dcomp.workflows.classify import train
@@ -131,6 +133,7 @@ class Train(Step):
         turn.made[self.folder] = "model", url
         model, _, quality = train(turn.answers, model=url, **self.options())
         facts: Facts = {"items": len(model.items_), "labels": len(model.classes_), "rounds": model.n_rounds_}
+        facts |= {"via": model.via_, "via_reason": model.via_reason_}
         return facts if quality is None else facts | {"holdout": quality.to_dict()}
 
 
@@ -138,12 +141,14 @@ class Predict(Step):
     run: Literal["predict"]
     model: Address | None = None
     items: Address | None = None
+    features: Addresses | None = None
     top: Count = 1
+    probabilities: bool | None = None
     format: Format = "csv"
 
     @property
     def side_files(self) -> list[str | None]:
-        return [self.model, self.items]
+        return [self.model, self.items, *(self.features or ())]
 
     def check_after(self, earlier: set[str]) -> None:
         if not (self.model or "train" in earlier):

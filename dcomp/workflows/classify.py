@@ -1,5 +1,6 @@
 """Training a TripletBoost classifier, and predicting labels with it."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,13 +8,16 @@ import pandas as pd
 
 from dcomp.boosting.class_labels import among, split_labels
 from dcomp.boosting.estimator import TripletBoost
-from dcomp.errors import counted, warn
+from dcomp.boosting.labelling import named_items
+from dcomp.errors import InputError, counted, warn
 from dcomp.io.item_files import read_items, read_labels
 from dcomp.io.options import Column
 from dcomp.io.writers import write_frame
 from dcomp.metrics.classification import label_quality
+from dcomp.space.features import all_items
 from dcomp.workflows.answers import AnswerSource
 from dcomp.workflows.files import check_outputs
+from dcomp.workflows.space import read_all_features
 
 
 class Trained(NamedTuple):
@@ -30,6 +34,8 @@ def train(
     labels: str,
     model: str,
     label_columns: Sequence[Column] | str | None = None,
+    features: Sequence[str] = (),
+    via: str | None = None,
     rounds: int = 100_000,
     votes: str | None = None,
     learning_rate: float | None = None,
@@ -47,30 +53,42 @@ def train(
     """
     storage_options = source.storage_options
     check_outputs(
-        reads=[*source.urls, labels], files=[model], tables=[history], storage_options=storage_options
+        reads=[*source.urls, labels, *features],
+        files=[model],
+        tables=[history],
+        storage_options=storage_options,
     )
     booster = TripletBoost(random_state=0)
     if warm_start:
         booster = TripletBoost.load(warm_start, storage_options=storage_options).set_params(warm_start=True)
-    given = {"votes": votes, "learning_rate": learning_rate, "random_state": seed}
+    given = {"via": via, "votes": votes, "learning_rate": learning_rate, "random_state": seed}
     booster.set_params(**{name: value for name, value in given.items() if value is not None})
     booster.set_params(n_rounds=rounds, early_stopping_rounds=early_stopping)
 
     answers = source.open()
+    tables = read_all_features(features, answers.items, source.side_options)
+    known = named_items(answers, tables)
     labelled = read_labels(
         labels,
         label_columns,
-        known=answers.items,
+        known=known,
         encoding=source.options.encoding,
         storage_options=storage_options,
     )
-    training, held_out, checking = among(labelled, answers.items), None, None
+    training, held_out, checking = among(labelled, known), None, None
     if holdout:
         training, held_out = split_labels(training, holdout, random_state=booster.random_state)
     if validation:
         training, checking = split_labels(training, validation, random_state=booster.random_state)
 
-    booster.fit(answers, training, validation=checking, checkpoint=checkpoint)
+    booster.fit(
+        answers,
+        training,
+        features=tables,
+        validation=checking,
+        checkpoint=checkpoint,
+        storage_options=storage_options,
+    )
     booster.save(model, storage_options=storage_options)
     if history:
         write_frame(booster.history_.reset_index(), history, storage_options=storage_options)
@@ -86,31 +104,53 @@ def predict(
     model: str,
     out: str,
     items: str | None = None,
+    features: Sequence[str] = (),
     top: int = 1,
+    probabilities: bool | None = None,
     explain: str | None = None,
     explain_top: int = 5,
 ) -> pd.DataFrame:
-    """Write the `top` labels of each item, and to `explain` the comparisons that weighed most on the first."""
+    """Write the `top` labels of each item, and to `explain` the comparisons that weighed most on the first.
+
+    `source` may have no URLs if the model holds a space. Such a model gives `probabilities` by default.
+    """
     storage_options = source.storage_options
-    check_outputs(reads=[*source.urls, items, model], tables=[out, explain], storage_options=storage_options)
-    booster, answers = TripletBoost.load(model, storage_options=storage_options), source.open()
+    check_outputs(
+        reads=[*source.urls, items, model, *features], tables=[out, explain], storage_options=storage_options
+    )
+    booster = TripletBoost.load(model, storage_options=storage_options)
+    answers, space = source.open() if source.urls else None, booster.space_
+    if answers is None and space is None:
+        raise InputError(
+            f"{model} went by the answers, so it needs a SOURCE of answers about the items to label."
+        )
+    known = all_items([each.items for each in (answers, space) if each is not None])
+    tables = read_all_features(features, known, source.side_options)
     wanted = None
     if items:
         wanted = read_items(
-            items, known=answers.items, encoding=source.options.encoding, storage_options=storage_options
+            items, known=known, encoding=source.options.encoding, storage_options=storage_options
         )
-    predictions = booster.predict_top(answers, wanted, top=top)
+    if probabilities is None:
+        probabilities = space is not None and not math.isnan(booster.trial_accuracy_)
+    predictions = booster.predict_top(answers, wanted, features=tables, top=top, probabilities=probabilities)
     write_frame(predictions, out, storage_options=storage_options)
     if explain:
         write_frame(
-            booster.explain(answers, wanted, top=explain_top),
+            booster.explain(answers, wanted, features=tables, top=explain_top),
             explain,
             id_columns=("item", "label", "near", "far"),
             storage_options=storage_options,
         )
     if unknown := int(predictions["label"].isna().sum()):
-        warn(
-            f"No label for {unknown:,} of {counted(predictions['item'].nunique(), 'item')}. Such unknown items need "
-            "more comparisons with pairs of training items, or the model needs more rounds."
-        )
+        if space is None:
+            why = (
+                "Such unknown items need more comparisons with pairs of training items, "
+                "or the model needs more rounds."
+            )
+        elif space.found_signal_:
+            why = "Such unknown items need answers that compare them with known items, or features."
+        else:
+            why = "The model's space found nothing in the answers that it was fitted to."
+        warn(f"No label for {unknown:,} of {counted(predictions['item'].nunique(), 'item')}. {why}")
     return predictions

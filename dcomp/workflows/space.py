@@ -55,7 +55,7 @@ def fit(
 
     answers = source.open_table()
     known = all_items([answers.items, space.items]) if warm_start else answers.items
-    tables = _read_all(features, known, source.side_options)
+    tables = read_all_features(features, known, source.side_options)
     space.fit(answers, tables, checkpoint=checkpoint, storage_options=storage_options)
     space.save(out, storage_options=storage_options)
     return space
@@ -97,7 +97,7 @@ def place(space: str, source: AnswerSource, *, out: str, features: Sequence[str]
     model = Space.load(space, storage_options=storage_options)
     answers = source.open_table() if source.urls else None
     known = model.items if answers is None else all_items([model.items, answers.items])
-    extended, new = model._extended(answers, _read_all(features, known, source.side_options))
+    extended, new = model._extended(answers, read_all_features(features, known, source.side_options))
     if not len(new):
         raise InputError(
             f"There is no new item: {space} was fitted to answers about all of these. To learn from more answers, "
@@ -137,5 +137,7 @@ def _dimensions(dim: int | str) -> int | None:
     return int(dim)
 
 
-def _read_all(urls: Sequence[str], known: pd.Index, options: ReadOptions) -> dict[str, pd.DataFrame] | None:
+def read_all_features(
+    urls: Sequence[str], known: pd.Index, options: ReadOptions
+) -> dict[str, pd.DataFrame] | None:
     return {url: read_features(url, known, options) for url in urls} or None

@@ -45,7 +45,7 @@ def test_an_item_without_evidence_is_unknown(model, rows):
     first, second = model.pairs_.iloc[0]
     # Item 50 is never an anchor, and the answers about item 51 cancel out.
     answers = simulated.table(np.vstack([rows, [[0, 1, 50], [51, first, second], [51, second, first]]]))
-    with pytest.warns(DcompWarning, match="1 items are not in the comparisons.*99"):
+    with pytest.warns(DcompWarning, match="1 item is not in the comparisons.*99"):
         table = model.predict_top(answers, [50, 51, 99, 30], top=2)
     assert table["item"].tolist() == [50, 51, 99, 30, 30]
     assert table["label"].isna().tolist() == table["score"].isna().tolist() == [True] * 3 + [False] * 2
@@ -165,7 +165,7 @@ def test_labels_stay_text_in_html(answers, labels):
 )
 def test_bad_labels(answers, given, message):
     with pytest.raises(InputError, match=message):
-        TripletBoost(10).fit(answers, given)
+        TripletBoost(10, via="answers").fit(answers, given)
 
 
 @pytest.mark.parametrize(
@@ -173,6 +173,7 @@ def test_bad_labels(answers, given, message):
     [
         ({"n_rounds": 0}, "number of rounds"),
         ({"n_rounds": 10**9}, "over 4 GiB"),
+        ({"via": "both"}, "answers, space, auto"),
         ({"votes": "both"}, "per-label"),
         ({"learning_rate": float("nan")}, "learning rate"),
         ({"batch_size": 1.5}, "batch size"),
@@ -199,10 +200,10 @@ def test_labelled_items_that_the_source_lacks_are_dropped(model, answers, labels
 
 
 def test_too_few_triplets(rows, labels, recwarn):
-    TripletBoost(10).fit(simulated.table(rows[:350]), labels)  # 40 sqrt(40) = 253
-    assert not recwarn
+    TripletBoost(10, via="answers").fit(simulated.table(rows[:350]), labels)  # 40 sqrt(40) = 253
+    assert not [each for each in recwarn if "Too few" in str(each.message)]
     with pytest.warns(DcompWarning, match="Too few triplets.*= 253"):
-        TripletBoost(10).fit(simulated.table(np.tile(rows[:180], (10, 1))), labels)
+        TripletBoost(10, via="answers").fit(simulated.table(np.tile(rows[:180], (10, 1))), labels)
 
 
 def test_a_split_ignores_the_labels_and_keeps_an_item_whole():

@@ -81,6 +81,6 @@ def test_a_file_that_contradicts_itself_is_damaged(old, new, tmp_path):
 def test_newer_and_missing_files(tmp_path):
     with pytest.raises(InputError, match="no model file"):
         TripletBoost.load(tmp_path / "model")
-    (tmp_path / "model").write_bytes(b"dcomp-model 2\nanything")
-    with pytest.raises(InputError, match=r"format 2, from a newer dcomp.*upgrade"):
+    (tmp_path / "model").write_bytes(b"dcomp-model 3\nanything")
+    with pytest.raises(InputError, match=r"format 3, from a newer dcomp.*upgrade"):
         TripletBoost.load(tmp_path / "model")

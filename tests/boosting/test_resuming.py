@@ -25,7 +25,7 @@ def test_a_warm_start_gives_the_model_of_one_run(answers, labels, first_rounds, 
 
 
 def test_a_warm_start_on_more_items_and_answers(answers, rows, labels):
-    model = TripletBoost(100, warm_start=True, random_state=0).fit(
+    model = TripletBoost(100, via="answers", warm_start=True, random_state=0).fit(
         simulated.table(rows[:5000]), labels[10:30]
     )
     before = model.pairs_

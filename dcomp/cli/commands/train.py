@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from dcomp.cli.display import print_table, say
-from dcomp.cli.options import with_source
+from dcomp.cli.options import Features, with_source
 from dcomp.errors import counted, name_some
 from dcomp.workflows.answers import AnswerSource
 
@@ -16,6 +16,15 @@ def command(
     label_columns: Annotated[
         str | None, typer.Option(metavar="ITEM,LABEL", help="The two columns of the labels file.")
     ] = None,
+    via: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WAY",
+            help="answers: use them alone, as published. space: fit a similarity space, and use the answers that it "
+            "infers. auto, the default: choose by held-out items.",
+        ),
+    ] = None,
+    features: Features = None,
     rounds: Annotated[int, typer.Option(metavar="N", help="Rounds of boosting, in all.")] = 100_000,
     votes: Annotated[
         str | None,
@@ -59,6 +68,8 @@ def command(
         labels=labels,
         model=model,
         label_columns=label_columns,
+        via=via,
+        features=features or (),
         rounds=rounds,
         votes=votes,
         learning_rate=learning_rate,
@@ -78,6 +89,8 @@ def command(
             f"Predictions use the first {counted(booster.best_round_, 'round')}, where the validation error was lowest."
         )
     say(f"Training Hamming loss: {best['loss']:.4f} (bound {best['bound']:.4f})")
+    if booster.space_ is not None:
+        say(f"The model holds a space of {counted(booster.space_.n_components_, 'dimension')}.")
     if validation:
         say(f"Validation error: {best['validation_error']:.4f}")
     if scores is not None and quality is not None:

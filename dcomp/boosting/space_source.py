@@ -1,0 +1,81 @@
+"""The space that a run goes through: given, kept from an earlier model, or fitted to the table."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcomp.boosting.checkpoint import Checkpoint
+from dcomp.boosting.class_labels import LabelledItems, lots
+from dcomp.boosting.model import Inference, Model
+from dcomp.boosting.space_answers import Places, is_placed
+from dcomp.errors import InputError
+from dcomp.runtime.tasks import compute, tree_reduce
+from dcomp.space.estimator import Space
+from dcomp.space.features import feature_tables
+from dcomp.table.block import Block
+from dcomp.table.comparisons import Comparisons
+from dcomp.table.graph import map_blocks
+from dcomp.table.ids import codes_of
+from dcomp.table.questions import combined
+
+# Every round asks about every item that it is trained on. More than so many add time, but hardly any accuracy.
+MOST_BOOSTED, FEWEST_OF_A_LABEL = 2**14, 64
+
+
+def inference_from(
+    source: Comparisons | Space,
+    features: Any,
+    labelled: pd.Index,
+    seed: int,
+    previous: Model | None,
+    checkpoint: Checkpoint | None,
+) -> Inference:
+    """The same answers and features keep the space of the `previous` model. Others refit it."""
+    earlier = previous.inference if previous else None
+    digest = Places.of(source).digest() if isinstance(source, Space) else _digest(source, features)
+    if earlier and earlier.digest == digest:
+        return Inference(earlier.space, labelled, digest)
+    if checkpoint and checkpoint.found:
+        raise checkpoint.refusal("its labels or comparisons differ")
+    if isinstance(source, Space):
+        return Inference(copy.copy(source), labelled, digest)
+    space = copy.copy(earlier.space).set_params(warm_start=True) if earlier else Space(random_state=seed)
+    if earlier and earlier.space._model.regression is not None and features is None:
+        raise InputError("The model to go on from was trained with features. Pass `features=` again.")
+    saved = checkpoint.for_space if checkpoint and space.random_state is not None else {}
+    return Inference(space.fit(source, features, **saved), labelled, digest)
+
+
+def boosted(training: LabelledItems, space: Space, previous: Model | None, seed: int) -> LabelledItems:
+    """The training items that the rounds use, with the space's codes: those that it places, or a sample of them."""
+    training = training.coded_by(space.items)
+    placed = is_placed(space)[training.codes]
+    if not placed.any():
+        placed[:] = True  # The space found nothing, and every classifier will abstain.
+    order = np.flatnonzero(placed)[np.argsort(lots(training.items[placed], seed), kind="stable")]
+    kept = np.zeros(len(placed), bool)
+    kept[order[:MOST_BOOSTED]] = True
+    for having in training.truth.T:
+        kept[order[having[order]][:FEWEST_OF_A_LABEL]] = True
+    if previous:
+        kept |= codes_of(previous.items, training.items) >= 0
+    return training.take(np.flatnonzero(kept))
+
+
+def _digest(table: Comparisons, features: Any) -> str:
+    """Stands for the answers and the features, whatever the order of the rows."""
+    total = compute(tree_reduce("sum-answers", sum, map_blocks(table, "hash-answers", _checksum)))
+    digest = hashlib.sha256(repr((table.kind, total % 2**64, table.items.tolist())).encode())
+    for each in feature_tables(features):
+        digest.update(repr(each.items.tolist()).encode() + each.values.tobytes())
+    return digest.hexdigest()
+
+
+def _checksum(block: Block) -> int:
+    hashes = combined(np.zeros(len(block), np.uint64), *block.codes)
+    return int((hashes if block.counts is None else hashes * block.counts.astype(np.uint64)).sum())
