@@ -11,17 +11,15 @@ import pandas as pd
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from dcomp.runtime.hashing import mix
-from dcomp.runtime.jit import kernel
 from dcomp.runtime.tasks import tree_reduce
 from dcomp.storage.shared import Shared
 from dcomp.table.base import Table
-from dcomp.table.block import Block, Codes, frozen
+from dcomp.table.block import Block, frozen
 from dcomp.table.graph import map_blocks, question_columns
 from dcomp.table.groups import cell_hashes
 from dcomp.table.ids import canonical
 from dcomp.table.kinds import TRIAL
-from dcomp.table.questions import ANSWER_BITS, Hashes, combined
+from dcomp.table.questions import ANSWER_BITS, Hashes, add_pair_hashes, combined
 from dcomp.table.trials import PAIRS, as_asked
 
 MOST_QUESTIONS = 2**19
@@ -73,18 +71,11 @@ def lasting_hashes(block: Block, kind: str, ids: Hashes) -> Hashes:
     """For each row of a table from `trials.as_asked`, a hash of its question that is the same in any table."""
     hashes, ids = np.full(len(block), kind == "most-central", np.uint64), frozen(ids, np.uint64)
     for one, other in PAIRS[kind]:
-        _add_pair(hashes, ids, block.codes[one], block.codes[other])
+        add_pair_hashes(hashes, ids, block.codes[one], block.codes[other])
     if (trials := block.carried.get(TRIAL)) is None:
         return hashes
     of_trials = combined(ids[block.codes[0]], np.asarray(trials.fill_null(0)) >> ANSWER_BITS)
     return np.where(trials.is_valid(), of_trials, hashes)
-
-
-@kernel
-def _add_pair(hashes: Hashes, ids: Hashes, first: Codes, second: Codes) -> None:
-    """Sums do not depend on the order of a pair's items, or of a question's pairs."""
-    for row in range(len(hashes)):
-        hashes[row] += mix(ids[first[row]] + ids[second[row]])
 
 
 def _sample(block: Block, kind: str, ids: Hashes) -> QuestionSample:

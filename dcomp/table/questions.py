@@ -111,6 +111,13 @@ def combined(hashes: Hashes, *columns: NDArray[Any]) -> Hashes:
 
 
 @kernel
+def add_pair_hashes(hashes: Hashes, ids: Hashes, first: Codes, second: Codes) -> None:
+    """Add a hash of each pair's ids. Sums ignore the order of a pair's items, and of a question's pairs."""
+    for row in range(len(hashes)):
+        hashes[row] += mix(ids[first[row]] + ids[second[row]])
+
+
+@kernel
 def _mix_in(hashes: Hashes, values: Hashes) -> Hashes:
     mixed = np.empty(len(hashes), np.uint64)
     for row in range(len(hashes)):

@@ -271,3 +271,31 @@ def test_random_answers_about_three_items_score_a_third():
     for kind in ("odd-one-out", "most-central"):
         answers = Points(points).sample(kind, 20_000, flip=2 / 3)
         assert embedding_of(points).score(answers) == pytest.approx(1 / 3, abs=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["most-central", "ranked picks"])
+def test_a_saved_space_is_judged_by_its_own_probabilities_and_knows_its_questions(kind, tmp_path):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(30, 2))
+    if kind == "most-central":
+        table = Points(points).sample(kind, 3000, flip=0.1)
+    else:
+        shown = np.array([rng.choice(30, 5, replace=False) for _ in range(1500)])
+        distances = np.linalg.norm(points[shown[:, 1:]] - points[shown[:, :1]], axis=2)
+        order = np.argsort(distances + rng.gumbel(size=distances.shape) / 4)
+        table = Comparisons.from_choices(
+            shown[:, 0], np.take_along_axis(shown[:, 1:], order, 1), 2, ranked=True
+        )
+    training, test = table.split(0.3)
+    dcomp.Space(2, similarity="distance").fit(training).save(tmp_path / "a.space")
+    space = dcomp.Space.load(tmp_path / "a.space")
+    row = evaluate({"truth": Points(points), "space": space}, test).loc["space"]
+    assert row.fitted_questions == 0
+    assert row.difference == pytest.approx(0, abs=0.06)
+    assert row.log_loss_high < row.chance_log_loss
+    if kind == "most-central":
+        assert row.log_loss == pytest.approx(-np.log(space.predict_proba(test).compute()).mean(), rel=1e-4)
+    with pytest.warns(DcompWarning, match="was fitted to"):
+        row = evaluate(space, training).loc["space"]
+    assert row.fitted_questions == row.questions
