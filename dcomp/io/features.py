@@ -26,6 +26,7 @@ _ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 _DECIMAL = r"^(\[|[-+]?\d*[.,]\d[-+\deE]*$)"
 _FRACTION = r"^(\[|[-+]?\d*[.,]\d*[1-9][-+\deE]*$)"
 _SAMPLE = 1000
+_SHIFT = 'Row i is item i here, so to leave an item out, first give the file a column "item".'
 
 log = logging.getLogger("dcomp")
 
@@ -52,16 +53,20 @@ def read_features(url: str, known: pd.Index, options: ReadOptions) -> pd.DataFra
         )
 
     filled = np.logical_or.reduce([table[at].is_valid().to_numpy() for at in features])
-    parts = [
-        _as_matrix(table[at], filled, f'{url}, column "{first.names[at]}"', options.decimal)
-        for at in features
-    ]
+    if id_column is None:
+        _check_row_numbers(len(table), known, url)
+        _check_no_row_is_dropped(files, features[0], table[features[0]])
+    try:
+        parts = [
+            _as_matrix(table[at], filled, f'{url}, column "{first.names[at]}"', options.decimal)
+            for at in features
+        ]
+    except InputError as error:
+        raise InputError(f"{error} {_SHIFT}" if id_column is None else str(error)) from None
     frame = pd.DataFrame(np.hstack(parts), index=_checked_ids(ids, filled, url), copy=False)
     frame.columns = [f"x{axis + 1}" for axis in range(frame.shape[1])]
     warn_of_doubtful_values(frame.index, "ids", url, known=known)
     matched = int((codes_of(known, frame.index) >= 0).sum())
-    if id_column is None:
-        _check_row_numbers(len(frame), known, url)
     log.info(
         "%s: %s of %s, %s of them among the %s known; %s.",
         url,
@@ -194,3 +199,11 @@ def _check_row_numbers(n_rows: int, known: pd.Index, url: str) -> None:
             f"{url} has no column of ids, so its {n_rows:,} rows are the items 0 to {n_rows - 1:,}, but the items "
             f"seem to be numbered from 1 to {n_rows:,}. {advice}"
         )
+
+
+def _check_no_row_is_dropped(files: Sequence[Contents], position: int, kept: pa.ChunkedArray) -> None:
+    """Blank rows are dropped in reading, which would give each later row to the wrong item."""
+    cells = pd.concat([chunk.read([position])[0].to_pandas() for file in files for chunk in file.chunks])
+    blank = (cells.isna() | (cells.astype(str).str.strip() == "")).to_numpy()[: len(kept)]
+    if (dropped := np.flatnonzero(blank & kept.is_valid().to_numpy())).size:
+        raise InputError(f"{files[0].file.label}, data row {dropped[0] + 1} is blank. {_SHIFT}")

@@ -69,6 +69,7 @@ def dimensions(
     space: Space,
     *,
     images: Images | None = None,
+    names: Labels | None = None,
     top: int = 6,
     max_dimensions: int = 30,
     ax: Axes | None = None,
@@ -76,7 +77,7 @@ def dimensions(
     """A row for each dimension, widest first, with the names or pictures of its `top` items.
 
     A non-negative dimension shows its highest items and its stability. Any other has two ends, and shows
-    both. Items with few answers are passed over.
+    both. Items with few answers are passed over. `names` maps items to the text shown in place of their ids.
     """
     _check_space(space)
     check_count("`top`", top)
@@ -103,7 +104,7 @@ def dimensions(
         for x, item in zip(places, row, strict=True):
             if pictures:
                 draw_picture(ax, pictures[item], x, y + 0.09, 0.92)
-            name = short_name(item, 14 if pictures else 16)
+            name = short_name(item if names is None else names.get(item, item), 14 if pictures else 16)
             ax.text(
                 x,
                 y - 0.49 * bool(pictures),

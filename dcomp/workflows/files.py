@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 
-from dcomp.errors import InputError
+from dcomp.errors import DcompError, InputError
 from dcomp.io.options import ReadOptions
 from dcomp.io.sources import expand
 from dcomp.io.writers import destination
@@ -27,6 +28,8 @@ def check_outputs(
     places = [url if "://" in url else os.path.abspath(url) for url in files + tables if url not in _STREAMS]
     if repeated := [place for place in places if places.count(place) > 1]:
         raise InputError(f"{repeated[0]} is named for two results. Give each its own name.")
+    for output in files + tables:
+        _check_local_folder(output)
     for output in files:
         filesystem, path = locate(output, storage_options)
         if filesystem.isdir(path):
@@ -35,6 +38,16 @@ def check_outputs(
     for output in tables:
         check_not_read(output, inputs, storage_options)
         destination(output)
+
+
+def _check_local_folder(output: str) -> None:
+    """Missing folders will be made, so it is the nearest one that exists that must take files."""
+    path = Path(output).expanduser().absolute()
+    if "://" in output or output in _STREAMS or path.exists():
+        return
+    folder = next((parent for parent in path.parents if parent.exists()), path.parent)
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise DcompError(f"Cannot write {output}: {folder} is not a folder that you may write in.")
 
 
 def check_not_read(output: str, inputs: list[str], storage_options: StorageOptions = None) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from dcomp.errors import InputError
+from dcomp.errors import InputError, name_some, warn
 from dcomp.io.features import read_features
 from dcomp.io.input_file import FORMATS
 from dcomp.io.item_files import read_items
@@ -103,6 +103,10 @@ def place(space: str, source: AnswerSource, *, out: str, features: Sequence[str]
             f"There is no new item: {space} was fitted to answers about all of these. To learn from more answers, "
             "run dcomp fit with `warm_start=`."
         )
+    if not model.found_signal_:
+        warn(f"{space} found nothing in its answers, so it has no place for any item.")
+    elif not features and len(rare := new[~extended.well_answered_[new].to_numpy()]):
+        warn(f"These items have few answers, which leaves them near the centre: {name_some(rare)}.")
     if as_space:
         extended.save(out, storage_options=storage_options)
     else:

@@ -1,8 +1,10 @@
 import ast
 import os
+import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -105,3 +107,18 @@ def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path):
     )
     assert "\n犬," in done.stdout.decode()
     assert "猫.csv" in done.stderr.decode()
+
+
+def test_no_message_outside_the_command_line_names_a_flag():
+    package = Path(dcomp.__file__).parent
+    # An option's own flag, and a key of `Description.enough`, which names commands.
+    no_messages = ("--store-version", "cluster --linkage 4kal")
+    found = [
+        f"{path.relative_to(package)}:{node.lineno}"
+        for path in package.rglob("*.py")
+        if path.relative_to(package).parts[0] != "cli"
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--[a-z]", str(node.value))
+        if node.value not in no_messages
+    ]
+    assert found == [], "name the Python argument in backticks, as dcomp/errors.py says"

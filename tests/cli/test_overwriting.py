@@ -26,3 +26,9 @@ def test_no_result_replaces_an_input(cli, command, tmp_path, monkeypatch):
     result = cli(*command.split())
     assert (result.exit_code, (tmp_path / "in/items.csv").read_text()) == (2, ANSWERS)
     assert "would be overwritten" in result.stderr
+
+
+def test_a_result_that_cannot_be_written_is_refused_before_any_reading(cli, tmp_path):
+    (tmp_path / "file").touch()
+    result = cli("fit", tmp_path / "absent.csv", "--out", tmp_path / "file/more/a.space")
+    assert (result.exit_code, "file is not a folder" in result.stderr) == (1, True)

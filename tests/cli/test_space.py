@@ -128,6 +128,11 @@ def test_new_items_are_placed_by_answers_or_by_features(cli, space):
     pd.testing.assert_frame_equal(dcomp.Space.load("b.space").embedding_, expected)
 
 
+def test_an_item_that_few_answers_place_is_named(cli):
+    Path("few.csv").write_text("anchor,near,far\ni29,i01,i02\n")
+    assert "near the centre: i29." in cli("place", "a.space", "few.csv").stderr
+
+
 def test_evaluate_gives_a_row_for_each_candidate(cli, space):
     cli("cluster", "train.csv", "--linkage", "adds", "--out", "tree")
     named = ["--tree", "tree", "--coordinates", "known.csv", "--features", "known.csv", "--space", "a.space"]

@@ -73,6 +73,14 @@ def test_without_ids_row_i_is_item_i(tmp_path, name, save):
         read(tmp_path / name, WORDS)
 
 
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_without_ids_a_blank_row_does_not_shift_the_others(tmp_path, suffix):
+    rows = pd.DataFrame([VALUES[0], [None] * 3, *VALUES[1:]]).add_prefix("f")
+    getattr(rows, f"to_{suffix}")(tmp_path / f"a.{suffix}", index=False)
+    with pytest.raises(InputError, match="data row 2 is blank"):
+        read(tmp_path / f"a.{suffix}", range(4))
+
+
 def test_whole_numbers_in_an_array_are_features(tmp_path):
     np.save(tmp_path / "a.npy", [[2, 5], [0, 6], [1, 7]])
     assert read(tmp_path / "a.npy", range(3)) == {0: [2, 5], 1: [0, 6], 2: [1, 7]}

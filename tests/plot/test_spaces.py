@@ -41,7 +41,8 @@ def test_a_dimension_shows_both_ends_without_rare_items(space):
     ends = [column.sort_values(ascending=False).index for _, column in space.embedding_.drop("rare").items()]
     assert texts(plot.dimensions(space, top=2)) == [item for end in ends for item in [*end[:2], *end[-2:]]]
 
-    ax = plot.dimensions(space, images=images_of(ITEMS), top=1, max_dimensions=1)
+    ax = plot.dimensions(space, images=images_of(ITEMS), names={ends[0][0]: "first"}, top=1, max_dimensions=1)
+    assert texts(ax) == ["first", ends[0][-1]]
     assert [ITEMS[image.get_array()[0, 0]] for image in ax.images] == [ends[0][0], ends[0][-1]]
     assert ax.get_title() == "The widest 1 of 3 dimensions"
 

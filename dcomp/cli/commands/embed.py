@@ -42,6 +42,6 @@ def command(
         holdout=holdout,
         seed=seed,
     )
-    note(f"Of the answers that it was fitted to, the embedding agrees with {in_words(done.fitted)}.")
+    note(f"Fitted: the embedding agrees with {in_words(done.fitted)}.")
     if done.held_out is not None:
-        note(f"Of the held-out answers, it predicts {in_words(done.held_out)}.")
+        note(f"Held out: it predicts {in_words(done.held_out)}.")
