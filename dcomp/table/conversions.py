@@ -17,7 +17,7 @@ def converted(table: AnyTable, kind: str) -> AnyTable:
     result = copy.copy(table)
     for step in conversion_steps(table.kind, check_kind(kind), table.asked):
         result = after(result, step)
-    result.kind, result.learnt = kind, table.learnt
+    result.kind = kind
     if table.known_rows is not None and (kind == table.kind or table.asked != "quadruplet"):
         rows_per_answer = {name: 1 if name == table.asked else 2 for name in (kind, table.kind)}
         ratio = rows_per_answer[kind] / rows_per_answer[table.kind] if table.asked in TRIPLE_KINDS else 1
