@@ -97,3 +97,11 @@ def test_nothing_is_unpickled(tmp_path):
 def test_other_formats_get_a_recipe(tmp_path, name, start, recipe):
     with pytest.raises(dcomp.InputError, match=recipe):
         dcomp.read(saved(tmp_path, start + b"\0" * 200, name), kind="triplet")
+
+
+def test_a_mat_file_that_would_crash_scipy(tmp_path):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"T": ROWS.astype(float)})
+    content = bytearray(path.read_bytes())
+    content[-ROWS.size * 8 - 8] = 10  # The type of the values.
+    with pytest.raises(dcomp.InputError, match="it is damaged"):
+        dcomp.read(saved(tmp_path, bytes(content), "a.mat"), kind="triplet")

@@ -81,6 +81,14 @@ TOOLS = {
     "jspsych.json": json.dumps(
         [{"stimulus": a, "choices": [x, y], "response": side} for a, x, y, side in TRIALS]
     ),
+    "jspsych6.csv": as_csv(
+        ["stimulus", "choices", "button_pressed", "rt"],
+        [(a, f"{x},{y}", side, 300 + len(a + x)) for a, x, y, side in TRIALS],
+    ),
+    "counters.csv": as_csv(
+        ["id", "trials.thisN", "trials.thisIndex", "x", "y", "z", "key"],
+        [(at, at, 3 - at, *shown, "fj"[side]) for at, (*shown, side) in enumerate(TRIALS)],
+    ),
     "survey-plugin.csv": as_csv(
         ["target", "left", "right", "response"],
         [(*shown, json.dumps({"Q0": SIDES[side]})) for *shown, side in TRIALS],
@@ -213,6 +221,7 @@ def test_a_response_beside_ordered_columns_confirms_them(tmp_path, codes):
         ("tasks.json", "data.target,data.left,data.right", "annotations.result.value.choices"),
         ("wide.csv", "Input.ref1,Input.a1,Input.b1", r"Input.ref2 are not read.*Input.ref\*"),
         ("keys.csv", "opt1,opt2,resp.keys", '"resp.keys" was read as items'),
+        ("packed.csv", "Input.ref,Input.a,Input.b", 'as Answer.pick does.*split="space"'),
         ("lists.csv", "Input.ref,Input.a,Input.b", "packed=True"),
     ],
 )

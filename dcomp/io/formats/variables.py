@@ -23,7 +23,11 @@ from dcomp.table.columns.header import SAMPLE_ROWS, NoAnswersError, Row, numbere
 from dcomp.table.columns.nested import DEEPEST
 
 _TOO_LARGE = "Save the array as .npy, Parquet or CSV."
-_MAT_HEADER_BYTES, _MAT_COMPRESSED = 128, 15
+_MAT_HEADER_BYTES = 128
+# The types of a .mat file's elements, and the classes of its matrices, by their numbers in the format.
+_MAT_MATRIX, _MAT_COMPRESSED = 14, 15
+_MAT_VALUES = (1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18)
+_MAT_SPARSE, _MAT_WITH_VALUES = 5, range(4, 16)
 
 
 @dataclass(frozen=True)
@@ -160,7 +164,7 @@ def _mat(content: bytes, label: str) -> Iterator[tuple[str, NDArray[Any]]]:
             f"{label} is in MATLAB's format 7.3, which is HDF5. In MATLAB, run: "
             "s = load('old.mat'); save('new.mat', '-struct', 's', '-v7')"
         )
-    limits.check_whole(label, _unpacked_size(content), _TOO_LARGE)
+    _check_mat(content, label)
     claimed = sum(math.prod(shape) for _, shape, kind in whosmat(io.BytesIO(content)) if kind != "sparse")
     limits.check_whole(label, claimed, _TOO_LARGE)
     variables = {
@@ -194,16 +198,43 @@ def _in_mat(name: str, value: Any, depth: int) -> Iterator[tuple[str, NDArray[An
         yield name, value
 
 
-def _unpacked_size(content: bytes) -> int:
-    """The size of a .mat file's elements once they are unpacked, counted no further than past the limit."""
+def _check_mat(content: bytes, label: str) -> None:
+    """SciPy unpacks without a limit, and crashes the process where an element has a type that it does not expect."""
     order = {b"IM": "<", b"MI": ">"}.get(content[_MAT_HEADER_BYTES - 2 : _MAT_HEADER_BYTES])
-    at, total = _MAT_HEADER_BYTES, 0
-    while order and at + 8 <= len(content) and total <= limits.WHOLE_BYTES:
-        kind, size = struct.unpack_from(f"{order}II", content, at)
-        inflater, stop = zlib.decompressobj(), min(at + 8 + size, len(content))
-        for start in range(at + 8, stop, 2**14) if kind == _MAT_COMPRESSED else ():
-            total += len(inflater.decompress(content[start : min(start + 2**14, stop)]))
-            if total > limits.WHOLE_BYTES:
-                break
-        at = stop
-    return total
+    if order is None or 0 in content[:4]:  # Format 4 has no elements.
+        return
+    total = 0
+    for kind, data in _elements(memoryview(content)[_MAT_HEADER_BYTES:], order):
+        if kind == _MAT_COMPRESSED:
+            unpacked = zlib.decompressobj().decompress(data, limits.WHOLE_BYTES + 1 - total)
+            total += len(unpacked)
+            limits.check_whole(label, total, _TOO_LARGE)
+            kind, data = next(_elements(memoryview(unpacked), order))
+        if kind == _MAT_MATRIX and data:
+            _check_matrix(data, order)
+
+
+def _check_matrix(data: memoryview, order: str) -> None:
+    """A matrix has its flags, shape and name, and then its values or further matrices."""
+    elements = list(_elements(data, order))
+    (flags,) = struct.unpack_from(f"{order}I", elements[0][1])
+    kinds, is_complex = [kind for kind, _ in elements], bool(flags & 0x800)
+    n_values = (3 if flags & 0xFF == _MAT_SPARSE else 1) + is_complex
+    has_values = len(kinds) == 3 + n_values and set(kinds) <= set(_MAT_VALUES)
+    if len(elements[0][1]) != 8 or (flags & 0xFF in _MAT_WITH_VALUES and not (has_values and elements[1][1])):
+        raise ValueError("it is damaged")
+    for kind, inner in elements:
+        if kind == _MAT_MATRIX and inner:
+            _check_matrix(inner, order)
+
+
+def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
+    at = 0
+    while at + 8 <= len(data):
+        kind, size = struct.unpack_from(f"{order}II", data, at)
+        if kind >> 16:  # Up to four bytes lie within the tag.
+            yield kind & 0xFFFF, data[at + 4 : at + 4 + (kind >> 16)]
+            at += 8
+        else:
+            yield kind, data[at + 8 : at + 8 + size]
+            at += 8 + size + (0 if kind == _MAT_COMPRESSED else -size % 8)

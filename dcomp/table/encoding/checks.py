@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dcomp.errors import InputError, arguments, counted, name_some, warn
 from dcomp.table.base import add_catch_trials, common_schema
-from dcomp.table.columns.advice import codes_in_order
+from dcomp.table.columns.clues import codes_in_order
 from dcomp.table.columns.layout import Layout
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.encoding.rows import MALFORMED, Encoded, Evidence, Problem
