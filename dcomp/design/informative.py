@@ -18,7 +18,7 @@ from dcomp.table.block import frozen
 from dcomp.table.ids import codes_of
 
 # For each attempt. Where the best questions have all been asked, a wide search would only find them again.
-CANDIDATES = (50, 50, 5)
+CANDIDATES = (100, 50, 5)
 _SLOTS_A_TASK = 4096
 _SHARE_OF_USUAL = 0.5
 

@@ -17,11 +17,6 @@ def width(kind: str) -> int:
     return len(COLUMNS[kind])
 
 
-def option_columns(kind: str) -> NDArray[np.int64]:
-    """For each option from left to right, the columns of its items."""
-    return np.array({"triplet": [[1], [2]], "quadruplet": [[0, 1], [2, 3]]}.get(kind, [[0], [1], [2]]))
-
-
 def hashes_of(questions: Questions, kind: str) -> Hashes:
     """The same for every way to show a question, and for its answers in a table."""
     return question_hashes(Block(list(questions.T)), kind)

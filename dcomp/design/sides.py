@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.design.questions import Questions, Random, option_columns
+from dcomp.design.questions import Questions, Random
+from dcomp.oracles.judge import option_columns
 from dcomp.runtime.jit import kernel
 
 _SWEEPS = 4
@@ -21,15 +22,6 @@ def with_balanced_sides(questions: Questions, kind: str, n_items: int, random: R
     options = np.ascontiguousarray(random.permuted(options, axis=2))
     shown = questions.copy()
     shown[:, columns] = options[rows, orders[_best_orders(options, orders, n_items)]]
-    return shown
-
-
-def rotated(questions: Questions, kind: str, steps: NDArray[np.integer]) -> Questions:
-    """Each question with its options moved round by so many places."""
-    columns = option_columns(kind)
-    order = (np.arange(len(columns)) + steps[:, None]) % len(columns)
-    shown = questions.copy()
-    shown[:, columns] = questions[:, columns][np.arange(len(questions))[:, None], order]
     return shown
 
 

@@ -41,7 +41,9 @@ def open_study(answers: Comparisons | pd.DataFrame | None, items: Any, kind: str
     elif items is None:
         raise InputError("A study with no answers yet needs the items to ask about. Give them with `items=`.")
     kind = check_kind(kind or ("triplet" if answers is None else answers.kind))
-    known, ids = (answers.items, answers.items) if answers is not None and items is None else _listed(items)
+    known, ids = (
+        (answers.items, answers.items) if answers is not None and items is None else _listed(items, answers)
+    )
     if len(known) < 3:
         raise InputError(f"A question needs 3 different items, and the list has {len(known)}.")
     if answers is None or not answers.n_rows:
@@ -54,7 +56,7 @@ def _from_lists(frame: pd.DataFrame, kind: str | None) -> Comparisons | None:
     return Comparisons.from_frame(frame, kinds[0] if kinds else kind or "triplet") if len(frame) else None
 
 
-def _listed(items: Any) -> tuple[pd.Index, pd.Index]:
+def _listed(items: Any, answers: Comparisons | None) -> tuple[pd.Index, pd.Index]:
     if isinstance(items, Integral):
         if not 0 <= int(items) <= MOST_ITEMS:
             raise InputError(f"The number of items must be from 3 to {MOST_ITEMS:,}, not {items:,}.")
@@ -64,7 +66,13 @@ def _listed(items: Any) -> tuple[pd.Index, pd.Index]:
     given = pd.Index(items if isinstance(items, np.ndarray | pd.Series | pd.Index) else list(items))
     if blank := canonical(given).null_count:
         raise InputError(f"The list of items has {counted(blank, 'blank id')}. Leave those out.")
-    known, codes = index_for(given, len(given))
+    named = given
+    if answers is not None and answers.items.dtype.kind != "i" and given.dtype.kind != "i":
+        # A CSV list guards text such as "-ing" with an apostrophe, and its answers come back with that.
+        texts = given.astype(str)
+        guarded = texts.str.match(r"[=+\-@]") & ("'" + texts).isin(answers.items) & ~texts.isin(answers.items)
+        named = given.where(~guarded, "'" + texts)
+    known, codes = index_for(named, len(given))
     return known, given[np.argsort(codes)]
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dcomp.design.questions import Questions, Random, uniform, width
-from dcomp.design.sides import rotated, with_balanced_sides
+from dcomp.design.sides import with_balanced_sides
+from dcomp.oracles.judge import rotated
 from dcomp.table.block import Codes
 from dcomp.table.kinds import CANDIDATE, PURPOSE, RATER, SHOWN
 from dcomp.table.purposes import CATCH, SHARED

@@ -55,6 +55,7 @@ def as_quadruplets(
         raise InputError("This linkage asks random questions, and the budget says how many. Set one.")
     # With ratings, a triplet needs raters of only three items, so far more are answered.
     kind = "quadruplet" if isinstance(source, MetricOracle | Active) else "triplet"
+    kind = (source.kind if isinstance(source, Active) else None) or kind
     default = min(QUESTIONS_PER_PAIR * n * (n - 1) // 2, MOST_QUESTIONS)
     count = min(default if budget is None else budget, possible_questions(kind, n))
     _log.info(f"Asking {count:,} random {kind}s.")

@@ -1,5 +1,6 @@
 """Files with a row for each item: labels, initial clusters, and lists of items."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,8 +18,13 @@ from dcomp.table.ids import canonical, codes_of
 from dcomp.table.kinds import fold
 from dcomp.table.lookalikes import warn_of_doubtful_values
 
+log = logging.getLogger("dcomp")
+
 _LABEL_NAMES = ("label", "labels", "class", "genre", "genres", "category")
 _ITEM_HEADING = re.compile(r"items?|names?|.*id")
+_LIST_HEADING = re.compile(
+    r"(item|name|stimulus|stimuli|image|file|filename|word|concept|object|url|id)s?([ _]?(id|name))?"
+)
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -69,11 +75,14 @@ def read_items(
     *,
     known: pd.Index | None = None,
     once: bool = False,
+    header: bool | None = None,
     encoding: str | None = None,
     storage_options: StorageOptions = None,
 ) -> pd.Index:
     """Read the distinct items of the column named "item", or else of the first. `once` refuses duplicates."""
-    options = ReadOptions(encoding=encoding, storage_options=storage_options)
+    options = ReadOptions(header=header, encoding=encoding, storage_options=storage_options)
+    if known is None and header is None:
+        options = replace(options, header=_has_heading(url, options))
     table = _read(url, options, known)
     names = [fold(name) for name in table.column_names]
     items = canonical(table[names.index("item") if "item" in names else 0])
@@ -114,10 +123,21 @@ def read_initial_clusters(url: Url, options: ReadOptions | None = None) -> pd.Se
     return clusters.set_axis(items)
 
 
+def _has_heading(url: Url, options: ReadOptions) -> bool | None:
+    """For a single column of words, whether the first is one that heads such lists. Else the file must tell."""
+    contents = inspect_files(url, replace(options, header=True))[0]
+    if len(contents.names) > 1 or all(_WHOLE.fullmatch(cell) for cell in contents.cells(0)):
+        return None
+    if _LIST_HEADING.fullmatch(fold(contents.names[0])):
+        return True
+    log.info('%s has no header that dcomp knows, so its first row, "%s", is an item.', url, contents.names[0])
+    return False
+
+
 def _is_heading(cell: str, known: pd.Index) -> bool:
     if pd.api.types.is_integer_dtype(known):
         return not cell.isdecimal()
-    return _ITEM_HEADING.fullmatch(fold(cell)) is not None
+    return any(heading.fullmatch(fold(cell)) for heading in (_ITEM_HEADING, _LIST_HEADING))
 
 
 def _read(url: Url, options: ReadOptions, known: pd.Index | None) -> pa.Table:

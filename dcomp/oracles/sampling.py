@@ -93,14 +93,15 @@ def _answer(survey: _Survey, oracle: Answering, start: int, stop: int) -> Sequen
     shown = list(
         kernels.draw_questions(shape, len(oracle.items), numbered, survey.repeats, survey.seed, start, stop)
     )
-    picked = _true_option(oracle, survey.kind, shown)
+    # An active oracle may answer a question about three items whole.
+    picked = getattr(oracle, "_options", partial(true_option, oracle))(survey.kind, shown)
     if survey.flip:
         kernels.flip_answers(picked, n_options(survey.kind), survey.flip, survey.seed, start)
     answered = picked >= 0
     return [column[answered] for column in picked_first(shown, picked, survey.kind)]
 
 
-def _true_option(oracle: Answering, kind: str, shown: list[Codes]) -> NDArray[np.int8]:
+def true_option(oracle: Answering, kind: str, shown: list[Codes]) -> NDArray[np.int8]:
     """The option that the oracle picks, from 0, or -1 where a tie leaves none."""
     if kind in TRIPLE_KINDS:
         a, b, c = shown

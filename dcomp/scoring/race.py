@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import betaln, xlogy
 
 from dcomp.errors import warn
 from dcomp.oracles.sampling import possible_questions
@@ -51,6 +50,8 @@ class Tally(NamedTuple):
     @property
     def log_evidence(self) -> Doubles:
         """The likelihood of each item's answers, averaged over all scores."""
+        from scipy.special import betaln
+
         return np.asarray(betaln(1 + self.wins, 1 + self.worth - self.wins))
 
 
@@ -137,4 +138,6 @@ def race_scores(table: Table) -> pd.DataFrame:
 
 
 def _log_likelihood(wins: Doubles, worth: Doubles, score: Doubles) -> Doubles:
+    from scipy.special import xlogy
+
     return np.asarray(xlogy(wins, score) + xlogy(worth - wins, 1 - score))

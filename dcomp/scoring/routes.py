@@ -13,6 +13,7 @@ from dcomp.evidence.via import Way
 from dcomp.runtime import tasks
 from dcomp.scoring.doubts import chance_doubt
 from dcomp.scoring.from_table import Scorer
+from dcomp.scoring.race import is_race, race_scores
 from dcomp.scoring.scores_by_kind import IDENTIFIED, SCORES, check_names, scores_for
 from dcomp.scoring.selection import leading_score
 from dcomp.storage.shared import Shared
@@ -39,6 +40,10 @@ def score_table(
     way = Way("space", "that was asked for") if via == "space" else None
     if via == "auto" and not set(check_names(scores or countable[:1] or SCORES)) <= set(countable):
         way = Way("space", f"counting {table.asked} answers does not give these scores")
+    if way is None and by is None and _suits_race(table, scores):
+        Way("answers", "each candidate is scored on the random questions that were drawn for it").announce()
+        raced = race_scores(table.to_kind(table.asked))
+        return raced if compute else tasks.task("scores", pd.DataFrame, Shared(raced).node())
     if way is None:
         fair = table if PURPOSE in by_columns(table, by) else random_share(table)
         scorer = Scorer(fair, scores_for(table.asked, scores), by, exact_intervals)
@@ -58,6 +63,14 @@ def score_table(
     way.announce()
     result = _through_spaces(table, scores, by)
     return tasks.compute(result, "Scoring") if compute else result
+
+
+def _suits_race(table: Comparisons, scores: Scores) -> bool:
+    return (
+        table.asked != CHOICES
+        and is_race(table)
+        and scores_for(table.asked, scores) == IDENTIFIED[table.asked][:1]
+    )
 
 
 def _way_for(table: Comparisons, counted: pd.DataFrame, doubts: Sequence[object]) -> Way:

@@ -52,7 +52,7 @@ def _leaving_out(table: AnyTable, unwanted: tuple[str, ...]) -> AnyTable:
         return table
     kept = after(table, partial(_without, unwanted), needs=[PURPOSE])
     kept.known_rows = sum(rows.values()) - dropped
-    kept.learnt[PURPOSE] = {purpose: count for purpose, count in rows.items() if purpose not in unwanted}
+    kept.learnt[_key(table)] = {purpose: count for purpose, count in rows.items() if purpose not in unwanted}
     return kept
 
 
@@ -66,15 +66,20 @@ def rows_by_purpose(table: Table) -> dict[str, int]:
     """The rows of each purpose that occurs, which takes one pass. It is empty if the table names none."""
     if PURPOSE not in table.carried:
         return {}
-    if PURPOSE not in table.learnt:
+    if _key(table) not in table.learnt:
         parts = map_blocks(table, "count-purposes", _count, carried=[PURPOSE])
         counts = compute(tree_reduce("count-purposes", sum, parts))
-        table.learnt[PURPOSE] = {name: int(n) for name, n in zip(PURPOSES, counts, strict=True) if n}
-    return dict(table.learnt[PURPOSE])
+        table.learnt[_key(table)] = {name: int(n) for name, n in zip(PURPOSES, counts, strict=True) if n}
+    return dict(table.learnt[_key(table)])
 
 
 def has_purpose(block: Block, purposes: tuple[str, ...]) -> NDArray[np.bool_]:
     return np.isin(_numbers(block), [PURPOSES.index(purpose) for purpose in purposes])
+
+
+def _key(table: Table) -> str:
+    """A converted table shares what was learnt, but may have more rows."""
+    return f"{table.kind} rows by purpose"
 
 
 def _numbers(block: Block) -> NDArray[np.int32]:

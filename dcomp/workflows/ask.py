@@ -32,7 +32,12 @@ def ask(
     if items is not None:
         known = None if answers is None else answers.items
         options["items"] = read_items(
-            items, known=known, once=True, encoding=source.options.encoding, storage_options=storage_options
+            items,
+            known=known,
+            once=True,
+            header=None if source.urls else source.options.header,
+            encoding=source.options.encoding,
+            storage_options=storage_options,
         )
     if space is not None:
         from dcomp.space.estimator import Space
