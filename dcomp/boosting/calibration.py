@@ -1,6 +1,8 @@
 """From scores to probabilities, by a slope that was fitted to held-out items.
 
-One slope serves all labels, so the probabilities rank an item's labels as its scores do.
+One slope serves all labels, so the probabilities rank an item's labels as its scores do. With several labels for
+an item there is also an offset, and a lift for a score that stands out among the item's own: an item with few
+votes has only small scores, yet its first label is far likelier than its last.
 Users' pickles name `Calibration` by this module.
 """
 
@@ -19,7 +21,7 @@ _LOG_SLOPES = (-9.0, 6.0)  # for scores of unit spread
 
 @dataclass(frozen=True)
 class Calibration:
-    """The slope and offset for items of each doubt, in ascending order. By the answers, the only doubt is 0.
+    """The slope, offset and lift for items of each doubt, in ascending order. By the answers, the only doubt is 0.
 
     An item's doubt is the variance of its place in a space, as a share of that of an item without answers.
     `accuracy` is that of the trial, on its `n_items` held-out items.
@@ -28,26 +30,28 @@ class Calibration:
     doubts: list[float]
     slopes: list[float]
     offsets: list[float]
+    lifts: list[float]
     accuracy: float
     n_items: int
 
     def __post_init__(self) -> None:
-        table = np.array([self.doubts, self.slopes, self.offsets], float)
+        table = np.array([self.doubts, self.slopes, self.offsets, self.lifts], float)
         if table.ndim != 2 or not table.size or not np.isfinite(table).all():
             raise ValueError("its calibration is not a table of numbers")
 
     def probabilities(self, scores: Doubles, doubts: Doubles, multilabel: bool) -> Doubles:
-        slopes, offsets = (
-            np.interp(doubts, self.doubts, row)[:, None] for row in (self.slopes, self.offsets)
-        )
-        return np.exp(_log_probabilities(slopes * scores + offsets, multilabel))
+        rows = (self.slopes, self.offsets, self.lifts)
+        slopes, offsets, lifts = (np.interp(doubts, self.doubts, row)[:, None] for row in rows)
+        logits = slopes * scores + (offsets + lifts * _standardised(scores) if multilabel else 0)
+        return np.exp(_log_probabilities(logits, multilabel))
 
 
 class Line(NamedTuple):
-    """`gain` is the log likelihood that the slope adds to that of always giving the labels' shares."""
+    """`gain` is the log likelihood that the line adds to that of always giving the labels' shares."""
 
     slope: float
     offset: float
+    lift: float
     gain: float
 
 
@@ -57,20 +61,17 @@ def spread(scores: Doubles) -> float:
 
 
 def fit_line(scores: Doubles, truth: NDArray[np.bool_], multilabel: bool) -> Line:
-    """The likeliest slope, and with several labels an offset.
+    """The likeliest slope, and with several labels an offset and a lift.
 
     As in Platt's scaling, the truth is softened by an item's worth, or no mistakes would mean certainty.
     """
     from scipy.optimize import minimize
 
-    (n_items, n_labels), unit = truth.shape, spread(scores)
+    (n_items, n_labels), unit = truth.shape, spread(scores) or 1.0
     even = 0.5 if multilabel else 1 / n_labels
     doubted = 2 / ((truth.size if multilabel else n_items) + 2)
     wanted = (1 - doubted) * truth + doubted * even
-    if not unit:
-        return Line(
-            0.0, float(np.log(wanted.mean() / (1 - wanted.mean()))) if multilabel and n_items else 0.0, 0.0
-        )
+    relative = _standardised(scores)
 
     def loss(logits: Doubles) -> float:
         lacking = (1 - wanted) * _log_probabilities(-logits, True) if multilabel else 0
@@ -78,14 +79,21 @@ def fit_line(scores: Doubles, truth: NDArray[np.bool_], multilabel: bool) -> Lin
 
     def loss_and_gradient(line: Doubles) -> tuple[float, Doubles]:
         scaled = np.exp(line[0]) * scores / unit
-        excess = np.exp(_log_probabilities(scaled + line[1], multilabel)) - wanted
-        return loss(scaled + line[1]), np.array([(excess * scaled).sum(), excess.sum()])
+        logits = scaled + line[1] + line[2] * relative
+        excess = np.exp(_log_probabilities(logits, multilabel)) - wanted
+        return loss(logits), np.array([(excess * term).sum() for term in (scaled, 1, relative)])
 
-    bounds = [_LOG_SLOPES, (-30, 30) if multilabel else (0, 0)]
-    best = minimize(loss_and_gradient, np.zeros(2), jac=True, bounds=bounds, method="L-BFGS-B")
+    bounds = [_LOG_SLOPES, *([(-30, 30), (0, 30)] if multilabel else [(0, 0), (0, 0)])]
+    best = minimize(loss_and_gradient, np.zeros(3), jac=True, bounds=bounds, method="L-BFGS-B")
     shares = wanted.mean(axis=0)
     plain = loss(np.broadcast_to(np.log(shares / (1 - shares) if multilabel else shares), truth.shape))
-    return Line(float(np.exp(best.x[0]) / unit), float(best.x[1]), plain - float(best.fun))
+    slope = float(np.exp(best.x[0]) / unit) if scores.any() else 0.0
+    return Line(slope, float(best.x[1]), float(best.x[2]), plain - float(best.fun))
+
+
+def _standardised(scores: Doubles) -> Doubles:
+    deviations = scores.std(axis=1, keepdims=True)
+    return np.asarray((scores - scores.mean(axis=1, keepdims=True)) / np.where(deviations > 0, deviations, 1))
 
 
 def _log_probabilities(logits: Doubles, multilabel: bool) -> Doubles:

@@ -25,7 +25,7 @@ from dcomp.boosting.state import Rounds, Settings, State, tiled, untiled
 from dcomp.errors import InputError
 from dcomp.space.estimator import Space
 from dcomp.storage.files import StorageOptions, Url, locate, write_whole
-from dcomp.table.ids import sorted_index
+from dcomp.table.ids import codes_of, sorted_index
 
 FORMAT = 2  # A model without a space is written in format 1, which every release reads.
 _FIRST_LINE = re.compile(rb"dcomp-model (\d{1,9})\r?\n")
@@ -196,7 +196,7 @@ def _model(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
         state=state,
         fingerprint=header["fingerprint"],
         calibration=Calibration(**header["calibration"]) if "calibration" in header else None,
-        inference=_inference(header["space"], arrays["space"]) if "space" in header else None,
+        inference=_inference(header["space"], arrays["space"], items) if "space" in header else None,
     )
 
 
@@ -212,7 +212,14 @@ def _bytes_of(space: Space) -> NDArray[np.uint8]:
         return np.fromfile(path, np.uint8)
 
 
-def _inference(header: dict[str, Any], content: NDArray[np.uint8]) -> Inference:
+def _inference(header: dict[str, Any], content: NDArray[np.uint8], items: pd.Index) -> Inference:
     with tempfile.TemporaryDirectory(prefix="dcomp-") as folder:
         content.tofile(path := Path(folder, "space"))
-        return Inference(Space.load(path), sorted_index(header["labelled"]), str(header["digest"]))
+        try:
+            space = Space.load(path)
+        except InputError as error:
+            raise ValueError("the space in it cannot be read, and may be from a newer dcomp") from error
+    labelled = sorted_index(header["labelled"])
+    if (codes_of(labelled, items) < 0).any() or (codes_of(space.items, labelled) < 0).any():
+        raise ValueError("its items are not those of its space")
+    return Inference(space, labelled, str(header["digest"]))

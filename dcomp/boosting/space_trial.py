@@ -68,11 +68,11 @@ class SpaceTrial:
         lines = [fit_line(level.scores, level.truth, level.multilabel) for level in self.levels]
         # More doubt never warrants more certainty.
         slopes = np.minimum.accumulate([line.slope / unit for line in lines]).tolist()
-        offsets = [line.offset for line in lines]
+        offsets, lifts = [line.offset for line in lines], [line.lift for line in lines]
         ascending = np.maximum.accumulate(self.doubts).tolist()
         held = self.held_out
         return replace(
-            model, calibration=Calibration(ascending, slopes, offsets, held.accuracy, len(held.codes))
+            model, calibration=Calibration(ascending, slopes, offsets, lifts, held.accuracy, len(held.codes))
         )
 
 

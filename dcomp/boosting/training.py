@@ -210,12 +210,15 @@ def _warn_if_many(unknown: np.ndarray, advice: str) -> None:
 
 
 def _warn_if_useless(held: HeldOut) -> None:
-    if (
-        len(held.codes) >= _FEWEST_TO_DOUBT
-        and fit_line(held.scores, held.truth, held.multilabel).gain < _LEAST_GAIN
+    n_items, commonest = len(held.codes), held.truth.mean(axis=0).max()
+    if n_items < _FEWEST_TO_DOUBT or held.accuracy > commonest + 2 * np.sqrt(
+        commonest * (1 - commonest) / n_items
     ):
+        return
+    # Where one label is very common, scores can be useful without changing the top label.
+    if fit_line(held.scores, held.truth, held.multilabel).gain < _LEAST_GAIN:
         warn(
-            f"The answers say little or nothing about these labels. A trial labelled {held.accuracy:.0%} of "
-            f"{counted(len(held.codes), 'held-out item')} correctly, and always naming the commonest label gets "
-            f"{held.truth.mean(axis=0).max():.0%}. Do not trust the predictions."
+            f"This model learnt little or nothing about the labels. A trial labelled {held.accuracy:.0%} of "
+            f"{counted(n_items, 'held-out item')} correctly, and always naming the commonest label gets "
+            f"{commonest:.0%}. Do not trust the predictions."
         )

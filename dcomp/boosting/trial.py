@@ -22,6 +22,9 @@ from dcomp.runtime.progress import progress
 _FOLDS, _ENOUGH_HELD_OUT = 4, 300
 _SHARE_OF_ROUNDS, _FEWEST_ROUNDS = 1 / 8, 400
 _EARLIER = 4  # The slope is also fitted after this part of a trial's rounds, to see how it changes.
+# On a table, later rounds mostly use the same answers again, so the slope falls by a higher power than in a trial.
+# It was higher by 0.1 to 0.3 on each of eight simulated tables, from very sparse to dense.
+_REUSE = 0.2
 
 
 def folds(training: LabelledItems, seed: int) -> list[NDArray[np.intp]]:
@@ -62,6 +65,7 @@ class AnswersTrial:
     earlier_scores: Doubles
     n_rounds: int
     unknown: float
+    on_table: bool
 
     @classmethod
     def of(cls, run: Run, answers: IndexedAnswers) -> AnswersTrial:
@@ -83,7 +87,7 @@ class AnswersTrial:
             training.codes[places], np.vstack(scores), training.truth[places], training.multilabel
         )
         unknown = max(_unknown_share(held_out.scores), _unknown_share(np.vstack(probes)))
-        return cls(held_out, np.vstack(earlier), n_rounds, unknown)
+        return cls(held_out, np.vstack(earlier), n_rounds, unknown, answers.n_answers is not None)
 
     def calibration(self, n_rounds: int) -> Calibration:
         """For a model of `n_rounds`. Scores grow with the rounds, and the slope falls as a power of them."""
@@ -93,9 +97,10 @@ class AnswersTrial:
         )
         power = 1.0
         if before.slope and after.slope:
-            power = min(max(math.log(before.slope / after.slope, _EARLIER), 0), 1)
+            power = max(math.log(before.slope / after.slope, _EARLIER), 0)
+            power = min(power + _REUSE * (self.on_table and n_rounds > self.n_rounds), 1)
         slope = after.slope * (self.n_rounds / n_rounds) ** power
-        return Calibration([0.0], [slope], [after.offset], held.accuracy, len(held.codes))
+        return Calibration([0.0], [slope], [after.offset], [after.lift], held.accuracy, len(held.codes))
 
 
 def _scores_without(

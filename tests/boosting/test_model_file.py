@@ -1,5 +1,6 @@
-"""format1.model was trained on the simulated answers in format1.csv. Never write either again:
-they show that what the first release saved still opens and predicts the same."""
+"""format1.model was trained on the simulated answers in format1.csv. format2.model went through a space
+of simulated answers, and format2.csv holds its predictions. Never write any of them again: they show that what
+a release saved still opens and predicts the same."""
 
 import hashlib
 import json
@@ -9,7 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dcomp import Comparisons, TripletBoost
+from dcomp import Comparisons, Space, TripletBoost
+from dcomp.boosting.state import untiled
 from dcomp.errors import InputError
 from tests.boosting import simulated
 from tests.boosting.simulated import assert_same_model
@@ -29,6 +31,49 @@ def test_format_1_opens_and_predicts_the_same():
     assert (model.n_rounds_, model.votes, model.random_state) == (25, "per-label", 0)
     assert model.predict(answers).to_dict() == {"p2": "low", "p6": "middle", "p11": "high"}
     np.testing.assert_allclose(model.decision_function(answers), EXPECTED, rtol=1e-12)
+
+
+def test_format_2_opens_and_predicts_the_same():
+    model, expected = TripletBoost.load(FIXTURES / "format2.model"), pd.read_csv(FIXTURES / "format2.csv")
+    assert (model.via_, model.n_rounds_, len(model.items_)) == ("space", 40, 20)
+    found = model.predict_top(top=3, probabilities=True)
+    assert found["label"].tolist() == expected["label"].tolist()
+    np.testing.assert_allclose(found[["score", "probability"]], expected[["score", "probability"]], rtol=1e-9)
+
+
+def test_the_space_in_a_model_is_a_space_file(tmp_path):
+    first, header, rest = (FIXTURES / "format2.model").read_bytes().split(b"\n", 2)
+    assert first == b"dcomp-model 2"
+    (tmp_path / "space").write_bytes(rest[-32 - json.loads(header)["space"]["bytes"] : -32])
+    inside = TripletBoost.load(FIXTURES / "format2.model").space_
+    pd.testing.assert_frame_equal(Space.load(tmp_path / "space").embedding_, inside.embedding_)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b'"slopes": [', b'"slopes": [1, '),
+        (b'"digest"', b'"digets"'),
+        (b"dcomp-space 1", b"dcomp-spice 1"),
+        (b'"labelled": ["p00"', b'"labelled": ["q00"'),
+    ],
+)
+def test_a_file_of_format_2_that_contradicts_itself_is_damaged(old, new, tmp_path):
+    body = (FIXTURES / "format2.model").read_bytes()[:-32].replace(old, new)
+    (tmp_path / "model").write_bytes(body + hashlib.sha256(body).digest())
+    with pytest.raises(InputError, match="model is damaged"):
+        TripletBoost.load(tmp_path / "model")
+
+
+def test_a_warm_start_gives_an_old_model_probabilities():
+    answers = Comparisons.from_frame(pd.read_csv(FIXTURES / "format1.csv"), kind="triplet")
+    model = TripletBoost.load(FIXTURES / "format1.model")
+    with pytest.raises(InputError, match="no probabilities"):
+        model.predict_proba(answers)
+    labels = pd.Series(model.classes_[untiled(model._model.state.weights, 3).argmax(axis=1)], model.items_)
+    model.set_params(warm_start=True).fit(answers, labels)
+    np.testing.assert_allclose(model.decision_function(answers), EXPECTED, rtol=1e-12)
+    np.testing.assert_allclose(model.predict_proba(answers).sum(axis=1), 1)
 
 
 def test_the_documented_layout_is_enough_to_read_a_file():

@@ -43,6 +43,37 @@ def test_train_and_predict(cli, labels, tmp_path):
     assert pd.read_csv(io.StringIO(cli(*PREDICT, "--items", "items.txt").stdout))["item"].tolist() == [35, 3]
 
 
+def test_a_sparse_table_and_new_items(cli, labels, tmp_path):
+    points, classes = simulated.blobs(110)
+    for name, rows in {
+        "answers": simulated.triplets(points[:100], 3000),
+        "later": simulated.triplets(points, 2000),
+    }.items():
+        pd.DataFrame(rows, columns=["anchor", "near", "far"]).to_csv(f"{name}.csv", index=False)
+    np.save("features.npy", points)
+    pd.DataFrame(points[:100]).rename_axis("item").add_prefix("x").to_csv("known.csv")
+    assert "Through a space: only a space can use features." in cli(*TRAIN, "--features", "known.csv").stderr
+    for source in (["later.csv"], ["--features", "features.npy"]):
+        cli("predict", *source, "--model", "model", "--out", "out.csv", "--explain", "why.csv")
+        predicted = pd.read_csv("out.csv", index_col="item")
+        assert list(predicted) == ["position", "label", "score", "votes", "probability"]
+        assert predicted.index.tolist() == list(range(30, 110))
+        assert (predicted["label"] == classes[30:])[-10:].mean() >= 0.8
+        assert pd.read_csv("why.csv")["inferred"].mean() > 0.9
+    assert "probability" not in cli("predict", "--model", "model", "--no-probabilities").stdout
+
+    TripletBoost.load("model").space_.save("fitted.space")
+    assert "the source is one" in cli("train", "fitted.space", *TRAIN[2:]).stderr
+    refused = cli("train", "fitted.space", *TRAIN[2:], "--via", "answers")
+    assert (refused.exit_code, "--via space" in refused.stderr) == (2, True)
+
+
+def test_a_model_by_the_answers(cli, labels):
+    assert "By the answers: the table is dense" in cli(*TRAIN).stderr
+    assert cli(*PREDICT, "--probabilities").stdout.startswith("item,position,label,score,votes,probability")
+    assert "needs a SOURCE" in cli("predict", "--model", "model").stderr
+
+
 def test_held_out_labels_cannot_reach_the_model(cli, labels, tmp_path):
     result = cli(*TRAIN, "--holdout", 0.3)
     assert "On 9 held-out items" in result.stdout

@@ -67,3 +67,9 @@ def ratings_sides(matrix, j, k):
     sides = np.sign((to_j < to_k).sum(axis=0) - (to_k < to_j).sum(axis=0))
     sides[[j, k]] = 0
     return sides
+
+
+def oracle_sides(oracle, items, first, second):
+    """+1 for each of the items that the oracle puts nearer to `first`, and -1 for the others."""
+    to_pair = oracle.distances(np.asarray(items), np.array([first, second]))
+    return np.where(to_pair[:, 0] <= to_pair[:, 1], 1, -1)
