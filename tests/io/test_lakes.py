@@ -207,3 +207,14 @@ def test_other_logged_tables_are_refused_by_name(tmp_path, title, log):
     with pytest.raises(dcomp.InputError, match=f"t is {title} table") as error:
         dcomp.read(tmp_path)
     assert loose_rows(error) == 4
+
+
+def test_workers_read_keys_conditions_and_nested_rows(tmp_path, client):
+    trials = [
+        {"shown": [at, 10, 11], "pick": at % 2, "phase": "main" if at else "practice"} for at in range(3)
+    ]
+    for site in ("a", "b"):
+        saved(tmp_path, json.dumps({"subject": site, "trials": trials}), f"site={site}/a.jsonl")
+    options = {"kind": "triplet", "columns": "trials.shown", "choice": "trials.pick", "choice_values": "0,1"}
+    table = dcomp.read(tmp_path, **options, keep="site", where=["trials.phase=main", "site=b"])
+    assert table.to_frame().compute().values.tolist() == [[1, 11, 10, "b", "b", 2], [2, 10, 11, "b", "b", 1]]
