@@ -150,9 +150,9 @@ def test_wrong_uses_are_named(tmp_path):
 
 
 def test_the_loop_stops_when_settled_or_when_the_judge_is_broken():
-    judge = Active(Points(np.arange(9.0)[:, None] ** 1.1), kind="most-central", budget=20_000)
+    judge = Active(Points(np.arange(5.0)[:, None] ** 1.1), kind="most-central", budget=20_000)
     answers = dcomp.collect(judge, goal="medoid", n_batches=20)
-    assert dcomp.medoid(dcomp.centrality(answers)) == 4
+    assert dcomp.medoid(dcomp.centrality(answers)) == 2
     assert judge.n_questions < 20_000
     broken = Active(lambda *shown: ["?"] * len(shown[0]), range(12), kind="triplet", budget=500)
     with pytest.warns(dcomp.DcompWarning), pytest.raises(dcomp.DcompError, match="answered only 0 of 32"):
