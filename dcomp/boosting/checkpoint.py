@@ -5,6 +5,7 @@ from typing import Any
 
 from dcomp.boosting.model import Model, read_model, write_model
 from dcomp.errors import InputError
+from dcomp.storage.failures import kind_of
 from dcomp.storage.files import StorageOptions, Url, locate
 
 _MOST_TIME_SAVING = 0.1
@@ -18,7 +19,7 @@ class Checkpoint:
         self._next = 0.0
         filesystem, path = locate(url, storage_options)
         filesystem.invalidate_cache(path)
-        self.found = read_model(url, storage_options) if filesystem.exists(path) else None
+        self.found = read_model(url, storage_options) if kind_of(filesystem, path, url) else None
 
     def is_due(self) -> bool:
         return time.monotonic() >= self._next

@@ -24,6 +24,7 @@ from dcomp.boosting.class_labels import Label
 from dcomp.boosting.state import Rounds, Settings, State, tiled, untiled
 from dcomp.errors import InputError
 from dcomp.space.estimator import Space
+from dcomp.storage.failures import kind_of
 from dcomp.storage.files import StorageOptions, Url, locate, write_whole
 from dcomp.table.ids import codes_of, sorted_index
 
@@ -125,7 +126,7 @@ def write_model(model: Model, url: Url, storage_options: StorageOptions = None) 
 def read_model(url: Url, storage_options: StorageOptions = None) -> Model:
     filesystem, path = locate(url, storage_options)
     filesystem.invalidate_cache(path)
-    if not filesystem.isfile(path):
+    if kind_of(filesystem, path, url) != "file":
         raise InputError(f"There is no model file at {url}. Make one with dcomp train or TripletBoost.save.")
     start = _FIRST_LINE.match(filesystem.cat_file(path, start=0, end=32))
     if start is None:

@@ -67,7 +67,7 @@ _CLUSTER = [
         "wait_for_workers",
         int | None,
         metavar="N",
-        min=1,
+        min=0,
         help="Start once the scheduler has this many. By default 1.",
     ),
     _cluster_option(

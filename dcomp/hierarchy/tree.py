@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dcomp.errors import InputError, name_some
 from dcomp.runtime.notebook import html_table
+from dcomp.storage.failures import kind_of
 from dcomp.storage.files import StorageOptions, Url, locate, write_whole
 from dcomp.table.ids import index_for
 
@@ -91,7 +92,7 @@ class Tree:
     def load(cls, path: Url, *, storage_options: StorageOptions = None) -> Tree:
         """Read a file that `save` wrote, or the folder that `dcomp cluster` wrote."""
         filesystem, location = locate(path, storage_options)
-        if filesystem.isdir(location):
+        if kind_of(filesystem, location, path) == "directory":
             location = f"{location.rstrip('/')}/tree.json"
         advice = "Give a file from Tree.save, or a folder from dcomp cluster."
         try:

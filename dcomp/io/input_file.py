@@ -13,13 +13,16 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import IO
+from typing import IO, cast
 
 import pyarrow as pa
 from fsspec import AbstractFileSystem
+from fsspec.implementations.local import LocalFileSystem
 
 from dcomp.errors import InputError
 from dcomp.io import limits
+from dcomp.runtime.tasks import this_worker
+from dcomp.storage.failures import explained
 from dcomp.storage.scratch import TemporaryFiles
 
 FORMATS = {
@@ -35,6 +38,8 @@ VARIABLE_FORMATS = {".npz": "npz", ".mat": "mat"}
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".lz4": "lz4"}
 
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+
+SHARE_THE_FILE = "Use a bucket or a disk that all workers share, or run without the cluster."
 
 IN_MEMORY_BYTES = 64 * limits.MIB
 _READ_BYTES = limits.MIB
@@ -85,11 +90,32 @@ class InputFile:
         return bool(self.member or self.compression or self.encoding or self.streamed)
 
     @contextlib.contextmanager
+    def reached(self) -> Iterator[None]:
+        """Name the cause if the stored bytes cannot be got, so that it is not taken for damage."""
+        if not isinstance(self.fs, LocalFileSystem):
+            with explained("read", self.label):
+                yield
+            return
+        try:
+            yield
+        except PermissionError:
+            raise InputError(f"{self.label}: permission to read it is denied.") from None
+        except FileNotFoundError:
+            where = (
+                f"The worker {worker} cannot see it. {SHARE_THE_FILE}" if (worker := this_worker()) else ""
+            )
+            raise InputError(f"{self.label}: no such file. {where}".strip()) from None
+
+    def open_stored(self) -> IO[bytes]:
+        with self.reached():
+            stream: IO[bytes] = self.fs.open(self.path, "rb", **({"block_size": 0} if self.streamed else {}))
+        return stream if isinstance(self.fs, LocalFileSystem) else cast(IO[bytes], _Remote(self, stream))
+
+    @contextlib.contextmanager
     def open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         """Open the decompressed bytes, to be read once from the start, and the stored ones beneath them."""
         with contextlib.ExitStack() as stack:
-            whole = {"block_size": 0} if self.streamed else {}
-            stream = stored = stack.enter_context(self.fs.open(self.path, "rb", **whole))
+            stream = stored = stack.enter_context(self.open_stored())
             try:
                 if self.member:
                     stream = stack.enter_context(open_archive(self, stream).open(self.member))
@@ -107,6 +133,35 @@ class InputFile:
                     f"{self.label} cannot be unpacked ({error}). It is damaged, cut short, or "
                     "not what its name says: copy it again."
                 ) from None
+
+
+class _Remote(io.BufferedIOBase):
+    """A stream whose failures are `StorageError`s. The parsers above it take an `OSError` for damage."""
+
+    def __init__(self, file: InputFile, stream: IO[bytes]) -> None:
+        self._file, self._stream = file, stream
+
+    def read(self, size: int | None = -1) -> bytes:
+        with self._file.reached():
+            return self._stream.read(-1 if size is None else size)
+
+    read1 = read
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._stream.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return not self._file.streamed
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
 
 
 def open_archive(file: InputFile, stream: IO[bytes]) -> zipfile.ZipFile:
@@ -135,7 +190,8 @@ def read_range(file: InputFile, start: int, stop: int) -> bytes:
     if start >= stop:
         return b""
     if not file.packed:
-        return bytes(file.fs.cat_file(file.path, start=start, end=stop))
+        with file.reached():
+            return bytes(file.fs.cat_file(file.path, start=start, end=stop))
     content = bytearray()
     for data in _stream(file):
         content += data
@@ -150,7 +206,7 @@ def seekable(file: InputFile) -> Iterator[IO[bytes]]:
     if file.packed:
         yield io.BytesIO(b"".join(_stream(file)))
     else:
-        with file.fs.open(file.path, "rb") as stream:
+        with file.open_stored() as stream:
             yield stream
 
 

@@ -14,9 +14,10 @@ from dcomp.io.contents import Chunk, Contents
 from dcomp.io.formats import blocks, json_rows, text
 from dcomp.io.input_file import InputFile
 from dcomp.io.options import ReadOptions
+from dcomp.io.sending import within_reach
 from dcomp.io.sources import HDF5_RECIPE, STORE_MARKER, EmptyTableError, Source, list_files
 from dcomp.runtime.tasks import compute, task
-from dcomp.storage.scratch import Scratch, workers_see_scratch
+from dcomp.storage.scratch import Scratch, scratch_options, workers_see_scratch
 from dcomp.table.columns.header import NoAnswersError
 
 # The module in `formats`, and its function. They are imported on first use, since some are slow to load.
@@ -50,16 +51,18 @@ def inspect_each(files: Sequence[InputFile], options: ReadOptions) -> list[Conte
             "Name it alone, or ingest the others into it."
         )
     encoding = input_file.checked_encoding(options.encoding)
-    files = [replace(file, encoding=encoding) if file.is_text else file for file in files]
+    files = [replace(file, encoding=encoding) if file.is_text else file for file in within_reach(files)]
     # A metric may be a function that workers cannot import, and they need no credentials twice.
-    options = replace(options, metric=None, storage_options=None)
+    storage_options, options = options.storage_options, replace(options, metric=None, storage_options=None)
     calls = [partial(_inspect, file, options, at >= _FULLY_SAMPLED) for at, file in enumerate(files)]
     # For one file, a round trip to the scheduler would take longer than the call.
     found = (
         compute([task("read-header", each) for each in calls], "Opening files") if calls[1:] else [calls[0]()]
     )
     large = [at for at, contents in enumerate(found) if contents is None]
-    for at, copy in zip(large, _unpacked([files[at] for at in large]), strict=True):
+    with scratch_options(storage_options, like=files[large[0]].url if large else ""):
+        copies = _unpacked([files[at] for at in large])
+    for at, copy in zip(large, copies, strict=True):
         # On the client, so that the chunks keep the scratch folder alive.
         found[at] = _inspect(copy, options, brief=False)
 
@@ -89,12 +92,6 @@ def _inspect(file: InputFile, options: ReadOptions, brief: bool) -> Contents | N
         contents: Contents = inspect(file, size, options)
     except NoAnswersError as error:
         return Contents.empty(file, no_table=str(error))
-    except PermissionError:
-        raise InputError(f"{file.label}: permission to read it is denied.") from None
-    except FileNotFoundError:
-        raise InputError(
-            f"{file.label}: no such file. On a cluster, every worker must see it at this path."
-        ) from None
     if brief:  # Samples travel to the client, thousands at a time.
         return replace(contents, first_rows=[[cell[:200] for cell in row] for row in contents.sample[:40]])
     return contents

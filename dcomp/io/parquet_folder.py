@@ -4,6 +4,7 @@ import logging
 import os
 import posixpath
 import re
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
-from dcomp.errors import InputError, name_some
+from dcomp.errors import DcompError, InputError, name_some
 from dcomp.io.sources import INCOMPLETE
 from dcomp.runtime.tasks import compute
 from dcomp.storage.files import StorageOptions, Url, draft_name, locate
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 ToRows = Callable[[Block, pa.Array], pa.Table]
 
+_SECONDS_FOR_COPIES = 3600
 _OURS = re.compile(rf"rows-\d+\.parquet|\.DS_Store|{INCOMPLETE}")
 
 
@@ -109,6 +111,20 @@ def _publish(fs: AbstractFileSystem, draft: str, path: str, names: list[str], ol
             os.replace(written, final)
     else:
         fs.copy(drafts, finals, on_error="raise")
+        _wait_for_copies(fs, path, drafts, finals)
     for name in sorted(set(old) - {*names, INCOMPLETE}):
         fs.rm_file(f"{path}/{name}")
     fs.rm_file(f"{path}/{INCOMPLETE}")
+
+
+def _wait_for_copies(fs: AbstractFileSystem, path: str, drafts: list[str], finals: list[str]) -> None:
+    """Azure answers before a copy is made. Until then it is empty, and removing its draft would leave it so."""
+    deadline = time.monotonic() + _SECONDS_FOR_COPIES
+    while True:
+        fs.invalidate_cache()
+        sizes = {name: info["size"] for name, info in fs.find(path, detail=True).items()}
+        if all(sizes.get(final) == sizes[draft] for draft, final in zip(drafts, finals, strict=True)):
+            return
+        if time.monotonic() > deadline:
+            raise DcompError(f"The storage has not finished copying the files in {path}. Write it again.")
+        time.sleep(0.5)

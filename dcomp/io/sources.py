@@ -1,5 +1,6 @@
 """Find the files: from a path, glob, folder, zip archive or URL to the files that it stands for."""
 
+import contextlib
 import fnmatch
 import glob
 import json
@@ -12,15 +13,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-import fsspec
 from fsspec import AbstractFileSystem
-from fsspec.implementations.local import LocalFileSystem
 
 from dcomp.errors import InputError, name_some, warn
 from dcomp.io import lakes, limits
 from dcomp.io.input_file import COMPRESSIONS, FORMATS, VARIABLE_FORMATS, InputFile, Keys, open_archive
 from dcomp.io.options import ReadOptions
-from dcomp.storage.files import locate
+from dcomp.storage.failures import MissingFileError, explained, kind_of
+from dcomp.storage.files import address_of, locate
 from dcomp.storage.redaction import without_credentials
 from dcomp.table.conditions import Condition
 
@@ -102,7 +102,10 @@ def _all_stored_files(source: Source, storage_options: Mapping[str, Any] | None)
                 f"A source is a path or a URL, not {type(url).__name__}. For data in memory, use "
                 "Comparisons.from_frame or Comparisons.from_array."
             )
-        yield from _stored_files(os.fspath(url), storage_options)
+        address = os.fspath(url)
+        with explained("list", address, storage_options) if "://" in address else contextlib.nullcontext():
+            files = _stored_files(address, storage_options)
+        yield from files
 
 
 def _stored_files(url: str, storage_options: Mapping[str, Any] | None) -> list[InputFile]:
@@ -159,10 +162,10 @@ def _folder(
     """The data files in a folder. `snapshots` remembers which folders above it are Delta tables."""
     if (top := lakes.without_keys(path)) != path:
         if top not in snapshots:
-            is_delta = fs.exists(f"{top}/{lakes.DELTA_LOG}")
+            is_delta = kind_of(fs, f"{top}/{lakes.DELTA_LOG}", label)
             snapshots[top] = lakes.delta_files(fs, top, _label(url, fs, top)) if is_delta else None
         if (snapshot := snapshots[top]) is not None:
-            return _within(snapshot, path, _url(url, fs, path))
+            return _within(snapshot, path, address_of(path, fs, url))
     sizes = {
         each[len(path) + 1 :]: entry["size"] for each, entry in fs.find(path or "/", detail=True).items()
     }
@@ -174,7 +177,9 @@ def _folder(
         own_path, own_label = (f"{start}/{folder}".rstrip("/") for start in (path, label))
         if title != "Delta":
             raise lakes.refusal(own_label, title, "which dcomp does not read", "Export it as plain Parquet.")
-        entries |= _within(lakes.delta_files(fs, own_path, own_label), own_path, _url(url, fs, own_path))
+        entries |= _within(
+            lakes.delta_files(fs, own_path, own_label), own_path, address_of(own_path, fs, url)
+        )
     loose = [name for name in sizes if not name.startswith(tuple(tables))]
     chosen = _data_files(loose, label, may_lack=bool(tables))
     return entries | {f"{path}/{name}": _Entry(sizes[name]) for name in sorted(chosen)}
@@ -208,26 +213,14 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "_", "~$"))
 
 
-def _url(source: str, fs: AbstractFileSystem, path: str) -> str:
-    """The address of a path on the file system of a source."""
-    if isinstance(fs, LocalFileSystem):
-        return path
-    first, chained, rest = source.partition("::")
-    scheme, _, location = first.partition("://")
-    # File systems such as sftp and hdfs leave the host out of their paths, and buckets may have a prefix.
-    own = fsspec.core.strip_protocol(first).strip("/")
-    host = location.rstrip("/").removesuffix(own)
-    return f"{scheme}://{host}{path.lstrip('/')}{chained}{rest}"
-
-
 def _label(source: str, fs: AbstractFileSystem, path: str) -> str:
-    return without_credentials(_url(source, fs, path))
+    return without_credentials(address_of(path, fs, source))
 
 
 def _file(
     source: str, fs: AbstractFileSystem, path: str, entry: _Entry, label: str | None = None
 ) -> InputFile:
-    url = _url(source, fs, path)
+    url = address_of(path, fs, source)
     name, compression = without_compression(posixpath.basename(path))
     file = InputFile(
         url, label or without_credentials(url), name, fs, path, entry.size, compression=compression
@@ -240,9 +233,10 @@ def _file(
 def _web_file(url: str, fs: AbstractFileSystem, path: str) -> InputFile:
     label = without_credentials(url)
     try:
-        size = fs.info(path)["size"]
-    except FileNotFoundError:
-        raise InputError(f"{label}: no such file, or the server cannot be reached.") from None
+        with explained("read", url):
+            size = fs.info(path)["size"]
+    except MissingFileError:
+        raise InputError(f"{label}: no such file.") from None
     name, compression = without_compression(posixpath.basename(urlsplit(url).path))
     return InputFile(url, label, name, fs, path, size or 0, compression=compression, streamed=True)
 

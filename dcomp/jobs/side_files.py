@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from dcomp.errors import InputError
 from dcomp.io.input_file import InputFile
-from dcomp.storage.failures import explained
+from dcomp.storage.failures import explained, kind_of
 from dcomp.storage.files import StorageOptions, locate
 from dcomp.store.fingerprints import content_id, fingerprint
 
@@ -29,7 +29,7 @@ class SideFiles:
         with explained("read", address, self.storage_options):
             fs, path = locate(address, self.storage_options)
             fs.invalidate_cache()
-            if fs.isfile(path):
+            if kind_of(fs, path, address) == "file":
                 paths = [path]
             else:
                 paths = [

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 import os
 import posixpath
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from dcomp.errors import InputError, name_some, warn
-from dcomp.storage.files import locate
+from dcomp.storage.failures import MissingFileError, explained, kind_of
+from dcomp.storage.files import address_of, locate
 
 Pixels = NDArray[np.uint8]
 Images = str | os.PathLike[str] | Mapping[Any, Any] | NDArray[Any]
@@ -86,21 +89,30 @@ def placeholder() -> Pixels:
 def _files_by_name(folder: str, storage_options: Mapping[str, Any] | None) -> dict[str, str]:
     # Names are looked up in a listing, never joined into a path, so no id can leave the folder.
     fs, root = locate(folder, storage_options)
-    if not fs.isdir(root):
+    if kind_of(fs, root, folder) != "directory":
         raise InputError(f"{folder} is not a folder. Give the folder that holds the items' images.")
     paths = [path for path in fs.find(root) if path.lower().endswith(_SUFFIXES)]
     files: dict[str, str] = {}
     for path in sorted(paths, key=lambda path: (path.count("/"), path)):
         for name in (path[len(root) :].lstrip("/"), posixpath.basename(path)):
             for key in (name, posixpath.splitext(name)[0]):
-                files.setdefault(key, fs.unstrip_protocol(path))
+                files.setdefault(key, address_of(path, fs, folder))
     return files
+
+
+def _opened(url: str, storage_options: Mapping[str, Any] | None) -> IO[bytes]:
+    """A server that fails is an error, where a missing or damaged picture only gets a placeholder."""
+    fs, path = locate(url, storage_options)
+    if "://" not in url:
+        return open(path, "rb")
+    with contextlib.suppress(MissingFileError), explained("read", url, storage_options):
+        return io.BytesIO(fs.cat_file(path))
+    raise FileNotFoundError(path)
 
 
 def _decode(url: str, size: int, storage_options: Mapping[str, Any] | None) -> NDArray[Any] | None:
     try:
-        fs, path = locate(url, storage_options)
-        with fs.open(path, "rb") as file, Image.open(file, formats=_FORMATS) as image:
+        with _opened(url, storage_options) as file, Image.open(file, formats=_FORMATS) as image:
             # A JPEG decodes much faster at a fraction of its size. Reducing fails on 16-bit images.
             image.draft(None, (2 * size, 2 * size))
             image.thumbnail((size, size), reducing_gap=None)

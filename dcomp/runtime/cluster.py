@@ -4,8 +4,9 @@ import contextlib
 import logging
 import pkgutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ import dask
 
 import dcomp
 from dcomp.errors import DcompError, InputError, how_to_install, name_some
+from dcomp.runtime.tasks import checking_workers, current_client
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -24,20 +26,29 @@ log = logging.getLogger("dcomp")
 
 @contextlib.contextmanager
 def connect(
-    scheduler: str | None, workers: int | None, *, wait_for: int | None = None, timeout: float | None = None
+    scheduler: str | None,
+    workers: int | None,
+    *,
+    wait_for: int | None = None,
+    timeout: float | None = None,
+    check: Callable[[], None] = lambda: None,
 ) -> Iterator[None]:
     """Use the cluster at `scheduler`, or start `workers` local processes. With neither, use threads.
 
     A scheduler has `timeout` seconds to answer, and as long again to have `wait_for` workers.
-    TLS is set up by Dask's own settings.
+    TLS is set up by Dask's own settings. When workers join later, their version is checked, and then `check` runs.
     """
     if scheduler is None and workers is None:
-        yield
+        with contextlib.ExitStack() as stack:
+            if own := current_client():
+                stack.enter_context(checking_workers(own, partial(_check_newcomers, own, check)))
+            yield
         return
     if scheduler is not None and workers is not None:
         raise InputError("Pass `scheduler=` to use a cluster, or `workers=` to start one, not both.")
 
     from distributed import Client, KilledWorker, LocalCluster
+    from distributed.comm import CommClosedError
 
     with contextlib.ExitStack() as stack:
         if scheduler is None:
@@ -51,7 +62,10 @@ def connect(
         else:
             seconds = timeout or float(dask.config.get("dcomp.timeout", DEFAULT_TIMEOUT))
             client = stack.enter_context(_reach(scheduler, seconds))
-            _wait(client, wait_for or int(dask.config.get("dcomp.wait-for-workers", 1)), seconds)
+            wanted = int(dask.config.get("dcomp.wait-for-workers", 1)) if wait_for is None else wait_for
+            _wait(client, wanted, seconds)
+            # Watching starts first, so that no worker can slip in between.
+            stack.enter_context(checking_workers(client, partial(_check_newcomers, client, check)))
             _check_versions(client)
         try:
             yield
@@ -60,7 +74,11 @@ def connect(
                 f"Workers kept dying on the task {error.task}, most likely for lack of memory. "
                 "See their logs, and give each thread more memory."
             ) from error
-        except CancelledError as error:
+        except Exception as error:
+            # Once the scheduler is lost, each of the client's calls fails in a way of its own.
+            lost = client.status != "running" and not isinstance(error, DcompError)
+            if not (lost or isinstance(error, CancelledError | CommClosedError)):
+                raise
             raise DcompError(
                 f"The cluster dropped the work: {str(error) or 'no reason given.'} See the scheduler's log."
             ) from error
@@ -86,8 +104,11 @@ def _reach(address: str, seconds: float) -> "Client":
 
 
 def _wait(client: "Client", wanted: int, seconds: float) -> None:
-    if len(client.nthreads()) < wanted:
-        log.info("Waiting up to %g s for workers (%d wanted).", seconds, wanted)
+    if len(client.nthreads()) >= wanted:
+        return
+    log.info("Waiting up to %g s for workers (%d wanted).", seconds, wanted)
+    # An adaptive cluster starts no worker until it has a task.
+    bait = client.submit(int, key=f"wait-for-workers-{client.id}")
     try:
         client.wait_for_workers(wanted, timeout=seconds)
     except TimeoutError:
@@ -95,14 +116,23 @@ def _wait(client: "Client", wanted: int, seconds: float) -> None:
             f"After {seconds:g} s the cluster has {len(client.nthreads())} of the {wanted} workers wanted. "
             "Start more, or allow longer with `timeout=`."
         ) from None
+    finally:
+        bait.release()
 
 
-def _check_versions(client: "Client") -> None:
+def _check_newcomers(client: "Client", check: Callable[[], None], workers: list[str]) -> None:
+    _check_versions(client, workers)
+    check()
+
+
+def _check_versions(client: "Client", workers: list[str] | None = None) -> None:
     """The scheduler needs dcomp too, because it unpickles the graph."""
     # A function of the standard library, which runs where dcomp is missing.
     probe = (pkgutil.resolve_name, "dcomp:__version__")
+    answers = client.run(*probe, workers=workers, on_error="return")
+    # A worker that cannot be reached has left, and Dask repeats its tasks.
     versions = {
-        f"worker {address}": found for address, found in client.run(*probe, on_error="return").items()
+        f"worker {address}": found for address, found in answers.items() if not isinstance(found, OSError)
     }
     try:
         versions["the scheduler"] = client.run_on_scheduler(*probe)

@@ -1,15 +1,28 @@
 """The threads and memory of the caller's cluster, or else of this machine."""
 
+from typing import TYPE_CHECKING
+
 import dask
 import dask.system
 
 from dcomp.runtime.tasks import current_client
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def workers_of(client: "Client") -> dict[str, int]:
+    """Each worker's threads. A cluster that has none yet is given a task, which makes an adaptive one start some."""
+    if not (workers := client.nthreads()):
+        client.submit(int, pure=False).result()
+        workers = client.nthreads()
+    return dict(workers)
+
 
 def thread_count() -> int:
     """How many tasks can run at once."""
     if client := current_client():
-        return max(1, sum(client.nthreads().values()))
+        return max(1, sum(workers_of(client).values()))
     return int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT)
 
 
@@ -34,5 +47,5 @@ def worker_size() -> int:
 def _workers() -> list[tuple[int | None, int]]:
     """Each worker's memory limit and threads. Unless told otherwise, some releases of Dask list only five."""
     client = current_client()
-    workers = client.scheduler_info(n_workers=-1)["workers"].values() if client else ()
+    workers = client.scheduler_info(n_workers=-1)["workers"].values() if client and workers_of(client) else ()
     return [(worker["memory_limit"], worker["nthreads"]) for worker in workers]

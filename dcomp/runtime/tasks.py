@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _MOST_LAYERS = 64
+
+# For each client, the workers that have been checked, and the check.
+_watches: dict[str, tuple[set[str], Callable[[list[str]], None]]] = {}
 
 
 def task(name: str, function: Callable[..., Any], *args: Any) -> Delayed:
@@ -88,8 +91,49 @@ def current_client() -> "Client | None":
     return owner if isinstance(owner, Client) else None
 
 
+def this_worker() -> str | None:
+    """The address of the worker that runs this task, if one does."""
+    if "distributed" not in sys.modules:
+        return None
+    from distributed import get_worker
+
+    try:
+        return str(get_worker().address)
+    except ValueError:
+        return None
+
+
+@contextlib.contextmanager
+def checking_workers(client: "Client", check: Callable[[list[str]], None]) -> Iterator[None]:
+    """Within the block, `compute` gives no result before `check` has passed the workers that have joined."""
+    _watches[client.id] = set(client.nthreads()), check
+    try:
+        yield
+    finally:
+        _watches.pop(client.id, None)
+
+
 def compute(tasks: Any, title: str = "") -> Any:
     """The value of a Delayed, or of a list, tuple or dict of them. A title gives it a progress bar."""
+    try:
+        result = _compute(tasks, title)
+    except Exception:
+        _check_newcomers()  # One of them may be the cause.
+        raise
+    _check_newcomers()
+    return result
+
+
+def _check_newcomers() -> None:
+    client = current_client() if _watches else None
+    if client and client.id in _watches and client.status == "running":
+        known, check = _watches[client.id]
+        if new := sorted(client.nthreads().keys() - known):
+            check(new)
+            known.update(new)
+
+
+def _compute(tasks: Any, title: str) -> Any:
     if not (title and progress_wanted()):
         many = isinstance(tasks, list) and len(tasks) > _MOST_LAYERS
         return dask.base.compute(task("collect", _identity, tasks) if many else tasks)[0]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcomp.errors import InputError
+from dcomp.storage.failures import kind_of
 from dcomp.storage.files import StorageOptions, Url, locate, write_whole
 
 FORMAT = 1
@@ -56,7 +57,7 @@ def read_archive(
     filesystem, path = locate(url, storage_options)
     filesystem.invalidate_cache(path)
     what = kind.replace("-", " ")
-    if not filesystem.isfile(path):
+    if kind_of(filesystem, path, url) != "file":
         raise InputError(f"There is no {what} file at {url}. Make one with dcomp fit or Space.save.")
     start = _first_line(kind, filesystem.cat_file(path, start=0, end=48))
     if start is None:

@@ -9,6 +9,7 @@ import numpy as np
 from dcomp.errors import InputError
 from dcomp.space.archive import CHECKPOINT, Arrays, read_archive, write_archive
 from dcomp.space.state import State
+from dcomp.storage.failures import kind_of
 from dcomp.storage.files import StorageOptions, Url, locate
 
 _LEAST_SECONDS, _SHARE_OF_TIME = 1.0, 0.1
@@ -31,7 +32,7 @@ class Checkpoint:
             return
         filesystem, path = locate(url, storage_options)
         filesystem.invalidate_cache(path)
-        if not filesystem.exists(path):
+        if kind_of(filesystem, path, url) is None:
             self.save()  # A place that cannot be written should fail before the work.
         elif read_archive(CHECKPOINT, self._restore, url, storage_options) != fingerprint:
             raise InputError(

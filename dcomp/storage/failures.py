@@ -5,10 +5,13 @@ None of them is an `InputError`, so the command line exits with status 1, and a 
 
 import contextlib
 import errno
+import os
 from collections.abc import Iterator
 
+from fsspec import AbstractFileSystem
+
 from dcomp.errors import DcompError
-from dcomp.storage.files import StorageOptions
+from dcomp.storage.files import StorageOptions, Url
 from dcomp.storage.redaction import redact
 
 # Their errors share no base class.
@@ -42,11 +45,18 @@ def explained(action: str, url: str, storage_options: StorageOptions = None) -> 
             raise
         kind, advice = _diagnosis(error)
         # A library that wraps the server's answer often has only the path to say itself.
-        worded = error if _status(error) is None or not isinstance(error, FileNotFoundError) else _root(error)
+        worded = _root(error) if isinstance(error, FileNotFoundError) and not is_missing(error) else error
         text = str(getattr(worded, "strerror", None) or worded).partition("\nRequestId")[0]
         cause = " ".join(text.split()).rstrip(".") or type(error).__name__
         # The original is not chained, because its text may hold a signed URL.
         raise kind(redact(f"Cannot {action} {url}: {cause}. {advice}", storage_options)) from None
+
+
+def kind_of(filesystem: AbstractFileSystem, path: str, url: Url) -> str | None:
+    """What is at a path: "file", "directory", or None. fsspec's `isfile` takes a server's failure for absence."""
+    with contextlib.suppress(MissingFileError), explained("read", os.fspath(url)):
+        return str(filesystem.info(path)["type"])
+    return None
 
 
 def is_storage_failure(error: BaseException) -> bool:
@@ -60,13 +70,17 @@ def is_storage_failure(error: BaseException) -> bool:
 
 def is_missing(error: BaseException) -> bool:
     """Whether the file is really absent. fsspec says so of a web server that is down or that refuses, too."""
-    root = _root(error)
-    unanswered = _library(root) in _PROVIDERS and _status(error) is None and root is not error
+    unanswered = _library(_root(error)) == "aiohttp" and _status(error) is None
     return (
         isinstance(error, FileNotFoundError | NotADirectoryError)
         and _status(error) in (None, 404, 410)
         and not unanswered
     )
+
+
+def is_lasting(error: BaseException) -> bool:
+    """Whether asking again would fail again: the file is absent, or the credentials are wrong or missing."""
+    return _diagnosis(error)[0] in (MissingFileError, DeniedError) or "NoCredentials" in type(error).__name__
 
 
 def _diagnosis(error: BaseException) -> tuple[type[StorageError], str]:
@@ -80,6 +94,12 @@ def _diagnosis(error: BaseException) -> tuple[type[StorageError], str]:
         return DeniedError, "Check the credentials and their permissions."
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return FullError, "Free some space, and run it again."
+    if status == 400:
+        # S3 says no more than this of an expired token, if the request was for a file's size.
+        return (
+            StorageError,
+            "If the credentials have expired, renew them. Otherwise check the address and region.",
+        )
     if status is not None and (status in (408, 429) or status >= 500):
         return StorageError, f"The server answered {status}, which usually passes. Run it again later."
     return StorageError, "Check the address, the credentials and that the storage is up."

@@ -16,7 +16,15 @@ from dcomp.errors import DcompError, InputError, how_to_install
 Url = str | os.PathLike[str]
 StorageOptions = Mapping[str, Any] | None
 
-_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "abfs": "azure"}
+_EXTRAS = {
+    "s3": "s3",
+    "s3a": "s3",
+    "gs": "gcs",
+    "gcs": "gcs",
+    "az": "azure",
+    "abfs": "azure",
+    "abfss": "azure",
+}
 
 
 def locate(url: Url, storage_options: StorageOptions = None) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -32,6 +40,21 @@ def locate(url: Url, storage_options: StorageOptions = None) -> tuple[fsspec.Abs
     except ValueError as error:
         raise InputError(f"Cannot open this address: {error}.") from error
     return filesystem, path
+
+
+def address_of(path: str, filesystem: fsspec.AbstractFileSystem, source: str) -> str:
+    """The address of another path on the file system that `source` led to."""
+    if isinstance(filesystem, LocalFileSystem):
+        return path
+    first, chained, rest = source.partition("::")
+    scheme, _, location = first.partition("://")
+    host = location.partition("/")[0]
+    if "abfs" in filesystem.protocol and "@" in host:
+        # In container@account, the container is also the first part of every path.
+        return f"{scheme}://{host}/{path.partition('/')[2]}{chained}{rest}"
+    # File systems such as sftp and hdfs leave the host out of their paths, and buckets may have a prefix.
+    own = fsspec.core.strip_protocol(first).strip("/")
+    return f"{scheme}://{location.rstrip('/').removesuffix(own)}{path.lstrip('/')}{chained}{rest}"
 
 
 def read_ranges(

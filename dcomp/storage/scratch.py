@@ -2,24 +2,33 @@
 
 import contextlib
 import os
+import pickle
 import shutil
 import tempfile
 import uuid
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
+import cloudpickle
 import dask
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from dcomp.errors import DcompError, InputError, name_some
 from dcomp.runtime.fence import Fence
+from dcomp.runtime.resources import workers_of
 from dcomp.runtime.tasks import current_client
-from dcomp.storage.files import locate, replacing
+from dcomp.storage.failures import StorageError, explained, is_lasting, is_storage_failure
+from dcomp.storage.files import StorageOptions, locate, replacing
+from dcomp.storage.redaction import redact
 
-# Whether the workers of each client see this machine's temporary folder.
-_seen_by: dict[str, bool] = {}
+_OPTIONS = "dcomp.scratch-options"
+
+# For each client and scratch location, whether each worker sees it.
+_seen_by: dict[tuple[str, str], dict[str, bool]] = {}
+_in_use: "weakref.WeakSet[Scratch]" = weakref.WeakSet()
 
 
 class TemporaryFiles:
@@ -68,31 +77,73 @@ class Scratch(TemporaryFolder):
 
     def __init__(self) -> None:
         if location := dask.config.get("dcomp.scratch", None):
-            fs, parent = locate(location)
+            fs, parent = locate(location, dask.config.get(_OPTIONS, None))
             super().__init__(fs, f"{parent.rstrip('/')}/dcomp-{uuid.uuid4().hex}")
         else:
             super().__init__(*locate(tempfile.mkdtemp(prefix="dcomp-")))
+        _in_use.add(self)
+
+
+def scratch_options(storage_options: StorageOptions, *, like: str) -> contextlib.AbstractContextManager[Any]:
+    """Let scratch space use the options that were given for the URL `like`, if it is on the same kind of storage."""
+    location = os.fspath(dask.config.get("dcomp.scratch", None) or "")
+    applies = storage_options and "://" in location and "://" in like and _driver(location) is _driver(like)
+    return dask.config.set({_OPTIONS: storage_options} if applies else {})
+
+
+def _driver(url: str) -> Any:
+    return fsspec.get_filesystem_class(url.partition("://")[0].rpartition("::")[2])
 
 
 def _remove(fs: fsspec.AbstractFileSystem, path: str) -> None:
     # Files that are left over are no reason to fail finished work, or to hide another error.
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(StorageError), explained("remove", path):
         if isinstance(fs, LocalFileSystem):
-            shutil.rmtree(path, ignore_errors=True)  # fsspec would take brackets in the path for a pattern.
-        else:
-            fs.invalidate_cache()
-            fs.rm(path, recursive=True)
+            shutil.rmtree(path, ignore_errors=True)
+            return
+        # fsspec's `rm` would take brackets in the path for a pattern.
+        fs.invalidate_cache()
+        for file in fs.find(path):
+            fs.rm_file(file)
 
 
 def workers_see_scratch() -> bool:
-    """Whether a `Scratch()` would be visible to every worker."""
+    """Whether a `Scratch()` would be visible to every worker. It is an error if one that was named is not."""
     client = current_client()
-    if client is None or dask.config.get("dcomp.scratch", None):
+    if client is None:
         return True
-    if client.id not in _seen_by:
+    location = dask.config.get("dcomp.scratch", None)
+    seen, workers = _seen_by.setdefault((client.id, str(location)), {}), workers_of(client)
+    if new := sorted(workers.keys() - seen.keys()):
         with Scratch() as probe:
-            answers = client.run(os.path.isdir, probe.path, on_error="ignore")
-        if not answers:
-            return False
-        _seen_by[client.id] = all(answers.values())
-    return _seen_by[client.id]
+            with explained("write in the scratch space", str(location or probe.path)):
+                probe.fs.pipe_file(f"{probe.path}/probe", b"")
+            # As bytes, because a worker that lacks the storage's library or settings must get to say so.
+            seen |= client.run(_sees, cloudpickle.dumps(probe.fs), probe.path, workers=new, on_error="ignore")
+    blind = [worker for worker in workers if seen.get(worker) is False]
+    if blind and location:
+        raise InputError(
+            f"The workers {name_some(blind, 3)} cannot read the scratch space {redact(str(location))}. Give them "
+            "its disk or its credentials, or name another place with `scratch=`."
+        )
+    return not blind
+
+
+def check_scratch_in_use() -> None:
+    """For when workers have joined: they too must see what the others were given in scratch space."""
+    if any(each.close.alive for each in list(_in_use)) and not workers_see_scratch():
+        raise DcompError(
+            "A worker that joined late cannot see this machine's temporary folder, which the others could. "
+            "Name a place that all workers see with `scratch=`, and run it again."
+        )
+
+
+def _sees(pickled_fs: bytes, folder: str) -> bool:
+    try:
+        pickle.loads(pickled_fs).cat_file(f"{folder}/probe")
+    except Exception as error:
+        # A server that is briefly down says nothing about this worker.
+        if is_storage_failure(error) and not is_lasting(error):
+            raise
+        return False
+    return True

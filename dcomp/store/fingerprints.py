@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import dask
 from dask.delayed import Delayed
+from fsspec.implementations.local import LocalFileSystem
 
 from dcomp.errors import DcompError
 from dcomp.io.input_file import InputFile
+from dcomp.io.sending import workers_without
 from dcomp.runtime.tasks import compute, task
 from dcomp.storage.failures import explained
 from dcomp.storage.redaction import without_credentials
@@ -55,7 +58,11 @@ def fingerprint(
         ]
     ids = {each.url: known.get((recorded_as(each.url), each.stamp)) if each.stamp else None for each in found}
     digests = {each.url: _hash_tasks(each) for each in found if ids[each.url] is None}
-    hashed = dict(zip(digests, compute(list(digests.values()), "Hashing"), strict=True))
+    local = [
+        each.file.path for each in found if each.url in digests and isinstance(each.file.fs, LocalFileSystem)
+    ]
+    with dask.config.set({"scheduler": "threads"} if local and workers_without(local) else {}):
+        hashed = dict(zip(digests, compute(list(digests.values()), "Hashing"), strict=True))
     columns, held = {fold(name) for name in carried if isinstance(name, str)}, set(known.values())
 
     def id_of(each: Fingerprint) -> str:
@@ -108,8 +115,7 @@ def _hash_tasks(found: Fingerprint) -> list[Delayed]:
 def _hash_blocks(file: InputFile, start: int, n_blocks: int | None) -> bytes:
     """The digests of so many blocks, or of all to the end."""
     digests: list[bytes] = []
-    settings = {"block_size": 0} if file.streamed else {}
-    with explained("read", file.url), file.fs.open(file.path, "rb", **settings) as stream:
+    with explained("read", file.url), file.open_stored() as stream:
         if start:
             stream.seek(start)
         while len(digests) != n_blocks:

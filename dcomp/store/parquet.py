@@ -6,7 +6,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dcomp.errors import DcompError
+from dcomp.errors import DcompError, InputError
+from dcomp.io.input_file import SHARE_THE_FILE
+from dcomp.io.sources import STORE_MARKER
+from dcomp.runtime.tasks import this_worker
 from dcomp.storage.failures import MissingFileError
 from dcomp.store.folder import Folder
 from dcomp.store.manifest import File
@@ -47,6 +50,8 @@ def fetch(store: Folder, file: File) -> pa.Buffer:
     try:
         content = store.buffer(file.path)
     except MissingFileError:
+        if (worker := this_worker()) and not store.holds(STORE_MARKER):
+            raise InputError(f"The worker {worker} cannot see the store {store}. {SHARE_THE_FILE}") from None
         raise DcompError(
             f"{store}/{file.path} is missing. If this is an earlier version, a vacuum has removed it; "
             "otherwise restore the file, or rebuild the store by an ingest with `replace=True`."

@@ -40,7 +40,7 @@ def cluster(
     check_linkage(linkage)
     _check_folder(out, storage_options)
     tables = [f"{out}/{name}.csv" for name in ("items", "linkage")]
-    check_outputs(reads=source.urls, tables=tables, storage_options=storage_options)
+    check_outputs(reads=[*source.urls, init], tables=tables, storage_options=storage_options)
     model = Hierarchy(
         linkage,
         init=None if init is None else read_initial_clusters(init, source.side_options),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import dask
 
 from dcomp.runtime.cluster import connect
+from dcomp.storage.scratch import check_scratch_in_use
 
 
 def configured_scheduler() -> str | None:
@@ -25,6 +26,6 @@ def on_cluster(
     """With neither `scheduler` nor `workers`, the block runs on the caller's client or on threads."""
     with (
         dask.config.set({"dcomp.scratch": scratch} if scratch else {}),
-        connect(scheduler, workers, wait_for=wait_for_workers, timeout=timeout),
+        connect(scheduler, workers, wait_for=wait_for_workers, timeout=timeout, check=check_scratch_in_use),
     ):
         yield

@@ -52,6 +52,8 @@ spec:
             - name: scheduler
               image: *image
               command: [dask, scheduler, --host, 0.0.0.0, --port, "8786", --dashboard-address, "0.0.0.0:8787"]
+              # The scheduler unpickles each graph, and with it the file systems that its tasks use.
+              envFrom: *storage
               ports:
                 - {name: tcp-comm, containerPort: 8786, protocol: TCP}
                 - {name: http-dashboard, containerPort: 8787, protocol: TCP}

@@ -1,5 +1,6 @@
 """Places to keep a store, and answers to put in it."""
 
+import base64
 import contextlib
 import os
 import random
@@ -106,6 +107,20 @@ def new_bucket(endpoint, prefix="bucket"):
     return place
 
 
+def azure_options(endpoint):
+    key = base64.b64encode(SECRET.encode()).decode()
+    settings = (
+        f"DefaultEndpointsProtocol=http;AccountName=dummy;AccountKey={key};BlobEndpoint={endpoint}/dummy;"
+    )
+    return {"connection_string": settings}
+
+
+def new_container(endpoint):
+    place = Place(f"az://container-{uuid.uuid4().hex[:12]}", azure_options(endpoint))
+    place.fs.mkdir(place.url)
+    return place
+
+
 @pytest.fixture(scope="session")
 def moto():
     with moto_server() as (endpoint, _):
@@ -118,13 +133,18 @@ def disk(tmp_path):
 
 
 ON_SEAWEEDFS = pytest.param("seaweedfs", marks=pytest.mark.services)
-EVERYWHERE = ["disk", pytest.param("moto", marks=pytest.mark.slow), ON_SEAWEEDFS]
+ON_AZURITE = pytest.param("azurite", marks=pytest.mark.services)
+DISK_AND_S3 = ["disk", pytest.param("moto", marks=pytest.mark.slow), ON_SEAWEEDFS]
+EVERYWHERE = [*DISK_AND_S3, ON_AZURITE]
 
 
-@pytest.fixture(params=["disk", "moto", ON_SEAWEEDFS])
+@pytest.fixture(params=["disk", "moto", ON_SEAWEEDFS, ON_AZURITE])
 def place(request):
     if request.param == "disk":
         yield request.getfixturevalue("disk")
+        return
+    if request.param == "azurite":
+        yield new_container(os.environ["DCOMP_TEST_AZURE_ENDPOINT"])
         return
     moto = request.param == "moto"
     yield new_bucket(request.getfixturevalue("moto") if moto else os.environ["DCOMP_TEST_S3_ENDPOINT"])

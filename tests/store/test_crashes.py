@@ -8,7 +8,7 @@ import pytest
 import dcomp
 from dcomp.store.versions import MARKER, Store
 from tests.store.crashing import killed_at, needs_fork
-from tests.store.places import EVERYWHERE, triplets
+from tests.store.places import DISK_AND_S3, triplets
 
 pytestmark = needs_fork
 MONDAY, TUESDAY, CORRECTED = triplets(1, "monday"), triplets(2, "a-tuesday"), triplets(3, "corrected")
@@ -24,7 +24,7 @@ def assert_vacuum_leaves_no_litter(place, store, rows):
     assert place.rows(store) == rows
 
 
-@pytest.mark.parametrize("place", EVERYWHERE, indirect=True)
+@pytest.mark.parametrize("place", DISK_AND_S3, indirect=True)
 def test_an_append_killed_at_any_step(place):
     monday, tuesday = place.put("monday.csv", MONDAY), place.put("tuesday.csv", TUESDAY)
     old, new, seen = Counter(MONDAY), Counter(MONDAY + TUESDAY), []

@@ -102,7 +102,8 @@ def _opened(
     """With `streaming`, a column is fetched a page at a time and not a whole row group at once."""
     with contextlib.ExitStack() as stack:
         local = "file" in file.fs.protocol and not file.packed
-        stream = stack.enter_context(pa.OSFile(file.path) if local else seekable(file))
+        with file.reached():
+            stream = stack.enter_context(pa.OSFile(file.path) if local else seekable(file))
         try:
             yield pq.ParquetFile(
                 stream,
