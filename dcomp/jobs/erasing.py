@@ -45,7 +45,7 @@ def erase_results(output: Output, manifest: Manifest) -> int:
 
 def _blanked(record: Record) -> Record:
     """The record without its parameters and counts, which may name a rater. Its number must stay taken."""
-    store = {key: record["store"][key] for key in ("id", "version", "created")}
+    store = {key: record["store"][key] for key in ("id", "version", "created", "rows")}
     kept = {key: record[key] for key in ("number", "folder", "started")}
     empty: Record = {key: {} for key in ("parameters", "side_files", "steps", "files")}
     return {"format": FORMAT, "status": ERASED, **kept, "store": store, **empty}

@@ -6,6 +6,7 @@ import os
 import tomllib
 from collections import Counter
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -13,6 +14,7 @@ from pydantic import Field, ValidationError, create_model, model_validator
 
 from dcomp.errors import InputError
 from dcomp.io.options import INGEST_OPTIONS, ReadOptions
+from dcomp.jobs.gate import Gate
 from dcomp.jobs.keys import Address, Column, Conditions, Count, Section, advice_on_key
 from dcomp.jobs.steps import STEPS, AnyStep, Score, Step
 from dcomp.scoring.scores_by_kind import scores_for
@@ -68,7 +70,7 @@ class DaskSettings(Section):
 
     scheduler: str | None = None
     workers: Count | None = None
-    wait_for_workers: Count | None = None
+    wait_for_workers: Annotated[int, Field(ge=0)] | None = None
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     scratch: Address | None = None
     performance_report: bool = False
@@ -87,6 +89,9 @@ class Job(Section):
     output: Address
     inputs: list[Input] = Field(default_factory=list)
     replace_changed: bool = False
+    mirror: bool | None = None
+    keep_runs: Count | None = None
+    gate: Gate | None = None
     exclude_raters: list[str | int] = Field(default_factory=list)
     where: Conditions | None = None
     cap_repeats: Count | None = None
@@ -96,24 +101,27 @@ class Job(Section):
     @property
     def parameters(self) -> dict[str, Any]:
         """Whatever may change the results. Keys that are not set are left out."""
-        return self.model_dump(mode="json", exclude={"store", "output", "dask"}, exclude_none=True)
+        return self.model_dump(
+            mode="json", exclude={"store", "output", "dask", "keep_runs"}, exclude_none=True
+        )
 
     @property
     def columns_used(self) -> list[str]:
         """The columns that the steps choose or group answers by, other than those of the answers themselves."""
-        conditions = parse_conditions(
-            [*(self.where or ()), *(text for step in self.steps for text in step.where or ())]
-        )
+        of_steps = (text for step in self.steps for text in step.conditions(date.today()))
+        conditions = parse_conditions([*(self.where or ()), *of_steps])
         names = [each.column for each in conditions] + [name for step in self.steps for name in step.groups]
         own = {"count", *(name for columns in COLUMNS.values() for name in columns)}
         return [name for name in dict.fromkeys(names) if name not in own]
 
-    def reading_for(self, step: Step, version: int, storage_options: StorageOptions) -> ReadOptions:
+    def reading_for(
+        self, step: Step, version: int, today: date, storage_options: StorageOptions
+    ) -> ReadOptions:
         """How a step reads the store. Its conditions add to the job's, and its cap replaces the job's."""
         return ReadOptions(
             version=version,
             exclude_raters=self.exclude_raters,
-            where=[*(self.where or ()), *(step.where or ())],
+            where=[*(self.where or ()), *step.conditions(today)],
             cap_repeats=step.cap_repeats or self.cap_repeats,
             storage_options=storage_options,
         )
@@ -127,6 +135,19 @@ class Job(Section):
             step.check_after({each.run for each in self.steps[:position]})
             for kind in {each.kind for each in self.inputs if each.kind and isinstance(step, Score)}:
                 scores_for(kind, getattr(step, "scores", None))
+        return self
+
+    @model_validator(mode="after")
+    def _check_gate(self) -> Self:
+        holds_out = bool(self.gate and self.gate.held_out)
+        if holds_out and not any(step.run == "fit" for step in self.steps):
+            raise ValueError("the gate's max_accuracy_drop judges spaces, and the job has no fit step.")
+        if not holds_out and any(getattr(step, "held_out", None) for step in self.steps):
+            raise ValueError(
+                "held_out needs a [gate] with max_accuracy_drop, which sets the questions aside."
+            )
+        if self.mirror and not self.inputs:
+            raise ValueError("mirror needs [[inputs]] to follow.")
         return self
 
     @model_validator(mode="after")
@@ -145,7 +166,7 @@ def _within(address: str, folder: str) -> bool:
 
 def with_keys(message: str) -> str:
     """The message for someone who wrote a job file: `skip_bad=True` becomes `skip_bad = true`."""
-    sections: list[type[Section]] = [Job, Input, DaskSettings, *STEPS.values()]
+    sections: list[type[Section]] = [Job, Input, DaskSettings, Gate, *STEPS.values()]
     known = {key for section in sections for key in section.model_fields}
 
     def spell(mention: Mention) -> str | None:
@@ -212,6 +233,8 @@ def _section_of(location: tuple[Any, ...]) -> tuple[type[Section], str, tuple[An
             return Job, f", step {index + 1}", ()
         case ("inputs", int(index), *rest):
             return Input, f", input {index + 1}", tuple(rest)
+        case ("gate", *rest):
+            return Gate, ", [gate]", tuple(rest)
         case ("dask", *rest):
             return DaskSettings, ", [dask]", tuple(rest)
     return Job, "", location

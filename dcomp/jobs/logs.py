@@ -1,9 +1,11 @@
 """What a job says as it runs, as text or as one JSON object on each line."""
 
+import atexit
 import contextlib
 import json
 import logging
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -43,6 +45,7 @@ def json_logs() -> Iterator[None]:
     import distributed  # noqa: F401  (It installs its handler when it is first imported.)
 
     before = {name: logging.getLogger(name).handlers for name in _LOGGERS}
+    hooks = logging.lastResort, threading.excepthook, sys.unraisablehook
     # Workers that the job starts share its standard error.
     preload = {"distributed.worker.preload": [__name__, *dask.config.get("distributed.worker.preload")]}
     try:
@@ -50,8 +53,13 @@ def json_logs() -> Iterator[None]:
             dask_setup(None)
             yield
     finally:
-        for name, handlers in before.items():
-            logging.getLogger(name).handlers = handlers
+        if sys.stderr is sys.__stderr__:
+            # After a lost scheduler, Dask goes on complaining from its own thread until the process ends.
+            atexit.register(dask_setup, None)
+        else:
+            logging.lastResort, threading.excepthook, sys.unraisablehook = hooks
+            for name, handlers in before.items():
+                logging.getLogger(name).handlers = handlers
 
 
 def dask_setup(worker: object) -> None:
@@ -59,3 +67,12 @@ def dask_setup(worker: object) -> None:
     for name, level in _LOGGERS.items():
         logging.getLogger(name).handlers = [_JsonLines(level)]
     warnings.showwarning = lambda message, *_, **__: log.warning("%s", message)
+    logging.lastResort = _JsonLines(logging.WARNING)
+    threading.excepthook = sys.unraisablehook = _log_stray
+
+
+def _log_stray(stray: Any) -> None:
+    """Log an error that no caller can catch, from another thread or a finaliser."""
+    log.warning(
+        "An error in the background:", exc_info=(stray.exc_type, stray.exc_value, stray.exc_traceback)
+    )

@@ -8,11 +8,13 @@ from dcomp.errors import DcompError
 from dcomp.storage.failures import MissingFileError
 from dcomp.store.folder import Folder
 from dcomp.store.log import Log
+from dcomp.store.versions import Store
 
 FORMAT = 1
 LATEST_COPY = "latest.json"
 SUMS = "sums"
 ERASED = "erased"
+_VERSION_KEYS = ("id", "version", "created")
 
 Record = dict[str, Any]
 
@@ -23,7 +25,7 @@ def to_json(record: Record) -> bytes:
 
 def same_basis(one: Record, other: Record) -> bool:
     """Whether two runs had the same rows, parameters and other files."""
-    return all(one["store"][key] == other["store"][key] for key in ("id", "version", "created")) and all(
+    return all(one["store"][key] == other["store"][key] for key in _VERSION_KEYS) and all(
         one[key] == other[key] for key in ("parameters", "side_files")
     )
 
@@ -53,7 +55,7 @@ class Output(Folder):
 
     def is_intact(self, record: Record) -> bool:
         """Whether a run's files are all there, which a bucket's expiry rule may have changed."""
-        return bool(record["files"].items() <= self.files_of(record).items())
+        return record["status"] != ERASED and bool(record["files"].items() <= self.files_of(record).items())
 
     def record_in(self, folder: str) -> Record | None:
         """The record of a run, published or not, if it has a readable one."""
@@ -81,16 +83,15 @@ class Output(Folder):
     def save(self, record: Record) -> None:
         self.write(f"{record['folder']}/record.json", to_json(record))
 
-    def publish(self, record: Record, number_at_start: int) -> bool:
+    def publish(self, record: Record, number_at_start: int, store: Store) -> bool:
         """Make a finished run the latest, unless a newer one is. `number_at_start` was the latest when it began."""
         while True:
             latest = self.latest()
-            if latest and not _follows(record, latest, overlapped=latest["number"] != number_at_start):
+            if latest and latest["number"] != number_at_start and not _overtakes(record, latest, store):
                 return False
             number = latest["number"] + 1 if latest else 1
             entry = to_json(record | {"number": number})
             if self.published.add(number, entry, drafts=record["folder"]):
-                self.check_exclusive(self.published.name(number), entry, drafts=record["folder"])
                 return True
 
     def refresh_copy(self) -> None:
@@ -106,10 +107,12 @@ class Output(Folder):
             self.write(LATEST_COPY, newest)
 
 
-def _follows(record: Record, latest: Record, *, overlapped: bool) -> bool:
-    """Whether a run may be published over `latest`. It `overlapped` if that was published after its start."""
+def _overtakes(record: Record, latest: Record, store: Store) -> bool:
+    """Whether a run may be published over one that was published after its start."""
     ours, theirs = record["store"], latest["store"]
     if ours["id"] == theirs["id"] and ours["version"] != theirs["version"]:
-        return bool(ours["version"] > theirs["version"])
-    # Clocks decide only between runs that overlapped: the later one read the later job file.
-    return not overlapped or (record["started"] > latest["started"] and not same_basis(record, latest))
+        # After a restore from a backup, the higher version may be one that the store no longer has.
+        ours_stands, theirs_stands = (store.had(*map(each.get, _VERSION_KEYS)) for each in (ours, theirs))
+        return ours_stands and (ours["version"] > theirs["version"] or not theirs_stands)
+    # The later one read the later job file.
+    return bool(record["started"] > latest["started"] and not same_basis(record, latest))

@@ -12,20 +12,27 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 import dcomp
-from dcomp.errors import DcompError, check_type
+from dcomp.errors import DcompError, check_type, warn
 from dcomp.jobs.dask_settings import performance_reported, with_overrides
+from dcomp.jobs.erasing import erase_results
+from dcomp.jobs.gate import RefusedError, check_accuracy, check_rows, held_out_by
 from dcomp.jobs.job_file import Job, read_job, with_keys
 from dcomp.jobs.logs import tell
-from dcomp.jobs.publishing import FORMAT, Output, Record, same_basis
+from dcomp.jobs.publishing import ERASED, FORMAT, Output, Record, same_basis, to_json
+from dcomp.jobs.retention import remove_old_runs
+from dcomp.jobs.running_scores import RunningScores
 from dcomp.jobs.side_files import SideFiles
 from dcomp.jobs.steps import Step, Turn
 from dcomp.storage.failures import StorageError, explained
 from dcomp.storage.files import StorageOptions
 from dcomp.storage.redaction import redact
+from dcomp.storage.scratch import scratch_options
 from dcomp.store.compaction import compact_store, small_files
 from dcomp.store.ingesting import ingest_files
 from dcomp.store.manifest import Manifest
 from dcomp.store.new_files import Inputs, Intake
+from dcomp.store.outputs import erasure_mark, note_output
+from dcomp.store.sieve import Sieve
 from dcomp.store.versions import Store
 from dcomp.workflows.answers import AnswerSource
 from dcomp.workflows.dask_cluster import on_cluster
@@ -57,6 +64,7 @@ def run_job(
     *,
     dry_run: bool = False,
     force: bool = False,
+    skip_gate: bool = False,
     storage_options: StorageOptions = None,
     **dask_settings: Any,
 ) -> Outcome:
@@ -65,7 +73,8 @@ def run_job(
     Args:
         dry_run: check the job and its inputs, say what would be done, and write nothing.
         force: compute even if nothing has changed since the latest published run, and without a warm start.
-        storage_options: for fsspec, in place of credentials from the environment.
+        skip_gate: publish even if the job's gate would refuse.
+        storage_options: for fsspec, in place of credentials from the environment. Scratch space uses them too.
         dask_settings: keys of the file's `[dask]` table, which override it. Unless they name a
             cluster, the caller's `Client` is used if there is one.
     """
@@ -77,8 +86,11 @@ def run_job(
         run = _Run(job, storage_options, started)
         if dry_run:
             return run.dry_run(force)
-        with on_cluster(**settings.model_dump(exclude={"performance_report"})):
-            return run.perform(force, settings.performance_report)
+        with (
+            on_cluster(**settings.model_dump(exclude={"performance_report"})),
+            scratch_options(storage_options, like=job.store if "://" in job.store else job.output),
+        ):
+            return run.perform(force, skip_gate, settings.performance_report)
     except DcompError as error:
         error.args = (with_keys(str(error)),)
         raise
@@ -92,6 +104,7 @@ class _Run:
         self.store, self.output = Store(job.store, storage_options), Output(job.output, storage_options)
         self.inputs = self._inputs()
         self.previous = self.output.latest()
+        self.today = datetime.fromisoformat(started).date()
         self.side_files = SideFiles(storage_options)
         self.side_files.refresh(address for step in job.steps for address in step.side_files)
         name = f"{datetime.fromisoformat(started):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}"
@@ -100,8 +113,8 @@ class _Run:
             "folder": f"runs/{name}",
             "status": "running",
             "started": started,
-            "parameters": job.parameters,
-            "side_files": self.side_files.hashes,
+            "parameters": {},
+            "side_files": {},
             "packages": _package_versions(),
             "steps": {},
             "seconds": {},
@@ -115,52 +128,133 @@ class _Run:
             columns = [name for name in columns if name in manifest.carried_schema.names]
         return [each.to_ingest(columns, self.storage_options) for each in self.job.inputs]
 
+    @property
+    def _how_to_ingest(self) -> dict[str, bool]:
+        return {"replace_changed": self.job.replace_changed, "mirror": bool(self.job.mirror)}
+
     def dry_run(self, force: bool) -> Outcome:
         manifest = self.store.latest() if self.inputs else self.store.require()
-        decision = Intake(self.store, self.inputs, manifest, replace_changed=self.job.replace_changed).decide(
-            manifest
-        )
+        decision = Intake(self.store, self.inputs, manifest, **self._how_to_ingest).decide(manifest)
+        for source in decision.removed:
+            tell("would-remove", f"Would remove the rows of {source.url or 'a table'}.", url=source.url)
         for file in decision.fresh:
             tell("would-ingest", f"Would take in {file.url}.", url=file.url)
-        if (
-            manifest
-            and not (decision.fresh or decision.removed)
-            and self._is_published(manifest)
-            and not force
-        ):
+        if manifest and decision.is_empty and self._is_published(manifest) and not force:
             return self._outcome("unchanged")
         steps = [step.folder for step in self.job.steps]
         tell("would-run", f"Would run {', '.join(steps)}, and publish to {self.output}.", steps=steps)
         return self._outcome("pending")
 
-    def perform(self, force: bool, performance_report: bool) -> Outcome:
+    def perform(self, force: bool, skip_gate: bool, performance_report: bool) -> Outcome:
         tell("started", f"Checking {self.store} and its inputs.", folder=self.record["folder"])
         with self._timed("total"):
             manifest = self._ingest()
+            note_output(self.store, self.output)
+            self._catch_up(manifest)
             if self._is_published(manifest) and not force:
-                # The last run may have been killed after it published, and before it wrote latest.json.
-                self.output.refresh_copy()
+                # The last run may have been killed after it published, and before it tidied up.
+                self._tidy_up()
                 return self._outcome("unchanged")
-            # Writing the record first finds an output that cannot be written, before any computing.
-            self.output.save(self.record)
-            report = f"{self.record['folder']}/performance.html" if performance_report else None
-            with self._discarded_on_failure(), performance_reported(self.output, report):
-                self._compute(manifest, force)
-        files = self.output.files_of(self.record)
-        files.pop("record.json")
-        self.record |= {"status": "finished", "finished": _now(), "files": files}
-        self.output.save(self.record)
-        won = self.output.publish(self.record, self.previous["number"] if self.previous else 0)
-        self.output.refresh_copy()
+            sums = RunningScores(self.store, manifest, self.output, afresh=force)
+            try:
+                self._make_results(manifest, sums, force, skip_gate, performance_report)
+            finally:
+                erased = self._erase_if_overtaken(manifest)
+        if erased:
+            return self._outcome("superseded")
+        won = self.output.publish(self.record, self.previous["number"] if self.previous else 0, self.store)
+        won &= not self._erase_if_overtaken(manifest)
+        if won:
+            sums.remove_the_rest()
+        self._tidy_up()
         return self._outcome("published" if won else "superseded")
+
+    def _make_results(
+        self, manifest: Manifest, sums: RunningScores, force: bool, skip_gate: bool, performance_report: bool
+    ) -> None:
+        folder = self.record["folder"]
+        # This finds an output that cannot be written, or cannot publish, before any computing.
+        self.output.save(self.record)
+        report = f"{folder}/performance.html" if performance_report else None
+        with self._discarded_on_failure(Sieve.of(manifest)), performance_reported(self.output, report):
+            self.output.check_exclusive(f"{folder}/record.json", to_json(self.record), drafts=folder)
+            checks = self._check_rows(manifest)
+            if skip_gate or not _refusals(checks):
+                self._compute(manifest, sums, force)
+                checks |= self._check_accuracy(manifest)
+        files = self.output.files_of(self.record)
+        if files.pop("record.json", None) is None and not self._erase_if_overtaken(manifest):
+            raise DcompError(f"{self.output}/{folder} was removed while the run was under way. Run it again.")
+        self.record |= {"status": "finished", "finished": _now(), "files": files}
+        self.record |= {"gate": checks} if checks else {}
+        if (refusal := " ".join(_refusals(checks))) and not skip_gate:
+            self.output.save(self.record | {"status": "refused", "error": refusal})
+            raise RefusedError(
+                f"Not published. {refusal} See {self.output}/{folder}. If that is as it should be, run the job "
+                "once with `skip_gate=True`."
+            )
+        self.output.save(self.record)
+
+    def _catch_up(self, manifest: Manifest) -> None:
+        """Take account of an erasure, or of a restore from a backup, since the last published run."""
+        if manifest.erased_before:
+            erase_results(self.output, manifest)
+        previous = self.previous
+        if previous is None or previous["store"]["id"] != manifest.store:
+            return
+        then = previous["store"]
+        if then.get("erasures") != erasure_mark(manifest) and manifest.erased_before:
+            self.previous = previous | {"status": ERASED}
+        elif not self._follows_previous():
+            warn(
+                f"The published results are of version {then['version']} of {self.store}, which it no longer has. "
+                "If it was restored from a backup, repeat the deletions that were made since."
+            )
+
+    def _follows_previous(self) -> bool:
+        """Whether the store has come by its own writes from the version of the last published run."""
+        then = self.previous["store"] if self.previous else None
+        return then is not None and self.store.had(then["id"], then["version"], then["created"])
+
+    def _erase_if_overtaken(self, manifest: Manifest) -> bool:
+        """If rows were erased while this run was under way, remove what it has made of them."""
+        with contextlib.suppress(StorageError):
+            if self.store.manifests.newest() != manifest.version:
+                latest = self.store.require()
+                if erasure_mark(latest) != erasure_mark(manifest):
+                    erase_results(self.output, latest)
+                    return True
+        return False
+
+    def _tidy_up(self) -> None:
+        self.output.refresh_copy()
+        if self.job.keep_runs and (n_removed := remove_old_runs(self.output, self.job.keep_runs)):
+            tell("note", f"Old runs removed: {n_removed:,}.")
+
+    def _check_rows(self, manifest: Manifest) -> dict[str, Any]:
+        found = self.job.gate and self.previous and check_rows(self.job.gate, self.previous, manifest)
+        return {"rows": found} if found else {}
+
+    def _check_accuracy(self, manifest: Manifest) -> dict[str, Any]:
+        gate, previous, checks = self.job.gate, self.previous, {}
+        if not (gate and gate.held_out and previous) or previous["status"] == ERASED:
+            return {}
+        published = self.output.files_of(previous)
+        for step in self.job.steps:
+            if step.run == "fit" and (name := f"{step.folder}/model.space") in published:
+                old, new = (
+                    f"{self.output.url}/{record['folder']}/{name}" for record in (previous, self.record)
+                )
+                checks[f"accuracy of {step.folder}"] = check_accuracy(
+                    gate, step.folder, (old, new), self._answers(step, manifest), previous, manifest
+                )
+        return checks
 
     def _ingest(self) -> Manifest:
         if not self.inputs:
             return self.store.require()
         with self._timed("ingest"):
-            done = ingest_files(
-                self.store, self.inputs, append=True, replace_changed=self.job.replace_changed
-            )
+            done = ingest_files(self.store, self.inputs, append=True, **self._how_to_ingest)
             if done.files_added and len(small_files(self.store.require())) > _MOST_SMALL_FILES:
                 compact_store(self.store)
         counts = {
@@ -168,6 +262,7 @@ class _Run:
             "files_skipped": len(done.files_skipped),
             "rows_added": done.rows_added,
             "rows_removed": done.rows_removed,
+            "rows_kept_out": done.rows_kept_out,
         }
         self.record["ingest"] = counts
         tell("ingested", f"New files: {len(done.files_added):,}. New rows: {done.rows_added:,}.", **counts)
@@ -184,21 +279,43 @@ class _Run:
             "items": manifest.items.rows,
             "skipped": manifest.skipped,
         }
+        if mark := erasure_mark(manifest):
+            self.record["store"]["erasures"] = mark
+        self._note_inputs(Sieve.of(manifest))
         previous = self.previous
         return previous is not None and same_basis(self.record, previous) and self.output.is_intact(previous)
 
-    def _compute(self, manifest: Manifest, force: bool) -> None:
+    def _note_inputs(self, sieve: Sieve) -> None:
+        """The job file may still name a rater who was erased, but the record must not."""
+        parameters = self.job.parameters
+        if any(step.last_days for step in self.job.steps):
+            parameters["today"] = str(self.today)
+        parameters["exclude_raters"] = [
+            each if sieve.hidden(str(each)) == str(each) else str(each) for each in self.job.exclude_raters
+        ]
+        self.record["parameters"] = _hidden(parameters, sieve)
+        self.record["side_files"] = {
+            sieve.hidden(url): digest for url, digest in self.side_files.hashes.items()
+        }
+
+    def _answers(self, step: Step, manifest: Manifest) -> AnswerSource:
+        reading = self.job.reading_for(step, manifest.version, self.today, self.storage_options)
+        return AnswerSource((self.job.store,), reading)
+
+    def _compute(self, manifest: Manifest, sums: RunningScores, force: bool) -> None:
         made: dict[str, tuple[str, str]] = {}
+        held_out, sieve = self.job.gate.held_out if self.job.gate else 0.0, Sieve.of(manifest)
         for step in self.job.steps:
             tell("step-started", f"Running {step.folder}.", step=step.folder)
             # The record must name what the step reads, and hours may have passed since the start.
             self.side_files.refresh(step.side_files)
+            self._note_inputs(sieve)
             out = f"{self.output.url}/{self.record['folder']}/{step.folder}"
-            reading = self.job.reading_for(step, manifest.version, self.storage_options)
-            earlier = None if force else self._earlier_results(step, manifest)
+            earlier, facts = (None, {}) if force else self._earlier_results(step, manifest, sieve)
+            turn = Turn(self._answers(step, manifest), out, made, earlier, facts, held_out, sums)
             start = time.perf_counter()
             with explained("make the results in", out, self.storage_options):
-                facts = step.perform(Turn(AnswerSource((self.job.store,), reading), out, made, earlier))
+                facts = step.perform(turn)
             seconds = round(time.perf_counter() - start, 3)
             self.record["steps"][step.folder] = facts | {"seconds": seconds}
             tell(
@@ -208,23 +325,30 @@ class _Run:
                 seconds=seconds,
             )
 
-    def _earlier_results(self, step: Step, manifest: Manifest) -> str | None:
-        """The step's folder in the last published run, if only new rows have come since.
+    def _earlier_results(
+        self, step: Step, manifest: Manifest, sieve: Sieve
+    ) -> tuple[str | None, dict[str, Any]]:
+        """The step's folder in the last published run, and its facts, if only new rows have come since.
 
         A warm start from other results could keep the effect of answers that are no longer wanted.
         """
         previous, now = self.previous, self.record["parameters"]
-        if previous is None or previous["store"]["id"] != manifest.store:
-            return None
+        if previous is None or not getattr(step, "warm_start", None) or not self._follows_previous():
+            return None, {}
         version, before = previous["store"]["version"], previous["parameters"]
         rows_kept = sum(source.rows for source in manifest.sources if source.version <= version)
+        keys = ("exclude_raters", "where", "cap_repeats", *["today"] * bool(step.last_days))
+        side_files = [sieve.hidden(url) for url in step.side_files if url and step.run == "train"]
         usable = (
             rows_kept == previous["store"]["rows"]
-            and all(before.get(key) == now.get(key) for key in ("exclude_raters", "where", "cap_repeats"))
-            and step.model_dump(mode="json", exclude_none=True) in before["steps"]
+            and all(before.get(key) == now.get(key) for key in keys)
+            and held_out_by(before) == held_out_by(now)
+            and _hidden(step.model_dump(mode="json", exclude_none=True), sieve) in before["steps"]
+            and all(previous["side_files"].get(url) == self.record["side_files"][url] for url in side_files)
             and self.output.is_intact(previous)
         )
-        return f"{self.output.url}/{previous['folder']}/{step.folder}" if usable else None
+        folder = f"{self.output.url}/{previous['folder']}/{step.folder}"
+        return (folder, previous["steps"][step.folder]) if usable else (None, {})
 
     @contextlib.contextmanager
     def _timed(self, name: str) -> Iterator[None]:
@@ -233,7 +357,7 @@ class _Run:
         self.record["seconds"][name] = round(time.perf_counter() - start, 3)
 
     @contextlib.contextmanager
-    def _discarded_on_failure(self) -> Iterator[None]:
+    def _discarded_on_failure(self, sieve: Sieve) -> Iterator[None]:
         """Leave only a record of what went wrong."""
         try:
             yield
@@ -241,13 +365,17 @@ class _Run:
             status = "failed" if isinstance(error, Exception) else "stopped"
             with contextlib.suppress(StorageError):
                 self.output.remove(self.output.sizes(self.record["folder"]))
-                cause = redact(with_keys(str(error)), self.storage_options)
+                cause = sieve.hidden(redact(with_keys(str(error)), self.storage_options))
                 self.output.save(self.record | {"status": status, "finished": _now(), "error": cause})
             raise
 
     def _outcome(self, status: Status) -> Outcome:
         latest = self.output.latest()
-        if latest is None:
+        if latest is None or latest["status"] == ERASED:
+            if status == "superseded":
+                tell(
+                    status, "Not published, because rows were erased from the store meanwhile. Run it again."
+                )
             return Outcome(status)
         folder = f"{self.output}/{latest['folder']}"
         version = latest["store"]["version"]
@@ -264,6 +392,18 @@ class _Run:
             store_version=version,
         )
         return Outcome(status, folder, latest)
+
+
+def _refusals(checks: dict[str, Any]) -> list[str]:
+    return [facts["refusal"] for facts in checks.values() if "refusal" in facts]
+
+
+def _hidden(value: Any, sieve: Sieve) -> Any:
+    if isinstance(value, dict):
+        return {key: _hidden(each, sieve) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_hidden(each, sieve) for each in value]
+    return sieve.hidden(value) if isinstance(value, str) else value
 
 
 def _now() -> str:

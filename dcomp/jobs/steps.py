@@ -2,14 +2,20 @@
 
 import dataclasses
 import json
+import math
+from datetime import date, timedelta
 from pathlib import PurePath
-from typing import Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
+from dcomp.jobs.gate import OneSide
 from dcomp.jobs.keys import Address, Addresses, Column, Conditions, Count, Section
 from dcomp.scoring.scores_by_kind import check_names
 from dcomp.workflows.answers import AnswerSource
+
+if TYPE_CHECKING:
+    from dcomp.jobs.running_scores import RunningScores
 
 Facts = dict[str, Any]
 Format = Literal["csv", "tsv", "json", "jsonl", "parquet"]
@@ -26,12 +32,24 @@ class Turn:
         made: the kind ("model", "tree" or "space") and URL of what each earlier step of the run has made, by
             the step's name. The step adds its own.
         earlier: the step's folder in the last published run, if it may build on those results.
+        earlier_facts: what that run's record says of the step.
+        held_out: the share of the questions that the gate keeps out of every fit.
+        running_scores: the sums that the job keeps from run to run.
     """
 
     answers: AnswerSource
     out: str
     made: dict[str, tuple[str, str]]
     earlier: str | None
+    earlier_facts: Facts
+    held_out: float
+    running_scores: "RunningScores"
+
+    def side(self, *, held_out: bool) -> AnswerSource:
+        """The answers to the questions that the gate holds out, or to the others."""
+        if not self.held_out:
+            return self.answers
+        return OneSide(self.answers.urls, self.answers.options, self.held_out, held_out)
 
     def all_made(self, kind: str) -> dict[str, str]:
         return {name: url for name, (its_kind, url) in self.made.items() if its_kind == kind}
@@ -47,6 +65,20 @@ class Step(Section):
     name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")] | None = None
     where: Conditions | None = None
     cap_repeats: Count | None = None
+    last_days: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    date_column: Annotated[str, Field(pattern=r"^[^=!<>]+$")] | None = None
+
+    @model_validator(mode="after")
+    def _check_window(self) -> Self:
+        if self.date_column and not self.last_days:
+            raise ValueError("date_column needs last_days.")
+        return self
+
+    def conditions(self, today: date) -> list[str]:
+        """Those of `where`, and the start of the window of days."""
+        if not self.last_days:
+            return list(self.where or ())
+        return [*(self.where or ()), f"{self.date_column or 'date'}>={today - timedelta(self.last_days)}"]
 
     @property
     def folder(self) -> str:
@@ -79,7 +111,7 @@ class Score(Step):
     scores: Annotated[list[str] | str, AfterValidator(lambda names: list(check_names(names)))] | None = None
     by: list[str] | str | None = None
     exact_intervals: bool = False
-    via: Literal["answers", "space", "auto"] = "answers"
+    via: Literal["answers", "space", "auto"] | None = None
     format: Format = "csv"
 
     @property
@@ -87,9 +119,15 @@ class Score(Step):
         return [self.by] if isinstance(self.by, str) else self.by or []
 
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.workflows.score import score
+        from dcomp.workflows.score import score, write_scores
 
-        return {"rows": len(score(turn.answers, out=f"{turn.out}/scores.{self.format}", **self.options()))}
+        out, kept = f"{turn.out}/scores.{self.format}", None
+        if not self.exact_intervals and self.via in (None, "answers"):
+            kept = turn.running_scores.score(self.folder, turn.answers.options, self.scores, self.groups)
+        if kept is None:
+            return {"rows": len(score(turn.answers, out=out, **self.options()))}
+        write_scores(kept.frame, out, turn.answers)
+        return {"rows": len(kept.frame), "files_read": kept.files_read}
 
 
 class Cluster(Step):
@@ -120,7 +158,16 @@ class Train(Step):
     votes: Literal["per-label", "shared"] = "per-label"
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.2
     holdout: Annotated[float, Field(gt=0, lt=1)] | None = None
+    warm_start: bool | None = None
     seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _check_holdout(self) -> Self:
+        if self.holdout and self.warm_start:
+            raise ValueError(
+                "give holdout or warm_start: an earlier model may have seen today's held-out items."
+            )
+        return self
 
     @property
     def side_files(self) -> list[str | None]:
@@ -131,9 +178,15 @@ class Train(Step):
 
         url = f"{turn.out}/model.dcomp"
         turn.made[self.folder] = "model", url
-        model, _, quality = train(turn.answers, model=url, **self.options())
+        options = self.options(warm_start=None)
+        # Each warm start adds a tenth of the rounds, so the model starts afresh before it has twice as many.
+        rounds = turn.earlier_facts.get("rounds", 0) + math.ceil(self.rounds / 10)
+        if self.warm_start and turn.earlier and rounds <= 2 * self.rounds:
+            options |= {"warm_start": f"{turn.earlier}/model.dcomp", "rounds": rounds}
+        model, _, quality = train(turn.answers, model=url, **options)
         facts: Facts = {"items": len(model.items_), "labels": len(model.classes_), "rounds": model.n_rounds_}
         facts |= {"via": model.via_, "via_reason": model.via_reason_}
+        facts |= {"warm_start": options["warm_start"] is not None} if self.warm_start else {}
         return facts if quality is None else facts | {"holdout": quality.to_dict()}
 
 
@@ -200,7 +253,7 @@ class Fit(Step):
         url = f"{turn.out}/model.space"
         turn.made[self.folder] = "space", url
         earlier = f"{turn.earlier}/model.space" if self.warm_start and turn.earlier else None
-        space = fit(turn.answers, out=url, **self.options(warm_start=earlier))
+        space = fit(turn.side(held_out=False), out=url, **self.options(warm_start=earlier))
         export_file(
             url,
             turn.answers.side_options,
@@ -225,7 +278,7 @@ class Similar(Step):
     def check_after(self, earlier: set[str]) -> None:
         if not (self.space or "fit" in earlier):
             raise ValueError("a similar step needs a space, or a fit step before it.")
-        if self.where or self.cap_repeats:
+        if self.where or self.cap_repeats or self.last_days:
             raise ValueError("a similar step reads no answers. Give where and cap_repeats to the fit step.")
 
     def perform(self, turn: Turn) -> Facts:
@@ -243,6 +296,7 @@ class Evaluate(Step):
     coordinates: Addresses = Field(default_factory=list)
     tree: Addresses = Field(default_factory=list)
     baseline: str | None = None
+    held_out: bool | None = None
     format: Format = "csv"
 
     @property
@@ -263,7 +317,12 @@ class Evaluate(Step):
             for kind in ("space", "features", "coordinates", "tree")
         }
         out = f"{turn.out}/evaluation.{self.format}"
-        result = evaluate(turn.answers, out=out, baseline=self.baseline, **candidates)
+        result = evaluate(
+            turn.side(held_out=True) if self.held_out else turn.answers,
+            out=out,
+            baseline=self.baseline,
+            **candidates,
+        )
         return {"candidates": json.loads(result.to_json(orient="index"))}
 
     def _name_of(self, url: str, turn: Turn) -> str:
@@ -273,7 +332,25 @@ class Evaluate(Step):
         return url if name in others else name
 
 
-AnyStep = Score | Cluster | Train | Predict | Report | Fit | Similar | Evaluate
+class Info(Step):
+    run: Literal["info"]
+    exact: bool = False
+
+    def perform(self, turn: Turn) -> Facts:
+        from dcomp.io.writers import write_frame
+        from dcomp.storage.files import write_whole
+        from dcomp.workflows.info import info
+
+        found, storage_options = info(turn.answers, exact=self.exact), turn.answers.storage_options
+        facts = found.description.to_dict()
+        with write_whole(f"{turn.out}/info.json", storage_options) as file:
+            file.write(json.dumps(facts, indent=2).encode() + b"\n")
+        if found.raters is not None:
+            write_frame(found.raters.reset_index(), f"{turn.out}/raters.csv", storage_options=storage_options)
+        return {"signal": facts["signal"]} if "signal" in facts else {}
+
+
+AnyStep = Info | Score | Cluster | Train | Predict | Report | Fit | Similar | Evaluate
 STEPS: dict[str, type[Step]] = {
     get_args(step.model_fields["run"].annotation)[0]: step for step in get_args(AnyStep)
 }

@@ -118,12 +118,18 @@ class Scorer:
         total: Summary,
         repeats: ItemSums | None = None,
         triangles: ItemSums | None = None,
+        *,
+        counts: Columns | None = None,
     ) -> pd.DataFrame:
-        """The scores from the sum of all rows' summaries. The table learns of its much repeated questions."""
+        """The scores from the sum of all rows' summaries. The table learns of its much repeated questions.
+
+        `counts` is what `count_suspects` would give, if the caller has it.
+        """
         table, suspects = self.table, find_suspects(total.buckets)
-        counts = suspects and compute(
-            count_suspects(table, suspects, Shared(groups).node(), self.columns), "Counting repeats"
-        )
+        if suspects and counts is None:
+            counts = compute(
+                count_suspects(table, suspects, Shared(groups).node(), self.columns), "Counting repeats"
+            )
         table.learnt["repeats"] = judge(table, suspects, counts)
         if groups is None and total.sample and table.asked != CHOICES and not table.learnt["repeats"]:
             sums = total.sums.at(None, len(table.items))

@@ -56,9 +56,7 @@ def score_table(
         way = _way_for(table, counted, doubts) if via == "auto" else None
         if way is None or way.name == "answers":
             (way or Way("answers", "counting is the default")).announce()
-            _warn_of_choices(table)
-            for doubt in filter(None, [*doubts, chance_doubt(counted, leading_score(counted), table.asked)]):
-                warn(str(doubt))
+            warn_of_counted(scorer, counted)
             return counted if compute else tasks.task("scores", pd.DataFrame, Shared(counted).node())
     way.announce()
     result = _through_spaces(table, scores, by)
@@ -71,6 +69,15 @@ def _suits_race(table: Comparisons, scores: Scores) -> bool:
         and is_race(table)
         and scores_for(table.asked, scores) == IDENTIFIED[table.asked][:1]
     )
+
+
+def warn_of_counted(scorer: Scorer, counted: pd.DataFrame) -> None:
+    """Say what speaks against the scores that `scorer` has just counted."""
+    table = scorer.table
+    _warn_of_choices(table)
+    by_chance = chance_doubt(counted, leading_score(counted), table.asked)
+    for doubt in filter(None, [much_repeated(table), scorer.sampling_doubt, by_chance]):
+        warn(str(doubt))
 
 
 def _way_for(table: Comparisons, counted: pd.DataFrame, doubts: Sequence[object]) -> Way:

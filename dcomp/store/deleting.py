@@ -107,7 +107,7 @@ def _without_rows(writer: Writer, base: Manifest, rules: tuple[Rule, ...], erase
     lost = sum((each.lost for each in sifted), Counter())
     lacking = frozenset().union(*(each.lacking for each in sifted))
     required = tuple(sorted({rule.column for rule in rules} & set(base.carried_schema.names) - lacking))
-    deletions = _including(base, Deletion(rules, required, base.version + 1), erase)
+    deletions = _including(base, Deletion(rules, required, base.version + 1, rows=lost.total()), erase)
     sieve = Sieve(deletions, base.store)
 
     touched = [file for file, each in zip(base.data, sifted, strict=True) if each.lost]

@@ -88,6 +88,7 @@ class Deletion:
     required: tuple[str, ...] = ()
     version: int = 0
     erased: bool = False
+    rows: int = 0
 
     def __str__(self) -> str:
         conditions = (Condition(rule.column, rule.op, rule.values) for rule in self.rules)

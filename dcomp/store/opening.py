@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from dcomp.storage.files import StorageOptions, Url
@@ -13,7 +14,7 @@ from dcomp.store.manifest import DataFile, File, Manifest
 from dcomp.store.rows import in_groups, read_rows
 from dcomp.store.statistics import may_meet
 from dcomp.store.versions import Store
-from dcomp.table.block import Block, Codes
+from dcomp.table.block import Block, Codes, frozen
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.conditions import Condition
 from dcomp.table.kinds import TRIAL
@@ -41,7 +42,7 @@ def table_of(store: Store, manifest: Manifest) -> Comparisons:
         if items.in_code_order
         else partial(_positions, store, manifest.items, manifest.next_code),
     )
-    return Comparisons(
+    table = Comparisons(
         manifest.kind,
         items.to_index(),
         [
@@ -57,6 +58,8 @@ def table_of(store: Store, manifest: Manifest) -> Comparisons:
         catch_trials=read_catch_trials(store, manifest.catch_trials),
         version=manifest.version,
     )
+    table.lasting_codes = frozen(items.codes, np.int32)
+    return table
 
 
 def _positions(store: Store, file: File, next_code: int) -> Codes:

@@ -43,5 +43,8 @@ def erasure_mark(manifest: Manifest) -> str | None:
     """A text that each erasure changes. A result with another mark may hold what was erased."""
     if not manifest.erased_before:
         return None
-    erasures = [deletion for deletion in manifest.deletions if deletion.erased]
-    return hashlib.sha256(json.dumps(erasures, default=vars).encode()).hexdigest()[:16]
+    erased = [each for each in manifest.deletions if each.erased]
+    erasures = [
+        [each.version, *((rule.column, rule.op, rule.values) for rule in each.rules)] for each in erased
+    ]
+    return hashlib.sha256(json.dumps(erasures).encode()).hexdigest()[:16]

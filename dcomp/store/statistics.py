@@ -34,6 +34,23 @@ def may_meet(statistics: Sequence[Statistics], conditions: Sequence[Condition]) 
     )
 
 
+def as_it_applies(statistics: Sequence[Statistics], condition: Condition) -> str:
+    """A text that is the same for two conditions only if they pick the same rows of this file.
+
+    A bound that the file's whole range meets, such as yesterday's or today's start of a window, is left out.
+    """
+    found = next((each for each in statistics if each.column == condition.column), None)
+    if found is None or condition.op not in ORDERS:
+        return str(condition)
+    if found.values is not None:
+        return f"{condition.column} {mask(condition, pa.array(found.values, pa.string())).tolist()}"
+    bounds = pa.array(found.moments, pa.timestamp("us")) if found.moments else pa.array(found.numbers or ())
+    comparable = (as_period(condition.values[0]) is not None) == bool(found.moments)
+    return (
+        f"{condition.column} is not blank" if comparable and mask(condition, bounds).all() else str(condition)
+    )
+
+
 def _of_column(name: str, cells: pa.Array) -> Statistics | None:
     cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
     # The first rows spare most columns of measurements the hashing of all.

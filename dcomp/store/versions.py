@@ -9,7 +9,7 @@ from dcomp.storage.failures import DeniedError, MissingFileError
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.store.folder import Folder
 from dcomp.store.log import Log
-from dcomp.store.manifest import Manifest
+from dcomp.store.manifest import Manifest, read_head
 
 # Written before anything else, so that the files of an unfinished first ingest are never taken
 # for a plain folder of Parquet.
@@ -65,6 +65,14 @@ class Store(Folder):
                 if version == listed:
                     raise
         return None
+
+    def had(self, store_id: str, version: int, created: str) -> bool:
+        """Whether this version is part of the store's history, which it is not after a restore from before it."""
+        try:
+            head = read_head(self, self.manifests.name(version))
+        except MissingFileError:
+            return False
+        return (head.get("store"), head.get("created")) == (store_id, created)
 
     def require(self, version: int | None = None) -> Manifest:
         """This version, or the latest. It must exist."""

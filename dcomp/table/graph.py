@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from dask.base import annotate
 from dask.delayed import Delayed
@@ -100,5 +101,7 @@ def carried_name(table: Table, column: str) -> str:
 
 def sample_keys(table: Table) -> SampleKeys:
     """What samples of the table's questions hash for each item."""
-    keys = keys_from_ids(table.items)
-    return keys if keys is not None else 0 if table.lasting_codes is None else table.lasting_codes
+    keys, codes = keys_from_ids(table.items), table.lasting_codes
+    if keys is not None:
+        return keys
+    return 0 if codes is None or np.array_equal(codes, np.arange(len(codes))) else codes

@@ -121,7 +121,7 @@ def count_suspects(
         )
         for each in table.partitions
     ]
-    return tree_reduce("count-repeats", _add_counts, parts)
+    return tree_reduce("count-repeats", add_counts, parts)
 
 
 def in_buckets(columns: Columns, kind: str, keys: SampleKeys, buckets: Buckets) -> NDArray[np.bool_]:
@@ -162,10 +162,10 @@ def _count(
         return None
     block = load(carried, *inputs)
     block = block.take((suspects.full | suspects.ordinary)[bucket_numbers(block, kind, keys)])
-    return _add_counts([ballots(block, kind, groups.codes(block) if groups else None)])
+    return add_counts([ballots(block, kind, groups.codes(block) if groups else None)])
 
 
-def _add_counts(parts: list[Columns | None]) -> Columns | None:
+def add_counts(parts: list[Columns | None]) -> Columns | None:
     """Ballots with one row for each question and group."""
     if not (present := [part for part in parts if part is not None]):
         return None

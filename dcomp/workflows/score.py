@@ -39,8 +39,12 @@ def score(
         via=via,
     )
     if out is not None:
-        write_frame(in_order(result).reset_index(), out, storage_options=source.storage_options)
+        write_scores(result, out, source)
     return result
+
+
+def write_scores(scores: pd.DataFrame, out: str, source: AnswerSource) -> None:
+    write_frame(in_order(scores).reset_index(), out, storage_options=source.storage_options)
 
 
 def _open_with_groups(source: AnswerSource, by: Sequence[str]) -> tuple[Comparisons | Oracle, Sequence[str]]:

@@ -5,6 +5,9 @@ import itertools
 import json
 import os
 import signal
+import socket
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -96,13 +99,45 @@ def test_a_job_killed_between_its_ingest_and_its_publishing_publishes_on_retry(j
 
 
 @needs_fork
-def test_sigterm_stops_a_job_cleanly(job):
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGTERM, 1), (signal.SIGINT, 130)])
+def test_a_signal_stops_a_job_cleanly(job, how, status):
     before, files = job.results, job.files
-    assert interrupt(job, signal.SIGTERM) == 1
-    (record,) = job.files - files
+    assert interrupt(job, how) == status
+    (record,) = (name for name in job.files - files if not name.startswith("sums/"))
     assert json.loads(job.read(record))["status"] == "stopped"
     assert job.results == before
     assert job.run().status == "published"
+
+
+@needs_fork
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["scheduler", "sigint"])
+def test_every_line_is_json_and_there_is_one_ending(job, fault):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = str(spare.getsockname()[1])
+    # A scheduler without workers holds the job in its first graph.
+    serve = ["distributed.cli.dask_scheduler", "--host", "127.0.0.1", "--port", port, "--no-dashboard"]
+    scheduler = subprocess.Popen([sys.executable, "-m", *serve, "--dashboard-address", "127.0.0.1:0"])
+    flags = ["--json-logs", "--scheduler", f"127.0.0.1:{port}", "--wait-for-workers", "0", "--timeout", "120"]
+    main = "from dcomp.cli.app import main; main()"
+    run = subprocess.Popen(
+        [sys.executable, "-c", main, "run", job.file, *flags], stderr=subprocess.PIPE, text=True
+    )
+    try:
+        lines = []
+        for line in run.stderr:
+            lines.append(json.loads(line))
+            if lines[-1]["event"] == "started":
+                time.sleep(1)
+                scheduler.kill() if fault == "scheduler" else run.send_signal(signal.SIGINT)
+        assert run.wait() == (1 if fault == "scheduler" else 130)
+    finally:
+        for process in (run, scheduler):
+            process.kill()
+            process.wait()
+    (ending,) = (line for line in lines if line["event"] not in ("started", "note"))
+    assert ending["event"] == ("failed" if fault == "scheduler" else "stopped")
+    assert "Traceback" not in ending["message"]
 
 
 @needs_fork
@@ -132,13 +167,13 @@ def test_a_truncated_data_file(job):
     before = job.results
     os.truncate(job.place / f"store/{Store(job.place / 'store').latest().data[0].path}", 10)
     with pytest.raises(dcomp.DcompError, match="is damaged"):
-        job.run()
+        job.run(force=True)  # Or the file's kept sums would do.
     assert job.results == before
 
 
 @pytest.mark.parametrize("name", ["store/manifests/0000000002.json", "out/published/0000000002.json"])
 def test_files_from_a_newer_release(job, name):
-    job.place.put(name, '{"format": 2}')
+    job.place.put(name, '{"format": 3}')
     before = job.place.files("")
     with pytest.raises(dcomp.DcompError, match="newer release"):
         job.run()

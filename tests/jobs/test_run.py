@@ -57,7 +57,13 @@ def test_a_run_publishes_once_for_each_change(place, tmp_path):
     second = job.run()
     assert second.record == job.latest == json.loads(job.read("latest.json"))
     assert (job.latest["number"], job.latest["store"]["version"], job.latest["store"]["rows"]) == (2, 2, 60)
-    assert job.latest["ingest"] == {"files_added": 1, "files_skipped": 1, "rows_added": 30, "rows_removed": 0}
+    assert job.latest["ingest"] == {
+        "files_added": 1,
+        "files_skipped": 1,
+        "rows_added": 30,
+        "rows_removed": 0,
+        "rows_kept_out": 0,
+    }
     scores = pd.read_csv(io.BytesIO(job.results["score/scores.csv"]), index_col="item")
     assert scores["rank_score"].to_dict() == pytest.approx(
         dcomp.centrality(place.read())["rank_score"].to_dict()
@@ -179,7 +185,7 @@ def test_even_a_traceback_shows_no_credential(job, cli, monkeypatch, flags):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
     monkeypatch.setattr("dcomp.workflows.score.write_frame", lambda *_, **__: int(SECRET))
     failed = cli("run", job.file, *flags)
-    (record,) = job.files
+    (record,) = (name for name in job.files if not name.startswith("sums/"))
     for text in (failed.stderr, job.read(record).decode()):
         assert "invalid literal" in text
         assert SECRET not in text

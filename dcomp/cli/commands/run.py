@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from dcomp.cli.flags import with_flags
 from dcomp.cli.options import with_cluster_options
 from dcomp.errors import DcompError, InputError
 
@@ -19,11 +20,15 @@ _SECONDS_TO_CLEAN_UP = 20
 @with_cluster_options
 def command(
     cluster: dict[str, Any],
+    context: typer.Context,
     job: Annotated[Path, typer.Argument(metavar="JOB.toml", help="The job file.", show_default=False)],
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would be done, and write nothing.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Compute even if nothing has changed.")] = False,
+    skip_gate: Annotated[
+        bool, typer.Option("--skip-gate", help="Publish even if the job's gate would refuse.")
+    ] = False,
     json_logs: Annotated[bool, typer.Option("--json-logs", help="Log one JSON object on each line.")] = False,
     performance_report: Annotated[
         bool, typer.Option("--performance-report", help="Add Dask's performance report to the results.")
@@ -38,7 +43,7 @@ def command(
 
     with logs.json_logs() if json_logs else contextlib.nullcontext():
         try:
-            with _stopping_on_sigterm():
+            with _stopping_on_signals():
                 # This import takes a while, and a SIGTERM during it should also end cleanly.
                 from dcomp.jobs.run import run_job
 
@@ -46,6 +51,7 @@ def command(
                     job,
                     dry_run=dry_run,
                     force=force,
+                    skip_gate=skip_gate,
                     performance_report=performance_report or None,
                     **cluster,
                 )
@@ -53,9 +59,11 @@ def command(
         except (Exception, _Stopped) as error:
             expected = isinstance(error, DcompError | OSError | MemoryError | _Stopped)
             cause = (str(error) or type(error).__name__) if expected else traceback.format_exc()
-            event = "stopped" if isinstance(error, _Stopped) else "failed"
-            logs.log.error("%s%s", "" if json_logs else "Error: ", redact(cause), extra={"event": event})
-            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+            event = "stopped" if isinstance(error, _Stopped) else getattr(error, "event", "failed")
+            message = with_flags(redact(cause), context) if json_logs else f"Error: {redact(cause)}"
+            logs.log.error("%s", message, extra={"event": event})
+            interrupted = isinstance(error, _Stopped) and "SIGINT" in cause
+            raise typer.Exit(130 if interrupted else 2 if isinstance(error, InputError) else 1) from None
 
 
 class _Stopped(KeyboardInterrupt):
@@ -63,18 +71,20 @@ class _Stopped(KeyboardInterrupt):
 
 
 @contextlib.contextmanager
-def _stopping_on_sigterm() -> Iterator[None]:
-    """Turn SIGTERM into `_Stopped`. If tasks under way hold up the clean-up for too long, end the process."""
+def _stopping_on_signals() -> Iterator[None]:
+    """Turn SIGTERM and SIGINT into `_Stopped`. If running tasks hold up the clean-up too long, end the process."""
 
-    def stop(*_: object) -> None:
+    def stop(number: int, _: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C ends it at once.
         deadline = threading.Timer(_SECONDS_TO_CLEAN_UP, os._exit, [1])
         deadline.daemon = True
         deadline.start()
-        raise _Stopped("Stopped by SIGTERM.")
+        raise _Stopped(f"Stopped by {signal.Signals(number).name}.")
 
-    before = signal.signal(signal.SIGTERM, stop)
+    before = {number: signal.signal(number, stop) for number in (signal.SIGTERM, signal.SIGINT)}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,130 @@
+"""The gate. All answers here are simulated."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dcomp
+from dcomp.jobs import gate
+from dcomp.runtime.tasks import compute
+from dcomp.table.question_sample import sample_questions
+from tests.jobs.nightly import Nightly
+from tests.store.places import rows_of, triplets
+
+FIT = '[[steps]]\nrun = "fit"\ndim = 2\nsimilarity = "distance"\nprior_weight = 1.0\nwarm_start = true\n'
+GATE = "[gate]\nmax_accuracy_drop = 0.0\nholdout = 0.2\n"
+
+
+def put_answers(disk, name, n_rows, *, world=0, rater="ann"):
+    """Noisy answers about 40 points in a plane. Each `world` has other points."""
+    points, chooser = np.random.default_rng(world).normal(size=(40, 2)), np.random.default_rng(name + 100)
+    rows = np.argsort(chooser.random((n_rows, 40)))[:, :3]
+    near, far = (np.linalg.norm(points[rows[:, 0]] - points[rows[:, at]], axis=1) for at in (1, 2))
+    swapped = near + chooser.normal(0, 0.5, n_rows) > far
+    rows[swapped] = rows[swapped][:, [0, 2, 1]]
+    frame = pd.DataFrame(rows, columns=["anchor", "near", "far"]).assign(rater=rater)
+    disk.put(f"in/{name}.csv", frame.to_csv(index=False))
+
+
+def test_a_fall_in_rows_is_refused_unless_they_were_deleted(disk, tmp_path, cli):
+    for day in range(4):
+        put_answers(disk, day, 100, rater=f"r{day}")
+    job = Nightly(disk, tmp_path / "job.toml").write(top="mirror = true\n[gate]\nmax_rows_drop = 0.1")
+    job.run()
+    dcomp.delete(disk / "store", "rater=r0")
+    assert job.run().record["gate"] == {"rows": {"before": 400, "deleted": 100, "now": 300}}
+    dcomp.delete(disk / "store", "rater=r1", erase=True)
+    assert job.run().status == "published"
+
+    before = job.results
+    disk.fs.rm_file(disk / "in/3.csv")
+    for _ in range(2):
+        refused = cli("run", job.file, "--json-logs")
+        ending = json.loads(refused.stderr.splitlines()[-1])
+        assert (refused.exit_code, ending["event"]) == (2, "refused")
+        assert "has 100 rows, where the published run had 200" in ending["message"]
+    assert "--skip-gate" in ending["message"]
+    assert job.results == before
+    assert cli("run", job.file, "--skip-gate").exit_code == 0
+    assert job.latest["store"]["rows"] == 100
+
+
+def test_a_question_is_on_the_same_side_in_any_table():
+    rows = triplets(1, rows=400)
+    tables = [
+        dcomp.Comparisons.from_frame(pd.DataFrame(each, columns=["anchor", "near", "far"]), "triplet")
+        for each in (rows, [(anchor, far, near) for anchor, near, far in rows] + triplets(2, "a"))
+    ]
+    held, other = (
+        {(a, *sorted(rest)) for a, *rest in rows_of(gate._side(t, 0.3, held_out=True))} for t in tables
+    )
+    rest = {(a, *sorted(others)) for a, *others in rows_of(gate._side(tables[0], 0.3, held_out=False))}
+    assert held <= other
+    assert not other & rest
+    assert 0.2 < len(held) / len(held | rest) < 0.4
+
+
+@pytest.mark.slow
+def test_good_nights_pass_and_a_flood_of_bad_answers_is_refused(disk, tmp_path):
+    steps = f'{FIT}[[steps]]\nrun = "evaluate"\nheld_out = true\n'
+    job = Nightly(disk, tmp_path / "job.toml").write(steps, GATE)
+    for day in range(4):
+        put_answers(disk, day, 300 if day else 4000)
+        outcome = job.run()
+        assert outcome.record["steps"]["fit"]["warm_start"] == (day > 0)
+    check = outcome.record["gate"]["accuracy of fit"]
+    assert 700 < check["earlier_answers"]["answers"] < check["all_answers"]["answers"] < 1200
+    assert outcome.record["steps"]["evaluate"]["candidates"]["fit"]["fitted_questions"] == 0
+    held_out = compute(sample_questions(gate._side(disk.read(), 0.2, held_out=True)))
+    assert not dcomp.Space.load(f"{outcome.folder}/fit/model.space")._questions.holds(held_out.hashes).any()
+
+    # The new space predicts the flood, and so most of today's answers, better than the old one does.
+    put_answers(disk, 4, 15_000, world=1, rater="bot")
+    with pytest.raises(dcomp.InputError, match=r"held-out answers from before.*beyond sampling error"):
+        job.run()
+    assert job.latest["number"] == 4
+
+    dcomp.delete(disk / "store", "rater=bot")
+    assert job.run().status == "published"
+
+
+@pytest.mark.slow
+def test_a_gate_that_is_added_later_judges_on_questions_that_the_old_space_lacks(disk, tmp_path):
+    put_answers(disk, 0, 3000)
+    job = Nightly(disk, tmp_path / "job.toml").write(FIT)
+    job.run()
+    put_answers(disk, 1, 1000)
+    record = job.write(FIT, GATE).run().record
+    check = record["gate"]["accuracy of fit"]
+    assert not record["steps"]["fit"]["warm_start"]
+    assert check["earlier_answers"] is None
+    assert 100 < check["all_answers"]["answers"] < 250
+
+
+@pytest.mark.slow
+def test_a_deletion_starts_cold_and_may_cost_accuracy(disk, tmp_path):
+    put_answers(disk, 0, 6000)
+    put_answers(disk, 1, 250, rater="bob")
+    job = Nightly(disk, tmp_path / "job.toml").write(FIT, GATE)
+    job.run()
+    dcomp.delete(disk / "store", "rater=ann")
+    record = job.run().record
+    assert not record["steps"]["fit"]["warm_start"]
+    assert record["gate"]["accuracy of fit"]["earlier_answers"]["answers"] < 100
+
+
+@pytest.mark.parametrize(
+    ("steps", "top", "message"),
+    [
+        ('[[steps]]\nrun = "score"', GATE, "no fit step"),
+        (FIT, "[gate]", "max_rows_drop, max_accuracy_drop or both"),
+        (FIT, "[gate]\nmax_row_drop = 0.1", 'gate.*Did you mean "max_rows_drop"'),
+        (f'{FIT}[[steps]]\nrun = "evaluate"\nheld_out = true', "", "held_out needs a"),
+        (f'{FIT}date_column = "day"', "", "date_column needs last_days"),
+    ],
+)
+def test_keys_that_do_not_fit_are_refused(disk, tmp_path, steps, top, message):
+    with pytest.raises(dcomp.InputError, match=message):
+        Nightly(disk, tmp_path / "job.toml").write(steps, top).run()
