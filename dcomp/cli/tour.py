@@ -47,8 +47,8 @@ def tour(folder: str) -> None:
         f"Scores: rank correlation with the exact ones {spearmanr(scores.rank_score, exact.rank_score).statistic:.3f}."
     )
 
-    tree = dcomp.Hierarchy().fit(answers).tree_
-    match = adjusted_rand_score(labels, tree.cut(DIGITS))
+    tree = dcomp.Hierarchy(n_clusters=DIGITS).fit(answers).tree_
+    match = adjusted_rand_score(labels, tree.labels)
     say(f"Tree: its {DIGITS} clusters match the digits with adjusted Rand index {match:.2f} (chance: 0).")
 
     model = dcomp.TripletBoost(random_state=0).fit(answers, labels[:TRAINING_IMAGES])

@@ -2,35 +2,97 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
+from dask.delayed import Delayed
 
 from dcomp.hierarchy.kernels.merging import as_children, average_linkage
 from dcomp.hierarchy.kernels.pairs import Ints, row_starts, writable
 from dcomp.hierarchy.kernels.regraft import cross_sums, improve, node_sizes
 from dcomp.hierarchy.linkages import Merges
 from dcomp.hierarchy.pair_votes import PairVotes, VoteCounts, sum_pair_votes
+from dcomp.hierarchy.positions import Positions
+from dcomp.hierarchy.spectrum import spectral_positions
 from dcomp.hierarchy.start import Start
+from dcomp.hierarchy.ways import Density
 from dcomp.runtime.tasks import compute, task
 from dcomp.storage.shared import Shared
 from dcomp.table.comparisons import Comparisons
 
 
+class Wanted(NamedTuple):
+    """What to make of the matrix, on the worker that holds it.
+
+    Attributes:
+        regraft: whether to regraft the tree. None builds no tree.
+        n_axes: the most dimensions of the positions. With 0, none are made.
+        only_if_dense: make neither from a sparse table.
+        given: the merges that regrafting begins from, in place of the AddS tree.
+    """
+
+    regraft: bool | None
+    n_axes: int = 0
+    only_if_dense: bool = False
+    given: Ints | None = None
+
+
+class Survey(NamedTuple):
+    counts: VoteCounts
+    density: Density
+    merges: Merges | None = None
+    positions: Positions | None = None
+
+
+def survey(quadruplets: Comparisons, start: Start, wanted: Wanted) -> Survey:
+    """One pass over the table."""
+    found: Survey = compute(_surveyed(quadruplets, start, wanted), "Building the tree")
+    return found
+
+
 def adds_merges(
     quadruplets: Comparisons, start: Start, *, regraft: bool, given: Ints | None = None
 ) -> Merges:
-    """One pass over the table. Regrafting begins from the `given` merges, or else from the AddS tree."""
+    found = survey(quadruplets, start, Wanted(regraft, given=given))
+    found.counts.check(start)
+    assert found.merges is not None
+    return found.merges
+
+
+def adds_children(quadruplets: Comparisons, start: Start, *, regraft: bool) -> Delayed:
+    """The same merges as a task, so that many trees can be built side by side."""
+    return task("list-merges", _children, _surveyed(quadruplets, start, Wanted(regraft)))
+
+
+def _children(found: Survey) -> Ints:
+    assert found.merges is not None
+    return found.merges.children
+
+
+def _surveyed(quadruplets: Comparisons, start: Start, wanted: Wanted) -> Delayed:
     sums = sum_pair_votes(quadruplets, start, far_sign=-1)
-    finish = task("build-tree", _build, sums, Shared((start.sizes, given)).node(), regraft)
-    counts, children, revenue = compute(finish, "Building the tree")
-    counts.check(start)
-    return Merges(children, counts.rows, revenue)
+    return task("build-tree", _finish, sums, Shared((start.sizes, wanted)).node())
 
 
-def _build(sums: PairVotes, begin: tuple[Ints, Ints | None], regraft: bool) -> tuple[VoteCounts, Ints, int]:
-    counts, (sizes, given) = sums.counts(), begin
-    children = as_children(average_linkage(sums.matrix.copy(), sizes)) if given is None else given.copy()
-    matrix = writable(sums.matrix)
+def _finish(sums: PairVotes, begin: tuple[Ints, Wanted]) -> Survey:
+    counts, (sizes, wanted) = sums.counts(), begin
+    density = Density(counts.votes, len(sizes), np.count_nonzero(sums.matrix) / max(len(sums.matrix), 1))
+    found = Survey(counts, density)
+    if wanted.only_if_dense and not density.suffices:
+        return found
+    if wanted.regraft is not None:
+        children, revenue = _build(sums.matrix, sizes, wanted.regraft, wanted.given)
+        found = found._replace(merges=Merges(children, counts.rows, revenue))
+    if wanted.n_axes and counts.votes:
+        positions = spectral_positions(writable(sums.matrix), sizes, counts.votes, wanted.n_axes)
+        found = found._replace(positions=positions)
+    return found
+
+
+def _build(matrix: Ints, sizes: Ints, regraft: bool, given: Ints | None) -> tuple[Ints, int]:
+    children = as_children(average_linkage(matrix.copy(), sizes)) if given is None else given.copy()
+    matrix = writable(matrix)
     if regraft:
-        return counts, *improve(matrix, children, sizes)
+        return improve(matrix, children, sizes)
     cross = cross_sums(matrix, row_starts(len(sizes)), children)
-    return counts, children, -int(np.dot(cross, node_sizes(children, sizes)[len(sizes) :]))
+    return children, -int(np.dot(cross, node_sizes(children, sizes)[len(sizes) :]))

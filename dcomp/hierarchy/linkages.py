@@ -52,6 +52,10 @@ class Linkage(NamedTuple):
     from_oracle: str | None = None
     options: Mapping[str, Any] = {}
 
+    @property
+    def on_adds_matrix(self) -> bool:
+        return "regraft" in self.options
+
     def function(self, name: str) -> Callable[..., Merges]:
         return partial(pkgutil.resolve_name(f"dcomp.hierarchy.{name}"), **self.options)
 

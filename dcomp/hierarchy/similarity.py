@@ -10,7 +10,7 @@ from dcomp.hierarchy import landmarks
 from dcomp.hierarchy.limits import check_size
 from dcomp.hierarchy.pair_votes import sum_pair_votes
 from dcomp.hierarchy.passive import gram, warn_if_sparse
-from dcomp.hierarchy.sources import as_quadruplets, budget_for, check_source, need_oracle
+from dcomp.hierarchy.sources import as_table, budget_for, check_source, need_oracle
 from dcomp.hierarchy.start import Start
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.tasks import compute
@@ -53,7 +53,7 @@ def pair_similarity(
         matrix, diagonal, _ = landmarks.active_kernel(oracle, start, chosen)
     else:
         check_size(start.n_clusters, can_group=False)
-        quadruplets, _ = as_quadruplets(source, budget, random_state)
+        quadruplets = as_table(source, budget, random_state)[0].to_kind("quadruplet")
         sums = compute(sum_pair_votes(quadruplets, start, -1 if method == "adds" else 0), "Counting votes")
         counts = sums.counts()
         matrix, diagonal = sums.matrix, np.zeros(start.n_clusters, np.int64)

@@ -39,17 +39,17 @@ def need_oracle(source: Comparisons | Oracle) -> Oracle:
     if not isinstance(source, Oracle):
         raise InputError(
             "4kal-active chooses its own questions, so it needs points, distances or an active oracle. "
-            "For a table of answers, use 4kal."
+            'For a table of answers, use 4kal, or pass `via="space"`.'
         )
     return source
 
 
-def as_quadruplets(
+def as_table(
     source: Comparisons | Oracle, budget: int | None, random_state: int | None
 ) -> tuple[Comparisons, int]:
     """The table, or an oracle's answers to random questions; and how many questions that took."""
     if isinstance(source, Comparisons):
-        return source.to_kind("quadruplet"), 0
+        return source, 0
     n = len(source.items)
     if budget is None and isinstance(source, Active):
         raise InputError("This linkage asks random questions, and the budget says how many. Set one.")
@@ -59,4 +59,4 @@ def as_quadruplets(
     default = min(QUESTIONS_PER_PAIR * n * (n - 1) // 2, MOST_QUESTIONS)
     count = min(default if budget is None else budget, possible_questions(kind, n))
     _log.info(f"Asking {count:,} random {kind}s.")
-    return source.sample(kind, count, random_state=random_state).to_kind("quadruplet"), count
+    return source.sample(kind, count, random_state=random_state), count

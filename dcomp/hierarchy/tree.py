@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import json
+import math
 import operator
 import re
 from typing import Any
@@ -18,6 +20,7 @@ from dcomp.storage.files import StorageOptions, Url, locate, write_whole
 from dcomp.table.ids import index_for
 
 FORMAT, FORMAT_VERSION = "dcomp-tree", 1
+_MOST_LISTED = 20
 # Newick reads an unquoted underscore as a space, so even that needs quotes.
 _BARE_LABEL = re.compile(r"[A-Za-z0-9.\-]+")
 
@@ -32,7 +35,12 @@ class Tree:
     Attributes:
         linkage: rows of left, right, height and size. In a fitted tree, merge t has height t + 1.
         items: the ids in sorted order. Leaf i is `items[i]`.
+        labels: the groups of the `Hierarchy` that made the tree, which need not be a cut of it. Or None.
+        support: that model's support for each merge, or None. Neither counts when trees are compared.
     """
+
+    _labels: NDArray[np.int64] | None = None
+    _support: NDArray[np.float64] | None = None
 
     def __init__(self, linkage: ArrayLike, items: Any = None) -> None:
         matrix = _checked(linkage)
@@ -46,6 +54,16 @@ class Tree:
         # A copy, because some of SciPy's functions refuse read-only arrays.
         return self._linkage.copy()
 
+    @property
+    def labels(self) -> pd.Series | None:
+        return (
+            None if self._labels is None else pd.Series(self._labels, self.items, name="cluster", copy=True)
+        )
+
+    @property
+    def support(self) -> pd.Series | None:
+        return None if self._support is None else by_merge(self._support, "support")
+
     def cut(self, n_clusters: int) -> pd.Series:
         """Each item's cluster after undoing the last merges. Clusters count from 0, in order of first item."""
         n = len(self.items)
@@ -58,10 +76,12 @@ class Tree:
         return pd.Series(pd.factorize(above[:n])[0], index=self.items, name="cluster")
 
     def to_newick(self) -> str:
-        """The tree as Newick text, with differences in height as branch lengths."""
+        """The tree as Newick text, with differences in height as branch lengths, and support as nodes' labels."""
         n, children = len(self.items), self._children.tolist()
         heights = [0.0] * n + self._linkage[:, 2].tolist()
         labels = [_newick_label(item) for item in self.items]
+        support = [math.nan] * (n - 1) if self._support is None else [*self._support[:-1].tolist(), math.nan]
+        labels += ["" if math.isnan(share) else f"{round(share, 3):g}" for share in support]
         pieces: list[str] = []
         stack: list[int | str] = [";", 2 * n - 2]
         while stack:
@@ -73,7 +93,7 @@ class Tree:
             else:
                 left, right = children[node - n]
                 drops = [f"{heights[node] - heights[child]:.15g}" for child in (left, right)]
-                stack += [f":{drops[1]})", right, f":{drops[0]},", left, "("]
+                stack += [f":{drops[1]}){labels[node]}", right, f":{drops[0]},", left, "("]
         return "".join(pieces)
 
     def save(self, path: Url, *, storage_options: StorageOptions = None) -> None:
@@ -85,6 +105,10 @@ class Tree:
             "items": self.items.tolist(),
             "linkage": merges,
         }
+        if self._labels is not None:
+            record["labels"] = self._labels.tolist()
+        if self._support is not None:
+            record["support"] = [None if math.isnan(share) else share for share in self._support.tolist()]
         with write_whole(path, storage_options) as file:
             file.write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
 
@@ -113,9 +137,21 @@ class Tree:
         if not all(isinstance(item, str | int | float) for item in record["items"]):
             raise InputError(f"{path} is damaged: its items must be text or numbers.")
         try:
-            return cls(record["linkage"], record["items"])
+            tree = cls(record["linkage"], record["items"])
+            n = len(tree.items)
+            labels = _numbers(record.get("labels"), "labels", n, n - 1, whole=True)
+            support = _numbers(record.get("support"), "support", n - 1, 1)
+            return tree._with(_in_id_order(labels, record["items"]), support)
         except (InputError, UnicodeError) as error:
             raise InputError(f"{path} is damaged. {error}") from error
+
+    def _with(self, labels: NDArray[Any] | None, support: NDArray[Any] | None) -> Tree:
+        tree = copy.copy(self)
+        tree._labels, tree._support = None if labels is None else labels.astype(np.int64), support
+        return tree
+
+    def _renamed(self, items: pd.Index) -> Tree:
+        return Tree(self._linkage, items)._with(_in_id_order(self._labels, items), self._support)
 
     @property
     def _children(self) -> NDArray[np.int64]:
@@ -134,7 +170,10 @@ class Tree:
         return f"<Tree of {len(self.items):,} items ({name_some(self.items, 3)})>"
 
     def _repr_html_(self) -> str:
-        clusters = self.cut(min(len(self.items), 6))
+        clusters = self.labels
+        clusters = (
+            self.cut(min(len(self.items), 6)) if clusters is None else clusters[clusters < _MOST_LISTED]
+        )
         rows = (
             (f"cluster {cluster}", f"size {len(members):,}", name_some(members, 8))
             for cluster, members in clusters.groupby(clusters).groups.items()
@@ -142,7 +181,7 @@ class Tree:
         return html_table(f"Tree of {len(self.items):,} items: its top clusters", rows)
 
 
-def check_cluster_count(n_clusters: int, n_items: int) -> None:
+def check_cluster_count(n_clusters: Any, n_items: int) -> int:
     try:
         fits = 1 <= operator.index(n_clusters) <= n_items
     except TypeError:
@@ -152,6 +191,29 @@ def check_cluster_count(n_clusters: int, n_items: int) -> None:
             f"Cannot cut {n_items:,} items into {n_clusters!r} clusters. "
             f"Ask for a whole number from 1 to {n_items:,}."
         )
+    return operator.index(n_clusters)
+
+
+def by_merge(values: NDArray[Any], name: str) -> pd.Series:
+    """Indexed by the row of the linkage matrix."""
+    return pd.Series(values, pd.RangeIndex(len(values), name="merge"), name=name, copy=True)
+
+
+def _in_id_order(labels: NDArray[Any] | None, items: Any) -> NDArray[Any] | None:
+    return None if labels is None else labels[np.argsort(index_for(items, len(labels))[1])]
+
+
+def _numbers(
+    values: Any, name: str, count: int, most: int, *, whole: bool = False
+) -> NDArray[np.float64] | None:
+    """An optional list of a tree file."""
+    if values is None:
+        return None
+    kinds = (int,) if whole else (int, float, type(None))
+    listed = isinstance(values, list) and len(values) == count
+    if not listed or not all(type(value) in kinds and 0 <= (value or 0) <= most for value in values):
+        raise InputError(f'"{name}" must list {count:,} numbers from 0 to {most:,}.')
+    return np.array(values, np.float64)
 
 
 def _newick_label(item: object) -> str:

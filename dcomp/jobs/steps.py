@@ -135,7 +135,11 @@ class Cluster(Step):
     # The other linkages choose their own questions, which a store cannot answer.
     linkage: Literal["regraft", "adds", "4al", "4kal"] = "regraft"
     init: Address | None = None
-    clusters: Count | None = None
+    clusters: Count | Literal["auto"] | None = None
+    via: Literal["answers", "space", "auto"] | None = None
+    resamples: Count | None = None
+    resample_by: Literal["question", "rater"] | None = None
+    seed: Seed | None = None
 
     @property
     def side_files(self) -> list[str | None]:

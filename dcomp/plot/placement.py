@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,13 +23,15 @@ class Link(NamedTuple):
     positions: tuple[float, float, float, float]
     heights: tuple[float, float, float, float]
     cluster: int
+    support: float = math.nan
 
 
 @dataclass(frozen=True)
 class Dendrogram:
     """The drawn leaves, each with the codes of the items that it stands for, and the links.
 
-    Clusters are numbered from the first leaf; -1 marks whatever spans several.
+    Clusters are the tree's labels, or those of a cut numbered from the first leaf. A drawn leaf belongs to the
+    cluster that has two thirds of its items, and -1 marks whatever spans several.
     """
 
     leaves: list[NDArray[np.intp]]
@@ -56,16 +59,20 @@ def leaf_order(tree: Tree) -> NDArray[np.intp]:
 def lay_out_tree(tree: Tree, max_leaves: int, n_clusters: int | None = None) -> Dendrogram:
     """Open the largest subtree until `max_leaves` are in view.
 
-    Cutting at a height instead would spend the leaves on outliers, which merge last.
+    Cutting at a height instead would spend the leaves on outliers, which merge last. The tree's own labels are
+    the clusters, unless `n_clusters` asks for another number.
     """
     order = leaf_order(tree)
     n = len(order)
     children = tree.linkage[:, :2].astype(np.intp)
     sizes = np.concatenate([np.ones(n, np.intp), tree.linkage[:, 3].astype(np.intp)])
-    cluster_at = np.full(n, -1)
-    if n_clusters is not None:
+    cluster_at, labels = np.full(n, -1), tree.labels
+    if labels is not None and n_clusters in (None, labels.max() + 1):
+        cluster_at = labels.to_numpy()[order]
+    elif n_clusters is not None:
         in_order = np.asarray(tree.cut(n_clusters))[order]
         cluster_at = np.concatenate([[0], np.cumsum(in_order[1:] != in_order[:-1])])
+    support = np.full(n - 1, np.nan) if tree.support is None else np.append(tree.support.iloc[:-1], np.nan)
 
     start = {2 * n - 2: 0}
     closed, opened = [(-n, 2 * n - 2)], []
@@ -78,21 +85,23 @@ def lay_out_tree(tree: Tree, max_leaves: int, n_clusters: int | None = None) -> 
             heapq.heappush(closed, (-sizes[child], child))
 
     def cluster_of(node: int) -> int:
-        first, last = cluster_at[start[node]], cluster_at[start[node] + sizes[node] - 1]
-        return int(first) if first == last else -1
+        counts = np.bincount(cluster_at[start[node] : start[node] + sizes[node]] + 1)
+        return int(counts.argmax()) - 1 if 3 * counts.max() >= 2 * sizes[node] else -1
 
     leaves = sorted((node for _, node in closed), key=start.__getitem__)
     place = {node: (float(position), 0.0) for position, node in enumerate(leaves)}
-    links = []
+    clusters, links = {node: cluster_of(node) for node in leaves}, []
     # Comparisons give the order of the merges and no distances, so heights are ranks.
     for rank, node in enumerate(sorted(opened), start=1):
         (x1, y1), (x2, y2) = (place[child] for child in children[node - n].tolist())
         height = rank / len(opened)
         place[node] = ((x1 + x2) / 2, height)
-        links.append(Link((x1, x1, x2, x2), (y1, height, height, y2), cluster_of(node)))
+        one, other = (clusters[child] for child in children[node - n].tolist())
+        clusters[node] = one if one == other else -1
+        links.append(Link((x1, x1, x2, x2), (y1, height, height, y2), clusters[node], support[node - n]))
     return Dendrogram(
         [order[start[node] : start[node] + sizes[node]] for node in leaves],
-        [cluster_of(node) for node in leaves],
+        [clusters[node] for node in leaves],
         cluster_at[np.argsort(order)],
         links,
     )

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 _LEAVES_A_PICTURE_ROW = 16
 _NAMED_MATRIX_ROWS = 60
 _MATRIX_CELLS = 1000
+_WEAK_SUPPORT = 0.5
 
 
 def dendrogram(
@@ -46,9 +47,10 @@ def dendrogram(
 ) -> Axes:
     """The tree, with names down its side or, given `images`, pictures along its foot.
 
-    `n_clusters` colours the branches of that cut. `labels` maps items to known classes, which
-    mark the leaves. A tree of more than `max_leaves` items is summarised: a leaf then stands for
-    a subtree, and shows one of its items, its size and its commonest class. Heights show the order
+    Branches have the colours of the tree's own groups, or of the cut into `n_clusters` if that is another number.
+    If the tree has support, each branch shows it in per cent, and is dotted below 50. `labels` maps items to
+    known classes, which mark the leaves. A tree of more than `max_leaves` items is summarised: a leaf then
+    stands for a subtree, and shows one of its items, its size and its commonest class. Heights show the order
     of the merges.
     """
     check_count("max_leaves", max_leaves, 2)
@@ -60,6 +62,10 @@ def dendrogram(
         if names:
             leaves = np.column_stack([np.zeros(len(classes)), np.arange(len(classes))])
             draw_categories(ax, leaves, classes, names, 30)
+        elif max(drawn.leaf_clusters) >= 0:
+            # A group need not be a branch, so a leaf's colour may be on no link.
+            colours = [palette.colour(cluster) for cluster in drawn.leaf_clusters]
+            ax.scatter(np.zeros(len(colours)), range(len(colours)), 14, colours, clip_on=False, zorder=2.5)
     else:
         ax = _with_pictures(tree, drawn, Pictures(images), classes, names, ax)
     ax.set_frame_on(False)
@@ -141,7 +147,18 @@ def _draw_links(ax: Axes, drawn: Dendrogram, corners: list[Any], with_classes: b
     from matplotlib.collections import LineCollection
 
     colours = [_branch_colour(link.cluster, with_classes) for link in drawn.links]
-    ax.add_collection(LineCollection(corners, colors=colours, linewidths=1.3))
+    styles = [":" if link.support < _WEAK_SUPPORT else "-" for link in drawn.links]
+    ax.add_collection(LineCollection(corners, colors=colours, linewidths=1.3, linestyles=styles))
+    for link, points in zip(drawn.links, corners, strict=True):
+        if not math.isnan(link.support):
+            ax.annotate(
+                f"{100 * link.support:.0f}",
+                points[1:3].mean(axis=0),
+                xytext=(1.5, 1.5),
+                textcoords="offset points",
+                fontsize=6,
+                color=palette.NEUTRAL if link.support < _WEAK_SUPPORT else "black",
+            )
 
 
 def _with_names(tree: Tree, drawn: Dendrogram, with_classes: bool, ax: Axes | None) -> Axes:

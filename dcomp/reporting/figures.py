@@ -29,7 +29,7 @@ class Mark(NamedTuple):
 
 
 class TreeFigure:
-    """A dendrogram whose leaves run down the page, in the colours of a cut into a few clusters.
+    """A dendrogram whose leaves run down the page, in the colours of the tree's groups, or else of a cut.
 
     Attributes:
         origin: a sentence on where the tree comes from.
@@ -41,7 +41,9 @@ class TreeFigure:
 
     def __init__(self, tree: Tree, origin: str, with_pictures: bool) -> None:
         self.tree, self.origin = tree, origin
-        self.n_clusters = min(max(len(tree.items) // 10, 2), 6)
+        labels = tree.labels
+        self.has_groups = labels is not None
+        self.n_clusters = min(max(len(tree.items) // 10, 2), 6) if labels is None else int(labels.max()) + 1
         most = _MOST_LEAVES if len(tree.items) <= _MOST_LEAVES else _SUMMARY_LEAVES
         self.drawn = lay_out_tree(tree, most, self.n_clusters)
 

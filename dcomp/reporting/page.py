@@ -70,7 +70,7 @@ def report(
     pictures = None if images is None else Pictures(images, storage_options)
     if tree is not None:
         check_tree(tree)
-        tree = Tree(tree.linkage, _as_items(answers, tree.items, "tree"))
+        tree = tree._renamed(_as_items(answers, tree.items, "tree"))
     if coordinates is not None:
         ids, points = plane_of(coordinates)
         coordinates = pd.DataFrame(points, index=_as_items(answers, ids, "map"))
@@ -161,7 +161,9 @@ def _tree(answers: Comparisons) -> tuple[Tree, str] | None:
     """A tree, and a sentence on where it comes from."""
     if len(answers.items) > MOST_TREE_ITEMS:
         return None
-    return Hierarchy().fit(answers).tree_, "Built by regrafting, straight from the answers."
+    model = Hierarchy(n_clusters="auto").fit(answers)
+    way = "through a space" if model.via_ == "space" else "straight from the answers"
+    return model.tree_, f"Built by regrafting, {way}: {model.via_reason_}."
 
 
 def _coordinates(answers: Comparisons, n_questions: int) -> tuple[pd.DataFrame, str] | None:

@@ -10,6 +10,8 @@ from dcomp.runtime.tasks import current_client
 if TYPE_CHECKING:
     from distributed import Client
 
+_PROCESS_BYTES = 400 * 2**20
+
 
 def workers_of(client: "Client") -> dict[str, int]:
     """Each worker's threads. A cluster that has none yet is given a task, which makes an adaptive one start some."""
@@ -42,6 +44,14 @@ def worker_memory() -> int:
 def worker_size() -> int:
     """The bytes of the largest worker, or of this machine."""
     return int(max((limit or machine_memory() for limit, _ in _workers()), default=machine_memory()))
+
+
+def usable_memory(limit: int) -> int:
+    """The bytes that a process with this limit has for large arrays.
+
+    Dask pauses a worker at four fifths of its limit. The libraries, the kernels and a block of rows take their part.
+    """
+    return max(limit * 4 // 5 - _PROCESS_BYTES, limit // 16)
 
 
 def _workers() -> list[tuple[int | None, int]]:

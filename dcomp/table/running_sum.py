@@ -14,7 +14,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 from dask.delayed import Delayed
 
-from dcomp.runtime.resources import thread_count, worker_memory, worker_size
+from dcomp.runtime.resources import thread_count, usable_memory, worker_memory, worker_size
 from dcomp.runtime.tasks import task, tree_reduce
 from dcomp.table.base import Table
 from dcomp.table.partition import Partition, nodes
@@ -54,7 +54,7 @@ def _sum_in_chains(
     partitions: Sequence[Partition], name: str, cells: int, empty: Callable[..., Sum], args: Sequence[Any]
 ) -> Delayed:
     size, threads = max(8 * cells, 1), thread_count()
-    room = worker_memory() * threads // (4 * size) if worker_size() > 4 * size else 1
+    room = worker_memory() * threads // (4 * size) if usable_memory(worker_size()) > 4 * size else 1
     count = max(1, min(threads, room, len(partitions)))
     per_task = min(1 + size // _BYTES_PER_PARTITION, _MOST_PARTITIONS_IN_A_TASK)
     ends = []

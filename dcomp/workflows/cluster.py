@@ -15,6 +15,9 @@ from dcomp.storage.files import StorageOptions, Url, locate, write_whole
 from dcomp.workflows.answers import AnswerSource
 from dcomp.workflows.files import check_outputs
 
+# Each is written only by a run whose summary has this key.
+_OPTIONAL_FILES = {"confidence.csv": "clusters", "medoids.csv": "clusters", "support.csv": "resamples"}
+
 
 class Clustered(NamedTuple):
     """The fitted model, and what was written to summary.json."""
@@ -29,7 +32,10 @@ def cluster(
     out: str,
     linkage: str = "regraft",
     init: str | None = None,
-    clusters: int | None = None,
+    clusters: int | str | None = None,
+    via: str | None = None,
+    resamples: int = 0,
+    resample_by: str = "question",
     budget: int | None = None,
     landmarks: int | None = None,
     references: int | None = None,
@@ -39,12 +45,18 @@ def cluster(
     storage_options = source.storage_options
     check_linkage(linkage)
     _check_folder(out, storage_options)
-    tables = [f"{out}/{name}.csv" for name in ("items", "linkage")]
+    optional = [
+        name for name, key in _OPTIONAL_FILES.items() if {"clusters": clusters, "resamples": resamples}[key]
+    ]
+    tables = [f"{out}/{name}" for name in ("items.csv", "linkage.csv", *optional)]
     check_outputs(reads=[*source.urls, init], tables=tables, storage_options=storage_options)
     model = Hierarchy(
         linkage,
         init=None if init is None else read_initial_clusters(init, source.side_options),
         n_clusters=clusters,
+        via=via,
+        n_resamples=resamples,
+        resample_by=resample_by,
         n_landmarks=landmarks,
         n_references=references,
         budget=budget,
@@ -67,22 +79,30 @@ def write_tree_folder(
     Each file appears whole. `summary.json` is removed first and written last, so it marks a complete set.
     """
     tree, folder = model.tree_, os.fspath(url).rstrip("/")
-    summary = {
+    summary: dict[str, Any] = {
         "linkage": model.linkage,
         "revenue": model.revenue_,
         "items": len(tree.items),
         "rows": model.n_rows_,
+        "via": model.via_,
+        "via_reason": model.via_reason_,
     }
-    filesystem, marker = locate(f"{folder}/summary.json", storage_options)
-    if filesystem.exists(marker):
-        filesystem.rm_file(marker)
+    _clear(folder, storage_options)
 
     merges = pd.DataFrame(tree.linkage, columns=["left", "right", "height", "size"])
     merges = merges.astype(dict.fromkeys(["left", "right", "size"], "int64"))
-    items = pd.DataFrame({"item": tree.items})
+    tables = {"items.csv": pd.DataFrame({"item": tree.items})}
     if model.n_clusters is not None:
-        items["cluster"] = model.labels_.to_numpy()
-    write_frame(items, f"{folder}/items.csv", storage_options=storage_options)
+        summary |= {"clusters": model.n_clusters_, "clusters_reason": model.clusters_reason_}
+        tables["items.csv"]["cluster"] = model.labels_.to_numpy()
+        tables["confidence.csv"] = tables["items.csv"].assign(confidence=model.confidence_.to_numpy())
+        tables["medoids.csv"] = model.clusters_.reset_index()
+    if model.support_ is not None:
+        summary |= {"resamples": model.n_resamples, "resample_by": model.resample_by}
+        columns = [merges["size"], model.support_, model.strict_support_]
+        tables["support.csv"] = pd.concat(columns, axis=1).rename_axis("merge").reset_index()
+    for name, table in tables.items():
+        write_frame(table, f"{folder}/{name}", storage_options=storage_options)
     tree.save(f"{folder}/tree.json", storage_options=storage_options)
     texts = {
         # pandas writes heights as 1.0, so that they are read back as the floats that SciPy insists on.
@@ -94,3 +114,15 @@ def write_tree_folder(
         with write_whole(f"{folder}/{name}", storage_options) as file:
             file.write(text.encode())
     return summary
+
+
+def _clear(folder: str, storage_options: StorageOptions) -> None:
+    """Remove an earlier run's summary, and those of its files that this run might not replace."""
+    filesystem, path = locate(folder, storage_options)
+    if not filesystem.exists(marker := f"{path}/summary.json"):
+        return
+    earlier = filesystem.cat_file(marker)
+    filesystem.rm_file(marker)
+    for name, key in _OPTIONAL_FILES.items():
+        if f'"{key}":'.encode() in earlier and filesystem.exists(f"{path}/{name}"):
+            filesystem.rm_file(f"{path}/{name}")

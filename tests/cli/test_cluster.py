@@ -7,6 +7,7 @@ from scipy.cluster.hierarchy import is_valid_linkage
 
 import dcomp
 from dcomp.workflows.cluster import write_tree_folder
+from tests.hierarchy.cases import sparse_case
 
 PLACES = {"007": 0, "NA": 1, "it's": 3, "x y": 50, "zed": 54}
 
@@ -35,7 +36,11 @@ def test_the_folder_holds_one_tree_in_every_form(cli, survey, tmp_path):
     assert (out / "tree.nwk").read_text() == model.tree_.to_newick() + "\n"
     assert dcomp.Tree.load(out) == model.tree_
     summary = json.loads((out / "summary.json").read_text())
-    assert summary == {"linkage": "regraft", "revenue": model.revenue_, "items": 5, "rows": 30}
+    assert summary == {
+        **{"linkage": "regraft", "revenue": model.revenue_, "items": 5, "rows": 30},
+        **{"via": "answers", "via_reason": model.via_reason_},
+        **{"clusters": 2, "clusters_reason": "they are the tree's cut"},
+    }
 
 
 @pytest.mark.parametrize(
@@ -98,3 +103,32 @@ def test_an_interrupted_write_leaves_no_summary(survey, tmp_path, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         write_tree_folder(model, tmp_path)
     assert not (tmp_path / "summary.json").exists()
+
+
+def test_groups_and_support_have_files_which_a_later_run_removes(cli, survey, tmp_path):
+    out = tmp_path / "tree"
+    result = cli("cluster", survey, "--clusters", 2, "--resamples", 4, "--out", out)
+    assert "By the answers" in result.stderr
+    assert "Of its 3 branches" in result.stdout
+    assert list(pd.read_csv(out / "confidence.csv")) == ["item", "cluster", "confidence"]
+    assert list(pd.read_csv(out / "medoids.csv")) == ["cluster", "size", "medoid", "confidence"]
+    support = pd.read_csv(out / "support.csv")
+    assert list(support) == ["merge", "size", "support", "strict_support"]
+    assert np.allclose(support["support"], dcomp.Tree.load(out).support)
+    assert cli("cluster", survey, "--out", out).exit_code == 0
+    assert sorted(path.name for path in out.glob("*.csv")) == ["items.csv", "linkage.csv"]
+
+
+def test_a_space_is_a_source(cli, tmp_path):
+    _, _, model = sparse_case()
+    model.space_.save(space := tmp_path / "three.space")
+    result = cli("cluster", space, "--clusters", "auto", "--out", tmp_path)
+    assert "3 clusters" in result.stdout
+    assert pd.read_csv(tmp_path / "items.csv")["cluster"].tolist() == model.labels_.tolist()
+    refused = cli("cluster", space, "--resamples", 5, "--out", tmp_path)
+    assert (refused.exit_code, "leave out --resamples" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("clusters", ["0", "-2", "2.5", "many", "6"])
+def test_a_bad_number_of_clusters_is_refused(cli, survey, tmp_path, clusters):
+    assert cli("cluster", survey, "--clusters", clusters, "--out", tmp_path).exit_code == 2

@@ -1,12 +1,14 @@
 """Small random tables, with repeats, contradictions and initial clusters."""
 
+from functools import cache as cache_result
 from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
 from hypothesis import strategies as st
 
-from dcomp import Comparisons
+from dcomp import Comparisons, Hierarchy
+from dcomp.oracles import Points
 from dcomp.table import cache
 from tests.reference.trees import clusters_made
 
@@ -58,3 +60,19 @@ def car_answers(shared, name="ALL.csv"):
 def index_in(*, on_disk):
     """A block in which 4-AL's index lies in scratch files, or in memory."""
     return mock.patch.object(cache, "worker_memory", return_value=0 if on_disk else 2**40)
+
+
+def blobs(sizes, apart=4, seed=0):
+    """Points around a corner of a simplex for each group, and each point's group."""
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    noise = np.random.default_rng(seed).normal(size=(len(labels), len(sizes)))
+    return apart * np.eye(len(sizes))[labels] + noise, labels
+
+
+@cache_result
+def sparse_case():
+    """Simulated answers of six raters on three groups, under two votes a pair; the groups; and a fitted model."""
+    points, truth = blobs([30, 20, 10], apart=7)
+    frame = Points(points).sample("triplet", 3000, flip=0.05).to_frame().compute()
+    answers = Comparisons.from_frame(frame.assign(rater=np.arange(len(frame)) % 6), "triplet")
+    return answers, truth, Hierarchy(n_clusters=3, n_resamples=6).fit(answers)

@@ -5,9 +5,8 @@ from scipy.cluster.hierarchy import linkage
 
 from dcomp import Comparisons, Hierarchy, Tree, regraft
 from dcomp.datasets import make_planted
-from dcomp.errors import DcompWarning, InputError
+from dcomp.errors import InputError
 from dcomp.metrics import aari, revenue
-from dcomp.oracles import Points
 from tests.hierarchy.cases import car_answers, cases, random_case
 from tests.reference import trees as naive
 
@@ -34,7 +33,7 @@ def test_any_given_tree_improves_until_it_is_stable(seed):
     better = regraft(given, table)
     assert revenue(better, table) > revenue(given, table)
     assert regraft(better, table) == better
-    model = Hierarchy().fit(table)
+    model = Hierarchy(via="answers").fit(table)
     assert model.revenue_ == revenue(model.tree_, table)
 
 
@@ -61,13 +60,3 @@ def test_faint_planted_hierarchy_is_found():
             found.append(aari(Hierarchy(name).fit(answers).tree_, truth))
     assert np.mean(scores["regraft"]) >= 0.85
     assert 0.4 < np.mean(scores["4al"]) < 0.6
-
-
-def test_a_lopsided_cut_points_to_adds():
-    rng = np.random.default_rng(0)
-    centres = rng.integers(10, size=600)
-    points = 4 * np.eye(10)[centres] + rng.normal(size=(600, 10))
-    answers = Points(points).sample("triplet", 2_000_000, flip=0.1)
-    with pytest.warns(DcompWarning, match="try the linkage adds"):
-        Hierarchy(n_clusters=10).fit(answers)
-    assert Hierarchy("adds", n_clusters=10).fit_predict(answers).value_counts().min() > 30

@@ -115,3 +115,8 @@ def regraftings(tree, init=()):
         for target in rest:
             if not inside(moved) and not inside(target):
                 yield [*within, target | moved, *(node | moved if node > target else node for node in rest)]
+
+
+def transfer_distance(branch, other_branches):
+    """The fewest leaves to add or remove, to make a branch one of the other tree, or a single leaf."""
+    return min(len(branch) - 1, *(len(branch ^ other) for other in other_branches))

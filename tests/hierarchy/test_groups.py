@@ -1,0 +1,144 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.cluster.hierarchy import average
+from scipy.spatial.distance import cdist, squareform
+from sklearn.metrics import adjusted_rand_score
+
+from dcomp import Comparisons, Hierarchy, Tree
+from dcomp.errors import DcompWarning, InputError
+from dcomp.hierarchy.groups import Grouping, medoids
+from dcomp.hierarchy.kernels.pairs import row_starts
+from dcomp.hierarchy.kernels.spectrum import multiply
+from dcomp.hierarchy.positions import Positions
+from dcomp.hierarchy.start import Start
+from dcomp.oracles import Points
+from tests.hierarchy.cases import blobs, car_answers, cases
+
+
+def exactly(points):
+    return Positions(points, np.zeros_like(points), np.ones(len(points), bool))
+
+
+def grouping(points):
+    return Grouping(Tree(average(points)), Start.of(pd.RangeIndex(len(points))), exactly(points), 0)
+
+
+@pytest.fixture(scope="module")
+def ten_groups():
+    points, truth = blobs([40] * 10)
+    return Points(points).sample("triplet", 1_000_000, flip=0.1).persist(), truth
+
+
+def test_a_poor_cut_is_corrected_and_the_tree_is_not(ten_groups):
+    answers, truth = ten_groups
+    model = Hierarchy(n_clusters=10).fit(answers)
+    plain = Hierarchy(n_clusters=10, via="answers").fit(answers)
+    assert (model.via_, model.tree_, model.space_) == ("answers", plain.tree_, None)
+    assert plain.labels_.equals(model.tree_.cut(10))
+    assert adjusted_rand_score(truth, plain.labels_) < 0.7 < 0.93 < adjusted_rand_score(truth, model.labels_)
+    assert model.labels_.equals(model.tree_.labels)
+    assert model.labels_[model.clusters_["medoid"]].tolist() == list(range(10))
+    assert model.clusters_["size"].tolist() == np.bincount(model.labels_).tolist()
+
+
+def test_a_lopsided_cut_is_corrected_or_warned_of():
+    points, truth = blobs([20, 20, 20, 20, 1, 1, 1], apart=3)
+    points[-3:] *= 9
+    answers = Points(points).sample("triplet", 100_000)
+    with pytest.warns(DcompWarning, match='leave out `via="answers"`'):
+        Hierarchy(n_clusters=4, via="answers").fit(answers)
+    model = Hierarchy(n_clusters=4).fit(answers)
+    assert "lopsided" in model.clusters_reason_
+    assert adjusted_rand_score(truth, model.labels_) > 0.5
+
+
+def test_a_published_linkage_keeps_its_cut(ten_groups):
+    answers, truth = ten_groups
+    plain, corrected = (Hierarchy("adds", n_clusters=10, via=via).fit(answers) for via in (None, "auto"))
+    assert plain.labels_.equals(plain.tree_.cut(10))
+    assert adjusted_rand_score(truth, corrected.labels_) >= adjusted_rand_score(truth, plain.labels_)
+    misplaced = truth != pd.Series(truth).groupby(plain.labels_).transform(lambda group: group.mode()[0])
+    assert plain.confidence_[misplaced].mean() < 0.5 < 0.9 < plain.confidence_[~misplaced].mean()
+
+
+@pytest.mark.slow
+def test_the_number_of_groups_is_found_in_a_dense_table(ten_groups):
+    assert Hierarchy(n_clusters="auto").fit(ten_groups[0]).n_clusters_ == 10
+    square = Points(np.random.default_rng(0).random((200, 2))).sample("triplet", 200_000, flip=0.1)
+    assert Hierarchy(n_clusters="auto").fit(square).n_clusters_ == 1
+
+
+def test_the_cars_keep_their_groups(shared):
+    classes = pd.read_csv(shared / "data" / "car" / "classes.csv")["label"]
+    with pytest.warns(DcompWarning, match="146 votes"):
+        labels = Hierarchy(n_clusters=4).fit_predict(car_answers(shared))
+    assert round(adjusted_rand_score(classes, labels), 2) >= 0.67
+
+
+@pytest.mark.parametrize(
+    ("points", "count"),
+    [
+        (np.random.default_rng(0).normal(size=(300, 6)), 1),
+        (np.random.default_rng(0).random((300, 2)), 1),
+        (blobs([200, 60, 15], apart=6)[0], 3),
+    ],
+    ids=["cloud", "square", "unequal"],
+)
+def test_only_gaps_make_groups(points, count):
+    assert grouping(points).choose_count() == count
+
+
+def test_groups_that_are_really_unequal_stay_so():
+    points, truth = blobs([300, 8, 8, 8], apart=8)
+    assert adjusted_rand_score(truth, grouping(points).corrected(4, prefer_cut=True).labels) == 1
+
+
+def test_equal_points_still_give_as_many_groups_as_asked():
+    points = np.repeat([[0.0], [1.0]], 6, axis=0)
+    assert len(set(grouping(points).corrected(5, prefer_cut=False).labels)) == 5
+
+
+@pytest.mark.filterwarnings("ignore::dcomp.errors.DcompWarning")
+@given(case=cases(most_items=10), share=st.floats(0, 1))
+def test_there_are_k_groups_which_keep_initial_clusters_whole(case, share):
+    count = 1 + int(share * (case.n - 1 - sum(len(cluster) - 1 for cluster in case.init)))
+    model = Hierarchy(init=case.init, n_clusters=count).fit(case.table())
+    assert model.labels_.unique().tolist() == list(range(count))
+    assert all(model.labels_[cluster].nunique() == 1 for cluster in case.init)
+    assert model.confidence_.between(0, 1).all()
+
+
+def test_guesses_are_one_group_and_give_no_confidence():
+    rows = np.random.default_rng(0).random((6000, 30)).argsort(axis=1)[:, :3]
+    answers = Comparisons.from_array(rows, "triplet")
+    with pytest.warns(DcompWarning, match="guesses"):
+        chosen, forced = (Hierarchy(n_clusters=count).fit(answers) for count in ("auto", 4))
+    assert chosen.n_clusters_ == 1
+    assert (forced.confidence_ == 0.25).all()
+    assert forced.clusters_["medoid"].isna().all()
+
+
+def test_a_medoid_has_the_least_summed_distance_and_enough_answers():
+    points, labels = blobs([30, 20])
+    sums = (cdist(points, points) * (labels[:, None] == labels)).sum(axis=1)
+    ranked = [np.flatnonzero(labels == group)[np.argsort(sums[labels == group])] for group in (0, 1)]
+    positions = exactly(points)
+    assert medoids(positions, labels).tolist() == [ranked[0][0], ranked[1][0]]
+    positions.eligible[ranked[1][0]] = False
+    assert medoids(positions, labels).tolist() == [ranked[0][0], ranked[1][1]]
+
+
+def test_the_product_with_the_condensed_matrix():
+    generator = np.random.default_rng(0)
+    matrix, columns = generator.integers(-9, 9, 700 * 699 // 2), generator.normal(size=(700, 3))
+    np.testing.assert_allclose(multiply(matrix, row_starts(700), columns), squareform(matrix) @ columns)
+
+
+def test_a_linkage_that_chooses_its_questions_gives_no_confidence():
+    oracle = Points(blobs([5, 5])[0])
+    assert Hierarchy("single", n_clusters=2).fit(oracle).confidence_.isna().all()
+    with pytest.raises(InputError, match="number of groups"):
+        Hierarchy("single", n_clusters="auto").fit(oracle)
