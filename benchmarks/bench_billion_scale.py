@@ -36,7 +36,7 @@ def _against_the_truth(oracle, centres, whole, first_half):
     found = {}
     jobs = {
         "scores": lambda: dcomp.centrality(whole),
-        "regraft": lambda: dcomp.Hierarchy().fit(first_half).tree_,
+        "regraft": lambda: dcomp.Hierarchy(n_clusters=CLUSTERS).fit(first_half).tree_,
         "adds": lambda: dcomp.Hierarchy("adds").fit(first_half).tree_,
     }
     with small_cluster() as client, peak_memory() as peak:
@@ -57,7 +57,10 @@ def _against_the_truth(oracle, centres, whole, first_half):
             dcomp.metrics.tree_agreement(tree, fresh),
             adjusted_rand_score(centres, tree.cut(CLUSTERS)),
         )
-        return f"agreement {agreement:.3f}, ARI {match:.3f}"
+        groups = (
+            "" if tree.labels is None else f", of its groups {adjusted_rand_score(centres, tree.labels):.3f}"
+        )
+        return f"agreement {agreement:.3f}, ARI of its cut {match:.3f}{groups}"
 
     best = quality(dcomp.Tree(linkage(oracle._points, "average")))
     for name in ("regraft", "adds"):
@@ -67,6 +70,12 @@ def _against_the_truth(oracle, centres, whole, first_half):
         )
     yield Result("Largest process in those three", peak.largest, "GiB", at_most=2)
     yield Result("Workers lost in those three", lost, "", at_most=0)
+
+    with small_cluster():
+        chosen = dcomp.Hierarchy(n_clusters="auto").fit(first_half)
+    match = adjusted_rand_score(centres, chosen.labels_)
+    yield Result("Groups chosen from those answers", chosen.n_clusters_, "", CLUSTERS, CLUSTERS)
+    yield Result("Their adjusted Rand index", match, "", at_least=0.93)
 
 
 def _second_worker(whole, dense):

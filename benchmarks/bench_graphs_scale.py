@@ -39,7 +39,7 @@ def run(quick):
         "score": dcomp.centrality,
         "score by triangle": lambda table: dcomp.centrality(table, "central"),
         "info": dcomp.describe,
-        "default tree": dcomp.Hierarchy().fit,
+        "default tree": dcomp.Hierarchy(via="answers").fit,
         "passive kernel": lambda table: gram(
             table.to_kind("quadruplet"), Start.of(table.items), table.n_rows
         ).compute(),

@@ -37,6 +37,8 @@ with tempfile.TemporaryDirectory() as folder:
                 {"space": space, "features": features, "tree": dcomp.Hierarchy().fit(answers)}, answers
             )
     dcomp.Embedding().fit_transform(answers)
+    for via in ("answers", "space"):
+        dcomp.Hierarchy(n_clusters=2, n_resamples=1, via=via).fit(answers)
     dcomp.centrality(answers.where("rater=simulated").cap_repeats(1))
     for similarity in ("distance", "dot"):
         space = dcomp.Space(similarity=similarity).fit(answers, features)

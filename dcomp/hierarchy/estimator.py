@@ -188,7 +188,8 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             self.space_ = Space(random_state=seed).fit(built.answers)
         if self.space_ is None:
             raise InputError(
-                f'{self.linkage} asks too few questions to choose the number of groups. Pass `via="space"`.'
+                f"{self.linkage} asks too few questions to choose the number of groups. "
+                'Give a number, or pass `via="space"`.'
             )
         return Grouping(tree, start, Positions.of(self.space_._model).contracted(start), seed).choose_count()
 

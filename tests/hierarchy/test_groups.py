@@ -28,14 +28,18 @@ def grouping(points):
 
 @pytest.fixture(scope="module")
 def ten_groups():
-    points, truth = blobs([40] * 10)
-    return Points(points).sample("triplet", 1_000_000, flip=0.1).persist(), truth
+    generator = np.random.default_rng(0)
+    truth = generator.integers(10, size=600)
+    points = 4 * np.eye(10)[truth] + generator.normal(size=(600, 10))
+    return Points(points).sample("triplet", 2_000_000, flip=0.1).persist(), truth
 
 
-def test_a_poor_cut_is_corrected_and_the_tree_is_not(ten_groups):
+def test_a_lopsided_cut_is_corrected_and_the_tree_is_not(ten_groups):
     answers, truth = ten_groups
     model = Hierarchy(n_clusters=10).fit(answers)
-    plain = Hierarchy(n_clusters=10, via="answers").fit(answers)
+    assert "lopsided" in model.clusters_reason_
+    with pytest.warns(DcompWarning, match='leave out `via="answers"`'):
+        plain = Hierarchy(n_clusters=10, via="answers").fit(answers)
     assert (model.via_, model.tree_, model.space_) == ("answers", plain.tree_, None)
     assert plain.labels_.equals(model.tree_.cut(10))
     assert adjusted_rand_score(truth, plain.labels_) < 0.7 < 0.93 < adjusted_rand_score(truth, model.labels_)
@@ -44,15 +48,12 @@ def test_a_poor_cut_is_corrected_and_the_tree_is_not(ten_groups):
     assert model.clusters_["size"].tolist() == np.bincount(model.labels_).tolist()
 
 
-def test_a_lopsided_cut_is_corrected_or_warned_of():
-    points, truth = blobs([20, 20, 20, 20, 1, 1, 1], apart=3)
-    points[-3:] *= 9
-    answers = Points(points).sample("triplet", 100_000)
-    with pytest.warns(DcompWarning, match='leave out `via="answers"`'):
-        Hierarchy(n_clusters=4, via="answers").fit(answers)
-    model = Hierarchy(n_clusters=4).fit(answers)
-    assert "lopsided" in model.clusters_reason_
-    assert adjusted_rand_score(truth, model.labels_) > 0.5
+@pytest.mark.parametrize(("sizes", "apart", "kept"), [([20] * 10, 4, False), ([20] * 3, 8, True)])
+def test_an_even_cut_stays_unless_it_misses_clear_groups(sizes, apart, kept):
+    points, truth = blobs(sizes, apart)
+    model = Hierarchy(n_clusters=len(sizes)).fit(Points(points).sample("triplet", 200_000, flip=0.1))
+    assert model.labels_.equals(model.tree_.cut(len(sizes))) == kept
+    assert adjusted_rand_score(truth, model.labels_) > 0.85
 
 
 def test_a_published_linkage_keeps_its_cut(ten_groups):

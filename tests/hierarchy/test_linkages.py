@@ -172,7 +172,7 @@ def test_only_a_sparse_table_makes_the_passive_kernel_warn():
 
 def test_too_many_items_are_refused_before_the_table_is_read(monkeypatch):
     table = Comparisons.from_array([[0, 1, 2]], "triplet", items=range(100_000))
-    monkeypatch.setattr(table, "_partitions", None)
+    monkeypatch.setattr(table, "partitions", None)
     with pytest.raises(InputError, match=r"74\.5 GiB.*30,000.*`init=`"):
         Hierarchy().fit(table)
     monkeypatch.setattr(limits, "worker_size", lambda: 2**31)
