@@ -39,7 +39,7 @@ def run(quick: bool) -> Iterator[Result]:
 
 
 def _fit(source, labels: pd.Series, rounds: int) -> None:
-    dcomp.TripletBoost(rounds, random_state=0).fit(source, labels)
+    dcomp.TripletBoost(rounds, via="answers", random_state=0).fit(source, labels)
 
 
 def _transcription(labels: pd.Series, sides_of, rounds: int) -> None:

@@ -34,7 +34,7 @@ def run(quick: bool) -> Iterator[Result]:
             dcomp.ingest(dcomp.oracles.Points(points).sample("triplet", n_rows, flip=0.1), store)
         with small_cluster() as client, peak_memory() as peak:
             workers, started = client.run(os.getpid), time.perf_counter()
-            model = dcomp.TripletBoost(random_state=0).fit(dcomp.read(store), training)
+            model = dcomp.TripletBoost(via="answers", random_state=0).fit(dcomp.read(store), training)
             trained = time.perf_counter()
             accuracy = model.score(dcomp.read(store), test)
             yield Result(
@@ -78,7 +78,9 @@ def _with_killed_workers(store: Path, labels: pd.Series, checkpoint: Path) -> "d
         killer = threading.Thread(target=kill)
         killer.start()
         try:
-            model = dcomp.TripletBoost(random_state=0).fit(dcomp.read(store), labels, checkpoint=checkpoint)
+            model = dcomp.TripletBoost(via="answers", random_state=0).fit(
+                dcomp.read(store), labels, checkpoint=checkpoint
+            )
         finally:
             finished.set()
             killer.join()

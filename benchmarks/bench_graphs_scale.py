@@ -43,7 +43,7 @@ def run(quick):
         "passive kernel": lambda table: gram(
             table.to_kind("quadruplet"), Start.of(table.items), table.n_rows
         ).compute(),
-        "train, arranging by pair": lambda table: dcomp.TripletBoost().fit(table, centres),
+        "train, arranging by pair": lambda table: dcomp.TripletBoost(via="answers").fit(table, centres),
         "predict": model.predict,
         "embed, first pass": dcomp.Embedding().fit,
     }

@@ -36,6 +36,7 @@ with tempfile.TemporaryDirectory() as folder:
             dcomp.evaluate(
                 {"space": space, "features": features, "tree": dcomp.Hierarchy().fit(answers)}, answers
             )
+    dcomp.TripletBoost(100, via="space").fit(answers, labels).explain(answers)
     dcomp.Embedding().fit_transform(answers)
     for via in ("answers", "space"):
         dcomp.Hierarchy(n_clusters=2, n_resamples=1, via=via).fit(answers)

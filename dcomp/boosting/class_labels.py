@@ -93,7 +93,7 @@ def split_labels(
 def lots(items: pd.Index, seed: int) -> NDArray[np.uint64]:
     """A random number for each item, which depends on nothing but its id and the seed."""
     key = f"{seed:016x}"
-    return pd.util.hash_array(items.astype(str).to_numpy(object), hash_key=key, categorize=False)
+    return np.asarray(pd.util.hash_array(items.astype(str).to_numpy(object), hash_key=key, categorize=False))
 
 
 @dataclass(frozen=True)

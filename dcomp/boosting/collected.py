@@ -35,4 +35,5 @@ def _leads(block: Block, wanted: NDArray[np.uint64]) -> NDArray[np.float64]:
     anchor, near, far = block.codes
     at = pd.Index(wanted).get_indexer(pd.Index(_keys(anchor, near, far)))
     found = at >= 0
-    return np.bincount(at[found], np.where(near < far, block.votes, -block.votes)[found], len(wanted))
+    signed = np.where(near < far, block.votes, -block.votes)
+    return np.asarray(np.bincount(at[found], signed[found], len(wanted)), float)

@@ -56,8 +56,8 @@ class SpaceTrial:
         levels, own_doubts = [], []
         for level in range(1 + len(_ERRORS)):
             rows = np.concatenate([np.tile(part, copies if level else 1) for part in judged])
-            found = np.vstack([each[level] for each in scores])
-            levels.append(HeldOut(training.codes[rows], found, training.truth[rows], training.multilabel))
+            stacked = np.vstack([each[level] for each in scores])
+            levels.append(HeldOut(training.codes[rows], stacked, training.truth[rows], training.multilabel))
             own_doubts.append(
                 float(doubts(space, _joined([each[level] for each in versions]).variances).mean())
             )

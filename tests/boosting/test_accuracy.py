@@ -1,4 +1,4 @@
-"""The published experiments. PairAnswers about moons and digits are simulated from their features."""
+"""The published experiments. Answers about moons and digits are simulated from their features."""
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,9 @@ pytestmark = pytest.mark.slow
 def held_out_accuracy(points, classes, n_rounds, seed):
     answers = Points(points).sample("triplet", share=0.1, flip=0.1, random_state=seed)
     training, test = split_labels(pd.Series(classes), 1 / 3, random_state=seed)
-    return TripletBoost(n_rounds, random_state=seed).fit(answers, training).score(answers, test)
+    return (
+        TripletBoost(n_rounds, via="answers", random_state=seed).fit(answers, training).score(answers, test)
+    )
 
 
 def test_moons():
