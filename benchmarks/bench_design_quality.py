@@ -14,7 +14,7 @@ from dcomp.design.information import SHAPES, information
 from dcomp.design.informative import CANDIDATES, belief_about
 from dcomp.oracles import Points
 
-N_ITEMS, CHOSEN, BATCH = 200, 16_000, 2_000
+N_ITEMS, CHOSEN, BATCH = 200, 16_000, 1_000
 
 
 def run(quick: bool) -> Iterator[Result]:

@@ -5,6 +5,7 @@ from . import plot as plot
 from .boosting.estimator import TripletBoost as TripletBoost
 from .design.front import ask as ask
 from .design.loop import collect as collect
+from .design.planning import plan as plan
 from .embedding.estimator import Embedding as Embedding
 from .errors import DcompError as DcompError
 from .errors import DcompWarning as DcompWarning

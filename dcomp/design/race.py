@@ -107,4 +107,4 @@ def in_words(standing: dict[str, Any]) -> str:
     if standing["settled"]:
         return f"Settled, with {sure} confidence: {claim}."
     running = counted(len(standing["in_the_running"]), "item")
-    return f"Not settled: {running} are still in the running. So far {claim}, with {sure} of the 95% confidence needed."
+    return f"Not settled: {running} are still in the running. So far {claim} (confidence {sure}; 95% settles it)."

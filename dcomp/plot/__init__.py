@@ -5,6 +5,7 @@ Without `ax`, a plot makes a figure of a size that suits it. Needs the `plot` ex
 
 from dcomp.plot.curves import learning_curve
 from dcomp.plot.maps import embedding, score_map
+from dcomp.plot.plans import plan
 from dcomp.plot.scores import gallery, ranked_scores, score_histogram
 from dcomp.plot.spaces import dimensions, space_map
 from dcomp.plot.trees import dendrogram, similarity_matrix
@@ -15,6 +16,7 @@ __all__ = [
     "embedding",
     "gallery",
     "learning_curve",
+    "plan",
     "ranked_scores",
     "score_histogram",
     "score_map",

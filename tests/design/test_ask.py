@@ -1,0 +1,216 @@
+import json
+
+import dask
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.stats import spearmanr
+
+import dcomp
+from dcomp.design.balanced import balanced, fewest_to_connect
+from dcomp.design.information import SHAPES, Belief, information
+from dcomp.design.questions import hashes_of, is_sound, uniform
+from dcomp.oracles import Points
+from dcomp.oracles.sampling import possible_questions
+from dcomp.table.kinds import SHOWN
+from tests.design.simulated import answered, shown_in
+from tests.reference.design import mutual_information
+
+pytestmark = pytest.mark.filterwarnings("ignore:Skipped")
+
+POINTS = np.random.default_rng(0).normal(size=(40, 2))
+
+
+def table_of(trials, **options):
+    return dcomp.Comparisons.from_frame(trials, "triplet", **options)
+
+
+def distinct(trials, kind="triplet"):
+    return set(hashes_of(shown_in(trials).astype(np.int32), kind).tolist())
+
+
+def quick_space(answers):
+    return dcomp.Space(2, similarity="distance", prior_weight=0.7).fit(answers)
+
+
+@pytest.fixture(scope="module")
+def pilot():
+    trials = answered(dcomp.ask(items=30, n_questions=1500), POINTS, 0.05)
+    return trials, table_of(trials), quick_space(table_of(trials))
+
+
+@pytest.fixture(scope="module")
+def second(pilot):
+    trials = dcomp.ask(pilot[1], n_questions=3000, raters=5, random_share=0.2, space=pilot[2])
+    return answered(trials, POINTS, 0.05)
+
+
+@pytest.mark.parametrize("kind", SHOWN)
+@pytest.mark.parametrize("n_items", [3, 4, 7, 16, 101])
+def test_a_first_design_is_balanced_connected_and_without_repeats(kind, n_items):
+    fewest, total = fewest_to_connect(kind, n_items), possible_questions(kind, n_items)
+    for count in {min(each, total) for each in (fewest, fewest + 1, n_items, 12 * n_items)}:
+        questions = balanced(kind, n_items, count, np.random.default_rng(count))
+        assert is_sound(questions).all()
+        assert len(set(hashes_of(questions, kind))) == count
+        assert np.ptp(np.bincount(questions.ravel(), minlength=n_items)) <= (1 if n_items > 100 else 2)
+        links = np.ones(questions.size), (questions[:, 0].repeat(questions.shape[1]), questions.ravel())
+        assert connected_components(coo_array(links, (n_items, n_items)), directed=False)[0] == 1
+
+
+def test_a_first_list_has_the_users_ids_on_balanced_sides():
+    names = [f"item {number}" for number in range(50)]
+    trials = dcomp.ask(items=names, n_questions=1000)
+    assert list(trials.columns) == ["anchor", "left", "right", "choice", "purpose"]
+    assert trials["choice"].isna().all()
+    assert trials["anchor"].value_counts().to_dict() == dict.fromkeys(names, 20)
+    assert (trials["left"].value_counts() - trials["right"].value_counts()).abs().max() <= 2
+    assert trials.equals(dcomp.ask(items=names[::-1], n_questions=1000))
+    assert not trials.equals(dcomp.ask(items=names, n_questions=1000, random_state=1))
+
+
+@pytest.mark.parametrize("kind", SHOWN)
+def test_raters_get_equal_parts_whose_catch_trials_find_the_careless(kind):
+    trials = dcomp.ask(items=40, n_questions=603, kind=kind, raters=["ann", "bo", "cy"])
+    counts = pd.crosstab(trials["rater"], trials["purpose"])
+    assert counts.drop_duplicates().to_dict("records") == [{"catch": 10, "random": 171, "shared": 20}]
+    assert len(distinct(trials[trials["purpose"] == "shared"], kind)) == 20
+    assert len(distinct(trials[trials["purpose"] != "catch"], kind)) == 20 + 3 * 171
+    trials = answered(trials, POINTS)
+    trials.loc[trials["rater"] == "bo", "choice"] = "left"
+    quality = dcomp.rater_quality(dcomp.Comparisons.from_frame(trials, kind))
+    assert quality["failed_catch_trials"][["ann", "cy"]].tolist() == [0, 0]
+    assert "fails catch trials" in quality["concerns"]["bo"]
+
+
+@pytest.mark.parametrize("kind", SHOWN)
+@pytest.mark.parametrize("dot", [False, True])
+def test_the_score_of_a_question_ranks_as_mutual_information_does(kind, dot):
+    random = np.random.default_rng(0)
+    means, variances = random.normal(size=(60, 3)), random.uniform(0.003, 0.05, (60, 3))
+    belief = Belief(means.astype(np.float32), variances.astype(np.float32), dot, 2.0, 0.6, 0.1)
+    questions = uniform(kind, 60, 150, random)
+    fast, exact = information(belief, SHAPES[kind], questions), mutual_information(belief, kind, questions)
+    assert spearmanr(fast, exact).statistic > 0.97
+
+
+def test_chosen_questions_are_new_and_close_and_do_not_depend_on_partitions(pilot, second):
+    trials, _, space = pilot
+    singles = second[second["purpose"].isin(["chosen", "random"])]
+    assert len(distinct(singles) - distinct(trials)) == len(singles) == 2550
+    near, far = (
+        np.linalg.norm(POINTS[second["anchor"]] - POINTS[second[side]], axis=1) for side in ("left", "right")
+    )
+    gaps = pd.Series(abs(near - far)).groupby(second["purpose"]).median()
+    assert gaps["chosen"] < gaps["random"] / 2
+    again = dcomp.ask(
+        table_of(trials[::-1], npartitions=3), n_questions=3000, raters=5, random_share=0.2, space=space
+    )
+    assert again.drop(columns="choice").equals(second.drop(columns="choice"))
+    assert set(dcomp.ask(second, n_questions=20, raters=2, space=space)["rater"]) == {6, 7}
+
+
+@pytest.mark.slow
+def test_workers_choose_the_same_questions(pilot, client):
+    options = {"n_questions": 5000, "space": pilot[2]}
+    on_cluster = dcomp.ask(table_of(pilot[0], npartitions=3), **options)
+    race = dcomp.ask(table_of(pilot[0], npartitions=3), n_questions=500, goal="outliers")
+    with dask.config.set(scheduler="threads"):
+        assert on_cluster.equals(dcomp.ask(pilot[1], **options))
+        assert race.equals(dcomp.ask(pilot[1], n_questions=500, goal="outliers"))
+
+
+def test_new_items_come_first_and_dropped_ones_not_at_all(pilot):
+    options = {"items": range(2, 35), "random_share": 0, "space": pilot[2]}
+    trials = dcomp.ask(pilot[1], n_questions=50, **options)
+    assert trials["anchor"].value_counts().to_dict() == dict.fromkeys(range(30, 35), 10)
+    assert trials[["left", "right"]].isin(range(2, 30)).all().all()
+    with pytest.warns(dcomp.DcompWarning, match="2 items must wait"):
+        dcomp.ask(pilot[1], n_questions=3, **options)
+
+
+def test_the_last_questions_are_found_and_no_more(pilot):
+    trials = answered(dcomp.ask(items=8, n_questions=160), POINTS)
+    rest = dcomp.ask(trials, n_questions=8, space=pilot[2])
+    assert len(distinct(trials) | distinct(rest)) == 168
+    with pytest.raises(dcomp.InputError, match="leave only 8 unasked"):
+        dcomp.ask(trials, n_questions=9, space=pilot[2])
+
+
+def test_figures_come_from_the_random_share_and_the_ceiling_from_the_shared_questions(second):
+    fair = second[second["purpose"] == "random"]
+    found, expected = (dcomp.evaluate(Points(POINTS), table_of(each)).iloc[0] for each in (second, fair))
+    assert (found["accuracy"], found["answers"]) == (expected["accuracy"], len(fair))
+    assert (found["repeated_answers"], expected["repeated_answers"]) == (300, 0)
+    assert dcomp.centrality(table_of(second)).equals(dcomp.centrality(table_of(fair)))
+    held_out = quick_space(table_of(second)).held_out_
+    assert held_out["answers"] == len(fair)
+    assert held_out["accuracy"] > 0.88
+
+
+def test_with_no_random_share_nobody_is_called_a_guesser(second):
+    chosen = second[second["purpose"] == "chosen"].assign(choice="left")
+    with pytest.warns(dcomp.DcompWarning, match="none was drawn at random"):
+        assert not dcomp.rater_quality(table_of(chosen))["concerns"].any()
+    assert dcomp.rater_quality(table_of(chosen.drop(columns="purpose")))["concerns"].all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"items": 5, "n_questions": 31}, "allow only 30 triplet questions"),
+        ({"items": 100, "n_questions": 49}, "takes 50 triplet questions just to connect"),
+        ({"items": 100, "n_questions": 52, "raters": 2}, "shared questions leave 44"),
+        ({"items": ["a", "b", "c", "a "]}, "repeated: a"),
+        ({"items": ["a", "b", "c", None]}, "1 blank id"),
+        ({"items": ["a", "b"]}, "needs 3 different items"),
+        ({"items": "items.csv"}, "list of ids"),
+        ({"items": None}, "needs the items"),
+        ({"n_questions": 0}, "at least 1"),
+        ({"n_questions": 10**9}, "at most 10,000,000"),
+        ({"goal": "mediod"}, "Unknown goal"),
+        ({"goal": "medoid", "kind": "quadruplet"}, "give no score"),
+        ({"goal": "outliers", "top": 10}, "below the number of items"),
+        ({"top": 2}, "goes with"),
+        ({"raters": 21}, "cannot be split among 21"),
+        ({"raters": ["a", "a"]}, "all different"),
+        ({"raters": 0}, "at least 1"),
+        ({"random_share": 10}, "from 0 to 1"),
+        ({"answers": dcomp.Comparisons.from_array([["a", "b", "c"]], "triplet")}, "has none of them"),
+    ],
+)
+def test_bad_input_is_named(options, message):
+    with pytest.raises(dcomp.InputError, match=message):
+        dcomp.ask(**{"items": 10, "n_questions": 20} | options)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "json"])
+def test_the_command_goes_round_the_loop(cli, tmp_path, monkeypatch, suffix):
+    monkeypatch.chdir(tmp_path)
+    sizes = {"ant": 0, "-ing": 1, "squid": 2.1, "a, b": 3.3, "whale": 4.6}
+    (tmp_path / "items.txt").write_text("".join(f'"{name}"\n' for name in sizes))
+    options = ["--items", "items.txt", "--goal", "medoid", "--kind", "most-central"]
+    for batch, count in enumerate([10, 3000]):
+        path = tmp_path / f"batch{batch}.{suffix}"
+        result = cli("ask", *[f"batch*.{suffix}"] * batch, *options, "--questions", count, "--out", path)
+        assert result.exit_code == 0, result.stderr
+        trials = pd.read_csv(path) if suffix == "csv" else pd.DataFrame(json.loads(path.read_text()))
+        trials["choice"] = [
+            sorted(row, key=lambda name: sizes[name.lstrip("'")])[1] for row in shown_in(trials)
+        ]
+        trials.to_csv(path, index=False) if suffix == "csv" else trials.to_json(path, orient="records")
+    result = cli("ask", f"batch*.{suffix}", *options, "--questions", 0)
+    assert result.stdout.startswith("Settled, with ")
+    assert result.stdout.endswith("the medoid is squid.\n")
+    assert "Not on the list" not in result.stderr
+    assert cli("score", f"batch*.{suffix}").stdout.splitlines()[1].startswith('"squid",')
+    assert "may hold answers" in cli("ask", *options, "--questions", 5, "--out", path).stderr
+
+
+def test_the_command_refuses_an_item_file_with_duplicates(cli, tmp_path):
+    (tmp_path / "items.csv").write_text("Image\ncat\ndog\nowl\ncat\n")
+    result = cli("ask", "--items", tmp_path / "items.csv", "--questions", 3)
+    assert result.exit_code == 2
+    assert "more than once: cat" in result.stderr
