@@ -47,7 +47,8 @@ class Checkpoint:
     def save(self) -> None:
         if self._url is None:
             return
-        started, arrays, states = time.monotonic(), {}, {}
+        started, states = time.monotonic(), {}
+        arrays: Arrays = {}
         for name, state in self.states.items():
             values = {field.name: getattr(state, field.name) for field in dataclasses.fields(state)}
             states[name] = {key: value for key, value in values.items() if not isinstance(value, np.ndarray)}
@@ -61,6 +62,6 @@ class Checkpoint:
             own = {
                 key.rpartition(":")[2]: array for key, array in arrays.items() if key.startswith(f"{name}:")
             }
-            self.states[name] = State(**values, **own)
+            self.states[name] = State(**(values | own))
         self.notes = header["notes"]
         return str(header["fingerprint"])

@@ -182,7 +182,7 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         """Oracles, each with coordinates drawn from the posterior. A result's spread over them is its doubt."""
         check_count("`n_draws`", n_draws)
         model, generator = self._model, np.random.default_rng(seed_from(random_state))
-        deviations, blur = np.sqrt(model.variances), np.zeros(len(model.items))
+        deviations, blur = np.sqrt(model.widened_variances()), np.zeros(len(model.items))
         points = (
             model.means + deviations * generator.standard_normal(deviations.shape, np.float32)
             for _ in range(n_draws)
@@ -211,7 +211,7 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         return space
 
     @property
-    def items(self) -> pd.Index:  # type: ignore[override]
+    def items(self) -> pd.Index:
         return self._model.items
 
     @property
@@ -220,7 +220,9 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
 
     @property
     def deviations_(self) -> pd.DataFrame:
-        return pd.DataFrame(np.sqrt(self._model.variances, dtype=float), self.items, self._dimension_names)
+        return pd.DataFrame(
+            np.sqrt(self._model.widened_variances(), dtype=float), self.items, self._dimension_names
+        )
 
     @property
     def n_answers_(self) -> pd.Series:
@@ -265,7 +267,7 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
     def _take(self, model: Model) -> None:
         self._fitted = model
         self._coordinates = Coordinates(
-            model.items, model.means, model.variances.sum(axis=1, dtype=float), model.link.dot
+            model.items, model.means, model.widened_variances().sum(axis=1, dtype=float), model.link.dot
         )
         self.n_components_ = model.n_components
         self.similarity_ = "dot" if model.link.dot else "distance"
@@ -390,6 +392,9 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
 
     def _predictor(self, items: pd.Index) -> Predictor:
         return self._model.predictor(items)
+
+    def _known_well(self) -> NDArray[np.bool_]:
+        return self._model.well_answered()
 
     def _paired(self, first: CodeArray, second: CodeArray) -> NDArray[np.float64]:
         return self._oracle._paired(first, second)

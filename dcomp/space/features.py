@@ -181,7 +181,7 @@ def _joined(
 ) -> tuple[NDArray[np.bool_], Floats]:
     """Which items have features, and theirs side by side. A table that lacks an item gives it its mean."""
     rows = np.array([codes_of(table.items, items) for table in tables])
-    has = (rows >= 0).any(axis=0)
+    has = np.asarray((rows >= 0).any(axis=0))
     values, start = np.tile(centres, (has.sum(), 1)), 0
     for table, found in zip(tables, rows[:, has], strict=True):
         values[found >= 0, start : start + len(table.columns)] = table.values[found[found >= 0]]

@@ -116,7 +116,7 @@ def refit(earlier: Model, trainer: Trainer, answered: pd.Index, features: Sequen
         start.prior_means[basis.has, used[1]] = basis.left_out(start.means[basis.has, used[1]])
     from_answers = 1 / known.variances[rows] - start.prior_precisions(basis)[used]
     start.curvature[used] = earlier.prior_weight * np.maximum(from_answers, 0)
-    lapses = [] if dataset.raters is None else earlier.lapses_of(dataset.raters.index)
+    lapses = np.zeros(0) if dataset.raters is None else earlier.lapses_of(dataset.raters.index)
     shift = earlier.judgement.lapse_shift if earlier.judgement else 0.0
     start.lapses[:] = shifted(np.append(lapses, earlier.lapse), -shift)
     stage = Stage(effort_for(dataset.batch_rows).final, rate_for(dataset, earlier.n_components))

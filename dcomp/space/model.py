@@ -1,6 +1,7 @@
 """Everything that a fitted space knows, and its file."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from dcomp.space.features import Regression
 from dcomp.space.lanes import Floats, widened
 from dcomp.space.likelihood import Doubles
 from dcomp.space.prediction import Link, Predictor
+from dcomp.space.state import PLAIN
 from dcomp.space.validation import Judgement
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.ids import codes_of, sorted_index
@@ -63,6 +65,14 @@ class Model:
     @property
     def found_signal(self) -> bool:
         return self.judgement is not None and self.judgement.found_signal
+
+    def widened_variances(self) -> Floats:
+        """The variances that match the errors in simulations. Those of the fit are too small, the more so the
+        weaker its prior: it counts each answer 1 / `prior_weight` times, and holds the coordinates independent.
+        """
+        prior = (1 / self.spreads[PLAIN]).astype(np.float32)
+        trust = np.where(self.counts[:, :1] > 0, min(self.prior_weight, 1) ** 1.5 / 1.2, 1).astype(np.float32)
+        return np.asarray(np.maximum(1 / (prior + trust * (1 / self.variances - prior)), self.variances))
 
     def well_answered(self) -> NDArray[np.bool_]:
         """The minimum that scores ask of a medoid. It is never more than the median item has."""
@@ -124,13 +134,19 @@ def _model(header: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[str, Any
         raters=_ids(header["raters"]),
         link=Link(**header["link"]),
         nonnegative=bool(header["nonnegative"]),
-        judgement=None if header["held_out"] is None else Judgement(**header["held_out"]),
+        judgement=None
+        if header["held_out"] is None
+        else Judgement(*(float(header["held_out"][name]) for name in Judgement._fields)),
         questions=QuestionSample(arrays["questions"]),
         start=str(header["start"]),
         regression=regression,
         **fields,
     )
     _check_shapes(model)
+    dot, *positive = model.link
+    numbers = [*positive, model.prior_weight, model.searched_answers]
+    if not (isinstance(dot, bool) and all(0 < each < math.inf for each in numbers) and 0 <= model.lapse <= 1):
+        raise ValueError("its settings are not those of a space")
     return model, dict(header["parameters"])
 
 

@@ -24,7 +24,7 @@ def nearest(model: Model, queries: NDArray[Any], candidates: NDArray[Any], top: 
         lengths = np.square(points).sum(axis=1)
         extra = lengths.max() - lengths
     else:
-        extra = model.variances[candidates].sum(axis=1, dtype=float)
+        extra = model.widened_variances()[candidates].sum(axis=1, dtype=float)
     shared_points, shared_means = (
         Shared(np.column_stack([points, np.sqrt(extra)])),
         Shared(model.means[queries]),

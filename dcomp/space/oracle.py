@@ -33,13 +33,14 @@ class Coordinates(MetricOracle):
         return matrix
 
     def _paired(self, first: CodeArray, second: CodeArray) -> NDArray[np.float64]:
-        first, second = frozen(first, np.int32), frozen(second, np.int32)
         if len(first) and not 0 <= min(first.min(), second.min()) <= max(first.max(), second.max()) < len(
             self.items
         ):
             raise InputError(f"A code is a position among the {len(self.items):,} items, from 0.")
         means, blur = frozen(self.means, np.float32), frozen(self._blur, np.float64)
-        return expected_distances(first, second, means, blur, self.ceiling)
+        return expected_distances(
+            frozen(first, np.int32), frozen(second, np.int32), means, blur, self.ceiling
+        )
 
     def _check_new(self, new: object) -> tuple[pd.Index, NDArray[np.float64]]:
         labels, values = as_matrix(new, "new coordinates")

@@ -19,6 +19,8 @@ from dcomp.space.validation import HeldOut, Judgement
 # At 1, variational Bayes drops dimensions that the answers do support. Far below, it keeps some that are noise.
 PRIOR_WEIGHTS = (1.4, 1.15, 0.95, 0.8, 0.67, 0.56, 0.46, 0.37, 0.28, 0.2, 0.12, 0.06)
 _FIRST_WEIGHTS = (0.8, 0.56)
+# With fewer answers about an item, the stronger of the first weights is the better guess.
+_SPARSE_ANSWERS = 200
 _STABILITY_SEEDS = 4
 _WORTH_ANOTHER_TRY = 1e-4
 
@@ -42,10 +44,17 @@ class Candidate(NamedTuple):
 
 
 class Effort(NamedTuple):
-    """The trials' rate, the steps of each stage, and how many weights of the prior are tried at first and in all."""
+    """How hard to search.
+
+    Attributes:
+        cold, polish, final: the steps of those stages.
+        branch: if not 0, all candidates take so many steps from one cold fit, instead of each from nothing.
+        first_weights, most_weights: how many weights of the prior are tried at first, and in all.
+    """
 
     trial_rate: float
-    trial: int
+    cold: int
+    branch: int
     polish: int
     final: int
     first_weights: int
@@ -62,10 +71,10 @@ class Outcome(NamedTuple):
 
 def effort_for(batch_rows: int) -> Effort:
     if batch_rows <= 40_000:
-        return Effort(0.35, 600, 1000, 600, 2, len(PRIOR_WEIGHTS))
+        return Effort(0.35, 600, 0, 1000, 600, 2, len(PRIOR_WEIGHTS))
     if batch_rows <= 800_000:
-        return Effort(0.7, 240, 500, 200, 1, 5)
-    return Effort(0.8, 200, 300, 120, 1, 3)
+        return Effort(0.7, 240, 160, 500, 200, 1, 5)
+    return Effort(0.8, 200, 100, 260, 100, 1, 3)
 
 
 def first_width(n_items: int, n_components: int | None, answers_an_item: float = math.inf) -> int:
@@ -89,6 +98,9 @@ class Search:
         self._most_dimensions = min(most_dimensions, self._n_items - 1)
         self._effort, self._folds = effort_for(dataset.batch_rows), dataset.folds()
         self._width = first_width(self._n_items, settings.n_components, dataset.counts[:, 0].mean())
+        sparse = dataset.counts[:, 0].mean() < _SPARSE_ANSWERS
+        weights = (_FIRST_WEIGHTS if sparse else _FIRST_WEIGHTS[::-1])[: self._effort.first_weights]
+        self._first_weights = weights if settings.prior_weight is None else (settings.prior_weight,)
         self._tried: dict[Candidate, Judgement] = {}
         if self._folds:
             self._held_out = HeldOut([dataset.held_out(fold) for fold in self._folds], trainer.context)
@@ -113,9 +125,7 @@ class Search:
         """Both similarities are tried, and then neighbouring weights for the better one, while that helps."""
         settings = self._settings
         dots = [False, True] if settings.dot is None else [settings.dot]
-        weights = _FIRST_WEIGHTS if self._effort.first_weights > 1 else (0.56,)
-        weights = weights if settings.prior_weight is None else (settings.prior_weight,)
-        best = self._try([Candidate(dot, weight) for dot in dots for weight in weights])
+        best = self._try([Candidate(dot, weight) for dot in dots for weight in self._first_weights])
         while settings.prior_weight is None:
             at, before = PRIOR_WEIGHTS.index(best.prior_weight), self._tried[best]
             nearby = [best._replace(prior_weight=each) for each in PRIOR_WEIGHTS[max(at - 1, 0) : at + 2]]
@@ -142,10 +152,17 @@ class Search:
         return best
 
     def _trial_runs(self, candidate: Candidate) -> list[Run]:
-        return [
-            self._cold_run(f"{candidate.name}{number}", candidate, number)._replace(without=fold)
-            for number, fold in enumerate(self._folds)
-        ]
+        runs = []
+        for number, fold in enumerate(self._folds):
+            run = self._cold_run(f"{candidate.name}{number}", candidate, number)._replace(without=fold)
+            if self._effort.branch:
+                # Among many items, structure emerges from noise much sooner under the dot product.
+                trunk = self._cold_run(f"start/{number}", Candidate(True, self._first_weights[0]), number)
+                (state,) = self._trainer.train("Finding a start", [trunk._replace(without=fold)])
+                stage = run.stage._replace(n_steps=self._effort.branch, cold=False)
+                run = run._replace(start=partial(state.branched, *candidate), stage=stage)
+            runs.append(run)
+        return runs
 
     def _cold_run(self, name: str, candidate: Candidate, number: int) -> Run:
         settings = self._settings
@@ -159,9 +176,7 @@ class Search:
             prior_weight=candidate.prior_weight,
         )
         rate = max(self._effort.trial_rate, rate_for(self._trainer.dataset, self._width))
-        return Run(
-            name, start, Stage(self._effort.trial, rate, cold=True, n_components=settings.n_components)
-        )
+        return Run(name, start, Stage(self._effort.cold, rate, cold=True, n_components=settings.n_components))
 
     def _polish(self, states: list[State], judgement: Judgement) -> tuple[list[State], Judgement]:
         """Train longer in the useful dimensions. While nearly all are useful, try twice as many."""
@@ -209,7 +224,7 @@ class Search:
         candidate, first = Candidate(True, state.prior_weight), len(self._folds)
         runs = [self._cold_run(f"seed {n}", candidate, first + n) for n in range(_STABILITY_SEEDS)]
         runs = [
-            run._replace(stage=run.stage._replace(n_steps=self._effort.trial + self._effort.polish))
+            run._replace(stage=run.stage._replace(n_steps=self._effort.cold + self._effort.polish))
             for run in runs
         ]
         ours = _standardised(state)

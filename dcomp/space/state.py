@@ -142,6 +142,15 @@ class State:
         state.link, state.lapses, state.guesses = self.link.copy(), self.lapses.copy(), self.guesses.copy()
         return state
 
+    def branched(self, dot: bool, prior_weight: float) -> Self:
+        """A copy of a fit with the dot product, under other settings."""
+        state = self.resized()
+        state.dot, state.prior_weight = dot, prior_weight
+        if not dot:
+            # Among points of one length, x.y is a constant minus half their squared distance.
+            state.link[LOG_GAIN] -= math.log(2)
+        return state
+
     def __sizeof__(self) -> int:
         return 3 * self.means.nbytes + self.prior_means.nbytes
 
@@ -202,20 +211,25 @@ def learn_prior(state: State, context: Context, prior_weight: float) -> None:
         if len(state.prior_means) == 1:
             state.prior_means = widened(state.prior_means.repeat(len(means), axis=0))
         before = state.prior_means[basis.has, used]
+        shift = _sparsity_shift(state, FEATURED)
         # Half a step, because all items move their priors at once.
-        after = (before + basis.left_out(evidence(state, basis, variances))) / 2
+        after = (before + basis.left_out(evidence(state, basis, variances)) + shift) / 2
         state.prior_means[basis.has, used] = after
-        spreads[FEATURED] = column_means(np.square(means[basis.has] - after) + variances[basis.has])
+        spreads[FEATURED] = column_means(np.square(means[basis.has] - after + shift) + variances[basis.has])
     state.spreads = np.maximum(spreads, _LEAST_SPREAD * spreads.max())
     _rescale(state, math.sqrt(_TOTAL_VARIANCE / state.spreads[PLAIN].sum()))
     state.prior_means[slice(None) if basis is None else ~basis.has, used] = plain_prior_mean(state)
 
 
 def plain_prior_mean(state: State) -> NDArray[Any]:
-    """Among non-negative numbers, an exponential prior times a normal one is a normal one further down."""
     if state.nonnegative:
-        return np.asarray(-_SPARSITY * state.spreads[PLAIN])
+        return _sparsity_shift(state, PLAIN)
     return column_means(state.means[:, : state.n_components])
+
+
+def _sparsity_shift(state: State, row: int) -> Floats:
+    """Among non-negative numbers, an exponential prior times a normal one is a normal one further down."""
+    return np.asarray(-_SPARSITY * state.nonnegative * state.spreads[row], np.float32)
 
 
 def evidence(state: State, basis: Basis, variances: Floats) -> Floats:

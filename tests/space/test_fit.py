@@ -6,7 +6,7 @@ from scipy.spatial import procrustes
 from sklearn.base import clone
 
 import dcomp
-from dcomp.space import dataset, fitting, training
+from dcomp.space import dataset, fitting, search, training
 from dcomp.table import cache
 from tests.space.studies import accuracy, assert_same, questions, quick, table, triplets, with_raters
 
@@ -95,6 +95,13 @@ def test_shards_give_one_model_in_memory_on_disk_and_on_a_cluster(
     request.getfixturevalue("client")
     assert_same(held, fit(4))
     assert accuracy(held, fresh) > 0.97
+
+
+def test_the_short_search_of_large_tables_finds_the_distance(answers, fresh, monkeypatch):
+    monkeypatch.setattr(search, "effort_for", lambda rows, effort=search.effort_for: effort(10**7))
+    space = dcomp.Space().fit(answers)
+    assert space.similarity_ == "distance"
+    assert accuracy(space, fresh) > 0.96
 
 
 def test_thinning_spares_rare_items_and_repeated_questions(points, sharded):
@@ -249,9 +256,9 @@ def test_bad_tables_are_refused(answers, monkeypatch):
         dcomp.Space().fit(pd.DataFrame())
     with pytest.raises(dcomp.InputError, match="no votes"):
         dcomp.Space().fit(table(np.array([[0, 1, 2]]), counts=[0]))
-    monkeypatch.setattr(fitting, "worker_size", lambda: 50_000)
+    monkeypatch.setattr(fitting, "worker_size", lambda: 30_000)
     monkeypatch.setattr(fitting, "sample_questions", None)
-    with pytest.raises(dcomp.InputError, match=r"60 items in 32 dimensions needs .* GiB on one worker"):
+    with pytest.raises(dcomp.InputError, match=r"60 items in 16 dimensions needs .* GiB on one worker"):
         dcomp.Space().fit(answers)
 
 
