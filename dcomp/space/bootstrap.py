@@ -53,7 +53,7 @@ def refits(
             Context(seed, dataset.rater_answers, precision_limits(dataset.counts[:, 0])),
             dataset.batches(None),
             [
-                Stage(effort.trial, 0.35, cold=True, n_components=n_components),
+                Stage(effort.cold, effort.trial_rate, cold=True, n_components=n_components),
                 Stage(effort.final, rate_for(dataset, n_components)),
             ],
             {"dot": model.link.dot, "nonnegative": model.nonnegative, "prior_weight": model.prior_weight},
