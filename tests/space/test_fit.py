@@ -24,6 +24,7 @@ def test_with_no_options_it_finds_the_truth_and_says_what_it_chose(answers, fres
     assert space.dimensions_["share"].is_monotonic_decreasing
 
 
+@pytest.mark.slow
 def test_it_chooses_the_dot_product_where_that_made_the_answers():
     generator = np.random.default_rng(0)
     points, rows = generator.normal(size=(60, 3)), questions(60, 100_000)
@@ -162,6 +163,7 @@ def test_a_few_answers_allow_no_conclusion(rows):
     assert set(space.predict_proba(table(np.array(rows))).compute()) == {0.5}
 
 
+@pytest.mark.slow
 def test_a_given_dimension_is_kept(answers, fresh):
     flat, roomy = (quick(n_components=n).fit(answers) for n in (2, 7))
     assert (flat.embedding_.shape, roomy.embedding_.shape) == ((60, 2), (60, 7))
@@ -199,6 +201,7 @@ def test_nonnegative_dimensions_are_the_planted_ones():
         assert planted[space.top_items(5).query(f"dimension == 'x{found + 1}'")["item"], dimension].min() > 1
 
 
+@pytest.mark.slow
 def test_a_killed_fit_resumes_to_the_same_model(answers, tmp_path, monkeypatch):
     answers, path = table(answers.to_array()[:1500]), tmp_path / "checkpoint"
     monkeypatch.setattr(dataset, "_MOST_FOLDS", 2)

@@ -58,6 +58,7 @@ def test_features_follow_their_names_and_survive_the_file(space, features, tmp_p
     )
 
 
+@pytest.mark.slow
 def test_features_of_some_items_help_a_sparse_table(points, features):
     sparse, test = (
         table(triplets(points, questions(160, 1800), 0.1)),
@@ -70,6 +71,7 @@ def test_features_of_some_items_help_a_sparse_table(points, features):
     assert not helped.well_answered_[160:].any()
 
 
+@pytest.mark.slow
 def test_useless_features_do_no_harm(space, old, points):
     test, noise = (
         table(triplets(points, questions(160, 8000, 1))),

@@ -71,6 +71,7 @@ def test_bad_questions_to_a_space_are_refused(space):
         space.distances(np.array([60]), np.array([0]))
 
 
+@pytest.mark.slow
 def test_the_methods_take_a_space_as_an_oracle(space, truth, points):
     scores, true = dcomp.centrality(space), dcomp.centrality(truth)
     assert scores["rank_score"].corr(true["rank_score"]) > 0.98

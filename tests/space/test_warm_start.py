@@ -42,6 +42,7 @@ def test_old_answers_do_not_count_twice(warm, old):
     assert warm.fit(table(old[:4000])).n_answers_.sum() == 3 * 4000
 
 
+@pytest.mark.slow
 def test_it_searches_again_once_the_table_has_grown(warm, old, answers):
     grown = table(np.vstack([old, answers.to_array()]))
     assert_same(warm.fit(grown), quick().fit(grown))
