@@ -10,6 +10,7 @@ ANSWERS = "anchor,near,far\n1,2,3\n2,1,3\n"
         "score in/*.csv --out in/items.csv",
         "score in --out link.csv",
         "cluster in/items.csv --out in",
+        "cluster other.csv --init in/items.csv --out in",
         "embed in/items.csv --out in/items.csv",
         "simulate in/items.csv --kind points --questions 1 --out in/items.csv",
         "train other.csv --labels in/items.csv --model in/items.csv",

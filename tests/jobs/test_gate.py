@@ -91,6 +91,17 @@ def test_good_nights_pass_and_a_flood_of_bad_answers_is_refused(disk, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::dcomp.DcompWarning")
+def test_nights_of_pure_noise_are_no_fall(disk, tmp_path):
+    job = Nightly(disk, tmp_path / "job.toml").write('[[steps]]\nrun = "fit"\n', GATE)
+    for day in range(3):
+        rows = np.argsort(np.random.default_rng(day).random((1000, 40)))[:, :3]
+        disk.put(f"in/{day}.csv", [tuple(map(str, row)) for row in rows])
+        assert job.run().status == "published"
+    assert job.latest["gate"]["accuracy of fit"]["all_answers"]["now"] == pytest.approx(0.5, abs=0.07)
+
+
+@pytest.mark.slow
 def test_a_gate_that_is_added_later_judges_on_questions_that_the_old_space_lacks(disk, tmp_path):
     put_answers(disk, 0, 3000)
     job = Nightly(disk, tmp_path / "job.toml").write(FIT)

@@ -92,7 +92,7 @@ def test_the_errors_that_gcsfs_makes_of_an_answer_are_diagnosed(status, kind):
 def test_an_expired_token_is_named():
     with (
         server_that_answers(400, "ExpiredToken") as endpoint,
-        pytest.raises(StorageError, match="credentials.* have expired"),
+        pytest.raises(StorageError, match=r"credentials.* have expired"),
     ):
         Folder("s3://bucket", s3_options(endpoint)).read("a.csv")
 
