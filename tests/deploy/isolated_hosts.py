@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import time
+import traceback
 from pathlib import Path
 
 import numpy as np
@@ -134,8 +135,8 @@ def main():
         AWS_SECRET_ACCESS_KEY=SECRET,
         AWS_EC2_METADATA_DISABLED="true",
         TMPDIR=str(WORK),
-        # The kernel answers these probes, so a host that is merely busy is not taken for lost.
-        DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP="10s",
+        # The kernel answers these probes, so a host that is merely busy is not taken for lost. Dask allows no less.
+        DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP="11s",
     )
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[name]
@@ -173,8 +174,12 @@ def main():
         found["late"] = run_job(bucket, "late", 1, join_late)
         tasks = client.run(lambda dask_worker: (dask_worker.name, dask_worker.state.executed_count))
         found["tasks"], found["scratch"] = dict(tasks.values()), sorted(bucket.files("scratch"))
-    print(json.dumps(found))
+    print(json.dumps(found), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)  # Dask's clean-up would wait for hosts that have failed.
