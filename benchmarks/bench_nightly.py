@@ -69,7 +69,7 @@ def nights(folder: Path, n_rows: int) -> Iterator[Result]:
 
 
 def manifests(folder: Path, n_days: int) -> Iterator[Result]:
-    """Ten small files a day, merged as a job merges them, and never vacuumed."""
+    """Ten small files a day, merged as a job merges them."""
     store, incoming = folder / "year", folder / "incoming"
     for each in (store, incoming):
         shutil.rmtree(each, ignore_errors=True)
@@ -78,18 +78,19 @@ def manifests(folder: Path, n_days: int) -> Iterator[Result]:
         files = [incoming / f"{day:03}-{part}.parquet" for part in range(10)]
         for part, file in enumerate(files):
             pq.write_table(random_triplets(480, 200, 10 * day + part), file)
-        rows = dcomp.ingest(files, store, append=True).rows
+        dcomp.ingest(files, store, append=True)
         if day % 10 == 9:
             dcomp.compact(store)
-    size = sum(
-        path.stat().st_size for area in ("manifests", "lists") for path in (store / area).rglob("*.json*")
-    )
-    yield Result(
-        f"Manifests and their lists after {n_days} appends, over the latest version's item codes",
-        size / (12 * rows),
-        at_most=0.1,
-        detail=f"{size / 1e6:.2f} MB beside {12 * rows / 1e6:.1f} MB",
-    )
+    for state in ("before", "after"):
+        if state == "after":
+            dcomp.vacuum(store, keep=1, grace=0)
+        own, data = size_of(store, "manifests") + size_of(store, "lists"), size_of(store, "data")
+        title = f"Manifests and their lists after {n_days} appends, over the data files, {state} a vacuum"
+        yield Result(title, own / data, at_most=0.1, detail=f"{own / 1e6:.2f} MB beside {data / 1e6:.1f} MB")
+
+
+def size_of(store: Path, area: str) -> int:
+    return sum(path.stat().st_size for path in (store / area).rglob("*") if path.is_file())
 
 
 def warm_start(n_rows: int) -> Iterator[Result]:
