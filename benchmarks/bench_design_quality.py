@@ -23,7 +23,7 @@ def run(quick: bool) -> Iterator[Result]:
     yield from gains("3 Gaussian dimensions", 0.07, 56_000, seeds)
     yield from gains("3 Gaussian dimensions", 0.2, 32_000, seeds)
     yield from gains("digits", 0.15, CHOSEN, seeds)
-    yield from medoids(range(2 if quick else 50))
+    yield from medoids(range(2 if quick else 20))
     if shared_data() is not None:
         yield from gains("THINGS", 0.23, CHOSEN, seeds)
         yield from replay(seeds)

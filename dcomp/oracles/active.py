@@ -298,7 +298,7 @@ class Active(Oracle):
                 self._log.append(Block.joined(blocks))
         if allowed < len(questions):
             raise self._over_budget()
-        return questions[(picks == NO_ANSWER).reshape(-1, n_orders).all(axis=1)]
+        return np.asarray(questions[(picks == NO_ANSWER).reshape(-1, n_orders).all(axis=1)])
 
     def _remember(self, block: Block) -> None:
         pairs = block.codes if len(block.codes) == 4 else (*block.codes[:2], block.codes[0], block.codes[2])
