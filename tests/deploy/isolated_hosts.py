@@ -30,7 +30,7 @@ inputs = [{{ source = "s3://lake/incoming" }}, {{ source = "late.csv" }}]
 steps = [
     {{ run = "score" }},
     {{ run = "cluster", linkage = "4al", clusters = 3 }},
-    {{ run = "train", labels = "labels.csv", rounds = 500 }},
+    {{ run = "train", labels = "labels.csv", rounds = 500, via = "answers" }},
     {{ run = "predict" }},
 ]
 
