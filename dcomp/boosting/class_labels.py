@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.errors import InputError, name_some, warn
+from dcomp.errors import InputError, counted, name_some, warn
 from dcomp.runtime.hashing import seed_from
 from dcomp.table.ids import codes_of, sorted_index
 
@@ -69,7 +69,9 @@ def among(labels: Labels, items: pd.Index, what: str = "labelled") -> pd.Series:
             f"({name_some(items)}). Use the same ids in both, and check which column holds the item."
         )
     if len(absent):
-        warn(f"Left out {len(absent):,} {what} items that the comparisons lack: {name_some(absent)}.")
+        warn(
+            f"Left out {counted(len(absent), f'{what} item')} that the comparisons lack: {name_some(absent)}."
+        )
     return rows[known]
 
 

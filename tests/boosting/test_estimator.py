@@ -194,7 +194,7 @@ def test_bad_arguments(answers, rows, labels):
 
 
 def test_labelled_items_that_the_source_lacks_are_dropped(model, answers, labels):
-    with pytest.warns(DcompWarning, match="Left out 1 labelled items.*77"):
+    with pytest.warns(DcompWarning, match="Left out 1 labelled item that.*77"):
         same = TripletBoost(300, random_state=0).fit(answers, labels[:30].to_dict() | {77: 5})
     assert_same_model(model, same)
 

@@ -141,6 +141,21 @@ def test_new_items_get_labels_from_a_few_answers_and_less_certain_ones_from_fewe
     assert len(through.space_.items) == OLD
 
 
+def test_new_items_may_have_ids_of_another_kind(through):
+    table = about_new_items(25)
+    frame = table.to_frame().compute()[["anchor", "near", "far"]].astype(str)
+    renamed = type(table).from_frame(frame.assign(anchor="new " + frame["anchor"]), kind="triplet")
+    assert through.score(renamed, NEW.rename(lambda item: f"new {item}")) >= 0.85
+
+
+@pytest.mark.slow
+def test_worker_processes_change_nothing(through, client):
+    again = clone(through).fit(simulated.table(ROWS, npartitions=3), TRAINING)
+    assert_same_model(again, through)
+    assert again.score(about_new_items(25), NEW) >= 0.85
+    assert not again.explain(simulated.table(ROWS, npartitions=3), top=600)["inferred"].all()
+
+
 def test_items_that_nothing_is_known_of_are_unknown(through, sparse):
     with pytest.warns(DcompWarning, match="1 item is not in the comparisons"):
         rows = through.predict_top(sparse, [999, 120], probabilities=True)
