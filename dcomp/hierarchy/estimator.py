@@ -37,6 +37,7 @@ from dcomp.table.kinds import TRIPLE_KINDS
 _ABOUT_GROUPS = ("labels_", "n_clusters_", "confidence_", "clusters_", "clusters_reason_")
 # With `n_clusters="auto"`, the AddS matrix gives as many dimensions as this many groups use.
 _GROUPS_EXPECTED = 30
+_USUAL_PRIOR_WEIGHT = 0.67
 
 
 class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -62,7 +63,7 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     Attributes:
         tree_: the `Tree`.
         via_, via_reason_: the way that the fit went, "answers" or "space", and why.
-        space_: the space that was given or fitted, or None.
+        space_: the space that was given, or fitted for the tree. None if the answers were counted at once.
         labels_, n_clusters_: with `n_clusters`, each item's group as a Series, and the number of groups.
         confidence_: the probability of each item's own group. NaN if an oracle's questions were chosen.
         clusters_: each group's size, medoid and mean confidence.
@@ -123,12 +124,11 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             built = Builder(linkage, start, asking, n_axes, seed).build(source, via, reason)
             tree = start.tree(built.merges.children)
             support = _support(built, start, linkage, resampling)
-            self.space_ = built.space
             for name in _ABOUT_GROUPS:
                 vars(self).pop(name, None)
             labels = None if self.n_clusters is None else self._group(tree, built, start, via, seed)
         self.tree_ = tree._with(labels, support.forgiving if support else None)
-        self.via_, self.via_reason_ = built.way
+        self.via_, self.via_reason_, self.space_ = *built.way, built.space
         self.support_ = self.tree_.support
         self.strict_support_ = by_merge(support.strict, "strict_support") if support else None
         self._measure(built, start, source)
@@ -184,14 +184,18 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         if self.n_clusters != "auto":
             return check_cluster_count(self.n_clusters, len(start.items))
         # The AddS matrix bends even one cloud into a curve, whose pieces would pass for groups.
-        if self.space_ is None and built.answers is not None:
-            self.space_ = Space(random_state=seed).fit(built.answers)
-        if self.space_ is None:
+        # Only the count comes from this space, so a search for its settings would not pay.
+        space = built.space
+        if space is None and built.answers is not None:
+            space = Space(similarity="distance", prior_weight=_USUAL_PRIOR_WEIGHT, random_state=seed).fit(
+                built.answers
+            )
+        if space is None:
             raise InputError(
                 f"{self.linkage} asks too few questions to choose the number of groups. "
                 'Give a number, or pass `via="space"`.'
             )
-        return Grouping(tree, start, Positions.of(self.space_._model).contracted(start), seed).choose_count()
+        return Grouping(tree, start, Positions.of(space._model).contracted(start), seed).choose_count()
 
     def _measure(self, built: Built, start: Start, source: Comparisons | Oracle) -> None:
         _, rows, revenue = built.merges
