@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from dcomp.errors import InputError
+from dcomp.errors import InputError, warn
 from dcomp.evidence.cautions import warn_of_doubts
 from dcomp.evidence.via import Way
 from dcomp.hierarchy.adds import Survey, Wanted, survey
@@ -22,6 +22,7 @@ from dcomp.runtime.tasks import compute
 from dcomp.space.estimator import Space
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.kinds import TRIPLE_KINDS
+from dcomp.table.repeats import warn_of_repeats
 
 
 class Built(NamedTuple):
@@ -54,7 +55,11 @@ class Builder:
     def build(self, source: Comparisons | Oracle, via: str, reason: str) -> Built:
         """`reason` says why `via` holds, unless that is "auto"."""
         if isinstance(source, Space):
-            return self._through(source, Way("space", "the source is a space, so every answer is inferred"))
+            way = Way("space", "the source is a space, so every answer is inferred")
+            way.announce()
+            if not source.found_signal_:
+                warn("This space found nothing in its answers, so the tree and its groups mean nothing.")
+            return self._through(source, way)
         if isinstance(source, Oracle) and self.linkage.from_oracle and via != "space":
             way = Way("answers", "this linkage chooses its own questions")
             way.announce()
@@ -85,10 +90,13 @@ class Builder:
             else compute(sum_pair_votes(quadruplets, self.start, 0), "Counting votes").counts()
         )
         counts.check(self.start)
+        if collected:
+            warn_of_repeats(answers)
         space = Space(random_state=self.seed).fit(answers)
         can_count = via == "auto" and self.linkage.from_table and matrix_fits(self.start.n_clusters)
         if space.found_signal_ or not can_count:
-            return self._through(space, way, announced=True)
+            # The budget was for the source, and has been spent.
+            return replace(self, asking=self.asking._replace(budget=None))._through(space, way)
         way = Way("answers", "a space found nothing in them, so the tree may be noise")
         built = self._count(quadruplets, way, None, positions=Positions.unknown(self.start.n_clusters))
         return built._replace(space=space)
@@ -128,9 +136,7 @@ class Builder:
     def _wanted(self, n_axes: int) -> Wanted:
         return Wanted(self.linkage.options.get("regraft"), n_axes)
 
-    def _through(self, space: Space, way: Way, *, announced: bool = False) -> Built:
-        if not announced:
-            way.announce()
+    def _through(self, space: Space, way: Way) -> Built:
         positions = Positions.of(space._model).contracted(self.start)
         if self.linkage.on_adds_matrix and self.asking.budget is None:
             dot, sizes = space.similarity_ == "dot", self.start.sizes

@@ -125,7 +125,7 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             tree = start.tree(built.merges.children)
             support = _support(built, start, linkage, resampling)
             for name in _ABOUT_GROUPS:
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
             labels = None if self.n_clusters is None else self._group(tree, built, start, via, seed)
         self.tree_ = tree._with(labels, support.forgiving if support else None)
         self.via_, self.via_reason_, self.space_ = *built.way, built.space

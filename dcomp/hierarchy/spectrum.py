@@ -26,7 +26,7 @@ def spectral_positions(matrix: Ints, sizes: Ints, votes: int, n_axes: int) -> Po
     diagonal = math.sqrt(3 * signal) * sizes[:, None]
 
     def centred(columns: Floats) -> Floats:
-        return columns - centre @ (centre.T @ columns)
+        return np.asarray(columns - centre @ (centre.T @ columns))
 
     def times(columns: Floats) -> Floats:
         columns = centred(columns)

@@ -68,7 +68,7 @@ def refits(
 def copies_of_questions(questions: NDArray[np.uint32], generator: np.random.Generator) -> NDArray[np.int64]:
     """For rows in order of their question, a Poisson count that all rows of one question share."""
     numbers = np.cumsum(np.diff(questions, prepend=questions[:1]) != 0)
-    return generator.poisson(size=len(numbers))[numbers]
+    return np.asarray(generator.poisson(size=len(numbers))[numbers])
 
 
 def _refit(recipe: _Recipe, seed: int, *shards: Piece) -> Doubles:

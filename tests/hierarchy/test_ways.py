@@ -89,6 +89,24 @@ def test_repeats_do_not_make_a_table_dense_and_noise_has_no_support():
     assert (model.via_, model.n_clusters_) == ("answers", 1)
     assert "found nothing" in model.via_reason_
     assert (model.support_.iloc[:-1] == 0).all()
+    with pytest.warns(DcompWarning, match="mean nothing"):
+        assert (Hierarchy(n_clusters=4).fit(model.space_).confidence_ == 0.25).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("via", ["answers", "space"])
+def test_both_ways_name_a_much_repeated_question(via):
+    rows = sparse_case()[0].to_frame().compute()[["anchor", "near", "far"]].to_numpy()
+    answers = Comparisons.from_array(np.vstack([rows, [[0, 59, 1]] * 146]), "triplet")
+    with pytest.warns(DcompWarning, match="whether 0 is more like .*cap_repeats="):
+        Hierarchy(via=via).fit(answers)
+
+
+@pytest.mark.slow
+def test_a_small_budget_is_spent_on_the_oracle_and_not_on_the_space():
+    model = Hierarchy(budget=3000).fit(Points(blobs([30, 20, 10], apart=7)[0]))
+    assert (model.via_, model.n_rows_) == ("space", 3000)
+    assert model.tree_ == Hierarchy().fit(model.space_).tree_
 
 
 def test_the_memory_check_counts_the_process(monkeypatch):
@@ -99,6 +117,7 @@ def test_the_memory_check_counts_the_process(monkeypatch):
     assert limits.matrix_fits(7000)
 
 
+@pytest.mark.slow
 def test_without_room_for_the_matrix_a_dense_table_goes_through_a_space(monkeypatch):
     monkeypatch.setattr(limits, "MOST_CLUSTERS", 10)
     points, truth = blobs([8, 8], apart=9)

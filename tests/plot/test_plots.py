@@ -203,3 +203,13 @@ def test_refuses_bad_input_before_it_opens_a_figure(call, message):
 def test_one_long_name_does_not_crowd_out_the_short_ones():
     points = np.array([[0.0, 0], [3, 0], [10, 0], [12, 0]])
     assert without_overlap(points, [8, 1, 1, 1], 1) == [0, 2, 3]
+
+
+def test_a_dendrogram_shows_the_trees_own_groups_and_support():
+    plain = dcomp.Tree([[0, 1, 1, 2], [2, 3, 2, 2], [4, 5, 3, 4]])
+    tree = plain._with(np.array([0, 1, 1, 1]), np.array([0.25, 0.9, 1.0]))
+    assert lay_out_tree(tree, 4).leaf_clusters == lay_out_tree(tree, 4, 2).leaf_clusters == [0, 1, 1, 1]
+    assert [link.cluster for link in lay_out_tree(tree, 4).links] == [-1, 1, -1]
+    assert lay_out_tree(tree, 4, 3).leaf_clusters == [0, 0, 1, 2]
+    assert [text.get_text() for text in dcomp.plot.dendrogram(tree).texts] == ["25", "90"]
+    assert not dcomp.plot.dendrogram(plain).texts
