@@ -34,8 +34,11 @@ _FIT_ERROR = 0.003
 
 
 class Pilot(NamedTuple):
+    """`best` is the accuracy that the raters' guesses leave room for."""
+
     curve: Curve
     dimensions_grow: bool
+    best: float = 1.0
 
 
 def measured(table: Comparisons, seed: int) -> Pilot | None:
@@ -63,7 +66,8 @@ def measured(table: Comparisons, seed: int) -> Pilot | None:
         points[share] = Accuracy(own.model, row["accuracy"], error, own.chance, int(row["answers"]), True)
     shares = sorted(points)
     grow = len(dimensions) < 4 or sum(dimensions[:2]) > sum(dimensions[2:4])
-    return Pilot(Curve(tuple(shares), tuple(points[share] for share in shares)), grow)
+    best = max(1 - whole.lapse_ * (1 - own.chance), own.value + 2 * own.error)
+    return Pilot(Curve(tuple(shares), tuple(points[share] for share in shares)), grow, best)
 
 
 def forecasts(pilot: Pilot, multiples: Doubles, seed: int) -> Doubles:
@@ -91,7 +95,7 @@ def forecasts(pilot: Pilot, multiples: Doubles, seed: int) -> Doubles:
     noise = np.linalg.cholesky(excess * covariances)[drawn] @ random.normal(size=(_N_DRAWS, 2, 1))
     level, slope = (fits[drawn] + noise[:, :, 0]).T[:, :, None]
     curves = level + np.maximum(slope, 0) * _gain(multiples, _EXPONENTS[drawn, None])
-    return np.asarray(np.maximum(1 - np.exp(-curves), chance))
+    return np.asarray(np.clip(1 - np.exp(-curves), chance, min(pilot.best, 1)))
 
 
 def _gain(multiples: Doubles, exponent: Doubles) -> Doubles:

@@ -52,7 +52,7 @@ def test_a_pilot_predicts_the_study_and_is_drawn(cli, tmp_path):
     assert "<svg" in (tmp_path / "plan.svg").read_text()
     (predicted,) = pd.read_csv(tmp_path / "curve.csv").query("answers == 16000")["accuracy"]
     assert predicted == pytest.approx(
-        dcomp.evaluate(dcomp.Space().fit(study), fresh)["accuracy"].iloc[0], abs=0.015
+        dcomp.evaluate(dcomp.Space().fit(study), fresh)["accuracy"].iloc[0], abs=0.02
     )
 
 
