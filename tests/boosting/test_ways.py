@@ -111,7 +111,7 @@ def test_scores_are_the_votes_of_the_sides_that_the_space_gives(through, sparse,
     if space.similarity_ != similarity:
         space = Space(2, similarity=similarity, prior_weight=1).fit(sparse)
     model, others = TripletBoost(203, random_state=0).fit(space, TRAINING), range(LABELLED, OLD)
-    sides = [naive.oracle_sides(space, others, *pair) for pair in model.pairs_.to_numpy()]
+    sides = [naive.space_sides(space, others, *pair) for pair in model.pairs_.to_numpy()]
     scores = model.decision_function()
     np.testing.assert_allclose(scores, naive.scores(sides, model.votes_), atol=1e-12)
     monkeypatch.setattr(prediction, "_MOST_ITEMS_PER_TASK", 7)

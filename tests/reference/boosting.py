@@ -69,7 +69,14 @@ def ratings_sides(matrix, j, k):
     return sides
 
 
-def oracle_sides(oracle, items, first, second):
-    """+1 for each of the items that the oracle puts nearer to `first`, and -1 for the others."""
-    to_pair = oracle.distances(np.asarray(items), np.array([first, second]))
-    return np.where(to_pair[:, 0] <= to_pair[:, 1], 1, -1)
+def space_sides(space, items, first, second):
+    """+1 for each of the items that the space's fit puts nearer to `first`, and -1 for the others."""
+    means, doubts = space.embedding_.to_numpy(), space._model.variances.sum(axis=1)
+    points = means[list(items)]
+
+    def farness(item):
+        if space.similarity_ == "dot":
+            return -points @ means[item]
+        return np.square(points - means[item]).sum(axis=1) + doubts[item]
+
+    return np.where(farness(first) <= farness(second), 1, -1)
