@@ -40,7 +40,7 @@ class Places(NamedTuple):
         return Places(self.means[rows], self.variances[rows], self.dot)
 
     def planes(self, pairs: NDArray[np.int32]) -> Floats:
-        """For each pair of rows, the plane whose side 0 is nearer to the first, by expected squared distance or dot product."""
+        """For each pair of rows, the plane whose side 0 is expected to be more similar to the first."""
         first, second = self.take(pairs[:, 0]), self.take(pairs[:, 1])
         constants = np.zeros(len(pairs)) if self.dot else (second._squares() - first._squares()) / 2
         return np.column_stack([first.means - second.means, constants.astype(np.float32)])
