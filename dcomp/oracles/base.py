@@ -76,10 +76,6 @@ class MetricOracle(Oracle):
     def _distances_from(self, new: NDArray[np.float64]) -> NDArray[np.float64]:
         """The distances from some of those rows to every item."""
 
-    def _known_well(self) -> NDArray[np.bool_]:
-        """The items whose distances rest on enough evidence to give them a score."""
-        return np.ones(len(self.items), bool)
-
     def compare(
         self, near1: CodeArray, near2: CodeArray, far1: CodeArray, far2: CodeArray
     ) -> NDArray[np.int8]:

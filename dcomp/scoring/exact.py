@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
-from numpy.typing import NDArray
 
 from dcomp.errors import InputError
 from dcomp.oracles.base import MetricOracle
@@ -54,8 +53,9 @@ def score_all_triples(oracle: MetricOracle, scores: Sequence[str]) -> Delayed:
         )
         bands = [task("sweep-triangles", _sweep, edges, bounds, band) for band in range(n_bands)]
         swept = tree_reduce("add-counts", sum, bands)
-    report = partial(_report_all_triples, scores, oracle._known_well())
-    return task("scores", report, Shared(oracle.items).node(), sorted_counts, swept)
+    return task(
+        "scores", partial(_report_all_triples, scores), Shared(oracle.items).node(), sorted_counts, swept
+    )
 
 
 def score_new_items(oracle: MetricOracle, scores: Sequence[str], new: object) -> Delayed:
@@ -154,14 +154,14 @@ def _count_for_new(all_scores: bool, stripe: Floats, start: int, from_new: Float
 
 
 def _report_all_triples(
-    scores: Sequence[str], known: NDArray[np.bool_], items: pd.Index, by_rows: Counts, swept: Counts | None
+    scores: Sequence[str], items: pd.Index, by_rows: Counts, swept: Counts | None
 ) -> pd.DataFrame:
     pairs = (len(items) - 1) * (len(items) - 2)
     farther, nearer = by_rows
     hits = {"rank": farther}
     if swept is not None:
         hits |= {"central": pairs - swept[0], "outlier": 2 * nearer - swept[1]}
-    return _report(scores, items, {score: counts * known for score, counts in hits.items()}, pairs * known)
+    return _report(scores, items, hits, pairs)
 
 
 def _report_new(scores: Sequence[str], n: int, ids: pd.Index, batches: list[Counts]) -> pd.DataFrame:
@@ -169,9 +169,7 @@ def _report_new(scores: Sequence[str], n: int, ids: pd.Index, batches: list[Coun
     return _report(scores, ids, {"rank": rank, "central": central, "outlier": outlier}, n * (n - 1))
 
 
-def _report(
-    scores: Sequence[str], index: pd.Index, hits: dict[str, Counts], pairs: int | Counts
-) -> pd.DataFrame:
+def _report(scores: Sequence[str], index: pd.Index, hits: dict[str, Counts], pairs: int) -> pd.DataFrame:
     columns: dict[str, Any] = {}
     for score in scores:
         columns |= score_columns(score, hits[score], np.full(len(index), pairs), None)

@@ -393,9 +393,6 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
     def _predictor(self, items: pd.Index) -> Predictor:
         return self._model.predictor(items)
 
-    def _known_well(self) -> NDArray[np.bool_]:
-        return self._model.well_answered()
-
     def _paired(self, first: CodeArray, second: CodeArray) -> NDArray[np.float64]:
         return self._oracle._paired(first, second)
 

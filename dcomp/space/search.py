@@ -21,6 +21,8 @@ PRIOR_WEIGHTS = (1.4, 1.15, 0.95, 0.8, 0.67, 0.56, 0.46, 0.37, 0.28, 0.2, 0.12, 
 _FIRST_WEIGHTS = (0.8, 0.56)
 # With fewer answers about an item, the stronger of the first weights is the better guess.
 _SPARSE_ANSWERS = 200
+# Distances are easier to read, so the dot product must raise the held-out log likelihood by this much.
+_DOT_PRICE = 3.0
 _STABILITY_SEEDS = 4
 _WORTH_ANOTHER_TRY = 1e-4
 
@@ -146,10 +148,14 @@ class Search:
                 self._trainer.train("", self._trial_runs(candidate))
             )
         self._tried |= {candidate: Judgement(*self._notes[candidate.name]) for candidate in candidates}
-        best = min(self._tried, key=lambda candidate: self._tried[candidate].log_loss)
+        best = min(self._tried, key=self._cost)
         for candidate in self._tried.keys() - {best}:
             self._trainer.forget(candidate.name)
         return best
+
+    def _cost(self, candidate: Candidate) -> float:
+        judgement = self._tried[candidate]
+        return judgement.log_loss * judgement.answers + _DOT_PRICE * candidate.dot
 
     def _trial_runs(self, candidate: Candidate) -> list[Run]:
         runs = []

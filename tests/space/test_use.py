@@ -97,8 +97,7 @@ def test_items_with_five_answers_become_neither_the_medoid_nor_neighbours_nor_a_
     assert len(set(dcomp.most_central(dcomp.centrality(means), 10).index) & set(rare)) >= 4
 
     scores = dcomp.centrality(space)
-    assert scores["rank_score"].isna().tolist() == [False] * 100 + [True] * 15
-    assert dcomp.medoid(scores) not in rare
+    assert not set(dcomp.most_central(scores, 10).index) & set(rare)
     mean_distances = space.distances(np.arange(115), np.arange(115)).mean(axis=1)
     assert not set(np.argsort(mean_distances)[:5]) & set(rare)
     assert not space.similar()["neighbor"].isin(rare).any()
