@@ -65,14 +65,14 @@ def test_a_denied_delete_is_an_error(moto):
 
 
 def test_brackets_in_a_prefix_are_no_pattern(place):
-    for store in ("exp[1]", "exp1"):
+    for store in ("lab/exp[1]", "lab/exp1"):
         for day in (1, 2):
             place.ingest(place.put(f"{day}.csv", triplets(day, f"day{day}-")), store, replace=True)
-    other = place.files("exp1")
-    assert place.vacuum("exp[1]", keep=1, grace=0).files == 2
-    assert place.vacuum("exp[1]", keep=1, grace=0).files == 0
-    assert (len(place.files("exp[1]")), place.files("exp1")) == (len(other) - 2, other)
-    assert place.rows("exp[1]") == Counter(triplets(2, "day2-"))
+    other = place.files("lab/exp1")
+    assert place.vacuum("lab/exp[1]", keep=1, grace=0).files == 2
+    assert place.vacuum("lab/exp[1]", keep=1, grace=0).files == 0
+    assert (len(place.files("lab/exp[1]")), place.files("lab/exp1")) == (len(other) - 2, other)
+    assert place.rows("lab/exp[1]") == Counter(triplets(2, "day2-"))
 
 
 def fill_the_disk(monkeypatch):
