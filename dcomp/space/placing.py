@@ -22,7 +22,8 @@ from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import after, question_columns
 from dcomp.table.ids import codes_of
 
-_STAGE = Stage(600, 0.35, cold=True)
+# Under sharp answers, an item far from its place has no gradient. So the gain rises in stages, by these shares.
+_STAGES = [(0.15, Stage(200, 0.7, cold=True)), (0.4, Stage(200, 0.5)), (1.0, Stage(600, 0.3))]
 
 
 def with_items(model: Model, items: pd.Index, features: Sequence[FeatureTable]) -> Model:
@@ -70,7 +71,7 @@ def updated(
     lapses = (
         [model.lapse] if dataset.raters is None else [*model.lapses_of(dataset.raters.index), model.lapse]
     )
-    start = State.around(
+    state = State.around(
         model.means[rows],
         model.spreads,
         len(lapses),
@@ -78,7 +79,6 @@ def updated(
         nonnegative=model.nonnegative,
         prior_weight=1.0,
     )
-    start.link[[LOG_GAIN, POWER]] = np.log(link.gain * link.sharpness), link.power
     precisions, limits = precisions_of(model.variances[rows]), precision_limits(dataset.counts[:, 0])
     prior = Given(
         widened(model.means[rows]),
@@ -90,7 +90,10 @@ def updated(
         n_fixed,
     )
     trainer = Trainer(dataset, Context(seed, dataset.rater_answers, limits, prior=prior), checkpoint)
-    (state,) = trainer.train("Placing items", [Run("place", lambda: start, _STAGE)])
+    for share, stage in _STAGES:
+        start = state.resized()
+        start.link[[LOG_GAIN, POWER]] = np.log(share * link.gain * link.sharpness), link.power
+        (state,) = trainer.train("Placing items", [Run(f"place {share}", start.resized, stage)])
 
     means, variances, moved = (
         model.means.copy(),
