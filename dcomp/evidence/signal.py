@@ -111,7 +111,7 @@ def fit_quickly(table: Comparisons, **settings: Any) -> "Space":
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DcompWarning)  # That it found nothing is this module's to say.
-        return Space(**{"prior_weight": _PRIOR_WEIGHT} | settings).fit(table)
+        return Space(prior_weight=_PRIOR_WEIGHT, **settings).fit(table)
 
 
 def can_fit(seen: Glimpse) -> bool:

@@ -121,7 +121,7 @@ class Job(Section):
         return ReadOptions(
             version=version,
             exclude_raters=self.exclude_raters,
-            where=[*(self.where or ()), *step.conditions(today)],
+            where=parse_conditions([*(self.where or ()), *step.conditions(today)]),
             cap_repeats=step.cap_repeats or self.cap_repeats,
             storage_options=storage_options,
         )

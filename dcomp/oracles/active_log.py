@@ -69,4 +69,4 @@ def majority_picks(kind: str, block: Block, shown: list[Codes]) -> tuple[Picks, 
         [votes.reindex(pd.MultiIndex.from_arrays([hashes, each]), fill_value=0) for each in shown]
     )
     is_clear = (counts == counts.max(axis=0)).sum(axis=0) == 1
-    return np.where(is_clear, counts.argmax(axis=0), -1).astype(np.int8), counts.any(axis=0), hashes
+    return np.where(is_clear, counts.argmax(axis=0), -1).astype(np.int8), counts.sum(axis=0) > 0, hashes

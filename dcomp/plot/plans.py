@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dcomp.errors import InputError
 from dcomp.plot import palette
@@ -33,7 +33,7 @@ def plan(result: Plan, *, ax: Axes | None = None) -> Axes:
     else:
         counts, shares = (sorted(set(curve[name])) for name in ("dimensions", "wrong"))
         for (count, share), study in curve.groupby(["dimensions", "wrong"]):
-            style = {
+            style: dict[str, Any] = {
                 "color": palette.colour(counts.index(count)),
                 "ls": _DASHES[shares.index(share) % len(_DASHES)],
             }

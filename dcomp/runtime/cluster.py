@@ -48,7 +48,7 @@ def connect(
         raise InputError("Pass `scheduler=` to use a cluster, or `workers=` to start one, not both.")
 
     from distributed import Client, KilledWorker, LocalCluster
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
 
     with contextlib.ExitStack() as stack:
         if scheduler is None:

@@ -161,7 +161,7 @@ class Scorer:
         """The total summary, the sums of an exact search for repeats, and those over triangles."""
         table, request, kept = self.table, self.request, self.table.first_pass
         each_block = partial(map_blocks, table, carried=self.columns)
-        if kept and not self.columns and kept.share >= share:
+        if kept and not self.columns and isinstance(share, float) and kept.share >= share:
             parts = [
                 task("count-votes", partial(_recall, request.kind), Shared(kept).node(), self.keys, share)
             ]

@@ -1,7 +1,7 @@
 """What a manifest records of a data file's carried columns, so that a condition can skip the file."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pyarrow as pa
 
@@ -73,6 +73,7 @@ def _of_column(name: str, cells: pa.Array) -> Statistics | None:
 def _may_meet(statistics: Statistics, condition: Condition) -> bool:
     if statistics.values is not None:
         return bool(mask(condition, pa.array(statistics.values, pa.string())).any())
+    parse: Callable[[str], object]
     if statistics.numbers is not None:
         bounds, parse = pa.array(statistics.numbers), as_number
     else:

@@ -88,7 +88,7 @@ def _largest_remainders(votes: Votes, starts: Positions, limit: int) -> Votes:
     left_over = _spread(allowed - np.add.reduceat(shares, starts), starts, len(votes))
     first = _spread(starts, starts, len(votes))
     place = np.lexsort([shares - exact, first]).argsort() - first
-    return shares + (place < left_over)
+    return np.asarray(shares + (place < left_over))
 
 
 def _at_even_steps(votes: Votes, starts: Positions, shares: Votes, offsets: NDArray[np.float64]) -> Votes:

@@ -3,7 +3,8 @@
 import json
 import uuid
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -35,7 +36,8 @@ FACTS = "dcomp"
 _frames: "WeakKeyDictionary[Table, dict[tuple[bool, str | None], dd.DataFrame]]" = WeakKeyDictionary()
 
 
-class FrameMaker(NamedTuple):
+@dataclass(frozen=True)
+class FrameMaker:
     """Turns a block into a pandas frame: of ids, given the table's items, or else of codes."""
 
     kind: str
@@ -103,7 +105,7 @@ def with_facts_of(frame: object, table: AnyTable) -> AnyTable:
 
 def _facts(frame: object) -> dict[str, Any]:
     if is_dask_collection(frame):
-        from dask.dataframe.utils import make_meta
+        from dask.dataframe.dispatch import make_meta
 
         frame = make_meta(frame)
     return dict(json.loads(getattr(frame, "attrs", {}).get(FACTS, "{}")))
@@ -116,11 +118,12 @@ def _new_frame(table: Table, items: pd.Index | None) -> "dd.DataFrame":
     meta = to_frame(empty_block(table), items)
     loaders = [_Loader.of(partition, to_frame, shared) for partition in table.partitions]
     if None not in loaders:
-        return dd.from_map(_load_frame, loaders, meta=meta, label="load-rows", enforce_metadata=False)
+        mapped = dd.from_map(_load_frame, loaders, meta=meta, label="load-rows", enforce_metadata=False)
+        return cast("dd.DataFrame", mapped)
     # Dask pushes a selection of columns only into tasks that depend on no others. These follow a shuffle,
     # a persist or a user's frame, which have made all columns anyway.
     parts = map_blocks(table, "load-rows", to_frame, shared.node(), carried=table.carried)
-    return dd.from_delayed(in_one_graph(parts), meta=meta, verify_meta=False)
+    return cast("dd.DataFrame", dd.from_delayed(in_one_graph(parts), meta=meta, verify_meta=False))
 
 
 class _Loader:

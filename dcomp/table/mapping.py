@@ -139,4 +139,4 @@ def _votes(column: pd.Series) -> Votes:
             f'The function gave the count "{column.iloc[valid.argmin()]}", which is not a whole number '
             f"from 0 to {MOST_VOTES_IN_A_ROW:,}."
         )
-    return counts.astype(np.int64)
+    return np.asarray(counts, np.int64)

@@ -5,7 +5,7 @@ the text of a CSV, and however the rows are partitioned.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -145,14 +145,14 @@ def _in_range(condition: Condition, values: pa.Array) -> tuple[Mask, Mask]:
         ">": (np.greater, last),
         ">=": (np.greater_equal, first),
     }[condition.op]
-    return compare(cells, bound) & comparable, comparable
+    return compare(cells, cast(float, bound)) & comparable, comparable
 
 
 def _equal_any(values: pa.Array, wanted: Sequence[str], as_ids: bool) -> Mask:
     if not pa.types.is_string(values.type):
         encoded = values.dictionary_encode(null_encoding="encode")
         if len(encoded.dictionary) < len(values):
-            return _equal_any(encoded.dictionary, wanted, as_ids)[np.asarray(encoded.indices)]
+            return _equal_any(encoded.dictionary, wanted, as_ids).take(encoded.indices)
     texts, spellings = texts_of(values), pa.array(wanted, pa.string())
     cells, ids = (canonical(each).cast(pa.string()).fill_null("") for each in (texts, spellings))
     met: Mask = np.array(pc.is_in(cells, ids))

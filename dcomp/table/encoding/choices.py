@@ -105,9 +105,8 @@ def _trial_keys(ids: pa.Array, anchor: Codes, options: Codes, ranks: Codes) -> N
     shown = hashes[options]
     placed = combined(shown.ravel(), ranks.ravel()).reshape(shown.shape) * (options >= 0)
     question = combined(hashes[anchor], shown.sum(axis=1))
-    return ((question << np.uint64(ANSWER_BITS)) | (placed.sum(axis=1) >> np.uint64(64 - ANSWER_BITS))).view(
-        np.int64
-    )
+    keys = (question << np.uint64(ANSWER_BITS)) | (placed.sum(axis=1) >> np.uint64(64 - ANSWER_BITS))
+    return np.asarray(keys).view(np.int64)
 
 
 def _are_votes(counts: NDArray[Any]) -> bool:
