@@ -42,7 +42,7 @@ def cell_hashes(cells: pa.Array) -> Hashes:
     encoded = cells.dictionary_encode(null_encoding="encode")
     texts = canonical(texts_of(encoded.dictionary)).cast(pa.string()).fill_null("")
     hashes: Hashes = pd.util.hash_array(texts.to_numpy(zero_copy_only=False), categorize=False)
-    return hashes.take(encoded.indices)
+    return np.asarray(hashes[np.asarray(encoded.indices)])
 
 
 class Labels:

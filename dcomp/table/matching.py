@@ -152,7 +152,7 @@ def _equal_any(values: pa.Array, wanted: Sequence[str], as_ids: bool) -> Mask:
     if not pa.types.is_string(values.type):
         encoded = values.dictionary_encode(null_encoding="encode")
         if len(encoded.dictionary) < len(values):
-            return _equal_any(encoded.dictionary, wanted, as_ids).take(encoded.indices)
+            return np.asarray(_equal_any(encoded.dictionary, wanted, as_ids)[np.asarray(encoded.indices)])
     texts, spellings = texts_of(values), pa.array(wanted, pa.string())
     cells, ids = (canonical(each).cast(pa.string()).fill_null("") for each in (texts, spellings))
     met: Mask = np.array(pc.is_in(cells, ids))

@@ -36,7 +36,7 @@ def test_every_command_that_reads_answers_can_choose_among_them():
         for name, command in commands().items()
         if not {"--where", "--cap-repeats"} <= set(flags(command))
     ]
-    assert sorted(lacking) == ["demo", "movielens", "run", "similar", "vacuum"]
+    assert sorted(lacking) == ["delete", "demo", "movielens", "run", "similar", "vacuum"]
 
 
 def test_conditions_add_up(cli):

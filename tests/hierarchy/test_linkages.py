@@ -174,10 +174,10 @@ def test_too_many_items_are_refused_before_the_table_is_read(monkeypatch):
     table = Comparisons.from_array([[0, 1, 2]], "triplet", items=range(100_000))
     monkeypatch.setattr(table, "partitions", None)
     with pytest.raises(InputError, match=r"74\.5 GiB.*30,000.*`init=`"):
-        Hierarchy().fit(table)
+        Hierarchy(via="answers").fit(table)
     monkeypatch.setattr(limits, "worker_size", lambda: 2**31)
     with pytest.raises(InputError, match=r"3\.0 GiB.*there is 2\.0 GiB.*`init=`"):
-        Hierarchy(init=[range(80_001)]).fit(table)
+        Hierarchy(init=[range(80_001)], via="answers").fit(table)
 
 
 def test_initial_clusters_lift_the_limit():
