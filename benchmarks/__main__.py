@@ -9,7 +9,9 @@ def main() -> None:
     names = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Ratios measured side by side.")
     parser.add_argument(
-        "names", nargs="*", help=f"any of {', '.join(names)}; those that end in scale or quality run only if named"
+        "names",
+        nargs="*",
+        help=f"any of {', '.join(names)}; those that end in scale or quality run only if named",
     )
     parser.add_argument("--quick", action="store_true", help="small sizes, to which the targets do not apply")
     arguments = parser.parse_args()

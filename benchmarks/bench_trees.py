@@ -48,7 +48,9 @@ def four_al(cluster_size: int, rows: int) -> Iterator[Result]:
         return sums + sums.T
 
     assert np.array_equal(bincount(), dcomp.pair_similarity(table))
-    fits = {name: lambda name=name: dcomp.Hierarchy(name).fit(table) for name in ("4al", "regraft")}
+    fits = {
+        name: lambda name=name: dcomp.Hierarchy(name, via="answers").fit(table) for name in ("4al", "regraft")
+    }
     times, size = best_times({"bincount": bincount, **fits}, rounds=2), f"{n:,} items and {rows:,} rows"
     yield slowdown(f"4-AL on {size}, in np.bincount passes", times["4al"], times["bincount"], at_most=20)
     yield slowdown(f"Regraft on {size}, in runs of 4-AL", times["regraft"], times["4al"], at_most=1)

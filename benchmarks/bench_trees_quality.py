@@ -19,7 +19,7 @@ def run(quick: bool) -> Iterator[Result]:
         )
         for linkage in PASSIVE:
             found, target = (
-                dcomp.Hierarchy(linkage).fit(cars).revenue_,
+                dcomp.Hierarchy(linkage, via="answers").fit(cars).revenue_,
                 168_000 if linkage == "regraft" else None,
             )
             yield Result(f"Revenue of {linkage} on all car answers", found, "", at_least=target)
@@ -37,7 +37,7 @@ def run(quick: bool) -> Iterator[Result]:
 def held_out(name: str, splits: list) -> Iterator[Result]:
     revenues = {}
     for linkage in PASSIVE:
-        trees = [(dcomp.Hierarchy(linkage).fit(train).tree_, test) for train, test in splits]
+        trees = [(dcomp.Hierarchy(linkage, via="answers").fit(train).tree_, test) for train, test in splits]
         revenues[linkage] = np.array([revenue(*pair) for pair in trees])
         agreement = np.mean([tree_agreement(*pair) for pair in trees])
         wins = (revenues[linkage] > revenues["regraft"]).sum()
@@ -55,7 +55,7 @@ def tie_orders(train: dcomp.Comparisons, test: dcomp.Comparisons, count: int) ->
             dcomp.Comparisons.from_array(names[rows[:, :3]], "triplet", counts=rows[:, 3]) for rows in arrays
         )
         for linkage, found in revenues.items():
-            found.append(revenue(dcomp.Hierarchy(linkage).fit(seen).tree_, unseen))
+            found.append(revenue(dcomp.Hierarchy(linkage, via="answers").fit(seen).tree_, unseen))
     for linkage, found in revenues.items():
         wins = np.greater(found, revenues["regraft"]).sum()
         detail = f"from {min(found):,} to {max(found):,}; beats regraft in {wins}"
@@ -70,7 +70,7 @@ def planted(delta: float) -> Iterator[Result]:
         oracle, truth = make_planted(delta=delta, random_state=seed)
         rows = oracle.sample("quadruplet", share=0.01, random_state=seed).frame.compute().to_numpy()
         answers = dcomp.Comparisons.from_array(rows, "quadruplet")
-        models = [dcomp.Hierarchy(linkage).fit(answers) for linkage in PASSIVE]
+        models = [dcomp.Hierarchy(linkage, via="answers").fit(answers) for linkage in PASSIVE]
         models.append(dcomp.Hierarchy("4kal-active", budget=len(rows), random_state=seed).fit(oracle))
         models += [dcomp.Hierarchy(linkage).fit(oracle) for linkage in ("single", "complete")]
         for model in models:

@@ -28,6 +28,7 @@ from dcomp.oracles.active import Active, where_asked
 from dcomp.space.estimator import Space
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
+from dcomp.table.repeats import warn_of_repeats
 
 _MANY_UNKNOWN = 0.1
 _FEW_VOTES = 10
@@ -168,6 +169,8 @@ class Training:
     def _space_run(self) -> _SpaceRun:
         run = self.run
         assert isinstance(run.source, Comparisons | Space)
+        if isinstance(run.source, Comparisons):
+            warn_of_repeats(run.source)
         inference = inference_from(
             run.source, self.features, run.training.items, self.space_seed, self.previous, self.checkpoint
         )

@@ -21,9 +21,6 @@ from dcomp.scoring.space_kernels import Singles, score_against
 from dcomp.space.estimator import Space
 from dcomp.storage.shared import Shared
 
-WIDENING = 1.2
-"""The posterior treats all coordinates as independent, which makes it too sure by about this factor."""
-
 _MOST_DRAWS, _FEWEST_DRAWS = 48, 16
 _DISTANCES_IN_ALL, _TRIANGLES_IN_ALL = 2**28, 2**30
 _FEWEST_REFERENCES, _MOST_REFERENCES, _FEWEST_STEPS = 256, 2048, 4
@@ -81,7 +78,7 @@ def _dissimilarities(first: Singles, second: Singles, dot: bool) -> Singles:
 def _report(scores: Sequence[str], n_draws: int, space: Space, sums: NDArray[np.float64]) -> pd.DataFrame:
     means = sums[0] / n_draws
     variances = np.maximum(sums[1] / n_draws - means**2, 0) * (n_draws + 1) / (n_draws - 1)
-    reach = WIDENING * np.sqrt(Z_SQUARED * variances)
+    reach = np.sqrt(Z_SQUARED * variances)
     answers = np.rint(space.n_answers_.to_numpy()).astype(np.int64)
     columns: dict[str, Any] = {}
     for score in scores:
