@@ -1,6 +1,5 @@
 """One pass over a table, which leaves a bounded sample of its questions and each item's picks."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from dcomp.storage.shared import Shared
 from dcomp.table.base import with_partitions
 from dcomp.table.block import Block, Votes
 from dcomp.table.comparisons import Comparisons
+from dcomp.table.filtering import check_conditions
 from dcomp.table.first_pass import SampleKeys, sample_and_buckets
 from dcomp.table.graph import map_blocks, question_columns, sample_keys
 from dcomp.table.groups import value_hashes
@@ -52,12 +52,18 @@ class Glimpse(NamedTuple):
 
 
 def glimpse(table: Comparisons, most_rows: int) -> Glimpse:
+    check_conditions(table)
     asked = table.to_kind("triplet" if table.asked == CHOICES else table.asked)
-    share = min(1.0, most_rows / max(asked.n_rows, 1))
     purposes = [PURPOSE] if set(rows_by_purpose(asked)) - {RANDOM} else []
-    look, keys = partial(_look, asked.kind, len(asked.items), share), Shared(sample_keys(asked)).node()
-    parts = map_blocks(asked, "sample-questions", look, keys, carried=[*question_columns(asked), *purposes])
-    block, picks, buckets = compute(tree_reduce("sample-questions", _add, parts), "Sampling questions")
+    sampler = _Sampler(asked.kind, len(asked.items), most_rows, asked.known_rows or 0)
+    keys, carried = Shared(sample_keys(asked)).node(), [*question_columns(asked), *purposes]
+    parts = map_blocks(asked, "sample-questions", sampler.look, keys, carried=carried)
+    block, picks, buckets, n_rows, _ = compute(
+        tree_reduce("sample-questions", sampler.add, parts), "Sampling questions"
+    )
+    asked.known_rows, share = n_rows, sampler.share(n_rows)
+    if asked.kind == table.kind:
+        table.known_rows = n_rows
     sample = with_partitions(asked, [Partition.holding(block)], len(block))
     sample.schema, sample.weighted = pa.schema(map(asked.schema.field, purposes)), block.counts is not None
     return Glimpse(sample, share, picks, buckets)
@@ -82,14 +88,39 @@ def count_picks(block: Block, kind: str, n_items: int) -> NDArray[np.int64]:
     return picks
 
 
-_Look = tuple[Block, NDArray[np.int64], Votes]
+class _Look(NamedTuple):
+    sample: Block
+    picks: NDArray[np.int64]
+    buckets: Votes
+    n_rows: int
+    keys: SampleKeys
 
 
-def _look(kind: str, n_items: int, share: float, block: Block, keys: SampleKeys) -> _Look:
-    rows, buckets = sample_and_buckets(block, kind, keys, share)
-    if TRIAL in block.carried:
-        rows = np.flatnonzero(asked_hashes(block, kind, CHOICES) * 2.0**-64 <= share)
-    return _merged(block.take(rows)), count_picks(block, kind, n_items), buckets
+class _Sampler(NamedTuple):
+    """Where the table's rows are not known, the sample shrinks as parts are added. That spares a pass to count."""
+
+    kind: str
+    n_items: int
+    most_rows: int
+    known_rows: int
+
+    def share(self, rows_seen: int) -> float:
+        return min(1.0, self.most_rows / max(rows_seen, self.known_rows, 1))
+
+    def look(self, block: Block, keys: SampleKeys) -> _Look:
+        sample, buckets = self._thin(block, keys, len(block))
+        return _Look(sample, count_picks(block, self.kind, self.n_items), buckets, len(block), keys)
+
+    def add(self, parts: list[_Look]) -> _Look:
+        samples, picks, buckets, rows, keys = zip(*parts, strict=True)
+        sample, _ = self._thin(Block.joined(samples), keys[0], sum(rows))
+        return _Look(sample, np.sum(picks, axis=0), np.sum(buckets, axis=0), sum(rows), keys[0])
+
+    def _thin(self, block: Block, keys: SampleKeys, rows_seen: int) -> tuple[Block, Votes]:
+        rows, buckets = sample_and_buckets(block, self.kind, keys, self.share(rows_seen))
+        if TRIAL in block.carried:
+            rows = np.flatnonzero(asked_hashes(block, self.kind, CHOICES) * 2.0**-64 <= self.share(rows_seen))
+        return _merged(block.take(rows)), buckets
 
 
 def _merged(block: Block) -> Block:
@@ -101,8 +132,3 @@ def _merged(block: Block) -> Block:
     _, first, row = np.unique(hashes, return_index=True, return_inverse=True)
     distinct = block.take(first)
     return Block(distinct.codes, np.bincount(row, block.votes), distinct.carried)
-
-
-def _add(parts: list[_Look]) -> _Look:
-    blocks, picks, buckets = zip(*parts, strict=True)
-    return _merged(Block.joined(blocks)), np.sum(picks, axis=0), np.sum(buckets, axis=0)

@@ -10,6 +10,8 @@ from dcomp.evidence.curve import Curve
 from dcomp.evidence.glimpse import glimpse
 from dcomp.evidence.signal import Accuracy, by_picks, can_fit, conclude
 from dcomp.oracles import Points
+from dcomp.table.graph import after
+from tests.table.strategies import votes
 
 
 def cloud(n_items):
@@ -78,6 +80,13 @@ def test_a_glimpse_does_not_depend_on_partitions_and_stays_small_under_copies():
     assert (len(first.block), first.block.votes.sum()) == (len(second.block), 7000)
     assert len(first.block) <= 2001
     assert by_picks(first) == by_picks(second)
+
+
+def test_a_glimpse_counts_the_rows_in_its_own_pass():
+    table, loads = cloud(30).sample("triplet", 9000, npartitions=12).persist(), []
+    uncounted = after(table, lambda block: loads.append(1) or block)
+    assert votes(glimpse(uncounted, 500).sample) == votes(glimpse(table, 500).sample)
+    assert (uncounted.n_rows, len(loads)) == (9000, 12)
 
 
 def test_a_curve_is_extended_and_inverted():
