@@ -18,7 +18,11 @@ log = logging.getLogger("dcomp")
 
 _LOGGERS = {
     "dcomp": logging.INFO,
-    **dict.fromkeys(("distributed", "asyncio", "tornado", "bokeh"), logging.WARNING),
+    # Dask gives the two with a dot handlers of their own.
+    **dict.fromkeys(
+        ("distributed", "distributed.client", "asyncio", "tornado", "tornado.application", "bokeh"),
+        logging.WARNING,
+    ),
 }
 
 

@@ -126,6 +126,7 @@ def test_every_line_is_json_and_there_is_one_ending(job, fault):
     try:
         lines = []
         for line in run.stderr:
+            assert line.startswith("{"), line + run.stderr.read()
             lines.append(json.loads(line))
             if lines[-1]["event"] == "started":
                 time.sleep(1)

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import fsspec
+import pandas as pd
 import pytest
 
 import dcomp
@@ -33,6 +34,9 @@ def test_the_next_run_follows_the_released_one_with_the_same_results(memory):
     before = dcomp.run_job(RELEASED / "job.toml")
     after = dcomp.run_job(RELEASED / "job.toml", force=True)
     assert (after.status, after.record["number"]) == ("published", 2)
-    assert after.record["files"].keys() == before.record["files"].keys()
-    for name in ("score/scores.csv", "cluster/linkage.csv", "predict/predictions.csv"):
+    assert after.record["files"].keys() >= before.record["files"].keys()
+    for name in ("score/scores.csv", "cluster/linkage.csv"):
         assert memory.cat_file(f"{after.folder}/{name}") == memory.cat_file(f"{before.folder}/{name}")
+    # This table is sparse, so the classifier now goes through a space, which adds the probability.
+    old, new = (pd.read_csv(memory.open(f"{run.folder}/predict/predictions.csv")) for run in (before, after))
+    assert (list(new.columns), set(new["item"])) == ([*old.columns, "probability"], set(old["item"]))
