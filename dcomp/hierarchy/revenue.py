@@ -49,8 +49,8 @@ def measure_tree(tree: Tree, answers: Comparisons) -> TreeFit:
     leaves = leaves_for(tree, answers)
     ancestors = Ancestors.of(tree._children, tree._sizes)
     shared = Shared(ancestors._replace(places=ancestors.places[leaves]))
-    parts = map_blocks(answers.to_kind("quadruplet"), "sum_revenue-tree", _measure_block, shared.node())
-    result = TreeFit(*compute(tree_reduce("sum_revenue-tree-total", _add, parts), "Measuring the tree"))
+    parts = map_blocks(answers.to_kind("quadruplet"), "measure-tree", _measure_block, shared.node())
+    result = TreeFit(*compute(tree_reduce("measure-tree-total", _add, parts), "Measuring the tree"))
     check_votes(result.votes)
     return result
 

@@ -27,7 +27,7 @@ def test_a_job_on_hosts_that_share_no_disk_gives_one_result(tmp_path):
     assert done.returncode == 0
     found = json.loads(done.stdout)
     assert found["see_labels"] == [False, False]
-    assert (found["plain"]["rows"], len(found["plain"]["files"])) == (21_000, 8)
+    assert (found["plain"]["rows"], len(found["plain"]["files"])) == (21_000, 10)
     assert found["plain"] == found["cut"] == found["late"]
     assert found["workers_after_the_cut"] == ["host3"]
     assert found["tasks"]["host5"] > 0

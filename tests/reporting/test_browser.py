@@ -84,7 +84,7 @@ def test_the_dashboard_names_tasks_for_what_they_do(client, tab, tmp_path):
     tab.wait_for_function("window.Bokeh?.documents.length > 0")
     dcomp.report(answers_on(NAMES), tmp_path / "report.html")
     names = "[...Bokeh.documents[0].all_models].flatMap(model => [...(model.data?.name ?? [])])"
-    tab.wait_for_function(f"{names}.includes('sum-agreement')")
+    tab.wait_for_function(f"{names}.includes('sum-predictions')")
     shown = set(tab.evaluate(names))
     assert {"count-votes", "sample-answers", "fit-embedding"} <= shown
     assert not [name for name in shown if not name.replace("-", "").isalpha() or "lambda" in name]
