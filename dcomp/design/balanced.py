@@ -74,9 +74,9 @@ def _connect(questions: Questions, n_items: int) -> None:
     count, n_columns = questions.shape
     rows, items = np.arange(count).repeat(n_columns), questions.ravel().astype(np.int64)
     cells = np.flatnonzero(is_first(rows * n_items + items))
-    graph = coo_array(
-        (cells + 1.0, (rows[cells], count + items[cells])), shape=(count + n_items,) * 2
-    ).tocsr()
+    # Older releases of SciPy span only graphs with 32-bit indices.
+    ends = np.array([rows[cells], count + items[cells]], np.int32)
+    graph = coo_array((cells + 1.0, tuple(ends)), shape=(count + n_items,) * 2).tocsr()
     n_groups, groups = connected_components(graph, directed=False)
     if n_groups == 1:
         return

@@ -10,8 +10,8 @@ from dcomp.errors import InputError
 from dcomp.storage.failures import FullError
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.store.manifest import Manifest, is_tombstone, read_head, tombstone
-from dcomp.store.versions import WRITER_ID, WRITERS, Store, VersionGoneError
-from dcomp.store.writer import AREAS, Writer
+from dcomp.store.versions import AREAS, WRITER_ID, WRITERS, Store, VersionGoneError
+from dcomp.store.writer import Writer
 
 
 class Vacuumed(NamedTuple):

@@ -16,6 +16,8 @@ from dcomp.store.manifest import Manifest, read_head
 MARKER = STORE_MARKER
 MARKER_TEXT = b"This is a dcomp store. The highest-numbered file in manifests/ lists its content.\n"
 WRITERS = "writers"
+# Every file that a writer makes is AREA/WRITER/NAME.
+AREAS = ("data", "items", "catch-trials", "lists", "staging")
 WRITER_ID = re.compile(r"(?P<started>\d{8}T\d{6}Z)-v(?P<version>\d+)-[0-9a-f]{12}")
 
 
@@ -89,10 +91,15 @@ class Store(Folder):
             raise InputError(f"The store {self} has no version {version}. Its versions are 1 to {newest}.")
         return self.manifest(version or newest)
 
+    def contents(self) -> list[str]:
+        """The names at the top, without a store's own subfolders if empty, which some servers go on listing."""
+        ours = (*AREAS, WRITERS, self.manifests.subfolder)
+        return [name for name in self.children() if name not in ours or self.sizes(name)]
+
     def check_usable(self) -> None:
         """Refuse to start a store among someone's files."""
         # The marker is looked for last: a rival writer makes it before any other name.
-        names = [name for name in self.children() if not name.startswith(".")]
+        names = [name for name in self.contents() if not name.startswith(".")]
         announced = WRITERS in names and any(map(WRITER_ID.fullmatch, self.children(WRITERS)))
         if names and not announced and not self.holds(MARKER):
             raise InputError(f"{self} holds other files and is not a store. Name a new or empty folder.")

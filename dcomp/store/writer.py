@@ -13,10 +13,8 @@ from dcomp.errors import DcompError, InputError
 from dcomp.storage.failures import StorageError
 from dcomp.store.lists import write_list
 from dcomp.store.manifest import LISTS, Manifest
-from dcomp.store.versions import MARKER, MARKER_TEXT, WRITERS, Store
+from dcomp.store.versions import AREAS, MARKER, MARKER_TEXT, WRITERS, Store
 
-# Every file that a writer makes is AREA/WRITER/NAME.
-AREAS = ("data", "items", "catch-trials", "lists", "staging")
 # Format 1 repeats every entry in every manifest, but the first release can read it.
 _LARGEST_IN_FORMAT_1 = 8192
 _SUFFIXES = {"staging": "arrow", "lists": "json.gz"}
@@ -93,7 +91,7 @@ class Writer:
         store = self.store.with_own_fence()
         for name in (*AREAS, WRITERS, store.manifests.subfolder):
             store.remove_empty(name)
-        if store.children() == [MARKER]:
+        if store.contents() == [MARKER]:
             store.remove([MARKER])
             if self._is_in_use():
                 store.write(MARKER, MARKER_TEXT)
