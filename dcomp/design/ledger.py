@@ -61,7 +61,8 @@ class Ledger:
         self._taken = np.append(self._taken, hashes_of(questions, self.kind))
 
     def _is_known(self, keys: Callable[[Block], Hashes], wanted: Hashes) -> NDArray[np.bool_]:
-        known = np.isin(wanted, self._taken)
+        # By sorting, because the table that NumPy 2.0 would use overflows on hashes.
+        known = np.isin(wanted, self._taken, kind="sort")
         return known if self._table is None else known | is_in_table(self._table, keys, (), wanted)
 
     def _unasked(self, count: int) -> Questions:
@@ -96,7 +97,7 @@ def first_new(
         slots = np.tile(open_slots, tries)
         proposed = propose(slots, attempt)
         keys = keys_of(proposed, slots)
-        new = np.flatnonzero(is_first(keys) & ~np.isin(keys, used) & ~is_known(keys))
+        new = np.flatnonzero(is_first(keys) & ~np.isin(keys, used, kind="sort") & ~is_known(keys))
         new = new[is_first(slots[new])]
         questions[slots[new]], used = proposed[new], np.append(used, keys[new])
         open_slots = np.setdiff1d(open_slots, slots[new])
