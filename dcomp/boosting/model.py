@@ -147,7 +147,7 @@ def read_model(url: Url, storage_options: StorageOptions = None) -> Model:
         header_end = content.index(b"\n", start.end()) + 1
         header = json.loads(content[start.end() : header_end])
         return _model(header, _arrays(header, body[header_end:]))
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(
             f"The model file {url} is damaged: {error}. Copy it again, or train anew."
         ) from error

@@ -90,9 +90,7 @@ def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
 def _asked(metadata: Mapping[bytes, bytes]) -> str | None:
     """The question as dcomp recorded it, or as pandas saved it with a frame that `to_frame` made."""
     asked = metadata.get(ASKED_KEY.encode(), b"").decode(errors="replace")
-    return asked or follow(
-        metadata.get(b"pandas", b"").decode(errors="replace"), ["attributes", FACTS, "asked"]
-    )
+    return asked or follow(metadata.get(b"PANDAS_ATTRS", b"").decode(errors="replace"), [FACTS, "asked"])
 
 
 @contextlib.contextmanager

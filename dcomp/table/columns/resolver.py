@@ -38,6 +38,8 @@ log = logging.getLogger("dcomp")
 Call = Callable[..., str]
 """Words the user's call with some options changed, for a message."""
 
+_DECIDING = ("names", "named", "first_rows", "keys", "asked")
+
 
 @dataclass(frozen=True)
 class Resolved:
@@ -174,6 +176,9 @@ def resolve(
 
 def resolve_like(model: Resolved, header: Header, options: ColumnOptions, call: Call = arguments) -> Resolved:
     """Read a further file by the names of the first, in whatever order and letter case it has them."""
+    # A lake's files share their columns and their sample, and resolving each again would add up.
+    if all(getattr(header, name) == getattr(model.header, name) for name in _DECIDING):
+        return replace(model, header=header)
     first, layout, own = model.header, model.layout, [fold(name) for name in header.names]
     wanted = {name: fold(first.names[at]) for name, at in model.positions.items() if at < len(first.names)}
     shared = {name: own.index(folded) for name, folded in wanted.items() if own.count(folded) == 1}
