@@ -44,13 +44,17 @@ class Built(NamedTuple):
 
 @dataclass(frozen=True)
 class Builder:
-    """`n_axes` is the most dimensions that groups will use, or 0 if none are wanted."""
+    """`n_axes` is the most dimensions that groups will use, or 0 if none are wanted.
+
+    `space` is one that was fitted to the table already, and serves if the way goes through a space.
+    """
 
     linkage: Linkage
     start: Start
     asking: Asking
     n_axes: int
     seed: int
+    space: Space | None = None
 
     def build(self, source: Comparisons | Oracle, via: str, reason: str) -> Built:
         """`reason` says why `via` holds, unless that is "auto"."""
@@ -92,7 +96,7 @@ class Builder:
         counts.check(self.start)
         if collected:
             warn_of_repeats(answers)
-        space = Space(random_state=self.seed).fit(answers)
+        space = self.space or Space(random_state=self.seed).fit(answers)
         can_count = via == "auto" and self.linkage.from_table and matrix_fits(self.start.n_clusters)
         if space.found_signal_ or not can_count:
             # The budget was for the source, and has been spent.

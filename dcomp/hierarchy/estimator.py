@@ -107,6 +107,10 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, source: Comparisons | Oracle, y: None = None) -> Self:
         """Build the tree. `y` is ignored."""
+        return self._fit(source, None)
+
+    def _fit(self, source: Comparisons | Oracle, space: Space | None) -> Self:
+        """`space` was fitted to the source already, and spares the fit of another."""
         linkage, seed = check_linkage(self.linkage), seed_from(self.random_state)
         check_source(source)
         budget_for(source, self.budget)
@@ -121,12 +125,12 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         asking = Asking(self.budget, self.n_landmarks, self.n_references, self.random_state)
         # The libraries' threads would spin beside Dask's, and round their sums by their number.
         with threadpool_limits(1):
-            built = Builder(linkage, start, asking, n_axes, seed).build(source, via, reason)
+            built = Builder(linkage, start, asking, n_axes, seed, space).build(source, via, reason)
             tree = start.tree(built.merges.children)
             support = _support(built, start, linkage, resampling)
             for name in _ABOUT_GROUPS:
                 self.__dict__.pop(name, None)
-            labels = None if self.n_clusters is None else self._group(tree, built, start, via, seed)
+            labels = None if self.n_clusters is None else self._group(tree, built, start, via, seed, space)
         self.tree_ = tree._with(labels, support.forgiving if support else None)
         self.via_, self.via_reason_, self.space_ = *built.way, built.space
         self.support_ = self.tree_.support
@@ -158,11 +162,11 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             return dimensions_for(_GROUPS_EXPECTED)
         return dimensions_for(check_cluster_count(self.n_clusters, n_items))
 
-    def _group(self, tree: Tree, built: Built, start: Start, via: str, seed: int) -> Any:
+    def _group(self, tree: Tree, built: Built, start: Start, via: str, seed: int, space: Space | None) -> Any:
         """Set the attributes about groups, and give each item's."""
         known, positions = built.positions is not None, built.positions or Positions.unknown(start.n_clusters)
         grouping = Grouping(tree, start, positions, seed)
-        count = self._count_groups(tree, built, start, seed)
+        count = self._count_groups(tree, built, start, seed, built.space or space)
         if via == "answers":
             groups = grouping.plain(count)
             if self.linkage == "regraft":
@@ -180,12 +184,11 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.clusters_.insert(1, "medoid", items[medoids(by_item, labels)] if by_item.n_dimensions else None)
         return labels
 
-    def _count_groups(self, tree: Tree, built: Built, start: Start, seed: int) -> int:
+    def _count_groups(self, tree: Tree, built: Built, start: Start, seed: int, space: Space | None) -> int:
         if self.n_clusters != "auto":
             return check_cluster_count(self.n_clusters, len(start.items))
         # The AddS matrix bends even one cloud into a curve, whose pieces would pass for groups.
         # Only the count comes from this space, so a search for its settings would not pay.
-        space = built.space
         if space is None and built.answers is not None:
             space = Space(similarity="distance", prior_weight=_USUAL_PRIOR_WEIGHT, random_state=seed).fit(
                 built.answers

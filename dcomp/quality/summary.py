@@ -3,7 +3,7 @@
 import dataclasses
 from functools import partial
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,8 +27,19 @@ from dcomp.table.kinds import COLUMNS, kind_in_words, n_options
 from dcomp.table.shuffle import Columns
 from dcomp.table.tally import tally
 
+if TYPE_CHECKING:
+    from dcomp.space.estimator import Space
+
 _ROWS_FOR_THE_SIGNAL = 2**20
 _ByItem = tuple[int, NDArray[np.int64], Codes]
+
+
+class Fitted(NamedTuple):
+    """A space, and the `sample` that it was fitted to: a `share` of a table's questions, or all of them."""
+
+    space: "Space"
+    sample: Comparisons
+    share: float
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -135,6 +146,11 @@ def describe(answers: Comparisons, *, exact: bool = False) -> Description:
     for a shuffle of the whole table. The signal is measured on at most about a million rows.
     """
     check_type(answers, Comparisons, "a table from dcomp.read or Comparisons.from_frame")
+    return describe_with(answers, None, exact=exact)
+
+
+def describe_with(answers: Comparisons, fitted: Fitted | None, *, exact: bool = False) -> Description:
+    """`describe`, for a caller that may have fitted a space already."""
     n, share = len(answers.items), share_to_examine(answers, exact)
     kept = answers.first_pass
     # One task for both, so that each block is loaded once.
@@ -154,7 +170,7 @@ def describe(answers: Comparisons, *, exact: bool = False) -> Description:
     possible = possible_questions(answers.kind, n)
     questions, repeated, contradictions = (round(count / share) for count in sums[:3])
     questions = min(questions, possible, answers.n_rows)
-    signal, curve, picks = _measure_signal(answers, sums)
+    signal, curve, picks = _measure_signal(answers, sums, fitted)
     _, part, sizes = np.unique(roots, return_inverse=True, return_counts=True)
     by_size = np.argsort(np.argsort(-sizes, kind="stable"))
     return Description(
@@ -187,19 +203,22 @@ def describe(answers: Comparisons, *, exact: bool = False) -> Description:
 
 
 def _measure_signal(
-    answers: Comparisons, sums: NDArray[np.float64]
+    answers: Comparisons, sums: NDArray[np.float64], fitted: Fitted | None
 ) -> tuple[Signal, Curve | None, NDArray[np.int64]]:
     """`sums` are those of `_by_question`."""
     seen = glimpse(answers, _ROWS_FOR_THE_SIGNAL)
-    space = fit_quickly(seen.sample) if can_fit(seen) else None
+    if fitted is None and can_fit(seen):
+        fitted = Fitted(fit_quickly(seen.sample), seen.sample, seen.share)
     repeats = majority = None
     if sums[1] and answers.kind == answers.asked:
         chance = 1 / n_options(answers.kind)
         repeats = mean_accuracy("their repeats", sums[4], sums[5], sums[1], chance, int(sums[7]))
         majority = float(sums[6] / sums[1])
-    signal = conclude(seen, by_picks(seen), by_space(space) if space else None, repeats, majority)
+    signal = conclude(seen, by_picks(seen), by_space(fitted.space) if fitted else None, repeats, majority)
     answers.learnt["signal"] = signal
-    curve = learning_curve(seen.sample, space, of_all=seen.share) if space and space.found_signal_ else None
+    curve = None
+    if fitted and fitted.space.found_signal_:
+        curve = learning_curve(fitted.sample, fitted.space, of_all=fitted.share)
     return signal, curve, seen.picks
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,9 @@ from dcomp.table.kinds import CHOICES, PURPOSE
 from dcomp.table.purposes import random_share
 from dcomp.table.repeats import much_repeated
 
+if TYPE_CHECKING:
+    from dcomp.space.estimator import Space
+
 Scores = str | Sequence[str] | None
 
 MOST_GROUPS = 100
@@ -34,8 +37,15 @@ _DENSE_EVIDENCE = 2500
 
 
 def score_table(
-    table: Comparisons, scores: Scores, by: By, exact_intervals: bool, via: str, compute: bool
+    table: Comparisons,
+    scores: Scores,
+    by: By,
+    exact_intervals: bool,
+    via: str,
+    compute: bool,
+    space: "Space | None" = None,
 ) -> pd.DataFrame | Delayed:
+    """`space` was fitted to the whole table already, and spares the fit of another."""
     countable = IDENTIFIED[table.asked]
     way = Way("space", "that was asked for") if via == "space" else None
     if via == "auto" and not set(check_names(scores or countable[:1] or SCORES)) <= set(countable):
@@ -59,7 +69,7 @@ def score_table(
             warn_of_counted(scorer, counted)
             return counted if compute else tasks.task("scores", pd.DataFrame, Shared(counted).node())
     way.announce()
-    result = _through_spaces(table, scores, by)
+    result = _through_spaces(table, scores, by, space)
     return tasks.compute(result, "Scoring") if compute else result
 
 
@@ -97,14 +107,14 @@ def _warn_of_choices(table: Comparisons) -> None:
         )
 
 
-def _through_spaces(table: Comparisons, scores: Scores, by: By) -> Delayed:
+def _through_spaces(table: Comparisons, scores: Scores, by: By, space: "Space | None") -> Delayed:
     """One space for the table, or one for each group."""
     from dcomp.scoring.from_space import score_space
     from dcomp.space.estimator import Space
 
     names = check_names(scores or IDENTIFIED[table.asked][:1] or "rank")
     if not (columns := by_columns(table, by)):
-        return score_space(Space().fit(table), names)
+        return score_space(space or Space().fit(table), names)
     groups = tasks.compute(find_groups(table, columns), "Listing groups")
     if len(groups) > MOST_GROUPS:
         raise InputError(
