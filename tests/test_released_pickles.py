@@ -21,7 +21,10 @@ def unpickled(name):
 @pytest.mark.parametrize("name", ["tree", "hierarchy", "embedding", "classifier"])
 def test_a_pickle_gives_the_same_results(name):
     fitted = unpickled(name)
-    assert results(name, fitted) == json.loads((FOLDER / "results.json").read_text())[name]
+    now, then = results(name, fitted), json.loads((FOLDER / "results.json").read_text())[name]
+    # Its bound is an exponential, whose last bit depends on the processor.
+    np.testing.assert_allclose(now.pop("history", []), then.pop("history", []), rtol=1e-12)
+    assert now == then
     assert type(fitted).__name__ in repr(fitted)
 
 

@@ -1,4 +1,4 @@
-"""A trained model, and its file: a version line, a line of JSON, raw arrays and a checksum.
+"""A trained model, and its file.
 
 docs/model-format.md describes the file. Users' pickles name `Model` and `Inference` by this module.
 """
@@ -6,11 +6,7 @@ docs/model-format.md describes the file. Users' pickles name `Model` and `Infere
 from __future__ import annotations
 
 import dataclasses
-import hashlib
-import json
-import math
 import operator
-import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -24,13 +20,12 @@ from dcomp.boosting.class_labels import Label
 from dcomp.boosting.state import Rounds, Settings, State, tiled, untiled
 from dcomp.errors import InputError
 from dcomp.space.estimator import Space
-from dcomp.storage.failures import kind_of
-from dcomp.storage.files import StorageOptions, Url, locate, write_whole
+from dcomp.storage.array_files import ArrayFile, Layout
+from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.ids import codes_of, sorted_index
 
-FORMAT = 2  # A model without a space is written in format 1, which every release reads.
-_FIRST_LINE = re.compile(rb"dcomp-model (\d{1,9})\r?\n")
-_DIGEST_SIZE = hashlib.sha256().digest_size
+# A model without a space is written in format 1, which every release reads.
+_FILE = ArrayFile("model", 2, "dcomp train or TripletBoost.save", "train anew")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,18 +65,17 @@ class Model:
         return self.items if self.inference is None else self.inference.labelled
 
 
-def _layout(header: dict[str, Any]) -> dict[str, tuple[str, tuple[int, ...]]]:
-    """The arrays in the order in which they are stored."""
+def _layout(header: dict[str, Any]) -> Layout:
     n_rounds, n_items, n_labels = header["rounds"], len(header["items"]), len(header["classes"])
-    return {
-        "votes": ("<f8", (n_rounds, 2, n_labels)),
-        "history": ("<f8", (n_rounds, 3)),
-        "weights": ("<f8", (n_items, n_labels)),
-        "accumulators": ("<f8", (4,)),
-        "draw_weights": ("<f8", (n_items,)),
-        "validation_scores": ("<f8", (header["validation"]["items"], n_labels)),
-        "pairs": ("<i4", (n_rounds, 2)),
-    } | ({"space": ("<u1", (header["space"]["bytes"],))} if "space" in header else {})
+    yield "votes", "<f8", (n_rounds, 2, n_labels)
+    yield "history", "<f8", (n_rounds, 3)
+    yield "weights", "<f8", (n_items, n_labels)
+    yield "accumulators", "<f8", (4,)
+    yield "draw_weights", "<f8", (n_items,)
+    yield "validation_scores", "<f8", (header["validation"]["items"], n_labels)
+    yield "pairs", "<i4", (n_rounds, 2)
+    if "space" in header:
+        yield "space", "<u1", (header["space"]["bytes"],)
 
 
 def write_model(model: Model, url: Url, storage_options: StorageOptions = None) -> None:
@@ -112,58 +106,12 @@ def write_model(model: Model, url: Url, storage_options: StorageOptions = None) 
             "digest": inference.digest,
             "labelled": [str(item) for item in inference.labelled],
         }
-    pieces: list[Any] = [f"dcomp-model {FORMAT if inference else 1}\n{json.dumps(header)}\n".encode()]
-    for name, (dtype, _) in _layout(header).items():
-        pieces.append(np.ascontiguousarray(arrays[name], dtype).ravel().view(np.uint8).data)
-    digest = hashlib.sha256()
-    with write_whole(url, storage_options) as file:
-        for piece in pieces:
-            digest.update(piece)
-            file.write(piece)
-        file.write(digest.digest())
+    stored = (np.ascontiguousarray(arrays[name], dtype) for name, dtype, _ in _layout(header))
+    _FILE.write(_FILE.newest if inference else 1, header, stored, url, storage_options)
 
 
 def read_model(url: Url, storage_options: StorageOptions = None) -> Model:
-    filesystem, path = locate(url, storage_options)
-    filesystem.invalidate_cache(path)
-    if kind_of(filesystem, path, url) != "file":
-        raise InputError(f"There is no model file at {url}. Make one with dcomp train or TripletBoost.save.")
-    start = _FIRST_LINE.match(filesystem.cat_file(path, start=0, end=32))
-    if start is None:
-        raise InputError(
-            f"{url} is not a dcomp model file, or its start is damaged. "
-            "Give the file that dcomp train or TripletBoost.save wrote."
-        )
-    if (version := int(start[1])) > FORMAT:
-        raise InputError(
-            f"{url} is a model file of format {version}, from a newer dcomp. "
-            f"This one reads up to format {FORMAT}: upgrade dcomp."
-        )
-    content = filesystem.cat_file(path)
-    body = memoryview(content)[:-_DIGEST_SIZE]
-    try:
-        if hashlib.sha256(body).digest() != content[-_DIGEST_SIZE:]:
-            raise ValueError("it was cut short or changed after it was written")
-        header_end = content.index(b"\n", start.end()) + 1
-        header = json.loads(content[start.end() : header_end])
-        return _model(header, _arrays(header, body[header_end:]))
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
-        raise InputError(
-            f"The model file {url} is damaged: {error}. Copy it again, or train anew."
-        ) from error
-
-
-def _arrays(header: dict[str, Any], data: memoryview) -> dict[str, NDArray[Any]]:
-    arrays, start = {}, 0
-    for name, (dtype, shape) in _layout(header).items():
-        end = start + math.prod(shape) * np.dtype(dtype).itemsize
-        if min(shape) < 0 or end > len(data):
-            raise ValueError(f"its {name} do not have the size that its header gives")
-        arrays[name] = np.frombuffer(data[start:end], dtype).reshape(shape).astype(dtype[1:])
-        start = end
-    if start != len(data):
-        raise ValueError("it is longer than its header says")
-    return arrays
+    return _FILE.read(_layout, _model, url, storage_options)
 
 
 def _model(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:

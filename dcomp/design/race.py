@@ -18,7 +18,7 @@ from dcomp.table.block import Block, Codes
 from dcomp.table.purposes import MEDOID
 from dcomp.table.questions import Hashes, combined
 
-# An item's distance from the boundary is taken to be unsure by this many variances of its score.
+# An item's gap to its rival is taken to be unsure by this many variances of its score.
 _DOUBT = 2.0
 
 
@@ -76,15 +76,17 @@ def judged(found: Tally, sign: int, top: int) -> tuple[NDArray[np.intp], float, 
 
 
 def allotted(found: Tally, sign: int, top: int, count: int, random: Random) -> NDArray[np.int64]:
-    """Each item's questions, such that all become about equally sure of their side of the boundary.
+    """Each item's questions, such that all become about equally sure of their side.
 
-    An item needs questions in inverse proportion to its squared distance from the boundary between the leaders
-    and the rest. Unlike halving by rounds, this needs no budget in advance, and lets an unlucky item come back.
+    An item needs questions in inverse proportion to the squared gap to its nearest rival: for a leader the best of
+    the rest, and for the rest the last leader. Unlike halving by rounds, this needs no budget in advance, and lets an
+    unlucky item come back.
     """
     merits = _merits(found, sign)
-    boundary = np.sort(merits)[::-1][top - 1 : top + 1].mean()
-    variance = abs(boundary) * (1 - abs(boundary))
-    need = 1 / (np.square(merits - boundary) + _DOUBT * variance / (found.worth + 1))
+    last_leader, best_other = np.sort(merits)[::-1][top - 1 : top + 1]
+    gaps = np.maximum(merits - best_other, last_leader - merits)
+    variance = abs(last_leader) * (1 - abs(last_leader))
+    need = 1 / (np.square(gaps) + _DOUBT * variance / (found.worth + 1))
     return levelled(found.worth, need, count, random)
 
 

@@ -34,13 +34,15 @@ def doubts(table: Comparisons) -> list[str]:
 def noise_caution(signal: Signal | None) -> str | None:
     if signal is None or signal.verdict == "yes" or signal.model != "a space":
         return None
-    figures = str(signal).partition(": ")[2]
     if signal.verdict == "no":
         return (
-            f"These answers look like guesses: {figures}. Any structure in the result is noise. "
+            f"These answers look like guesses: {signal.figures}. Any structure in the result is noise. "
             "Check that the choice was read from the right column."
         )
-    return f"These answers are too few, or too noisy, to be told from guesses: {figures}. Do not trust the result."
+    return (
+        f"These answers are too few, or too noisy, to be told from guesses: {signal.figures}. "
+        "Do not trust the result."
+    )
 
 
 def _signal_if_in_doubt(seen: Glimpse) -> Signal | None:

@@ -65,14 +65,19 @@ class Signal(NamedTuple):
     held_out: int
     model: str | None
 
-    def __str__(self) -> str:
+    @property
+    def figures(self) -> str:
+        """What the verdict rests on, as a clause."""
         if self.accuracy is None:
-            return f"{self.verdict}: too few questions to hold any out"
+            return "too few questions to hold any out"
         return (
-            f"{self.verdict}: {self.model} predict{'s' * (self.model == 'a space')} {self.accuracy:.1%} of "
+            f"{self.model} predict{'s' * (self.model == 'a space')} {self.accuracy:.1%} of "
             f"{counted(self.held_out, 'held-out answer')} ({self.accuracy_low:.1%} to {self.accuracy_high:.1%}; "
             f"chance is {self.chance:.1%})"
         )
+
+    def __str__(self) -> str:
+        return f"{self.verdict}: {self.figures}"
 
 
 def by_picks(seen: Glimpse) -> Accuracy | None:

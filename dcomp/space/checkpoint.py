@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from dcomp.errors import InputError
-from dcomp.space.archive import CHECKPOINT, Arrays, read_archive, write_archive
+from dcomp.space.archive import CHECKPOINT, read_archive, write_archive
 from dcomp.space.state import State
+from dcomp.storage.array_files import Arrays
 from dcomp.storage.failures import kind_of
 from dcomp.storage.files import StorageOptions, Url, locate
 

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.space.archive import SPACE, Arrays, read_archive, write_archive
+from dcomp.space.archive import SPACE, read_archive, write_archive
 from dcomp.space.features import Regression
 from dcomp.space.lanes import Floats, widened
 from dcomp.space.likelihood import Doubles
 from dcomp.space.prediction import Link, Predictor
 from dcomp.space.state import PLAIN
 from dcomp.space.validation import Judgement
+from dcomp.storage.array_files import Arrays
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.ids import codes_of, sorted_index
 from dcomp.table.question_sample import QuestionSample

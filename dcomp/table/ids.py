@@ -36,7 +36,10 @@ def to_arrow(values: Any) -> pa.Array:
     try:
         return to_arrow(pa.array(column, from_pandas=True))
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
-        return pa.array([None if pd.isna(value) else str(value) for value in column], pa.string())
+        return pa.array(
+            [None if blank else str(value) for value, blank in zip(column, pd.isna(column), strict=True)],
+            pa.string(),
+        )
 
 
 def canonical(values: Any) -> pa.Array:
