@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 
 from dcomp.errors import InputError
 from dcomp.runtime.tasks import task, tree_reduce
+from dcomp.scoring.halves import Moments, checked_variances, fit_halves
 from dcomp.scoring.intervals import Z_SQUARED
 from dcomp.scoring.scores_by_kind import SCORES
 from dcomp.scoring.space_kernels import Singles, score_against
 from dcomp.space.estimator import Space
 from dcomp.storage.shared import Shared
+from dcomp.table.comparisons import Comparisons
 
 _MOST_DRAWS, _FEWEST_DRAWS = 48, 16
 _DISTANCES_IN_ALL, _TRIANGLES_IN_ALL = 2**28, 2**30
@@ -27,16 +29,26 @@ _FEWEST_REFERENCES, _MOST_REFERENCES, _FEWEST_STEPS = 256, 2048, 4
 _DISTANCES_AT_ONCE = 2**20
 
 
-def score_space(space: Space, scores: Sequence[str]) -> Delayed:
+def score_space(space: Space, scores: Sequence[str], table: Comparisons | None = None) -> Delayed:
+    """With the `table` that the space was fitted to, the intervals are checked against its halves."""
     n = len(space.items)
     if n < 3:
         raise InputError(f"Scores need at least 3 items, but there are only {n}.")
     n_draws = int(np.clip(_DISTANCES_IN_ALL // (n * _FEWEST_REFERENCES), _FEWEST_DRAWS, _MOST_DRAWS))
+    halves = [] if table is None else fit_halves(table, space)
+    checks = [_moments(Shared(half).node(), n_draws, _FEWEST_DRAWS) for half in halves]
     shared = Shared(space).node()
-    draws = [task("score-draw", partial(_score_draw, n_draws, seed), shared) for seed in range(n_draws)]
-    return task(
-        "scores", partial(_report, scores, n_draws), shared, tree_reduce("add-draws", sum, draws, fan_in=4)
-    )
+    return task("scores", partial(_report, scores), shared, _moments(shared, n_draws, n_draws), *checks)
+
+
+def _moments(space: Delayed, budgeted_draws: int, n_draws: int) -> Delayed:
+    draws = [task("score-draw", partial(_score_draw, budgeted_draws, seed), space) for seed in range(n_draws)]
+    return task("add-draws", partial(_from_sums, n_draws), tree_reduce("add-draws", sum, draws, fan_in=4))
+
+
+def _from_sums(n_draws: int, sums: NDArray[np.float64]) -> Moments:
+    means = sums[0] / n_draws
+    return Moments(means, np.maximum(sums[1] / n_draws - means**2, 0) * (n_draws + 1) / (n_draws - 1))
 
 
 def _score_draw(n_draws: int, seed: int, space: Space) -> NDArray[np.float64]:
@@ -75,10 +87,9 @@ def _dissimilarities(first: Singles, second: Singles, dot: bool) -> Singles:
     return products
 
 
-def _report(scores: Sequence[str], n_draws: int, space: Space, sums: NDArray[np.float64]) -> pd.DataFrame:
-    means = sums[0] / n_draws
-    variances = np.maximum(sums[1] / n_draws - means**2, 0) * (n_draws + 1) / (n_draws - 1)
-    reach = np.sqrt(Z_SQUARED * variances)
+def _report(scores: Sequence[str], space: Space, whole: Moments, *halves: Moments) -> pd.DataFrame:
+    means = whole.means
+    reach = np.sqrt(Z_SQUARED * (checked_variances(whole, *halves) if halves else whole.variances))
     answers = np.rint(space.n_answers_.to_numpy()).astype(np.int64)
     columns: dict[str, Any] = {}
     for score in scores:

@@ -114,7 +114,7 @@ def _through_spaces(table: Comparisons, scores: Scores, by: By, space: "Space | 
 
     names = check_names(scores or IDENTIFIED[table.asked][:1] or "rank")
     if not (columns := by_columns(table, by)):
-        return score_space(space or Space().fit(table), names)
+        return score_space(space or Space().fit(table), names, table)
     groups = tasks.compute(find_groups(table, columns), "Listing groups")
     if len(groups) > MOST_GROUPS:
         raise InputError(
@@ -122,10 +122,8 @@ def _through_spaces(table: Comparisons, scores: Scores, by: By, space: "Space | 
             'Count instead, with `via="answers"`.'
         )
     keys = list(zip(*groups.named(np.arange(len(groups))), strict=True))
-    parts = [
-        score_space(Space().fit(after(table, partial(_rows_of, groups, code), columns)), names)
-        for code in range(len(groups))
-    ]
+    tables = (after(table, partial(_rows_of, groups, code), columns) for code in range(len(groups)))
+    parts = [score_space(Space().fit(each), names, each) for each in tables]
     return tasks.task("scores", partial(_by_group, keys, columns), parts)
 
 

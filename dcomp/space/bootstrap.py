@@ -29,7 +29,10 @@ from dcomp.table.comparisons import Comparisons
 
 
 class _Recipe(NamedTuple):
-    """`answered` has the table's code of each item that has answers."""
+    """`answered` has the table's code of each item that has answers.
+
+    With `from_dot`, the cold stage uses the dot product, as the search does among many items.
+    """
 
     reader: Reader
     context: Context
@@ -39,6 +42,7 @@ class _Recipe(NamedTuple):
     n_items: int
     answered: NDArray[np.intp]
     by_rater: bool
+    from_dot: bool
 
 
 @contextlib.contextmanager
@@ -54,12 +58,13 @@ def refits(
             dataset.batches(None),
             [
                 Stage(effort.cold, effort.trial_rate, cold=True, n_components=n_components),
-                Stage(effort.final, rate_for(dataset, n_components)),
+                Stage(effort.branch + effort.final, rate_for(dataset, n_components)),
             ],
             {"dot": model.link.dot, "nonnegative": model.nonnegative, "prior_weight": model.prior_weight},
             len(answers.items),
             dataset.answered,
             by_rater,
+            bool(effort.branch),
         )
         shared = Shared(recipe)
         yield lambda draw: task("refit-space", _refit, shared.node(), draw, *dataset.shards)
@@ -87,10 +92,13 @@ def _refit(recipe: _Recipe, seed: int, *shards: Piece) -> Doubles:
 
     n_components = recipe.stages[0].n_components
     shape = len(recipe.answered), first_width(len(recipe.answered), n_components)
-    state = random_state(shape, n_raters, [seed], **recipe.settings)
+    settings = recipe.settings | ({"dot": True} if recipe.from_dot else {})
+    state = random_state(shape, n_raters, [seed], **settings)
     for stage in recipe.stages:
         state.steps = 0
         state = advance(state, stage, stage.n_steps, recipe.batches, load, context)
+        if stage.cold and recipe.from_dot:
+            state = state.branched(recipe.settings["dot"], recipe.settings["prior_weight"])
     means = state.means[:, :n_components].astype(float)
     points = np.tile(means.mean(axis=0), (recipe.n_items, 1))
     points[recipe.answered] = means

@@ -116,3 +116,20 @@ def test_far_points_stand_apart_and_the_edge_of_a_cloud_does_not(score):
     assert dcomp.outliers(EXACT, score=score, only_apart=True).empty
     scores = dcomp.centrality(Points(np.vstack([CLOUD, [[12, 0], [0, -13]]])))
     assert set(dcomp.outliers(scores, score=score, only_apart=True).index) == {60, 61}
+
+
+@pytest.mark.parametrize(("noise", "claimed"), [(0.1, 0.1), (0.1, 0.16), (0.16, 0.1), (1.5, 1.5)])
+def test_halves_correct_a_posterior_that_misjudges_the_noise(noise, claimed):
+    from dcomp.scoring.halves import Moments, checked_variances
+
+    random = np.random.default_rng(0)
+    truth = random.normal(size=(1, 20_000))
+    first, second = truth + noise * random.normal(size=(2, *truth.shape))
+
+    def posterior(seen, variance):
+        return Moments(seen / (1 + variance), np.full(seen.shape, variance / (1 + variance)))
+
+    whole = posterior((first + second) / 2, claimed**2 / 2)
+    checked = checked_variances(whole, *(posterior(half, claimed**2) for half in (first, second)))
+    assert checked.mean() == pytest.approx(np.mean((whole.means - truth) ** 2), rel=0.1)
+    assert (abs(np.log(checked / whole.variances)).max() < 0.05) == (noise == claimed)
