@@ -30,7 +30,8 @@ def score_against(to_references: Singles, sides: Singles) -> NDArray[np.float64]
     n_steps, r = sides.shape
     scores, twice = np.empty((3, len(to_references))), np.empty(2 * r, np.float32)
     for item, distances in enumerate(to_references):
-        twice[:r], twice[r:] = distances, distances
+        for y in range(r):  # Assigning a slice would take seconds to compile.
+            twice[y] = twice[r + y] = distances[y]
         pairs = central = outlying = 0
         for step in range(n_steps):
             valid, nearer, farther = _count_pairs(distances, twice[step + 1 :], sides[step])
