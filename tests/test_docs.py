@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,23 +12,49 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").g
 
 
 def examples(page):
-    """Blocks marked python or console run. Those marked py or sh need files or services of the reader's."""
-    return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    """Blocks marked python or console run, and a toml block whose first line names a file is saved as that.
+
+    Those marked py or sh need files or services of the reader's.
+    """
+    return re.findall(
+        r"^```(python|console|toml(?=\n# ))\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
+    )
+
+
+def wording(text):
+    """Without the layout and the figures, which may differ between machines."""
+    return re.sub(r"\d[\d.,]*", "0", "".join(text.split()))
+
+
+def run_commands(code, cli):
+    """The lines that stand below a command must be in its output. It must fail only if they show an error."""
+    for step in re.split(r"^\$ ", code.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
+        command, *shown = step.splitlines()
+        program, *arguments = shlex.split(command, comments=True)
+        if program != "dcomp":
+            subprocess.run([program, *arguments], check=True)
+            continue
+        result = cli(*arguments)
+        output = result.stderr + result.stdout
+        assert result.exit_code == (2 if "\nError: " in step else 0), f"{command}\n{output}"
+        assert [line for line in shown if wording(line) not in wording(output)] == [], output
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_examples_run(page, cli, tmp_path, monkeypatch):
+def test_examples_run(page, cli, tmp_path, monkeypatch, request):
+    if page.name == "own-frames.md":
+        request.getfixturevalue("client")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     names = {"__name__": "__main__"}
     for language, code in examples(page):
         if language == "python":
             exec(compile(code, str(page), "exec"), names)
-            continue
-        for command in re.findall(r"^\$ dcomp (.*)", code.replace("\\\n", ""), re.MULTILINE):
-            result = cli(*shlex.split(command, comments=True))
-            assert result.exit_code == 0, f"{command}\n{result.stderr}"
+        elif language == "toml":
+            Path(code.split()[1]).write_text(code)
+        else:
+            run_commands(code, cli)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

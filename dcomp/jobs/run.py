@@ -71,6 +71,7 @@ def run_job(
     """Run a job file. It is safe to kill a run, to repeat it, and to start two at once.
 
     Args:
+        path: the job file, on the local disk. Its store, inputs and output may be URLs.
         dry_run: check the job and its inputs, say what would be done, and write nothing.
         force: compute even if nothing has changed since the latest published run, and without a warm start.
         skip_gate: publish even if the job's gate would refuse.
@@ -78,7 +79,7 @@ def run_job(
         dask_settings: keys of the file's `[dask]` table, which override it. Unless they name a
             cluster, the caller's `Client` is used if there is one.
     """
-    check_type(path, (str, os.PathLike), "the path or URL of a job file")
+    check_type(path, (str, os.PathLike), "the path of a job file")
     started = _now()
     try:
         job = read_job(path)

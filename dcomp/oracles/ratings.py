@@ -30,7 +30,7 @@ _ROLES = [
 class Ratings(Oracle):
     """Answers by a majority of the users who rated all the items in question (Perrot and von Luxburg, 2019).
 
-    Item i is nearer to j than to k if more of them have |r_i - r_j| < |r_i - r_k| than the reverse.
+    Item i is nearer to j than to k if more of them have `|r_i - r_j| < |r_i - r_k|` than the reverse.
     A draw is no answer. Answers are worked out when asked for, and none is stored.
 
     Args:

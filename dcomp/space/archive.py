@@ -1,4 +1,4 @@
-"""A space's files, whose header lists their arrays. See docs/space.md."""
+"""A space's files, whose header lists their arrays. See docs/model-format.md."""
 
 from collections.abc import Callable, Mapping
 from operator import itemgetter

@@ -1,4 +1,4 @@
-"""What one version of a store holds, and its JSON form. docs/store.md specifies the format."""
+"""What one version of a store holds, and its JSON form. docs/store-format.md specifies the format."""
 
 import base64
 import contextlib

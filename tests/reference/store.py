@@ -1,4 +1,4 @@
-"""A store, read as docs/store.md describes it, with no code of dcomp's."""
+"""A store, read as docs/store-format.md describes it, with no code of dcomp's."""
 
 import gzip
 import json
