@@ -33,6 +33,7 @@ from dcomp.space.features import feature_tables
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import sorted_index
+from dcomp.table.purposes import without_shared
 
 RULES = ("per-label", "shared")
 MAX_VOTES = 2**28  # rounds times labels: a model of 4 GiB
@@ -117,6 +118,7 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             storage_options: for the checkpoint's file system.
         """
         self._check_parameters(validation)
+        answers = without_shared(answers) if isinstance(answers, Comparisons) else answers
         features = features if feature_tables(features) else None
         training, validating = training_items(labels, validation, named_items(checked(answers), features))
         if self.n_rounds * len(training.classes) > MAX_VOTES:

@@ -17,6 +17,7 @@ from dcomp.evidence.curve import Curve
 from dcomp.evidence.signal import Accuracy, by_space, fit_quickly
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.purposes import random_share
+from dcomp.table.resampling import split_afresh
 
 Doubles = NDArray[np.float64]
 
@@ -48,7 +49,7 @@ def measured(table: Comparisons, seed: int) -> Pilot | None:
         return None
     points, dimensions = {_CROSS_VALIDATED_SHARE: own}, [whole.n_components_]
     for share in reversed(_SHARES):
-        fitted, rest = table.split(1 - share, random_state=seed)
+        fitted, rest = split_afresh(table, 1 - share, seed)
         space = fit_quickly(fitted, similarity=whole.similarity_, random_state=seed)
         dimensions.append(space.n_components_)
         if not space.found_signal_:

@@ -18,6 +18,7 @@ from dcomp.hierarchy.tree import Tree
 from dcomp.runtime.hashing import seed_from
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
+from dcomp.table.purposes import without_shared
 
 # L-BFGS keeps about 40 numbers for each coordinate, and average linkage two for each pair of items.
 _MOST_COORDINATES = 20_000_000
@@ -65,7 +66,8 @@ class Embedding(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, answers: Comparisons, y: None = None) -> Self:
         """Fit a table of any kind. Every row counts as often as its votes."""
-        table = _checked(answers).to_kind("quadruplet")
+        answers = without_shared(_checked(answers))
+        table = answers.to_kind("quadruplet")
         settings = self._settings(len(table.items))
         warn_of_doubts(answers)
         # BLAS threads would spin beside Dask's, and round the optimiser's dot products by their number.

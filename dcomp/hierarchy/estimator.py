@@ -33,6 +33,7 @@ from dcomp.runtime.hashing import seed_from
 from dcomp.space.estimator import Space
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.kinds import TRIPLE_KINDS
+from dcomp.table.purposes import without_shared
 
 _ABOUT_GROUPS = ("labels_", "n_clusters_", "confidence_", "clusters_", "clusters_reason_")
 # With `n_clusters="auto"`, the AddS matrix gives as many dimensions as this many groups use.
@@ -113,6 +114,7 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """`space` was fitted to the source already, and spares the fit of another."""
         linkage, seed = check_linkage(self.linkage), seed_from(self.random_state)
         check_source(source)
+        source = without_shared(source) if isinstance(source, Comparisons) else source
         budget_for(source, self.budget)
         via, reason = self._via(source)
         start = Start.of(source.items, self.init)

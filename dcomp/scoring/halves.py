@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from dcomp.errors import DcompWarning
 from dcomp.space.estimator import Space
 from dcomp.table.comparisons import Comparisons
+from dcomp.table.purposes import without_shared
+from dcomp.table.resampling import split_afresh
 
 MOST_ITEMS = 50_000
 _FEWEST_ITEMS = 20
@@ -37,7 +39,7 @@ def fit_halves(table: Comparisons, space: Space) -> list[Space]:
     if not (space.found_signal_ and _FEWEST_ITEMS <= len(space.items) <= MOST_ITEMS):
         return []
     settings = {"similarity": space.similarity_, "prior_weight": space.prior_weight_}
-    halves = table.split(0.5)
+    halves = split_afresh(without_shared(table), 0.5, 0)
     if not space.items.equals(table.items) or min(half.n_rows for half in halves) < len(table.items):
         return []
     with warnings.catch_warnings(action="ignore", category=DcompWarning):

@@ -31,7 +31,7 @@ from dcomp.space.search import Settings
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
-from dcomp.table.purposes import NO_RANDOM_SHARE, lacks_random_share
+from dcomp.table.purposes import NO_RANDOM_SHARE, lacks_random_share, without_shared
 from dcomp.table.question_sample import QuestionSample
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         settings, seed = self._settings(), seed_from(self.random_state)
         if checkpoint is not None and self.random_state is None:
             raise InputError("A fit can resume only with the same seed. Give `random_state=` a number.")
-        table, tables = as_asked(answers), feature_tables(features)
+        table, tables = without_shared(as_asked(answers)), feature_tables(features)
         check_match(tables, table.items)
         earlier = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
         # BLAS threads would spin beside Dask's, and round their sums by their number.

@@ -41,6 +41,7 @@ def random_share(table: AnyTable, *, with_shared: bool = False) -> AnyTable:
 
 
 def without_shared(table: AnyTable) -> AnyTable:
+    """What every method learns from. All raters' votes on a few questions would outweigh the others."""
     return _leaving_out(table, (SHARED,))
 
 

@@ -23,6 +23,7 @@ from dcomp.table.graph import map_blocks, sample_keys
 from dcomp.table.groups import Groups
 from dcomp.table.kinds import TRIPLE_KINDS
 from dcomp.table.partition import Load, nodes
+from dcomp.table.purposes import without_shared
 from dcomp.table.shuffle import Columns
 from dcomp.table.tally import Tally, ballots, tally
 
@@ -74,6 +75,8 @@ def warn_of_repeats(table: Table) -> None:
 
 def much_repeated(table: Table, buckets: Votes | None = None) -> MuchRepeated | None:
     """It takes a pass unless the buckets are given, and another if there are any. The table remembers."""
+    if (counted := without_shared(table)) is not table:
+        return much_repeated(counted)
     if "repeats" not in table.learnt:
         asked = converted(table, table.asked) if table.asked in TRIPLE_KINDS else table
         if buckets is None and asked.first_pass:

@@ -38,6 +38,13 @@ def split(table: AnyTable, test_share: float, random_state: int | None) -> tuple
     return after(table, partial(side, False), needs), after(table, partial(side, True), needs)
 
 
+def split_afresh(table: AnyTable, test_share: float, seed: int) -> tuple[AnyTable, AnyTable]:
+    """For dcomp's own use. On a part that the user's `split` made with the same seed, that would give other shares."""
+    in_test = partial(np.greater, test_share)
+    units = _Units(table, "split", None, seed, in_test, in_test)
+    return units.apply(partial(_in_fold, True, False)), units.apply(partial(_in_fold, True, True))
+
+
 def sample(table: AnyTable, frac: float, by: By, random_state: int | None) -> AnyTable:
     if not isinstance(frac, Real) or not 0 < frac <= 1:
         raise InputError(f"The share to sample must be above 0 and at most 1, not {frac!r}.")

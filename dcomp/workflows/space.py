@@ -15,6 +15,7 @@ from dcomp.io.options import ReadOptions
 from dcomp.io.writers import write_frame
 from dcomp.space.estimator import Space
 from dcomp.space.features import all_items
+from dcomp.table.repeats import warn_of_repeats
 from dcomp.workflows.answers import SPACE_SUFFIX, AnswerSource
 from dcomp.workflows.files import check_outputs
 
@@ -56,6 +57,7 @@ def fit(
     answers = source.open_table()
     known = all_items([answers.items, space.items]) if warm_start else answers.items
     tables = read_all_features(features, known, source.side_options)
+    warn_of_repeats(answers)
     space.fit(answers, tables, checkpoint=checkpoint, storage_options=storage_options)
     space.save(out, storage_options=storage_options)
     return space

@@ -12,6 +12,7 @@ import dcomp
 from dcomp.design.balanced import balanced, fewest_to_connect
 from dcomp.design.information import SHAPES, Belief, information
 from dcomp.design.questions import hashes_of, is_sound, uniform
+from dcomp.evidence.cautions import doubts
 from dcomp.oracles import Points
 from dcomp.oracles.sampling import possible_questions
 from dcomp.table.kinds import SHOWN
@@ -148,6 +149,25 @@ def test_figures_come_from_the_random_share_and_the_ceiling_from_the_shared_ques
     held_out = quick_space(table_of(second)).held_out_
     assert held_out["answers"] == len(fair)
     assert held_out["accuracy"] > 0.88
+
+
+@pytest.mark.filterwarnings("error::dcomp.DcompWarning")
+def test_shared_questions_sway_no_method():
+    trials = answered(dcomp.ask(items=30, n_questions=4000, raters=25, catch_share=0), POINTS)
+    is_shared = trials["purpose"] == "shared"
+    wrong = trials.assign(choice=trials["choice"].mask(is_shared, "left"))
+    labels = pd.Series(POINTS[:20, 0] > 0)
+
+    def results(table):
+        yield quick_space(table).embedding_
+        yield dcomp.Hierarchy("adds").fit(table).tree_.linkage
+        yield dcomp.TripletBoost(200, via="answers", random_state=0).fit(table, labels).votes_
+        yield dcomp.Embedding(random_state=0).fit(table).embedding_
+
+    for found, expected in zip(results(table_of(wrong)), results(table_of(trials[~is_shared])), strict=True):
+        np.testing.assert_array_equal(found, expected)
+    assert doubts(table_of(wrong)) == []
+    assert "votes, where the usual" in doubts(table_of(wrong.drop(columns="purpose")))[0]
 
 
 def test_with_no_random_share_nobody_is_called_a_guesser(second):

@@ -14,9 +14,11 @@ from hypothesis import strategies as st
 
 import dcomp
 from dcomp import Comparisons, InputError
+from dcomp.oracles import Points
 from dcomp.table import shuffle
 from dcomp.table.graph import after
 from dcomp.table.kinds import COLUMNS
+from dcomp.table.resampling import split_afresh
 from tests.reference.quality import question_and_answer
 from tests.table.strategies import answers, rows_of, votes
 
@@ -330,3 +332,11 @@ def test_padding_is_no_item(pad):
     assert (table.n_rows, list(table.items)) == (6, [1, 2, 3, 4, 5])
     assert votes(Comparisons.from_choices(trials[:, 0], trials[:, 1:], 1, padding=pad)) == votes(table)
     assert pad in Comparisons.from_choices(trials[:, 0], trials[:, 1:], 1, padding=None).items
+
+
+def test_dcomps_own_split_is_independent_of_the_users():
+
+    training, _ = Points(np.arange(60.0)[:, None] ** 2).sample("triplet", 10_000).split(0.5, random_state=0)
+    rest, test = split_afresh(training, 0.25, 0)
+    assert rest.n_rows + test.n_rows == training.n_rows
+    assert test.n_rows / training.n_rows == pytest.approx(0.25, abs=0.03)
