@@ -134,6 +134,10 @@ def with_reading(*only: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         def run(**options: Any) -> None:
             reading = ReadOptions(**_take(options, parameters))
+            if any(str(rater).startswith("@") for rater in reading.exclude_raters):
+                from dcomp.io.rater_lists import with_listed_raters
+
+                reading = with_listed_raters(reading)
             command(reading=reading, **options)
 
         return _wrapping(command, run, parameters, replaces="reading")

@@ -14,7 +14,7 @@ from dcomp.evidence.curve import Curve, learning_curve
 from dcomp.evidence.glimpse import glimpse
 from dcomp.evidence.signal import Signal, by_picks, by_space, can_fit, conclude, fit_quickly, mean_accuracy
 from dcomp.oracles.sampling import possible_questions
-from dcomp.quality.repeats import examined_ballots, gather_examined, share_to_examine
+from dcomp.quality.repeats import gather_examined, share_to_examine, to_examine
 from dcomp.quality.sufficiency import Size, Verdict, verdicts
 from dcomp.runtime.notebook import html_table
 from dcomp.runtime.tasks import compute, task, tree_reduce
@@ -25,7 +25,7 @@ from dcomp.table.graph import map_blocks
 from dcomp.table.item_sums_kernels import sum_weights
 from dcomp.table.kinds import COLUMNS, kind_in_words, n_options
 from dcomp.table.shuffle import Columns
-from dcomp.table.tally import tally
+from dcomp.table.tally import ballots, tally
 
 if TYPE_CHECKING:
     from dcomp.space.estimator import Space
@@ -223,7 +223,7 @@ def _measure_signal(
 
 
 def _look(kind: str, share: float, n: int, counting: bool, block: Block) -> tuple[_ByItem, Columns]:
-    return _by_item(block, n, counting), examined_ballots(kind, share, block, None)
+    return _by_item(block, n, counting), ballots(to_examine(block, kind, share), kind)
 
 
 def _by_item(block: Block, n: int, counting: bool) -> _ByItem:

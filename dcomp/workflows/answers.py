@@ -69,6 +69,10 @@ class AnswerSource:
             )
         return opened
 
+    def with_times(self) -> "AnswerSource":
+        """The same source, read so that the table carries the response times, if the files have them."""
+        return AnswerSource(self.urls, dataclasses.replace(self.options, keep_times=True))
+
     def carrying(self, columns: Iterable[str]) -> "AnswerSource":
         """The same source, read so that the table carries these columns."""
         if self.options.kind in ORACLE_KINDS or self.is_space:

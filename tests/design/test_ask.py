@@ -172,6 +172,9 @@ def test_shared_questions_sway_no_method():
 
 def test_with_no_random_share_nobody_is_called_a_guesser(second):
     chosen = second[second["purpose"] == "chosen"].assign(choice="left")
+    chosen.iloc[::50, chosen.columns.get_loc("choice")] = (
+        "right"  # Or the file would seem to put winners first.
+    )
     with pytest.warns(dcomp.DcompWarning, match="none was drawn at random"):
         assert not dcomp.rater_quality(table_of(chosen))["concerns"].any()
     assert dcomp.rater_quality(table_of(chosen.drop(columns="purpose")))["concerns"].all()

@@ -62,6 +62,19 @@ RATER_COLUMNS = (
     ),
 )
 
+TIME_COLUMNS = (
+    *(
+        "rt",
+        "response_time",
+        "reaction_time",
+        "responsetime",
+        "reactiontime",
+        "response time",
+        "reaction time",
+    ),
+    *("rt_ms", "response_time_ms", "latency"),
+)
+
 STATUS_COLUMNS = ("assignmentstatus", "status")
 BAD_STATUSES = ("rejected", "returned", "survey preview", "survey test", "spam")
 """As Mechanical Turk, Prolific and Qualtrics mark rows that should not count."""

@@ -68,7 +68,13 @@ class ColumnOptions:
     )
     rater: Column | None = option(str, "COLUMN", "Who answered.", column=True, store=True)
     exclude_raters: Sequence[object] = option(
-        list, "IDS", "Raters to leave out.", default=(), column=True, store=True, ingest=False
+        list,
+        "IDS|@FILE",
+        "Raters to leave out, or a file that lists them.",
+        default=(),
+        column=True,
+        store=True,
+        ingest=False,
     )
     where: Sequence[Condition] = option(
         list,
@@ -96,6 +102,8 @@ class ColumnOptions:
         kinds=ALL_KINDS,
         store=True,
     )
+    keep_times: bool = False
+    """Whether to carry a column of response times, if there is one under a usual name. Users have `keep`."""
 
     def __post_init__(self) -> None:
         for each in fields(self):

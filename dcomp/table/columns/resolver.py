@@ -13,6 +13,7 @@ from dcomp.table.columns.known import (
     GOOD_STATUSES,
     RATER_COLUMNS,
     STATUS_COLUMNS,
+    TIME_COLUMNS,
     TRIAL_LIST,
     KnownLayout,
     matching,
@@ -169,6 +170,8 @@ def resolve(
         exclude_raters=as_text(options.exclude_raters),
         asked=header.asked if known and header.asked in (*COLUMNS, CHOICES) else None,
     )
+    if options.keep_times and not layout.is_nested:
+        layout = replace(layout, keep=(*layout.keep, *_times(columns, layout)))
     return Resolved(
         header, layout, {name: columns.positions[name] for name in layout.needed}, tuple(items), known
     )
@@ -395,6 +398,17 @@ def _purposes(columns: _Columns, known: KnownLayout | None, taken: Collection[st
             names = [name, *columns.named([CANDIDATE], taken, in_folders=False)]
             columns.positions |= {fold(each): columns.positions[each] for each in names}
             return [each if columns.header.is_frame else fold(each) for each in names]
+    return []
+
+
+def _times(columns: _Columns, layout: Layout) -> list[str]:
+    """The column of response times, in lower case, so that files which spell it differently share it."""
+    once = [name for name in TIME_COLUMNS if [*map(fold, columns.header.names)].count(name) == 1]
+    taken = [name for name in layout.names if name not in dict(layout.where) or name in layout.keep]
+    for name in columns.named(once[:1], taken, in_folders=False):
+        if not columns.holds_lists(name):
+            columns.positions[fold(name)] = columns.positions[name]
+            return [fold(name)]
     return []
 
 

@@ -1,0 +1,72 @@
+"""Telling raters who see the items differently from those who guess.
+
+The others' space predicts neither. But a consistent rater is predicted by a space of like-minded raters, or of
+their own other answers.
+"""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcomp.quality import rough_space
+from dcomp.quality.attention import Attention, Mask
+from dcomp.quality.rough_space import Marks, raters_of
+from dcomp.runtime.tasks import compute, task
+from dcomp.space.likelihood import Doubles
+from dcomp.storage.shared import Shared
+from dcomp.table.block import Block
+
+_FOLDS, _MOST_CAMPS, _MOST_ALONE = 4, 3, 16
+_ROWS_AN_ITEM_ALONE = 3
+
+
+def consistent(
+    sample: Block, suspects: Mask, others: Attention, kind: str, n_items: int, errors: float
+) -> Doubles:
+    """For each suspect who is consistent, the accuracy of the space that shows it. NaN for all other raters.
+
+    One space follows one point of view. So the suspects whom it explains are set aside, and the rest tried again.
+    """
+    accuracy, shared = np.full(len(suspects), np.nan), Shared(sample)
+    rows = np.bincount(raters_of(sample), minlength=len(suspects))
+
+    def explains(camps: list[NDArray[np.intp]]) -> bool:
+        work = partial(_cross_marks, kind, n_items, len(suspects))
+        tasks = [task("fit-peers", work, shared.node(), Shared(camp).node()) for camp in camps]
+        before = np.isnan(accuracy).sum()
+        for camp, sums in zip(camps, compute(tasks, "Comparing doubtful raters"), strict=True):
+            peers = others._replace(marks=Marks(*sums))
+            found = _predicted_better(peers, others, rows / rows[camp].sum(), errors)
+            accuracy[found] = peers.accuracy[found]
+        return bool(np.isnan(accuracy).sum() < before)
+
+    def left() -> NDArray[np.intp]:
+        return np.flatnonzero(suspects & np.isnan(accuracy) & (rows > 0))
+
+    for _ in range(_MOST_CAMPS):
+        if len(left()) < 2 or not explains([left()]):
+            break
+    busiest = left()[np.argsort(-rows[left()], kind="stable")[:_MOST_ALONE]]
+    explains([np.array([rater]) for rater in busiest if rows[rater] >= _ROWS_AN_ITEM_ALONE * n_items])
+    return accuracy
+
+
+def _cross_marks(kind: str, n_items: int, n_raters: int, sample: Block, camp: NDArray[np.intp]) -> Doubles:
+    """Folds by question, so that a rater who repeats a guess does not look consistent."""
+    block = sample.take(np.isin(raters_of(sample), camp))
+    folds = rough_space.hashes_of(block, kind) % np.uint64(_FOLDS)
+    total = np.zeros((len(Marks._fields), n_raters))
+    for fold in range(_FOLDS):
+        space = rough_space.fit(block.take(folds != fold), kind, n_items)
+        total += rough_space.mark(block.take(folds == fold), kind, space, n_raters)
+    return total
+
+
+def _predicted_better(peers: Attention, others: Attention, own_share: Doubles, errors: float) -> Mask:
+    """Beyond chance, and better than by the others, who also predict a half-attentive rater a little.
+
+    A rater's folds train on each other, which widens the error by their share of the camp's answers.
+    """
+    beyond_chance = peers.value > errors * peers.error * np.sqrt(1 + own_share)
+    return np.asarray(beyond_chance & (peers.interval()[0] > np.fmax(others.accuracy, 1 / peers.options)))

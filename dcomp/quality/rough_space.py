@@ -1,0 +1,133 @@
+"""A space that one task fits to a sample of raters' answers, and the marks that it gives to other answers.
+
+The checks of raters need many fits, none of which is shown. So these skip the search for settings.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dcomp.space import rows
+from dcomp.space.descent import precision_limits
+from dcomp.space.lanes import widened
+from dcomp.space.likelihood import Doubles, choices_of
+from dcomp.space.prediction import Link, Predictor
+from dcomp.space.search import first_width
+from dcomp.space.stages import Stage, advance
+from dcomp.space.state import Context, random_state
+from dcomp.table.block import Block, Codes, frozen
+from dcomp.table.kinds import RATER, TRIAL, n_options
+from dcomp.table.questions import Hashes, asked_hashes, combined, trial_keys
+from dcomp.table.trials import PAIRS
+
+FEWEST_ROWS = 50
+_STEPS, _RATE = 400, 0.5
+# With few answers about an item, the usual weight of the prior would prune every dimension.
+_PRIOR_WEIGHT, _SPARSE_PRIOR_WEIGHT, _SPARSE_ANSWERS = 0.7, 0.3, 15
+_ROWS_AN_ITEM, _SMALLEST_BATCH, _FEWEST_BATCHES = 4, 1000, 8
+# Among many items, structure emerges from noise much sooner under the dot product.
+_MOST_ITEMS_BY_DISTANCE = 1000
+_ROWS_AT_ONCE = 2**16
+# Multiples of 1 / this add up without rounding, so no sum depends on the partitions.
+_GRAIN = 2.0**20
+
+
+class Marks(NamedTuple):
+    """Sums by rater over the answers that a space predicted. With p for its probabilities of k options:
+
+    Attributes:
+        answers: their number.
+        right: how many were the likeliest option.
+        earned: the sum of p - 1/k for the option picked. A guesser expects 0, with the variance `due` / k.
+        due: what a rater who never guesses expects to earn.
+    """
+
+    answers: Doubles
+    right: Doubles
+    earned: Doubles
+    due: Doubles
+
+
+def raters_of(sample: Block) -> Codes:
+    return np.asarray(sample.carried[RATER])
+
+
+def coded(block: Block, raters: Codes) -> Block:
+    """The block as this module takes it: with the raters' codes, and without the user's columns."""
+    trials = {TRIAL: pa.array(trial_keys(block))} if TRIAL in block.carried else {}
+    return Block(block.codes, block.counts, {RATER: pa.array(raters, pa.int32())} | trials)
+
+
+def hashes_of(block: Block, kind: str) -> Hashes:
+    return asked_hashes(block, kind, kind, seed=5)
+
+
+def thinned(block: Block, kind: str, shares: Doubles) -> Block:
+    """About these shares of each rater's questions."""
+    raters = raters_of(block)
+    if shares.min() >= 1:
+        return block
+    return block.take(combined(hashes_of(block, kind), raters) * 2.0**-64 < shares[raters])
+
+
+def arranged(sample: Block, kind: str) -> rows.Columns:
+    sample = sample.take(sample.votes > 0)
+    trials = trial_keys(sample) if TRIAL in sample.carried else None
+    return rows.arranged(
+        kind, sample.codes, hashes_of(sample, kind), sample.counts, raters_of(sample), trials
+    )
+
+
+def fit(sample: Block, kind: str, n_items: int) -> Predictor | None:
+    """The probabilities for a rater who never guesses. None if the sample is too small."""
+    if len(sample) < FEWEST_ROWS or len((found := arranged(sample, kind))["codes"]) < FEWEST_ROWS:
+        return None
+    weights, n_rows = found["weights"], len(found["weights"])
+    counts = rows.count_by_item(
+        frozen(found["codes"], np.int32),
+        frozen(weights, np.float32),
+        frozen(found["questions"], np.uint32),
+        n_items,
+    )[:, 0]
+    answered = np.flatnonzero(counts)
+    lookup = np.full(n_items + 1, -1, np.int32)  # The last stands for the code -1.
+    lookup[answered] = np.arange(len(answered))
+    raters = np.unique(found["raters"], return_inverse=True)[1].astype(np.int32)
+    choices = choices_of(kind, lookup[found["codes"]], weights, raters if raters.any() else None)
+
+    batch_rows = max(_ROWS_AN_ITEM * len(answered), _SMALLEST_BATCH)
+    edges = np.linspace(0, n_rows, max(n_rows // batch_rows, _FEWEST_BATCHES) + 1).astype(np.int64)
+    batches = np.column_stack([np.zeros_like(edges[1:]), edges[:-1], edges[1:]])
+    context = Context(0, np.bincount(raters, weights).astype(float), precision_limits(counts[answered]))
+    start = random_state(
+        (len(answered), min(first_width(len(answered), None, counts[answered].mean()), 16)),
+        len(context.rater_answers),
+        [0],
+        dot=len(answered) > _MOST_ITEMS_BY_DISTANCE,
+        nonnegative=False,
+        prior_weight=_PRIOR_WEIGHT if counts[answered].mean() > _SPARSE_ANSWERS else _SPARSE_PRIOR_WEIGHT,
+    )
+    state = advance(start, Stage(_STEPS, _RATE, cold=True), _STEPS, batches, lambda _: choices, context)
+    means, variances = (
+        widened(each[:, : state.n_components]) for each in (state.means, state.variances(context))
+    )
+    return Predictor(lookup[:-1], means, variances, Link(state.dot, state.gain, state.power), 0.0)
+
+
+def mark(block: Block, kind: str, space: Predictor | None, n_raters: int) -> NDArray[np.float64]:
+    """The `Marks` as one array, for adding up. Answers about an item that the space lacks get none."""
+    each_row, chance = np.zeros((len(Marks._fields), len(block))), 1 / n_options(kind)
+    for start in range(0, len(block), _ROWS_AT_ONCE) if space else ():
+        assert space is not None
+        some = slice(start, start + _ROWS_AT_ONCE)
+        first, second = (
+            np.column_stack([block.codes[at][some] for at in end]) for end in zip(*PAIRS[kind], strict=True)
+        )
+        chances = space.probabilities(first, second, farthest=kind == "most-central").T
+        best = chances == chances.max(axis=0)
+        right = best[0] / np.maximum(best.sum(axis=0), 1)
+        marks = [best.any(axis=0), right, chances[0] - chance, np.square(chances).sum(axis=0) - chance]
+        each_row[:, some] = np.round(np.nan_to_num(marks) * _GRAIN) / _GRAIN
+    return np.array([np.bincount(raters_of(block), block.votes * each, n_raters) for each in each_row])
