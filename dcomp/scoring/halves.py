@@ -5,7 +5,7 @@ that are answered well, it is too wide. Two halves show that: their scores diffe
 """
 
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,7 @@ def fit_halves(table: Comparisons, space: Space) -> list[Space]:
     """Two spaces with the settings of this one, or none where they could not check it."""
     if not (space.found_signal_ and _FEWEST_ITEMS <= len(space.items) <= MOST_ITEMS):
         return []
-    settings = {"similarity": space.similarity_, "prior_weight": space.prior_weight_}
+    settings: dict[str, Any] = {"similarity": space.similarity_, "prior_weight": space.prior_weight_}
     halves = split_afresh(without_shared(table), 0.5, 0)
     if not space.items.equals(table.items) or min(half.n_rows for half in halves) < len(table.items):
         return []
