@@ -3,12 +3,25 @@
 import os
 import shutil
 import warnings
+from functools import partial
 
 from scipy.cluster.hierarchy import linkage
 from sklearn.metrics import adjusted_rand_score
 
 import dcomp
-from benchmarks.harness import Result, best_times, peak_memory, seconds, small_cluster, speedup, work_folder
+from benchmarks.harness import (
+    ROOT,
+    Result,
+    best_times,
+    output_of,
+    peak_memory,
+    released_source,
+    seconds,
+    slowdown,
+    small_cluster,
+    speedup,
+    work_folder,
+)
 from benchmarks.simulated import CLUSTERS, FLIP, clustered_points
 
 N_ITEMS = 5000
@@ -26,6 +39,7 @@ def run(quick):
             dcomp.ingest(clustered_points(500)[0].sample("quadruplet", half // 5, flip=FLIP), dense)
             whole, first_half = dcomp.read(store), dcomp.read(store, version=1)
             yield from _against_the_truth(oracle, centres, whole, first_half)
+            yield from _against_the_release(store, released_source(folder))
             yield from _second_worker(whole, dcomp.read(dense))
         finally:
             for made in (store, dense):
@@ -76,6 +90,15 @@ def _against_the_truth(oracle, centres, whole, first_half):
     match = adjusted_rand_score(centres, chosen.labels_)
     yield Result("Groups chosen from those answers", chosen.n_clusters_, "", CLUSTERS, CLUSTERS)
     yield Result("Their adjusted Rand index", match, "", at_least=0.93)
+
+
+def _against_the_release(store, release):
+    for command, target in ("info", 1.5), ("score", 1.1):
+        runs = {
+            source: partial(output_of, source, "-m", "dcomp", command, store) for source in (ROOT, release)
+        }
+        times = best_times(runs)
+        yield slowdown(f"`dcomp {command}`: time over release 0.1.0's", times[ROOT], times[release], target)
 
 
 def _second_worker(whole, dense):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ import psutil
 
 ROOT = Path(__file__).parents[1]
 GIB = 2**30
+RELEASE = "043ff4c"
 
 
 @dataclass
@@ -102,6 +104,29 @@ def run_python(*arguments: object) -> tuple[float, Peak]:
         if process.wait():
             raise subprocess.CalledProcessError(process.returncode, process.args)
         return time.perf_counter() - started, peak
+
+
+def cpu_of_children() -> float:
+    """The CPU seconds of all child processes that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def released_source(parent: Path) -> Path:
+    """A folder with the package as release 0.1.0 had it."""
+    (folder := parent / RELEASE).mkdir(exist_ok=True)
+    archive = subprocess.run(["git", "archive", RELEASE, "dcomp"], cwd=ROOT, capture_output=True, check=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder
+
+
+def output_of(source: Path, *arguments: object) -> str:
+    """What Python prints, when it takes dcomp from this folder."""
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join([str(source), str(ROOT)])}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=source, env=variables, capture_output=True, text=True, check=True
+    ).stdout
 
 
 @contextlib.contextmanager

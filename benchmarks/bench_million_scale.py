@@ -1,0 +1,59 @@
+"""A tree, groups and labels for a million items from a fitted space, beside its fit. The answers are simulated.
+
+Times are CPU seconds. The space is kept in the work folder, with the time that its fit took.
+"""
+
+import time
+from collections.abc import Iterator
+
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
+
+import dcomp
+from benchmarks.harness import Result, cpu_of_children, run_python, slowdown, work_folder
+from benchmarks.simulated import CLUSTERS, FLIP, clustered_points
+from dcomp.boosting.class_labels import split_labels
+
+ANSWERS_AN_ITEM = 100
+
+
+def run(quick: bool) -> Iterator[Result]:
+    n_items = 20_000 if quick else 1_000_000
+    points, truth = clustered_points(n_items)
+    answers = points.sample("triplet", ANSWERS_AN_ITEM * n_items, flip=FLIP)
+    signal = dcomp.describe(answers).signal
+    yield Result(
+        f"Tables of {n_items:,} items called noise", signal.verdict == "no", "", None, 0, str(signal)
+    )
+
+    with work_folder() as folder:
+        space, timing = folder / f"{n_items}.space", folder / f"{n_items}.seconds"
+        if not timing.exists():
+            started = time.process_time()
+            dcomp.Space().fit(answers).save(space)
+            timing.write_text(str(time.process_time() - started))
+        fit = float(timing.read_text())
+
+        yield from _costs("a tree and groups", fit, ["cluster", space, "--clusters", "auto", "--out", folder])
+        groups = pd.read_csv(folder / "items.csv")["cluster"]
+        yield Result("Groups chosen", groups.nunique(), "", CLUSTERS, CLUSTERS)
+        yield Result("Their adjusted Rand index", adjusted_rand_score(truth, groups), "")
+
+        training, test = split_labels(truth, 0.3)
+        labels, model, predictions = (folder / name for name in ("labels.csv", "model", "predictions.csv"))
+        training.to_csv(labels)
+        yield from _costs(
+            f"training on {len(training):,} labels, and labelling the other items",
+            fit,
+            ["train", space, "--labels", labels, "--model", model],
+            ["predict", "--model", model, "--out", predictions],
+        )
+        predicted = pd.read_csv(predictions, index_col="item")["label"]
+        yield Result("Their accuracy", (predicted[test.index] == test).mean(), "")
+
+
+def _costs(name: str, fit: float, *commands: list[object]) -> Iterator[Result]:
+    before = cpu_of_children()
+    memory = max(run_python("-m", "dcomp", *command)[1].total for command in commands)
+    yield slowdown(f"Time of {name}, over that of the fit", cpu_of_children() - before, fit, at_most=1)
+    yield Result(f"Memory of {name}", memory, "GiB", at_most=8)
