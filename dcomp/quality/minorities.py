@@ -17,8 +17,10 @@ from dcomp.space.likelihood import Doubles
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
 
-_FOLDS, _MOST_CAMPS, _MOST_ALONE = 4, 3, 16
-_ROWS_AN_ITEM_ALONE = 3
+_MOST_CAMPS, _MOST_ALONE = 3, 16
+# A fit's cost grows with the items, so fewer raters are tried alone among many.
+_ITEMS_FOR_ALL_ALONE = 4000
+_ROWS_AN_ITEM_ALONE, _ROWS_AN_ITEM_FOR_HALVES = 3, 40
 
 
 def consistent(
@@ -47,7 +49,9 @@ def consistent(
     for _ in range(_MOST_CAMPS):
         if len(left()) < 2 or not explains([left()]):
             break
-    busiest = left()[np.argsort(-rows[left()], kind="stable")[:_MOST_ALONE]]
+    busiest = left()[
+        np.argsort(-rows[left()], kind="stable")[: min(_MOST_ALONE, max(_ITEMS_FOR_ALL_ALONE // n_items, 2))]
+    ]
     explains([np.array([rater]) for rater in busiest if rows[rater] >= _ROWS_AN_ITEM_ALONE * n_items])
     return accuracy
 
@@ -55,9 +59,10 @@ def consistent(
 def _cross_marks(kind: str, n_items: int, n_raters: int, sample: Block, camp: NDArray[np.intp]) -> Doubles:
     """Folds by question, so that a rater who repeats a guess does not look consistent."""
     block = sample.take(np.isin(raters_of(sample), camp))
-    folds = rough_space.hashes_of(block, kind) % np.uint64(_FOLDS)
+    n_folds = 2 if len(block) >= _ROWS_AN_ITEM_FOR_HALVES * n_items else 4
+    folds = rough_space.hashes_of(block, kind) % np.uint64(n_folds)
     total = np.zeros((len(Marks._fields), n_raters))
-    for fold in range(_FOLDS):
+    for fold in range(n_folds):
         space = rough_space.fit(block.take(folds != fold), kind, n_items)
         total += rough_space.mark(block.take(folds == fold), kind, space, n_raters)
     return total

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from dcomp.quality import attention
 from dcomp.quality.attention import Attention, Mask
-from dcomp.quality.repeats import gather_examined, share_to_examine, to_examine
+from dcomp.quality.repeats import gather_examined, share_to_examine, to_examine, without_singles
 from dcomp.quality.rough_space import Marks, coded, raters_of, thinned
 from dcomp.quality.times import sum_times
 from dcomp.runtime.tasks import compute, task, tree_reduce
@@ -28,6 +28,8 @@ from dcomp.table.shuffle import Columns
 from dcomp.table.tally import ballots, number_groups, tally
 
 Counts = NDArray[np.int64]
+
+_ROWS_AN_ITEM, _ROWS_A_RATER = 40, 200
 
 
 class RaterSums(NamedTuple):
@@ -87,8 +89,9 @@ def sum_by_rater(answers: Comparisons, times: str | None, exact: bool) -> RaterS
 
 
 def sample_of(answers: Comparisons, sums: RaterSums, raters: Mask) -> Block:
-    """A bounded sample that holds as many of these raters' rows as it can."""
-    if sums.share == 1:
+    """A bounded sample of these raters' rows. It takes a pass only if the first sample has too few."""
+    enough = max(_ROWS_AN_ITEM * len(answers.items), _ROWS_A_RATER * raters.sum())
+    if sums.share == 1 or sums.share * sums.rows[raters].sum() >= enough:
         return sums.sample.take(raters[raters_of(sums.sample)])
     shares = raters * (attention.MOST_ROWS_TO_FIT / raters.sum() / np.maximum(sums.rows, 1))
     return _count_and_sample(answers, Shared(sums.raters), shares)[1]
@@ -149,7 +152,7 @@ def _count_picks(block: Block, codes: NDArray[Any], n_raters: int, options: int)
 
 
 def _compare(options: int, n_raters: int, part: Columns) -> Doubles:
-    own = tally(part, options)
+    own = tally(without_singles(part), options)
     assert own.labels is not None
     question, first = number_groups(own.items)
     everyone = np.zeros((len(first), options), np.int64)
@@ -157,4 +160,4 @@ def _compare(options: int, n_raters: int, part: Columns) -> Doubles:
     others = (everyone[question] - own.votes).astype(np.float64)
     agreeing = (own.votes * others).sum(axis=1) / np.maximum(others.sum(axis=1), 1)
     compared = own.votes.sum(axis=1) * others.any(axis=1)
-    return np.array([np.bincount(own.labels, sums, n_raters) for sums in (agreeing, compared)])
+    return np.array([np.bincount(own.labels, sums, n_raters) for sums in (agreeing, compared)], float)

@@ -5,7 +5,8 @@ from dask.delayed import Delayed
 
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.questions import question_hashes
+from dcomp.table.questions import combined, question_hashes
+from dcomp.table.shuffle import Columns
 from dcomp.table.tally import gather_ballots
 
 MOST_ROWS_TO_SHUFFLE = 2**23
@@ -25,3 +26,12 @@ def gather_examined(
 
 def to_examine(block: Block, kind: str, share: float) -> Block:
     return block.take(question_hashes(block, kind) < np.uint64(share * 2.0**64)) if share < 1 else block
+
+
+def without_singles(part: Columns) -> Columns:
+    """The ballots without most of those that are their question's only vote. Few remain to sort in a sparse table."""
+    items = [column for name, column in part.items() if name.startswith("item")]
+    n_buckets = 1 << (4 * len(items[0])).bit_length()
+    buckets = (combined(np.zeros(len(items[0]), np.uint64), *items) & np.uint64(n_buckets - 1)).view(np.int64)
+    kept = np.flatnonzero((np.bincount(buckets)[buckets] > 1) | (part["votes"] > 1))
+    return {name: column[kept] for name, column in part.items()}

@@ -66,10 +66,10 @@ def hashes_of(block: Block, kind: str) -> Hashes:
 
 def thinned(block: Block, kind: str, shares: Doubles) -> Block:
     """About these shares of each rater's questions."""
-    raters = raters_of(block)
     if shares.min() >= 1:
         return block
-    return block.take(combined(hashes_of(block, kind), raters) * 2.0**-64 < shares[raters])
+    raters, bounds = raters_of(block), (np.minimum(shares, 1) * 2.0**63).astype(np.uint64)
+    return block.take(combined(hashes_of(block, kind), raters) >> np.uint64(1) < bounds[raters])
 
 
 def arranged(sample: Block, kind: str) -> rows.Columns:

@@ -14,7 +14,7 @@ from dcomp.evidence.curve import Curve, learning_curve
 from dcomp.evidence.glimpse import glimpse
 from dcomp.evidence.signal import Signal, by_picks, by_space, can_fit, conclude, fit_quickly, mean_accuracy
 from dcomp.oracles.sampling import possible_questions
-from dcomp.quality.repeats import gather_examined, share_to_examine, to_examine
+from dcomp.quality.repeats import gather_examined, share_to_examine, to_examine, without_singles
 from dcomp.quality.sufficiency import Size, Verdict, verdicts
 from dcomp.runtime.notebook import html_table
 from dcomp.runtime.tasks import compute, task, tree_reduce
@@ -260,7 +260,8 @@ def _by_question(options: int, part: Columns) -> NDArray[np.float64]:
     Those are of: the agreement; the share of votes that the others' majority predicts, and its square; the
     majority's own share; and the votes.
     """
-    votes = tally(part, options).votes
+    kept = without_singles(part)
+    votes, singles = tally(kept, options).votes, len(part["votes"]) - len(kept["votes"])
     repeated = votes[votes.sum(axis=1) > 1].astype(np.float64)
     totals = repeated.sum(axis=1)
     agreement = (repeated * (repeated - 1)).sum(axis=1) / (totals * (totals - 1))
@@ -269,4 +270,4 @@ def _by_question(options: int, part: Columns) -> NDArray[np.float64]:
     leaders, runners_up = ((repeated == most[:, None] - behind).sum(axis=1) for behind in (0, 1))
     predicted = np.where(leaders == 1, most / (1 + runners_up), 0) / totals
     sums = [each.sum() for each in (most < totals, agreement, predicted, predicted**2, most / totals, totals)]
-    return np.array([len(votes), len(repeated), *sums])
+    return np.array([len(votes) + singles, len(repeated), *sums])
