@@ -71,7 +71,9 @@ def sample_and_fill(
             numbers[at], chosen[at] = bucket_of(bits[at]), bits[at] <= limit
         add_rows(numbers[:length], buckets)
         if size + _RUN > len(rows):
-            rows = np.concatenate((rows, rows))
+            full, rows = rows, np.empty(2 * len(rows), np.int64)
+            for at in range(size):  # np.concatenate is slow to compile.
+                rows[at] = full[at]
         # Few rows are chosen, so their marks are searched eight at a time.
         for word in range(len(marks)):
             if marks[word]:

@@ -178,8 +178,10 @@ def cross_sums(matrix: Ints, starts: Ints, children: Ints) -> Ints:
     n = len(starts)
     cross = np.zeros(n - 1, np.int64)
     # Each node's leaves are a linked list, from `head` to `tail`.
-    head, tail, following = np.arange(2 * n - 1), np.arange(2 * n - 1), np.full(n, -1)
-    others = np.empty(n, np.int64)
+    head, tail = np.empty(2 * n - 1, np.int64), np.empty(2 * n - 1, np.int64)
+    following, others = np.empty(n, np.int64), np.empty(n, np.int64)
+    for leaf in range(n):  # np.arange is slow to compile.
+        head[leaf], tail[leaf], following[leaf] = leaf, leaf, -1
     for step in range(n - 1):
         left, right = children[step, 0], children[step, 1]
         count, j = 0, head[right]
