@@ -109,7 +109,8 @@ def _combinations(block: Block) -> pa.Table:
 
 
 def _distinct_rows(parts: list[pa.Table]) -> pa.Table:
-    rows = pa.concat_tables(parts)
+    # Parts from other workers may be misaligned, which Arrow complains of on standard error.
+    rows = pa.concat_tables(parts).combine_chunks()
     return rows.group_by(rows.column_names, use_threads=False).aggregate([])
 
 
