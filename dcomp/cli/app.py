@@ -20,19 +20,25 @@ from dcomp.cli.flags import with_flags
 from dcomp.errors import DcompError, DcompWarning, InputError
 from dcomp.runtime.progress import show_progress
 
-_HELP_ORDER = [
-    *("demo", "info", "fit", "similar", "place", "evaluate", "score", "cluster", "train", "predict", "embed"),
-    *("plan", "ask", "report", "simulate", "ingest", "export", "vacuum", "run"),
-]
+# The sections of `dcomp --help`, which docs/commands.md follows.
+_JOBS = {
+    "Try it": ("demo", "simulate", "movielens"),
+    "Plan a study": ("plan", "ask"),
+    "Look at the answers": ("info", "report", "compare"),
+    "Fit and use a space": ("fit", "similar", "place", "export", "evaluate"),
+    "Find typical items, groups and labels": ("score", "cluster", "train", "predict", "embed"),
+    "Keep a store, and run jobs": ("ingest", "delete", "vacuum", "run"),
+}
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
+    job_of = {name: job for job, names in _JOBS.items() for name in names}
     found = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in sorted(found, key=lambda name: [*_HELP_ORDER, name].index(name)):
+    for name in sorted(found, key=lambda name: [*job_of, name].index(name)):
         command = importlib.import_module(f"{commands.__name__}.{name}").command
-        app.command(name.replace("_", "-"), cls=_Command)(command)
+        app.command(name.replace("_", "-"), cls=_Command, rich_help_panel=job_of.get(name))(command)
     return app
 
 
@@ -55,7 +61,10 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Machine learning from comparisons: "A is more like B than like C"."""
+    """Machine learning from comparisons: "A is more like B than like C".
+
+    New here? Run `dcomp demo`. With answers of your own, start with `dcomp info FILE`.
+    """
 
 
 class _Command(TyperCommand):

@@ -55,7 +55,7 @@ def command(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The seed for all that is random.")] = 0,
 ) -> None:
-    """Build a tree of the items, for SciPy and for tree viewers."""
+    """Find groups of similar items, and build a tree of them for SciPy and for tree viewers."""
     from dcomp.workflows.cluster import cluster
 
     if clusters not in (None, "auto") and not re.fullmatch(r"\s*\+?0*[1-9][0-9]{0,17}\s*", str(clusters)):
