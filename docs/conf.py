@@ -12,8 +12,8 @@ html_show_copyright = html_copy_source = False
 html_static_path, html_css_files = ["site"], ["manual.css"]
 
 myst_heading_anchors = 4
-# They would turn the two hyphens of a flag into a dash.
-smartquotes = False
+# Dashes only: a quoted word in a docstring is code, and keeps its straight quotes.
+smartquotes_action = "D"
 
 default_role = "literal"
 # scikit-learn adds these methods to each estimator.
@@ -25,7 +25,8 @@ autodoc_default_options = {"members": True, "exclude-members": ", ".join(_ADDED)
 autodoc_member_order, autodoc_typehints = "bysource", "none"
 # Or scikit-learn's own docstrings would stand in for missing ones.
 autodoc_inherit_docstrings = False
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
+add_module_names = False
 toc_object_entries_show_parents = "hide"
 
 
@@ -46,5 +47,11 @@ def toctree(caption, entries):
     return "\n".join(["\n```{toctree}", ":hidden:", ":glob:", f":caption: {caption}", *entries, "```\n"])
 
 
+def hide_internal_constructor(app, what, name, value, options, signature, returned):
+    internal = value is dcomp.Comparisons or (what == "class" and name.count(".") > 2)
+    return ("", None) if internal else None
+
+
 def setup(app):
+    app.connect("autodoc-process-signature", hide_internal_constructor)
     app.connect("source-read", add_navigation)

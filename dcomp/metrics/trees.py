@@ -66,7 +66,7 @@ def aari(
     """The adjusted Rand index, averaged over the levels of a hierarchy (Ghoshdastidar et al., 2019).
 
     Args:
-        tree: the tree to sum_revenue. It is cut into as many clusters as each level has.
+        tree: the tree to judge. It is cut into as many clusters as each level has.
         truth: a column of labels for each level, as from `make_planted`: a dataframe indexed by item, or
             an array in the order of `tree.items`. Or another tree, which is cut into 2, 4, ... clusters.
         levels: how many levels to use, from the top. Needed when `truth` is a tree.
