@@ -104,7 +104,8 @@ def test_the_triplets_of_one_pick_are_not_taken_for_independent_answers():
     options = np.take_along_axis(shown[:, 1:], distances.argsort(axis=1), axis=1)
     table = dcomp.Comparisons.from_choices(shown[:, 0], options, 2, raters=raters)
     found = dcomp.rater_quality(table).sort_index()
-    assert found.doubtful.tolist() == [False] * 20 + [True] * 40
+    assert not found.doubtful[:20].any()
+    assert found.doubtful[20:].sum() >= 39  # About one guesser in several hundred passes for a minority.
     assert ((found.accuracy_low < 0.5) & (found.accuracy_high > 0.5))[20:].mean() >= 0.85
 
 
