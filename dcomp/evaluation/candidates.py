@@ -1,7 +1,7 @@
 """Whatever can predict answers, in the one form that the tasks of an evaluation take."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,8 @@ from dcomp.table.question_sample import QuestionSample
 
 Floats = NDArray[np.float64]
 
+REWEIGHTED = "reweighted"
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -34,6 +36,7 @@ class Candidate:
         distances: for each option, a number that is lower for a nearer pair. None for a space.
         probabilities: a space's chance that each option is picked as the nearest, or as the `farthest`.
         fitted_to: the questions that a space was fitted to.
+        features: by code, the features as they were given.
     """
 
     judged_by: str
@@ -41,6 +44,7 @@ class Candidate:
     distances: Callable[[Codes, Codes], NDArray[Any]] | None = None
     probabilities: Callable[..., Floats] | None = None
     fitted_to: QuestionSample | None = None
+    features: Floats | None = None
 
 
 def as_candidate(name: object, given: Any, items: pd.Index) -> Candidate:
@@ -102,10 +106,10 @@ def _from_features(features: pd.DataFrame, items: pd.Index) -> Candidate:
         )
     # Scaled in two steps, so that no square overflows. A row of zeros has no angle, and becomes NaN.
     with np.errstate(invalid="ignore"):
-        values = values / np.abs(values).max(axis=1, keepdims=True)
-    directions = values / np.linalg.norm(values, axis=1, keepdims=True)
+        scaled = values / np.abs(values).max(axis=1, keepdims=True)
+    directions, rows = scaled / np.linalg.norm(scaled, axis=1, keepdims=True), codes_of(features.index, items)
     # Between vectors of length 1, a smaller distance is a larger cosine.
-    return _from_points("cosine", directions, codes_of(features.index, items))
+    return replace(_from_points("cosine", directions, rows), features=values[rows])
 
 
 def _from_points(judged_by: str, points: Floats, rows: Codes) -> Candidate:

@@ -2,20 +2,24 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 import pandas as pd
 
 from dcomp.errors import InputError, counted, name_some, warn
-from dcomp.evaluation.candidates import Candidate, as_candidate, describe_unknown
+from dcomp.evaluation.candidates import REWEIGHTED, Candidate, as_candidate, describe_unknown
 from dcomp.evaluation.graph import Totals, totals_of
 from dcomp.evaluation.intervals import NO_ESTIMATE, Estimate, mean_with_interval, share_with_interval
+from dcomp.evaluation.reweighting import reweighted
 from dcomp.runtime.tasks import compute
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.purposes import SHARED, random_share, rows_by_purpose, without_shared
 
 
-def evaluate(candidates: Any, answers: Comparisons, *, baseline: Any = None) -> pd.DataFrame:
+def evaluate(
+    candidates: Any, answers: Comparisons, *, baseline: Any = None, reweight: bool = False
+) -> pd.DataFrame:
     """How well each candidate predicts the answers, trial by trial, with 95% intervals.
 
     All candidates are judged on the same trials: those whose items every one of them has. Give answers that
@@ -27,6 +31,9 @@ def evaluate(candidates: Any, answers: Comparisons, *, baseline: Any = None) -> 
             by item, which is judged by the cosine.
         answers: a table of any kind. It is judged as it was asked, even if it has been converted since.
         baseline: the name of the candidate that differences are taken from. By default, the first.
+        reweight: after each dataframe of features, add a row "NAME (reweighted)". Its features have weights
+            that were learnt from these answers, and each trial is predicted by weights that never met its items.
+            `gain` is its accuracy minus that of the features as they are.
 
     Returns:
         A row for each candidate. `accuracy` is the share of answers that it predicts, and `chance` that of
@@ -34,7 +41,8 @@ def evaluate(candidates: Any, answers: Comparisons, *, baseline: Any = None) -> 
         `log_loss_difference` are the candidate's figure minus the baseline's. Those four measures each have
         an interval, as in `accuracy_low` and `accuracy_high`. On the questions with several answers,
         `repeated_accuracy` can be held against `ceiling_low` and `ceiling_high`, between which the best
-        possible accuracy is expected. docs/evaluation.md defines every column.
+        possible accuracy is expected, and `ceiling_share` is how far it gets from chance to there.
+        docs/evaluation.md defines every column.
     """
     if not isinstance(answers, Comparisons):
         raise InputError(
@@ -46,7 +54,8 @@ def evaluate(candidates: Any, answers: Comparisons, *, baseline: Any = None) -> 
         candidates = {name: candidates}
     if not candidates:
         raise InputError('There is nothing to evaluate. Give a dict such as {"space": space, "tree": tree}.')
-    names = list(candidates)
+    twins = _reweighted_names(candidates) if reweight else {}
+    names = [each for name in candidates for each in (name, *[twins.get(name)] * (name in twins))]
     if baseline is not None and baseline not in names:
         raise InputError(f'The baseline "{baseline}" is none of the candidates: {name_some(names, 20)}.')
     position = 0 if baseline is None else names.index(baseline)
@@ -57,13 +66,36 @@ def evaluate(candidates: Any, answers: Comparisons, *, baseline: Any = None) -> 
                 f'"{name}" has none of the items of the answers ({name_some(answers.items)}). Use the same ids in both.'
             )
 
+    unknown = describe_unknown(ready, answers.items)
+    if twins:
+        ready |= zip(twins.values(), reweighted([ready[name] for name in twins], answers), strict=True)
+    # The workers need only what predicts.
+    ready = {name: replace(ready[name], features=None) for name in names}
+
     totals = _fair_totals(answers, list(ready.values()), position)
-    _check_coverage(totals, describe_unknown(ready, answers.items))
+    _check_coverage(totals, unknown)
     rows = [_row(totals, number, candidate, position) for number, candidate in enumerate(ready.values())]
     result = pd.DataFrame(rows, index=pd.Index(names, name="candidate", tupleize_cols=False))
     for name, row in zip(names, rows, strict=True):
         _warn_if_fitted(name, ready[name], row)
-    return result
+    return result if twins else result.drop(columns=list(_columns("gain", NO_ESTIMATE)))
+
+
+def _reweighted_names(candidates: Mapping[Any, Any]) -> dict[Any, str]:
+    names = {
+        name: f"{name} ({REWEIGHTED})"
+        for name, given in candidates.items()
+        if isinstance(given, pd.DataFrame)
+    }
+    if not names:
+        raise InputError(
+            "`reweight=True` learns weights for features, and none of the candidates is a table of features."
+        )
+    if len({*candidates, *names.values()}) < len(candidates) + len(names):
+        raise InputError(
+            f'Two rows of the result would have the same name, which ends in "({REWEIGHTED})". Rename one.'
+        )
+    return names
 
 
 def _fair_totals(answers: Comparisons, candidates: list[Candidate], baseline: int) -> Totals:
@@ -71,7 +103,7 @@ def _fair_totals(answers: Comparisons, candidates: list[Candidate], baseline: in
     wider = random_share(answers, with_shared=True)
     tables = [without_shared(wider), *[wider] * (SHARED in rows_by_purpose(wider))]
     totals, *others = compute([totals_of(each, candidates, baseline) for each in tables], "Evaluating")
-    names = ["repeated_answers", "ceiling_low", "ceiling_high"]
+    names = ["repeated_answers", "repeated_chance", "ceiling_low", "ceiling_high"]
     for other in others:
         for name in [*names, *(("repeated_accuracy", number) for number in range(len(candidates)))]:
             totals.sums[name] = other.sums[name]
@@ -128,7 +160,21 @@ def _row(totals: Totals, number: int, candidate: Candidate, baseline: int) -> di
         **{name: int(sums[name]) for name in ("answers", "questions", "repeated_answers", "left_out")},
         "fitted_questions": float(fitted),
         "judged_by": candidate.judged_by,
+        **_columns("ceiling_share", _ceiling_share(totals, number)),
+        **_columns("gain", estimate("gain", least=-1.0, most=1.0)),
     }
+
+
+def _ceiling_share(totals: Totals, number: int) -> Estimate:
+    """The gain over chance on repeated questions, as a share of the ceiling's: of its middle, and of its two ends."""
+    gain, low, high = (
+        totals.sums[name] - totals.sums["repeated_chance"]
+        for name in (("repeated_accuracy", number), "ceiling_low", "ceiling_high")
+    )
+    if low <= 0:
+        return NO_ESTIMATE
+    least, most = sorted([float(gain / high), float(gain / low)])
+    return float(2 * gain / (low + high)), least, most
 
 
 def _columns(name: str, estimate: Estimate) -> dict[str, float]:

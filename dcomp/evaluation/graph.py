@@ -11,9 +11,10 @@ import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from dcomp.evaluation.candidates import Candidate, Floats
+from dcomp.evaluation.candidates import REWEIGHTED, Candidate, Floats
 from dcomp.evaluation.exact_sums import exact_sum
 from dcomp.evaluation.intervals import Moments
+from dcomp.quality.ceiling import majorities
 from dcomp.runtime.tasks import tree_reduce
 from dcomp.storage.shared import Shared
 from dcomp.table.base import Table
@@ -55,7 +56,7 @@ class _Setup(NamedTuple):
 
 
 def totals_of(table: Table, candidates: Sequence[Candidate], baseline: int) -> Delayed:
-    """The `Totals` over the trials whose items every candidate has."""
+    """The `Totals` over the trials whose items every candidate has. A reweighted one follows its features."""
     table = shuffled(as_asked(table))
     setup = Shared(_Setup(table.kind, candidates, baseline, id_hashes(table.items))).node()
     parts = map_blocks(table, "predict-answers", _block_totals, setup, carried=question_columns(table))
@@ -101,13 +102,14 @@ def _add_trials(totals: Totals, trials: Trials, hashes: Hashes, setup: _Setup) -
     asked = _by_question(question, votes)
     answers, repeated = exact_sum(asked), asked > 1
     possible = (math.perm if trials.ranked else math.comb)(trials.first.shape[1], trials.n_picks)
-    by_others, by_majority = _majorities(question, votes)
+    by_others, by_majority = majorities(question, votes)
     sums: dict[str, Fraction | int] = {
         "answers": answers,
         "questions": len(questions),
         "chance": answers / possible,
         "chance_log_loss": answers * exact_sum(np.array([math.log(possible)])),
         "repeated_answers": exact_sum(asked[repeated]),
+        "repeated_chance": exact_sum(asked[repeated]) / possible,
         "ceiling_low": exact_sum(by_others[repeated]),
         "ceiling_high": exact_sum(by_majority[repeated]),
     }
@@ -118,13 +120,16 @@ def _add_trials(totals: Totals, trials: Trials, hashes: Hashes, setup: _Setup) -
             name: _by_question(question, votes * each) for name, each in _measures(candidate, trials).items()
         }
 
-    baseline = sums_of(setup.candidates[setup.baseline])
+    before = baseline = sums_of(setup.candidates[setup.baseline])
     for number, candidate in enumerate(setup.candidates):
         own = baseline if number == setup.baseline else sums_of(candidate)
         for name, values in own.items():
             totals.add_moments((name, number), Moments.of(values, asked))
             if name in baseline and own is not baseline:
                 totals.add_moments((f"{name} difference", number), Moments.of(values - baseline[name], asked))
+        if candidate.judged_by == REWEIGHTED:
+            totals.add_moments(("gain", number), Moments.of(own["accuracy"] - before["accuracy"], asked))
+        before = own
         totals.sums["repeated_accuracy", number] += exact_sum(own["accuracy"][repeated])
         if candidate.fitted_to is not None:
             totals.sums["fitted_questions", number] += int(candidate.fitted_to.holds(questions).sum())
@@ -132,18 +137,6 @@ def _add_trials(totals: Totals, trials: Trials, hashes: Hashes, setup: _Setup) -
 
 def _by_question(question: NDArray[np.intp], values: Floats) -> Floats:
     return np.asarray(np.bincount(question, values), np.float64)
-
-
-def _majorities(question: NDArray[np.intp], votes: Floats) -> tuple[Floats, Floats]:
-    """For each question, how many of its votes the majority of the other votes predicts, and that of all votes.
-
-    Without one of its own votes, an answer can only win if it had the most. It then ties with any answers
-    that had one vote less.
-    """
-    most = np.zeros(question.max() + 1)
-    np.maximum.at(most, question, votes)
-    leaders, runners_up = (np.bincount(question, votes == most[question] - behind) for behind in (0, 1))
-    return np.where(leaders == 1, most / (1 + runners_up), 0.0), most
 
 
 def _measures(candidate: Candidate, trials: Trials) -> dict[str, Floats]:

@@ -14,6 +14,7 @@ from dcomp.evidence.curve import Curve, learning_curve
 from dcomp.evidence.glimpse import glimpse
 from dcomp.evidence.signal import Signal, by_picks, by_space, can_fit, conclude, fit_quickly, mean_accuracy
 from dcomp.oracles.sampling import possible_questions
+from dcomp.quality.ceiling import majorities
 from dcomp.quality.repeats import gather_examined, share_to_examine, to_examine, without_singles
 from dcomp.quality.sufficiency import Size, Verdict, verdicts
 from dcomp.runtime.notebook import html_table
@@ -265,9 +266,7 @@ def _by_question(options: int, part: Columns) -> NDArray[np.float64]:
     repeated = votes[votes.sum(axis=1) > 1].astype(np.float64)
     totals = repeated.sum(axis=1)
     agreement = (repeated * (repeated - 1)).sum(axis=1) / (totals * (totals - 1))
-    most = repeated.max(axis=1)
-    # Without one of its own votes, an option wins only if it led alone, and then ties with those one behind.
-    leaders, runners_up = ((repeated == most[:, None] - behind).sum(axis=1) for behind in (0, 1))
-    predicted = np.where(leaders == 1, most / (1 + runners_up), 0) / totals
+    by_others, most = majorities(np.arange(len(repeated)).repeat(options), repeated.ravel())
+    predicted = by_others / totals
     sums = [each.sum() for each in (most < totals, agreement, predicted, predicted**2, most / totals, totals)]
     return np.array([len(votes) + singles, len(repeated), *sums])

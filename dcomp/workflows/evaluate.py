@@ -30,6 +30,7 @@ def evaluate(
     coordinates: Named = _NONE,
     tree: Named = _NONE,
     baseline: str | None = None,
+    reweight: bool = False,
     out: str | None = None,
 ) -> pd.DataFrame:
     """A row for each candidate, in the order of the arguments. Coordinates are judged by their distances."""
@@ -49,7 +50,7 @@ def evaluate(
     for name, url in coordinates.items():
         # One file may be judged both ways.
         candidates[f"{name} (distance)" if name in features else name] = Points(read(url))
-    result = front.evaluate(candidates | trees, answers, baseline=baseline)
+    result = front.evaluate(candidates | trees, answers, baseline=baseline, reweight=reweight)
     if out is not None:
         write_frame(result, out, storage_options=storage_options)
     return result

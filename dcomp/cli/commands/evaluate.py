@@ -32,6 +32,12 @@ def command(
         str | None,
         typer.Option(metavar="NAME", help="The one that differences are taken from. By default, the first."),
     ] = None,
+    reweight: Annotated[
+        bool,
+        typer.Option(
+            "--reweight", help="Also learn weights for each file of features, and test them on other items."
+        ),
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every figure.")] = False,
     out: Annotated[str | None, typer.Option(metavar="FILE", help="Write every figure here.")] = None,
 ) -> None:
@@ -49,6 +55,7 @@ def command(
         coordinates=named(coordinates),
         tree=named(tree),
         baseline=baseline,
+        reweight=reweight,
         out=out,
     )
     if as_json:
@@ -70,6 +77,9 @@ def _show(result: "pd.DataFrame", baseline: str) -> None:
             "" if name == baseline else _with_interval(row, "difference", "+.1%")
             for name, row in result.iterrows()
         ],
+        "gain by weights": [
+            _with_interval(row, "gain", "+.1%") for _, row in result.iterrows() if "gain" in row
+        ],
         "log loss": [_with_interval(row, "log_loss", ".3f") for _, row in result.iterrows()],
     }
     shown = {heading: cells for heading, cells in columns.items() if any(cells)}
@@ -90,19 +100,23 @@ def _show(result: "pd.DataFrame", baseline: str) -> None:
             f"A difference is in accuracy, from {baseline}. If its interval holds 0, the two cannot be told apart."
         )
     if first["repeated_answers"]:
-        rows = [(name, f"{share:.1%}") for name, share in result["repeated_accuracy"].items()]
+        rows = [
+            (name, f"{row['repeated_accuracy']:.1%}", _with_interval(row, "ceiling_share", ".0%"))
+            for name, row in result.iterrows()
+        ]
         rows += [
-            ("ceiling, leaving one out", f"{first['ceiling_low']:.1%}"),
-            ("ceiling, by majority", f"{first['ceiling_high']:.1%}"),
+            ("ceiling, leaving one out", f"{first['ceiling_low']:.1%}", ""),
+            ("ceiling, by majority", f"{first['ceiling_high']:.1%}", ""),
         ]
         print_table(
             f"On the {first['repeated_answers']:,} answers to repeated questions",
-            ["candidate", "accuracy"],
+            ["candidate", "accuracy", "of the way from chance to the ceiling"],
             rows,
         )
         say()
         say(
-            "People disagree, so no model can predict all. The best possible is expected between the two ceilings."
+            "People disagree, so no model can predict all. The best possible is expected between the two ceilings, "
+            "and the range of a share comes from those two."
         )
 
 
