@@ -22,7 +22,11 @@ def run(quick):
         rows = pd.DataFrame(gains_of_noise(n_runs, flip))
         detail = f"of {n_runs} runs; the mean gain is {rows.gain.mean():+.2%}"
         yield Result(
-            f"Random features, {name}: a gain is claimed", (rows.gain_low > 0).mean(), "", detail=detail
+            f"Random features, {name}: a gain is claimed",
+            (rows.gain_low > 0).mean(),
+            "",
+            at_most=0.05,
+            detail=detail,
         )
     if not quick and (data := shared_data()):
         features = {name: pd.DataFrame(np.load(data / f"things/{name}.npy")) for name in ("clip", "word2vec")}

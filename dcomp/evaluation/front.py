@@ -10,7 +10,13 @@ import pandas as pd
 from dcomp.errors import InputError, counted, name_some, warn
 from dcomp.evaluation.candidates import REWEIGHTED, Candidate, as_candidate, describe_unknown
 from dcomp.evaluation.graph import Totals, totals_of
-from dcomp.evaluation.intervals import NO_ESTIMATE, Estimate, mean_with_interval, share_with_interval
+from dcomp.evaluation.intervals import (
+    NO_ESTIMATE,
+    Estimate,
+    difference_across_items,
+    mean_with_interval,
+    share_with_interval,
+)
 from dcomp.evaluation.reweighting import reweighted
 from dcomp.runtime.tasks import compute
 from dcomp.table.comparisons import Comparisons
@@ -55,7 +61,9 @@ def evaluate(
     if not candidates:
         raise InputError('There is nothing to evaluate. Give a dict such as {"space": space, "tree": tree}.')
     twins = _reweighted_names(candidates) if reweight else {}
-    names = [each for name in candidates for each in (name, *[twins.get(name)] * (name in twins))]
+    names: list[Any] = [
+        each for name in candidates for each in ([name, twins[name]] if name in twins else [name])
+    ]
     if baseline is not None and baseline not in names:
         raise InputError(f'The baseline "{baseline}" is none of the candidates: {name_some(names, 20)}.')
     position = 0 if baseline is None else names.index(baseline)
@@ -142,6 +150,9 @@ def _row(totals: Totals, number: int, candidate: Candidate, baseline: int) -> di
     if number == baseline:
         difference = (0.0, 0.0, 0.0)
         log_loss_difference = NO_ESTIMATE if math.isnan(log_loss[0]) else difference
+    gain = NO_ESTIMATE
+    if candidate.judged_by == REWEIGHTED:
+        gain = difference_across_items(totals.moments["gain", number], totals.by_item["gain", number])
     fitted = math.nan
     if candidate.fitted_to is not None:
         fitted = min(
@@ -161,7 +172,7 @@ def _row(totals: Totals, number: int, candidate: Candidate, baseline: int) -> di
         "fitted_questions": float(fitted),
         "judged_by": candidate.judged_by,
         **_columns("ceiling_share", _ceiling_share(totals, number)),
-        **_columns("gain", estimate("gain", least=-1.0, most=1.0)),
+        **_columns("gain", gain),
     }
 
 

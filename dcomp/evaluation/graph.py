@@ -30,6 +30,8 @@ from dcomp.table.trials import Trials, as_asked, share_predicted, trials_of
 #: The probability of unranked picks is a sum over their subsets, whose number doubles with each pick.
 MOST_UNRANKED_PICKS = 10
 _OPTIONS_AT_ONCE = 2**17
+# Multiples of 1 / this add up without rounding.
+_GRAIN = 2.0**16
 
 
 class Totals:
@@ -38,6 +40,7 @@ class Totals:
     def __init__(self) -> None:
         self.sums: defaultdict[Any, Fraction] = defaultdict(Fraction)
         self.moments: dict[Any, Moments] = {}
+        self.by_item: defaultdict[Any, Any] = defaultdict(float)
 
     def add_sums(self, more: Mapping[Any, Fraction | int]) -> None:
         for name, amount in more.items():
@@ -69,6 +72,8 @@ def _added(parts: list[Totals]) -> Totals:
         total.add_sums(part.sums)
         for name, moments in part.moments.items():
             total.add_moments(name, moments)
+        for name, sums in part.by_item.items():
+            total.by_item[name] += sums
     return total
 
 
@@ -128,7 +133,9 @@ def _add_trials(totals: Totals, trials: Trials, hashes: Hashes, setup: _Setup) -
             if name in baseline and own is not baseline:
                 totals.add_moments((f"{name} difference", number), Moments.of(values - baseline[name], asked))
         if candidate.judged_by == REWEIGHTED:
-            totals.add_moments(("gain", number), Moments.of(own["accuracy"] - before["accuracy"], asked))
+            gains = own["accuracy"] - before["accuracy"]
+            totals.add_moments(("gain", number), Moments.of(gains, asked))
+            totals.by_item["gain", number] += _by_item(trials, question, [gains, asked], len(candidate.known))
         before = own
         totals.sums["repeated_accuracy", number] += exact_sum(own["accuracy"][repeated])
         if candidate.fitted_to is not None:
@@ -137,6 +144,15 @@ def _add_trials(totals: Totals, trials: Trials, hashes: Hashes, setup: _Setup) -
 
 def _by_question(question: NDArray[np.intp], values: Floats) -> Floats:
     return np.asarray(np.bincount(question, values), np.float64)
+
+
+def _by_item(trials: Trials, question: NDArray[np.intp], values: list[Floats], n_items: int) -> Floats:
+    """For each of these arrays by question, its sums over each item's questions."""
+    one_each = np.unique(question, return_index=True)[1]
+    items = np.sort(np.hstack([trials.first[one_each], trials.second[one_each]]), axis=1)
+    rows, columns = np.nonzero(np.diff(items, axis=1, prepend=-1))
+    rounded = np.round(np.array(values) * _GRAIN) / _GRAIN
+    return np.array([np.bincount(items[rows, columns], each[rows], n_items) for each in rounded], float)
 
 
 def _measures(candidate: Candidate, trials: Trials) -> dict[str, Floats]:

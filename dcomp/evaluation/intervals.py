@@ -77,6 +77,24 @@ def mean_with_interval(moments: Moments, *, least: float = -math.inf, most: floa
     return mean, max(mean - reach, least), min(mean + reach, most)
 
 
+def difference_across_items(moments: Moments, by_item: Floats) -> Estimate:
+    """Student's interval for a difference of shares, which also covers other items of the same sort.
+
+    `by_item` has two rows: the sums of y and of n over each item's questions. Questions that share an item
+    vary together. The items' totals hold that, but count a question's own variance once for each of its items.
+    """
+    mean, (y, n) = moments.mean, by_item[:, by_item[1] > 0]
+    if moments.effective_questions < 2:
+        return mean, -1.0, 1.0
+    answers, own = float(moments.n), moments.variance()
+    items_a_question = n.sum() / answers
+    # The mean is taken from the same items, which hides this share of their spread.
+    shared = np.square(y - mean * n).sum() / answers**2 / max(1 - items_a_question / len(n), 0.5)
+    variance = max(shared - (items_a_question - 1) * own, own)
+    reach = _quantile(min(len(n), moments.effective_questions)) * math.sqrt(variance)
+    return mean, max(mean - reach, -1.0), min(mean + reach, 1.0)
+
+
 def _quantile(questions: float) -> float:
     from scipy.special import stdtrit
 
