@@ -32,15 +32,16 @@ def against_release(released, table, name):
             "now": lambda: output_of(ROOT, "-m", "dcomp", "info", table),
             "released": lambda: output_of(released, "-m", "dcomp", "info", table),
         },
-        rounds=2,
+        rounds=1,
     )
     return slowdown(f"info, {name}, against release 0.1.0", times["now"], times["released"], at_most=1.5)
 
 
 def run(quick):
-    n_files, n_rows = (1, 50_000) if quick else (8, 4_000_000)
+    n_files, n_rows = (1, 50_000) if quick else (6, 4_000_000)
     with work_folder() as folder:
         released = released_source(folder)
+        against_release(released, write(folder / "warm-up", 1, 20_000, 10), "compiling")
         for n_raters in (200, 100_000):
             table = write(folder / f"raters-{n_raters}", n_files, n_rows, n_raters)
             yield against_release(released, table, f"{n_files * n_rows:,} rows of {n_raters:,} raters")

@@ -131,9 +131,9 @@ def rater_quality(
     seen = in_words(frame, raised, spread(by_peers), usual.accuracy[0], found.options)
     raised[DISAGREES] |= frame["pattern"].isin([GUESSING, OPPOSITE])
     frame["concerns"] = _joined(raised)
-    # Neither speed nor a view of one's own is a fault in itself.
-    faults = raised[CATCHES] | raised[ONE_POSITION] | (raised[DISAGREES] & frame["pattern"].ne(MINORITY))
-    frame["doubtful"] = faults | (raised[FAST] & ~(frame["accuracy_low"] > 1 / found.options))
+    # A view of one's own is no fault. Nor is a habit, in a rater whose answers are predicted all the same.
+    habits = (raised[FAST] | raised[ONE_POSITION]) & ~(frame["accuracy_low"] > 1 / found.options)
+    frame["doubtful"] = raised[CATCHES] | habits | (raised[DISAGREES] & frame["pattern"].ne(MINORITY))
     frame["seen"] = seen
     worst_first = [
         frame["agreement"],

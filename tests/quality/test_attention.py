@@ -119,6 +119,16 @@ def test_a_file_that_stores_the_winner_on_the_left_shows_no_preference(small, st
     assert (found.position.isna() == found.index.str.match(stored)).all()
 
 
+def test_a_favourite_side_is_a_fault_only_with_poor_answers(small):
+    frame, first = small.copy(), (small.rater == "honest0") & (small.index % 4 > 0)
+    frame.loc[first, "right"] = small.left + small.right - small.choice
+    frame.loc[first, "left"] = small.choice
+    frame.loc[small.rater == "guesser0", "choice"] = small.left
+    found = quality(frame)
+    assert found.concerns[["honest0", "guesser0"]].str.endswith("prefers one position").all()
+    assert found.doubtful[["honest0", "guesser0"]].tolist() == [False, True]
+
+
 def test_times_are_found_by_name_and_speed_alone_is_no_fault(small):
     times = np.where(small.rater.isin(["honest0", "guesser0"]), "0,25", "2")
     times[::7] = "NA"
