@@ -17,8 +17,9 @@ from dcomp.storage.shared import Shared
 from dcomp.table.block import frozen
 from dcomp.table.ids import codes_of
 
-# For each attempt. Where the best questions have all been asked, a wide search would only find them again.
-CANDIDATES = (100, 50, 5)
+_FEWEST_CANDIDATES, _MOST_CANDIDATES, _CANDIDATES_IN_FULL_DOUBT = 10, 150, 4
+# For later attempts. Where the best questions have all been asked, a wide search would only find them again.
+_MOST_BY_ATTEMPT = (_MOST_CANDIDATES, 50, 5)
 _SLOTS_A_TASK = 4096
 _SHARE_OF_USUAL = 0.5
 
@@ -29,9 +30,20 @@ def belief_about(model: Model, items: pd.Index) -> tuple[Belief, NDArray[np.floa
     rows, link = codes_of(model.items, items), model.link
     means, variances = (np.asarray(each[rows], np.float32) for each in (model.means, model.variances))
     gain = float(link.gain * link.sharpness)
-    return Belief(means, variances, bool(link.dot), gain, float(link.power), model.lapse), model.counts[
-        rows, 0
-    ]
+    belief = Belief(means, variances, bool(link.dot), gain, float(link.power), model.lapse)
+    return belief, model.counts[rows, 0]
+
+
+def candidates_for(model: Model) -> int:
+    """How many random questions compete for each place, by the doubt about the least known dimension.
+
+    A space that barely knows one of its dimensions most likely lacks others. Its very closest calls are then close
+    only in its own eyes, and teach less than questions that are chosen with a lighter hand.
+    """
+    answered = model.counts[:, 0] > 0
+    blur = np.median(model.variances[answered], axis=0)
+    doubt = (blur / (blur + model.means[answered].var(axis=0))).max(initial=1e-9)
+    return int(np.clip(_CANDIDATES_IN_FULL_DOUBT / doubt, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
 
 
 def informative(model: Model, items: pd.Index, count: int, ledger: Ledger) -> Questions:
@@ -44,10 +56,11 @@ def informative(model: Model, items: pd.Index, count: int, ledger: Ledger) -> Qu
     # A new item is placed best by items whose own place is known.
     partners = np.flatnonzero(answers > 0)
     partners = partners if len(partners) >= max(len(items) / 4, 4) else np.arange(len(items))
-    shared = Shared((belief, partners.astype(np.int32)))
+    shared, n_candidates = Shared((belief, partners.astype(np.int32))), candidates_for(model)
 
     def propose(slots: Slots, attempt: int) -> Questions:
-        settings = SHAPES[ledger.kind], CANDIDATES[attempt], int(ledger.random.integers(2**62))
+        tries = min(n_candidates, _MOST_BY_ATTEMPT[attempt])
+        settings = SHAPES[ledger.kind], tries, int(ledger.random.integers(2**62))
         parts = [
             task(
                 "score-questions", _best, shared.node(), focus[slots[at : at + _SLOTS_A_TASK]], at, *settings

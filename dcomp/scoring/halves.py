@@ -18,7 +18,7 @@ from dcomp.table.resampling import split_afresh
 
 MOST_ITEMS = 50_000
 _FEWEST_ITEMS = 20
-_LEAST_FACTOR, _MOST_FACTOR = 0.3, 4.0
+_LEAST_FACTOR, _MOST_FACTOR = 0.1, 4.0
 
 
 class Moments(NamedTuple):

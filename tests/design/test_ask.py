@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import dask
 import numpy as np
@@ -121,6 +122,16 @@ def test_workers_choose_the_same_questions(pilot, client):
     with dask.config.set(scheduler="threads"):
         assert on_cluster.equals(dcomp.ask(pilot[1], **options))
         assert race.equals(dcomp.ask(pilot[1], n_questions=500, goal="outliers"))
+
+
+def test_a_space_that_barely_knows_a_dimension_chooses_among_fewer_questions(pilot):
+    from dcomp.design.informative import candidates_for
+
+    model = pilot[2]._model
+    spreads = np.broadcast_to(model.means.var(axis=0), model.means.shape)
+    weak_last = np.where(np.arange(model.n_components) == model.n_components - 1, 0.5, 1e-4)
+    found = [candidates_for(replace(model, variances=spreads * share)) for share in (1e-4, 0.1, weak_last)]
+    assert found == [150, pytest.approx(44, abs=1), pytest.approx(12, abs=1)]
 
 
 def test_new_items_come_first_and_dropped_ones_not_at_all(pilot):
