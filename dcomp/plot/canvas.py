@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from dcomp.errors import InputError, require
 from dcomp.plot import palette
+from dcomp.plot.names import short_names
 from dcomp.plot.pictures import Pixels
-from dcomp.plot.placement import short_name
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -69,8 +69,8 @@ def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[Any], **options:
     if not 0 < len(names) <= _LONGEST_LEGEND:
         return
     box = ax.legend(handles, [" "] * len(names), frameon=False, **options)
-    for text, name in zip(box.get_texts(), names, strict=True):
-        text.set(text=short_name(name), **PLAIN)
+    for text, name in zip(box.get_texts(), short_names(names), strict=True):
+        text.set(text=name, **PLAIN)
     box.get_title().set(**PLAIN)
 
 

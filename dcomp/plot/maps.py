@@ -11,14 +11,16 @@ from numpy.typing import ArrayLike
 from dcomp.errors import InputError, check_count
 from dcomp.plot import palette
 from dcomp.plot.canvas import PLAIN, THUMBNAIL_SIZE, Labels, axes, categories, draw_categories, draw_picture
-from dcomp.plot.pictures import Images, Pictures
-from dcomp.plot.placement import plane_of, short_name, without_overlap
+from dcomp.plot.names import short_names
+from dcomp.plot.pictures import Images, Pictures, largest_box
+from dcomp.plot.placement import beside_the_points, plane_of, without_overlap
 from dcomp.plot.scores import axis_title
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_NAMED = 200
+_WIDEST_INCHES = 7
 
 
 def embedding(
@@ -28,33 +30,39 @@ def embedding(
     labels: Labels | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The first two columns of `coordinates`, at one scale, with as many names or pictures as fit.
+    """The first two columns of `coordinates`, at one scale, with names or pictures.
 
-    `labels` maps items to classes, which give the points their colours and shapes. Beyond 200 items,
-    no names are drawn.
+    `labels` maps items to classes, which give the points their colours and shapes. Up to 200 items, every
+    picture is shown, tied to its point by a line. Beyond that, no names are drawn, and as many pictures as fit.
     """
     items, points = plane_of(coordinates)
     numbers, names = categories(labels, items)
     span = float(np.ptp(points, axis=0).max()) or 1.0
     few = len(items) <= _MOST_NAMED
-    size = span / (16 if few else 28)
+    size = span / (np.clip(1.5 * np.sqrt(len(items)), 8, None) if few else 28)
 
-    width, height = np.maximum(9 * np.ptp(points, axis=0) / span, 2)
+    rows, centres, thumbnails = np.zeros(0, np.intp), points[:0], []
+    if images is not None:
+        rows = np.arange(len(items)) if few else np.array(without_overlap(points, 1.1 * size, 1.1 * size))
+        thumbnails = Pictures(images).thumbnails(items[rows], THUMBNAIL_SIZE)
+        centres = beside_the_points(points, size * (largest_box(thumbnails) + 0.14)) if few else points[rows]
+    drawn = np.concatenate([points, centres])
+    low, high = drawn.min(axis=0) - 0.6 * size, drawn.max(axis=0) + 0.6 * size
+
+    width, height = np.maximum(_WIDEST_INCHES * (high - low) / (high - low).max(), 2)
     ax = axes(ax, width + (2 if names else 0.6), height + 0.6)
     draw_categories(ax, points, numbers, names, float(np.clip(20_000 / len(items), 1, 30)))
-    if images is not None:
-        rows = without_overlap(points, 1.1 * size, 1.1 * size)
-        for row, pixels in zip(rows, Pictures(images).thumbnails(items[rows], THUMBNAIL_SIZE), strict=True):
-            x, y = points[row]
-            draw_picture(ax, pixels, x, y, size, palette.colour(numbers[row]) if names else "")
-    elif few:
-        texts = [short_name(item, 20) for item in items]
-        for row in without_overlap(points, [span / 100 * (len(text) + 1) for text in texts], span / 45):
-            x, y = points[row]
+    for row, (x, y), pixels in zip(rows, centres, thumbnails, strict=True):
+        colour = palette.colour(numbers[row])
+        ax.plot([points[row, 0], x], [points[row, 1], y], color=colour, lw=0.6, zorder=2)
+        draw_picture(ax, pixels, x, y, size, colour if names else "")
+    if images is None and few:
+        texts = short_names(items, 20)
+        for named in without_overlap(points, [span / 80 * (len(text) + 1) for text in texts], span / 40):
+            x, y = points[named]
             ax.annotate(
-                texts[row], (x, y), (0, 4), textcoords="offset points", ha="center", fontsize=7, **PLAIN
+                texts[named], (x, y), (0, 4), textcoords="offset points", ha="center", fontsize=7, **PLAIN
             )
-    low, high = points.min(axis=0) - 0.6 * size, points.max(axis=0) + 0.6 * size
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     return ax
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import io
+import itertools
 import os
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -44,14 +45,14 @@ class Pictures:
                 "array or path, or an array of pictures."
             )
 
-    def thumbnails(self, items: Iterable[Any], size: int) -> list[Pixels]:
-        """Grey or RGB pixels, at most `size` a side. Failures get a placeholder and a warning."""
+    def thumbnails(self, items: Iterable[Any], size: int | Sequence[int]) -> list[Pixels]:
+        """Grey or RGB pixels, at most `size` a side, or each its own. Failures get a placeholder and a warning."""
         found, missing, unreadable = [], [], []
-        for item in items:
+        for item, side in zip(items, itertools.repeat(size) if isinstance(size, int) else size, strict=False):
             source = self._sources.get(item)
             if source is None:
                 source = self._sources.get(str(item))
-            pixels = None if source is None else self._read(source, size)
+            pixels = None if source is None else self._read(source, side)
             if source is None:
                 missing.append(item)
             elif pixels is None:
@@ -78,6 +79,13 @@ class Pictures:
             return thumbnail(np.asarray(source), size)
         except (TypeError, ValueError):
             return None
+
+
+def largest_box(thumbnails: Iterable[Pixels]) -> NDArray[np.float64]:
+    """The width and height that hold any of the pictures, if each one's longer side is 1."""
+    return np.asarray(
+        np.max([np.divide(pixels.shape[1::-1], max(pixels.shape[:2])) for pixels in thumbnails], axis=0)
+    )
 
 
 def placeholder() -> Pixels:

@@ -1,11 +1,11 @@
-"""Where things go in a dendrogram or a map, whether matplotlib or the report draws it."""
+"""Where things go in a dendrogram or a map."""
 
 from __future__ import annotations
 
 import heapq
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from dcomp.errors import InputError, check_type
 from dcomp.hierarchy.tree import Tree
+from dcomp.plot.names import short_names
 
-_LONGEST_NAME = 40
+_SPARE_CELLS = 1.3
 
 
 class Link(NamedTuple):
@@ -112,17 +113,12 @@ def middle_item(leaf: NDArray[np.intp]) -> int:
     return int(leaf[len(leaf) // 2])
 
 
-def leaf_name(tree: Tree, leaf: NDArray[np.intp]) -> str:
-    name = short_name(tree.items[middle_item(leaf)])
-    return name if len(leaf) == 1 else f"{name} and {len(leaf) - 1:,} more"
-
-
-def short_name(item: Any, longest: int = _LONGEST_NAME) -> str:
-    """An id on one line. A long one keeps both ends, since paths differ at the end."""
-    name = str(item)
-    if len(name) > longest:
-        name = f"{name[: longest // 2 - 1]}…{name[-(longest // 2) :]}"
-    return "".join(letter if letter.isprintable() else " " for letter in name)
+def leaf_names(tree: Tree, leaves: list[NDArray[np.intp]]) -> list[str]:
+    names = short_names(tree.items[[middle_item(leaf) for leaf in leaves]])
+    return [
+        name if len(leaf) == 1 else f"{name} and {len(leaf) - 1:,} more"
+        for name, leaf in zip(names, leaves, strict=True)
+    ]
 
 
 def plane_of(coordinates: pd.DataFrame) -> tuple[pd.Index, NDArray[np.float64]]:
@@ -153,3 +149,21 @@ def without_overlap(points: NDArray[np.float64], width: ArrayLike, height: float
         if ((2 * across >= widths[chosen] + widths[row]) | (up >= height)).all():
             chosen.append(row)
     return chosen
+
+
+def beside_the_points(points: NDArray[np.float64], cell: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each point, the centre of a box of the size `cell`. No box covers a point or another box.
+
+    The lines from the points to their boxes are as short as can be in sum, so no two of them cross.
+    """
+    from scipy.optimize import linear_sum_assignment
+    from scipy.spatial.distance import cdist
+
+    scaled, reach = (points - points.min(axis=0)) / cell, 1
+    while True:
+        axes = [np.arange(-reach, math.ceil(extent) + reach + 1) for extent in scaled.max(axis=0)]
+        centres = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+        empty = centres[cdist(centres, scaled, "chebyshev").min(axis=1) > 0.52] * cell + points.min(axis=0)
+        if len(empty) >= _SPARE_CELLS * len(points):
+            return np.asarray(empty[linear_sum_assignment(cdist(points, empty))[1]])
+        reach += 1

@@ -11,8 +11,8 @@ import pandas as pd
 from dcomp.errors import InputError, check_count, name_some
 from dcomp.plot import palette
 from dcomp.plot.canvas import PLAIN, THUMBNAIL_SIZE, axes, draw_picture
-from dcomp.plot.pictures import Images, Pictures
-from dcomp.plot.placement import short_name
+from dcomp.plot.names import short_name, short_names
+from dcomp.plot.pictures import Images, Pictures, largest_box
 from dcomp.scoring.selection import in_order, leading_score, most_central, outliers
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def ranked_scores(
     ax = axes(ax, 6, 1 + 0.16 * (rows[-1] + 1))
     ax.hlines(rows, table["low"], table["high"], color=palette.MAIN, alpha=0.45, linewidth=2)
     ax.plot(table["score"].to_numpy(), rows, "o", color=palette.MAIN, markersize=4)
-    ax.set_yticks(rows, [short_name(item) for item in table.index], fontsize=8, **PLAIN)
+    ax.set_yticks(rows, short_names(table.index), fontsize=8, **PLAIN)
     if hidden:
         ax.text(
             0.5,
@@ -75,14 +75,14 @@ def gallery(
     top = (len(central) + 1) // 2
     shown = pd.concat([central.head(top), odd.drop(central.index[:top], errors="ignore").head(top)])
     thumbnails = Pictures(images).thumbnails(shown.index, THUMBNAIL_SIZE)
-    height = 0.92 * max(len(pixels) / max(pixels.shape[:2]) for pixels in thumbnails)
+    height = 0.92 * largest_box(thumbnails)[1]
     pitch = height + 0.42
 
     ax = axes(ax, 1 + 1.25 * top, 0.2 + 2.5 * pitch)
-    for place, (item, value) in enumerate(shown.items()):
+    for place, (name, value) in enumerate(zip(short_names(shown.index, 16), shown, strict=True)):
         x, y = place % top, -(place // top) * pitch
         draw_picture(ax, thumbnails[place], x, y, 0.92)
-        caption = f"{short_name(item, 16)}\n{value:.3f}"
+        caption = f"{name}\n{value:.3f}"
         ax.text(x, y - height / 2 - 0.04, caption, ha="center", va="top", fontsize=8, **PLAIN)
     ax.set(xlim=(-0.5, top - 0.5), ylim=(height / 2 - 2 * pitch, height / 2 + 0.02), xticks=[])
     ax.set_yticks([0, -pitch], ["most\ncentral", "least\ncentral"])

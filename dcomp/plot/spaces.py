@@ -10,8 +10,8 @@ from dcomp.errors import InputError, check_count, check_type, counted
 from dcomp.plot import palette
 from dcomp.plot.canvas import PLAIN, THUMBNAIL_SIZE, Labels, axes, draw_picture
 from dcomp.plot.maps import embedding
+from dcomp.plot.names import short_names
 from dcomp.plot.pictures import Images, Pictures
-from dcomp.plot.placement import short_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +28,7 @@ def space_map(
     labels: Labels | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Two of a space's dimensions, numbered from 1 as in x1 and x2, with as many names or pictures as fit.
+    """Two of a space's dimensions, numbered from 1 as in x1 and x2, drawn as by `embedding`.
 
     An item with few answers lies near the centre for lack of evidence, so it is drawn as a grey ring, with no name.
     `labels` maps items to classes, which give the points their colours and shapes.
@@ -97,6 +97,8 @@ def dimensions(
         if images is None
         else dict(zip(items, Pictures(images).thumbnails(items, THUMBNAIL_SIZE), strict=True))
     )
+    texts = items if names is None else [names.get(item, item) for item in items]
+    captions = dict(zip(items, short_names(texts, 14 if pictures else 16), strict=True))
     for number, row in enumerate(rows):
         y = -number * pitch
         if number % 2 == 0:
@@ -104,11 +106,10 @@ def dimensions(
         for x, item in zip(places, row, strict=True):
             if pictures:
                 draw_picture(ax, pictures[item], x, y + 0.09, 0.92)
-            name = short_name(item if names is None else names.get(item, item), 14 if pictures else 16)
             ax.text(
                 x,
                 y - 0.49 * bool(pictures),
-                name,
+                captions[item],
                 ha="center",
                 va="center",
                 fontsize=7 if pictures else 8,

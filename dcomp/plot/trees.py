@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,15 +22,18 @@ from dcomp.plot.canvas import (
     draw_picture,
     legend,
 )
-from dcomp.plot.pictures import Images, Pictures
-from dcomp.plot.placement import Dendrogram, lay_out_tree, leaf_name, leaf_order, middle_item, short_name
+from dcomp.plot.names import short_names
+from dcomp.plot.pictures import Images, Pictures, largest_box
+from dcomp.plot.placement import Dendrogram, lay_out_tree, leaf_names, leaf_order, middle_item
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from dcomp.hierarchy.tree import Tree
 
-_LEAVES_A_PICTURE_ROW = 16
+_MOST_PICTURES_IN_A_ROW = 16
+_WIDEST_INCHES = 7.5
+_POINTS_AN_ARC = 33
 _NAMED_MATRIX_ROWS = 60
 _MATRIX_CELLS = 1000
 _WEAK_SUPPORT = 0.5
@@ -45,13 +48,15 @@ def dendrogram(
     max_leaves: int = 64,
     ax: Axes | None = None,
 ) -> Axes:
-    """The tree, with names down its side or, given `images`, pictures along its foot.
+    """The tree, with names down its side or, given `images`, a picture at the end of each leaf.
+
+    Up to 16 pictures stand in a row. More stand in a ring around the tree, which gives each more room.
 
     Branches have the colours of the tree's own groups, or of the cut into `n_clusters` if that is another number.
     If the tree has support, each branch shows it in per cent, and is dotted below 50. `labels` maps items to
     known classes, which mark the leaves. A tree of more than `max_leaves` items is summarised: a leaf then
-    stands for a subtree, and shows one of its items, its size and its commonest class. Heights show the order
-    of the merges.
+    stands for a subtree, and shows one of its items, its size and its commonest class. Only the branching
+    has meaning, and not the lengths of the lines.
     """
     check_count("max_leaves", max_leaves, 2)
     drawn = lay_out_tree(tree, max_leaves, n_clusters)
@@ -111,7 +116,7 @@ def similarity_matrix(tree: Tree, similarity: pd.DataFrame, *, ax: Axes | None =
         extent=(-0.5, edge, edge, -0.5),
     )
     if named:
-        names = [short_name(item, 24) for item in tree.items[order]]
+        names = short_names(tree.items[order], 24)
         ax.set_xticks(range(len(order)), names, fontsize=7, rotation=90, **PLAIN)
         ax.set_yticks(range(len(order)), names, fontsize=7, **PLAIN)
     else:
@@ -153,7 +158,7 @@ def _draw_links(ax: Axes, drawn: Dendrogram, corners: list[Any], with_classes: b
         if not math.isnan(link.support):
             ax.annotate(
                 f"{100 * link.support:.0f}",
-                points[1:3].mean(axis=0),
+                points[(len(points) - 1) // 2 : len(points) // 2 + 1].mean(axis=0),
                 xytext=(1.5, 1.5),
                 textcoords="offset points",
                 fontsize=6,
@@ -166,7 +171,7 @@ def _with_names(tree: Tree, drawn: Dendrogram, with_classes: bool, ax: Axes | No
     ax = axes(ax, 7, 0.8 + 0.16 * count)
     corners = [np.column_stack([link.heights, link.positions]) for link in drawn.links]
     _draw_links(ax, drawn, corners, with_classes)
-    ax.set_yticks(range(count), [leaf_name(tree, leaf) for leaf in drawn.leaves], **PLAIN)
+    ax.set_yticks(range(count), leaf_names(tree, drawn.leaves), **PLAIN)
     ax.tick_params(axis="y", labelsize=8, length=0, pad=6)
     ax.set(xlim=(0, 1.02), ylim=(count - 0.5, -0.5), xticks=[])
     return ax
@@ -180,40 +185,78 @@ def _with_pictures(
     names: list[Any],
     ax: Axes | None,
 ) -> Axes:
-    """Neighbouring pictures hang at different depths, so that each can be several leaves wide."""
-    count = len(drawn.leaves)
+    """Each picture stands at the end of its own leaf, and no line passes behind one."""
     items = tree.items[[middle_item(leaf) for leaf in drawn.leaves]]
     thumbnails = pictures.thumbnails(items, THUMBNAIL_SIZE)
-    depths = min(math.ceil(count / _LEAVES_A_PICTURE_ROW), 8)
-    width = 0.86 * depths
-    height = width * max(len(pixels) / max(pixels.shape[:2]) for pixels in thumbnails)
-    pitch = height + 0.26 * depths
-    crown, foot = 0.24 * (count + 4), depths * pitch + 0.1
-    inches = min(0.8 / depths, 20 / count)
+    captions = short_names(items, 12)
+    if drawn.summarised:
+        captions = [f"\N{MULTIPLICATION SIGN}{len(leaf):,}" for leaf in drawn.leaves]
+    lay_out = _in_a_row if len(items) <= _MOST_PICTURES_IN_A_ROW else _in_a_ring
+    layout = lay_out(drawn, largest_box(thumbnails), max(map(len, captions)))
 
-    ax = axes(ax, inches * (count + depths) + 0.4, inches * (crown + foot) + 0.7)
+    extent = layout.high - layout.low
+    inches = min(0.9, _WIDEST_INCHES / extent[0]) * extent
+    ax = axes(ax, inches[0] + 0.1, inches[1] + (0.6 if names or drawn.summarised else 0.1))
     from matplotlib.patches import Patch
 
-    corners = [np.column_stack([link.positions, link.heights]) * (1, crown) for link in drawn.links]
-    _draw_links(ax, drawn, corners, bool(names))
-    centres = -(np.arange(count) % depths) * pitch - height / 2 - 0.1
-    stems = [_branch_colour(cluster, bool(names)) for cluster in drawn.leaf_clusters]
-    ax.vlines(range(count), centres, 0, colors=stems, linewidth=0.7)
-    for x, (leaf, item, y) in enumerate(zip(drawn.leaves, items, centres, strict=True)):
-        draw_picture(ax, thumbnails[x], x, y, width, palette.colour(classes[x]) if names else "")
-        caption = f"\N{MULTIPLICATION SIGN}{len(leaf):,}" if drawn.summarised else short_name(item, 12)
-        ax.text(
-            x,
-            y - height / 2 - 0.04 * depths,
-            caption,
-            ha="center",
-            va="top",
-            fontsize=7,
-            bbox={"color": "white", "pad": 0.3},
-            **PLAIN,
+    _draw_links(ax, drawn, layout.links, bool(names))
+    for leaf, (tip, centre) in enumerate(zip(layout.tips, layout.centres, strict=True)):
+        colour = _branch_colour(drawn.leaf_clusters[leaf], bool(names))
+        ax.plot(*np.transpose([tip, centre]), color=colour, lw=1.3)
+        draw_picture(
+            ax, thumbnails[leaf], centre[0], centre[1], 1, palette.colour(classes[leaf]) if names else ""
         )
+        ax.text(s=captions[leaf], fontsize=7, **layout.captions[leaf], **PLAIN)
     handles = [Patch(color=palette.colour(number)) for number in range(len(names))]
-    legend(ax, handles, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=10)
-    ax.set(xlim=(-depths / 2, count - 1 + depths / 2), ylim=(-foot, crown * 1.02))
-    ax.set(xticks=[], yticks=[])
+    legend(ax, handles, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=6)
+    ax.set(xlim=(layout.low[0], layout.high[0]), ylim=(layout.low[1], layout.high[1]), xticks=[], yticks=[])
     return ax
+
+
+class _Layout(NamedTuple):
+    """In units of a picture's longer side. Each leaf's line goes from its tip to the centre of its picture."""
+
+    links: list[NDArray[np.float64]]
+    tips: NDArray[np.float64]
+    centres: NDArray[np.float64]
+    captions: list[dict[str, Any]]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+
+
+def _in_a_row(drawn: Dendrogram, box: NDArray[np.float64], letters: int) -> _Layout:
+    count, pitch = len(drawn.leaves), box[0] + 0.14
+    crown, xs, turned = 0.3 * (count + 4), pitch * np.arange(count), letters * count > 110
+    links = [np.column_stack([link.positions, link.heights]) * (pitch, crown) for link in drawn.links]
+    below = {"y": -box[1] - 0.18, "ha": "center", "va": "top", "rotation": 90 * turned}
+    return _Layout(
+        links,
+        np.column_stack([xs, np.zeros(count)]),
+        np.column_stack([xs, np.full(count, -0.1 - box[1] / 2)]),
+        [below | {"x": x} for x in xs],
+        np.array([-pitch / 2, -box[1] - 0.5 - turned * letters * count / 110]),
+        np.array([xs[-1] + pitch / 2, 1.02 * crown]),
+    )
+
+
+def _in_a_ring(drawn: Dendrogram, box: NDArray[np.float64], letters: int) -> _Layout:
+    # Pictures stay upright, so neighbours must be a diagonal apart.
+    count, diagonal = len(drawn.leaves), float(np.hypot(*box))
+    radius = 1.01 * diagonal / (2 * math.sin(math.pi / count))
+    inner = radius - 0.7 * diagonal
+
+    def at(positions: Any, radii: Any) -> NDArray[np.float64]:
+        angles = 2 * np.pi * np.asarray(positions) / count
+        return np.column_stack([radii * np.sin(angles), radii * np.cos(angles)])
+
+    links = []
+    for (first, _, _, last), (start, height, _, end), *_ in drawn.links:
+        positions = [first, *np.linspace(first, last, _POINTS_AN_ARC), last]
+        links.append(at(positions, inner * (1 - 0.95 * np.array([start, *[height] * _POINTS_AN_ARC, end]))))
+    leaves, captions = np.arange(count), []
+    for leaf, (x, y) in enumerate(at(leaves, radius + 0.55 * diagonal)):
+        on_the_left = 2 * leaf >= count
+        turn = {"rotation": 90 - 360 * leaf / count + 180 * on_the_left, "rotation_mode": "anchor"}
+        captions.append({"x": x, "y": y, "ha": "right" if on_the_left else "left", "va": "center"} | turn)
+    reach = np.full(2, (radius + 0.6 * diagonal) * (1.01 + 0.02 * letters))
+    return _Layout(links, at(leaves, inner), at(leaves, radius), captions, -reach, reach)

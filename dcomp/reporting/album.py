@@ -2,59 +2,52 @@
 
 import base64
 import io
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from PIL import Image
 
-from dcomp.plot.pictures import Pictures, Pixels, thumbnail
+from dcomp.plot.pictures import Pictures, Pixels, largest_box
 
-_LARGE_SIZES = (160, 128, 96, 64, 48, 32)
-_LARGE_BYTES = 4_000_000
-_SMALL_SIZE = 48
-_ALL_BYTES = 6_000_000
+_SIDES = (160, 128, 96, 64, 48)
+_MOST_LARGE, _MOST_PICTURES = 200, 10_000
+# About what a photograph takes as a data URL.
+_BYTES_A_PICTURE, _BYTES_A_PIXEL = 500, 0.3
+_LARGEST_LOSSLESS = 32 * 32
 
 
-class Album:
-    """Each `featured` item gets a picture, as large as fits. `others` get small ones while room lasts.
+class Album(NamedTuple):
+    """Data URLs, and the width and height that hold any of the pictures if each one's longer side is 1."""
 
-    Attributes:
-        addresses: each item's picture, as a data URL.
-        left_out: the number of items for which there was no room.
-    """
+    addresses: Sequence[str] = ()
+    box: Sequence[float] = (1, 1)
 
-    def __init__(self, pictures: Pictures | None, featured: Iterable[Any], others: Iterable[Any]) -> None:
-        self.addresses: dict[Any, str] = {}
-        self.left_out = 0
-        self._links: dict[Any, str] = {}
-        if pictures is None:
-            return
-        large = list(dict.fromkeys(featured))
-        items = list(dict.fromkeys([*large, *others]))
-        pixels = dict(zip(items, pictures.thumbnails(items, _LARGE_SIZES[0]), strict=True))
-        for size in _LARGE_SIZES:
-            self.addresses = {item: _data_url(thumbnail(pixels[item], size)) for item in large}
-            used = sum(map(len, self.addresses.values()))
-            if used <= _LARGE_BYTES:
-                break
-        for item in items[len(large) :]:
-            address = _data_url(thumbnail(pixels[item], _SMALL_SIZE))
-            used += len(address)
-            if used > _ALL_BYTES:
-                break
-            self.addresses[item] = address
-        self._links = {item: f"#p{number}" for number, item in enumerate(self.addresses)}
-        self.left_out = len(items) - len(self.addresses)
 
-    def __bool__(self) -> bool:
-        return bool(self.addresses)
-
-    def link(self, item: Any) -> str | None:
-        """Where in the page the item's picture is stored, if it has one."""
-        return self._links.get(item)
+def album(pictures: Pictures, items: Sequence[Any], n_featured: int, budget: int) -> Album:
+    """Pictures for as many of `items` as fit, from the first. The first `n_featured` are shown large."""
+    items = items[: min(_MOST_PICTURES, max(budget, 0) // _BYTES_A_PICTURE)]
+    fitting = (
+        side for side in _SIDES if len(items) * (_BYTES_A_PICTURE + _BYTES_A_PIXEL * side**2) <= budget
+    )
+    side, n_large = next(fitting, _SIDES[-1]), min(n_featured, _MOST_LARGE)
+    sides = [_SIDES[0] if at < n_large else side for at in range(len(items))]
+    addresses, thumbnails = [], pictures.thumbnails(items, sides)
+    for pixels in thumbnails:
+        address = _data_url(pixels)
+        budget -= len(address)
+        if budget < 0:
+            break
+        addresses.append(address)
+    return Album(addresses, largest_box(thumbnails).tolist()) if addresses else Album()
 
 
 def _data_url(pixels: Pixels) -> str:
-    png = io.BytesIO()
-    Image.fromarray(pixels).save(png, "PNG")
-    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+    """PNG keeps drawings sharp, and is used unless JPEG takes less than half of its room."""
+    image, png, jpeg = Image.fromarray(pixels), io.BytesIO(), io.BytesIO()
+    image.save(png, "PNG")
+    kind, content = "png", png.getvalue()
+    if image.width * image.height > _LARGEST_LOSSLESS:
+        image.save(jpeg, "JPEG", quality=80, optimize=True)
+        if 2 * jpeg.tell() < len(content):
+            kind, content = "jpeg", jpeg.getvalue()
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

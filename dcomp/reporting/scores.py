@@ -1,55 +1,73 @@
-"""Which items the page shows as the medoid, as outliers, and in its table of scores."""
+"""The page's scores, and the items that it names as the medoid and as outliers."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from dcomp.errors import name_some
-from dcomp.plot.placement import short_name
-from dcomp.scoring.selection import (
-    in_order,
-    leading_score,
-    medoid_ties,
-    most_central,
-    outliers,
-)
+from dcomp.scoring.doubts import chance_doubt
+from dcomp.scoring.routes import score_table
+from dcomp.scoring.scores_by_kind import IDENTIFIED
+from dcomp.scoring.selection import in_order, leading_score, medoid_ties, most_central, outliers
+from dcomp.space.estimator import Space
+from dcomp.table.comparisons import Comparisons
+
+Codes = NDArray[np.intp]
 
 _CARDS = 6
-_ROWS_AN_END = 1000
-_MEANINGS = {
-    "rank": "how often an item was picked as the nearer one. High is central",
-    "central": "how often an item was picked as the most central of three. High is central",
-    "outlier": "how often an item was picked as the odd one out. Low is central",
-}
 
 
-class ShownScores:
-    """The leading score of a table. The frames have the columns `score`, `low`, `high` and `n`.
+class Scores(NamedTuple):
+    """A table's leading score. If its order is noise, the items have no places and none is named.
 
     Attributes:
-        central, odd: the few items of each end that get a card, which together are `featured`.
-        rows: those of the page's table, with each item's `place` by score and its `code`.
-        extremes_first: the items of `rows`, in the order in which they get pictures.
-        ties: the names of the items that cannot be told from the medoid.
+        frame: what `dcomp.centrality` gives.
+        places: each item's place from 1, or NaN.
+        central, odd: the few items of each end that get a card.
+        ties: the items that cannot be told from the medoid.
+        n_apart: how many of the oddest items a clear gap sets apart.
     """
 
-    def __init__(self, scores: pd.DataFrame) -> None:
-        self.name = leading_score(scores)
-        self.meaning = _MEANINGS[self.name]
-        parts = {f"{self.name}_{part}": part for part in ("score", "low", "high", "n")}
-        supported = len(most_central(scores, 2 * _CARDS))
-        self.central = most_central(scores, (supported + 1) // 2).rename(columns=parts)
-        odd = outliers(scores, supported).drop(self.central.index, errors="ignore")
-        self.odd = odd.head(supported // 2).rename(columns=parts)
-        self.featured = [*self.central.index, *self.odd.index]
-        self.ties = name_some(medoid_ties(scores).index.map(short_name)) if supported else ""
+    name: str
+    frame: pd.DataFrame
+    counted: bool
+    places: NDArray[np.float64]
+    central: Codes
+    odd: Codes
+    ties: Codes
+    n_apart: int
 
-        ranked = in_order(scores).rename(columns=parts).assign(place=np.arange(1, len(scores) + 1))
-        self.n_items, self.n_scored = len(scores), int(ranked["score"].notna().sum())
-        if len(scores) > 2 * _ROWS_AN_END:
-            ranked = ranked.head(self.n_scored)
-            at_an_end = np.minimum(ranked["place"], self.n_scored + 1 - ranked["place"]) <= _ROWS_AN_END
-            # Items with little evidence can crowd the medoid out of the top.
-            ranked = ranked[at_an_end | ranked.index.isin(self.featured)]
-        self.rows = ranked.assign(code=scores.index.get_indexer(ranked.index))
-        from_an_end = np.minimum(np.arange(len(ranked)), np.arange(len(ranked))[::-1])
-        self.extremes_first = list(ranked.index[np.argsort(from_an_end, kind="stable")])
+    def part(self, part: str) -> NDArray[np.float64]:
+        """Each item's "score", "low", "high" or "n"."""
+        return np.asarray(self.frame[f"{self.name}_{part}"], float)
+
+
+def find_scores(answers: Comparisons, via: str, space: Space | None, has_signal: bool) -> Scores | None:
+    if not IDENTIFIED[answers.asked]:
+        if not (has_signal and space and space.found_signal_):
+            return None
+        via = "space"
+    frame: pd.DataFrame = score_table(answers, None, None, False, via, True, space)
+    counted = via == "answers"
+    by_chance = counted and chance_doubt(frame, leading_score(frame), answers.asked)
+    return ranked(frame, counted=counted, is_noise=not has_signal or bool(by_chance))
+
+
+def ranked(frame: pd.DataFrame, *, counted: bool, is_noise: bool) -> Scores:
+    name, places, nobody = leading_score(frame), np.full(len(frame), np.nan), np.zeros(0, np.intp)
+    n_cards = 0 if is_noise else len(most_central(frame, 2 * _CARDS))
+    if not n_cards:
+        return Scores(name, frame, counted, places, nobody, nobody, nobody, 0)
+
+    def codes(rows: pd.DataFrame) -> Codes:
+        return np.asarray(frame.index.get_indexer(rows.index))
+
+    scored = codes(in_order(frame).dropna(subset=f"{name}_score"))
+    places[scored] = np.arange(1, len(scored) + 1)
+    central = most_central(frame, (n_cards + 1) // 2)
+    odd = outliers(frame, n_cards).drop(central.index, errors="ignore").head(n_cards // 2)
+    n_apart = len(outliers(frame, len(frame), only_apart=True))
+    return Scores(
+        name, frame, counted, places, codes(central), codes(odd), codes(medoid_ties(frame)), n_apart
+    )

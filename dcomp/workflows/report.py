@@ -1,8 +1,13 @@
-"""The HTML report, with a tree and a map from files."""
+"""The HTML report, with a space, a tree and a map from files."""
+
+from collections.abc import Callable
 
 from dcomp.hierarchy.tree import Tree
 from dcomp.io.oracle_files import read_coordinates
 from dcomp.reporting import page
+from dcomp.reporting.cautions import Cautions
+from dcomp.reporting.request import Request
+from dcomp.space.estimator import Space
 from dcomp.workflows.answers import AnswerSource
 
 
@@ -14,15 +19,26 @@ def report(
     title: str | None = None,
     tree: str | None = None,
     coordinates: str | None = None,
+    space: str | None = None,
+    by: str | None = None,
+    via: str = "answers",
+    resamples: int | None = None,
+    spell: Callable[[str], str] = str,
 ) -> None:
-    """Write the page. `tree` and `coordinates` name the results of `cluster` and `embed`, to show instead."""
+    """Write the page. `tree`, `coordinates` and `space` name the results of `cluster`, `embed` and `fit`.
+
+    `spell` rewrites the Python arguments that the page's messages name.
+    """
     page.check_name(out)
-    page.report(
-        source.open_table(),
-        out,
-        images=images,
-        title=title,
-        tree=None if tree is None else Tree.load(tree, storage_options=source.storage_options),
+    cautions, storage_options = Cautions(), source.storage_options
+    with cautions.about("reading"):
+        answers = source.carrying([by] if by else []).with_times().open_table()
+    request = Request(
+        tree=None if tree is None else Tree.load(tree, storage_options=storage_options),
         coordinates=None if coordinates is None else read_coordinates(coordinates, source.side_options),
-        storage_options=source.storage_options,
+        space=None if space is None else Space.load(space, storage_options=storage_options),
+        by=by,
+        via=via,
+        n_resamples=resamples,
     )
+    page.make_report(answers, out, request, images, title, storage_options, cautions, spell)

@@ -111,13 +111,37 @@ def test_sixty_names_do_not_overlap():
     assert not any(upper.overlaps(lower) for upper, lower in pairwise(boxes))
 
 
-def test_sixty_pictures_hang_under_their_leaves_without_overlap():
-    tree = tree_of(range(60))
-    ax = plot.dendrogram(tree, images=images_of(range(60)))
+@pytest.mark.parametrize("count", [5, 16, 17, 60])
+def test_each_picture_stands_at_the_end_of_its_own_leaf(count):
+    tree = tree_of(range(count))
+    ax = plot.dendrogram(tree, images=images_of(range(count)))
     ax.figure.canvas.draw()
     assert [image.get_array()[0, 0] for image in ax.images] == hierarchy.leaves_list(tree.linkage).tolist()
     boxes = [image.get_window_extent() for image in ax.images]
-    assert all(box.count_overlaps(boxes) == 1 and box.width > 50 for box in boxes)
+    assert all(box.count_overlaps(boxes) == 1 and box.width > 24 for box in boxes)
+    assert max(ax.figure.get_size_inches()) < 8
+    links = [path.transformed(ax.transData) for path in ax.collections[0].get_paths()]
+    ends = np.concatenate([link.vertices[[0, -1]] for link in links])
+    assert not any(link.intersects_bbox(box, filled=False) for link in links for box in boxes)
+    for line, own in zip(ax.lines, boxes, strict=True):
+        stem = line.get_path().transformed(ax.transData)
+        assert np.abs(ends - stem.vertices[0]).sum(axis=1).min() < 1e-6
+        assert [box for box in boxes if stem.intersects_bbox(box, filled=False)] == [own]
+
+
+@pytest.mark.parametrize("spread", [1, 0.01, 0])
+def test_the_map_shows_every_picture_beside_its_point(spread):
+    points = points_of(range(60)) * spread + np.arange(60)[:, None] % 3
+    ax = plot.embedding(points, images=images_of(range(60)))
+    ax.figure.canvas.draw()
+    assert [image.get_array()[0, 0] for image in ax.images] == list(range(60))
+    boxes, dots = [image.get_window_extent() for image in ax.images], ax.transData.transform(points)
+    assert all(box.count_overlaps(boxes) == 1 and not box.count_contains(dots) for box in boxes)
+    for line, box, dot in zip(ax.lines, boxes, dots, strict=True):
+        np.testing.assert_allclose(
+            ax.transData.transform(line.get_xydata()), [dot, box.get_points().mean(axis=0)]
+        )
+        assert ax.bbox.count_contains(box.corners()) == 4
 
 
 def test_a_chain_of_ten_thousand_is_summarised():

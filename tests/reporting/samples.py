@@ -13,9 +13,16 @@ AWKWARD = [
 NAMES = [*AWKWARD, *(f"item {number:02}" for number in range(14))]
 
 
-def answers_on(names, kind="triplet", n_questions=1000):
+def answers_on(names, kind="triplet", n_questions=1000, flip=0.05):
+    """Simulated answers about two groups of points."""
     points = np.random.default_rng(0).normal(size=(len(names), 2))
-    return dcomp.oracles.Points(points, ids=names).sample(kind, n_questions, flip=0.05)
+    points[::2, 0] += 8
+    return dcomp.oracles.Points(points, ids=names).sample(kind, n_questions, flip=flip)
+
+
+def quick_space(answers):
+    """It spares a report the search for settings."""
+    return dcomp.Space(2, similarity="distance", prior_weight=0.67).fit(answers)
 
 
 def noise_for(names, size=12):

@@ -8,8 +8,8 @@ from PIL import Image
 import dcomp
 from dcomp.io.options import ReadOptions
 from dcomp.io.oracle_files import read_coordinates
-from tests.reporting.samples import NAMES, answers_on, noise_for
-from tests.reporting.test_page import parse, part, text
+from tests.reporting.pages import Page
+from tests.reporting.samples import NAMES, answers_on, noise_for, quick_space
 
 
 @pytest.fixture
@@ -49,6 +49,8 @@ def test_embed_counts_held_out_answers_by_trial_beside_chance(cli, source):
         (["report", "--out", "a.html", "--images", "absent"], "not a folder"),
         (["report", "--out", "a.html", "--tree", "absent"], "no tree at"),
         (["report", "--out", "a.html", "--coordinates", "answers.csv"], "not a number"),
+        (["report", "--out", "a.html", "--space", "absent.space"], "absent.space"),
+        (["report", "--out", "a.html", "--by", "country"], "country"),
     ],
 )
 def test_bad_usage_exits_with_2_and_writes_nothing(cli, source, arguments, message):
@@ -64,6 +66,9 @@ def test_report_takes_pictures_and_the_results_of_other_commands(cli, source):
         Image.fromarray(pixels).save(f"pictures/{name}.jpg")
     cli("cluster", source, "--linkage", "adds", "--out", "tree")
     cli("embed", source, "--dim", 1, "--out", "map.csv")
+    quick_space(dcomp.read(source)).save("a.space")
+    with source.open("a") as file:
+        file.write("item 00,item 01,\n")
     result = cli(
         "report",
         source,
@@ -73,15 +78,24 @@ def test_report_takes_pictures_and_the_results_of_other_commands(cli, source):
         "tree",
         "--coordinates",
         "map.csv",
+        "--space",
+        "a.space",
+        "--skip-bad",
         "--out",
         "a.html",
     )
-    page = parse(source.with_name("a.html"))
-    assert "Warning: No image for" in result.stderr
-    assert page.find(".//h1").text == "answers.csv"
-    assert len(page.findall(".//symbol")) == 20
-    assert "regrafting" not in text(part(page, "tree"))
-    assert {circle.get("cy") for circle in part(page, "map").iter("circle")} == {"340.0"}
+    page = Page(source.with_name("a.html").read_text("utf-8"))
+    skipped, no_image = (
+        line.removeprefix("Warning: ") for line in result.stderr.splitlines() if "Warning" in line
+    )
+    assert skipped in page.cautions("data")
+    assert no_image.startswith("No image for")
+    assert no_image in page.cautions("items")
+    assert page.root.find(".//h1").text == "answers.csv"
+    assert len(page.pictures) == 20
+    assert page.data["tree"]["newick"] == dcomp.Tree.load("tree").to_newick()
+    np.testing.assert_allclose(page.sheet()["map_x"], pd.read_csv("map.csv")["x1"], rtol=1e-2)
+    assert "with --nonnegative, and pass it with --space." in page.text("dimensions")
 
 
 @pytest.mark.parametrize(

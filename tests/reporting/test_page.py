@@ -1,163 +1,290 @@
 import base64
+import dataclasses
+import html
 import io
 import re
 import subprocess
 import sys
-from html.parser import HTMLParser
-from xml.etree.ElementTree import TreeBuilder
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from scipy.cluster.hierarchy import linkage
 
 import dcomp
 from dcomp import Comparisons, DcompWarning, InputError
-from dcomp.reporting import page as reporting
-from dcomp.reporting import scores as score_sections
-from tests.reporting.samples import AWKWARD, NAMES, answers_on, noise_for
+from dcomp.quality.sufficiency import Verdict
+from dcomp.reporting import findings, verdict
+from dcomp.reporting.structure import default_resamples
+from tests.reporting.pages import Page
+from tests.reporting.samples import AWKWARD, NAMES, answers_on, noise_for, quick_space
+from tests.reporting.simulated import small_findings
+
+IMAGES = noise_for(NAMES[:-1]) | {NAMES[-2]: np.arange(12, dtype=np.uint8).reshape(3, 4)}
 
 
-class Parser(HTMLParser):
-    def __init__(self):
-        super().__init__()
-        self.builder = TreeBuilder()
-
-    def handle_starttag(self, name, attributes):
-        self.builder.start(name, dict(attributes))
-        if name in ("meta", "link", "input"):
-            self.builder.end(name)
-
-    def handle_endtag(self, name):
-        self.builder.end(name)
-
-    def handle_data(self, text):
-        self.builder.data(text)
+def page_of(answers, **options):
+    return Page.of(dcomp.report(answers, **options))
 
 
-def parse(path):
-    parser = Parser()
-    parser.feed(path.read_text("utf-8").split("\n", 1)[1])
-    return parser.builder.close()
+def page_and_warnings(answers, **options):
+    with pytest.warns(DcompWarning) as caught:
+        page = page_of(answers, **options)
+    return page, [str(each.message) for each in caught]
 
 
-@pytest.fixture
-def page_of(tmp_path):
-    def make(answers, **options):
-        dcomp.report(answers, tmp_path / "report.html", **options)
-        return parse(tmp_path / "report.html")
-
-    return make
+@pytest.fixture(scope="module")
+def answers():
+    return answers_on(NAMES).persist()
 
 
-def part(page, anchor):
-    return page.find(f".//*[@id='{anchor}']")
+@pytest.fixture(scope="module")
+def made(answers, tmp_path_factory):
+    """A report with all defaults, its warnings, and the spaces that it fitted to the whole table."""
+    path, fitted, fit = tmp_path_factory.mktemp("report") / "report.html", [], dcomp.Space.fit
+
+    def counting(space, table):
+        fitted.extend([space] if table.n_rows == answers.n_rows else [])
+        return fit(space, table)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(dcomp.Space, "fit", counting)
+        with pytest.warns(DcompWarning) as caught:
+            report = dcomp.report(answers, path, title=AWKWARD[0], images=IMAGES)
+    return report, path, [str(each.message) for each in caught], fitted
 
 
-def text(element):
-    return "".join(element.itertext())
+@pytest.fixture(scope="module")
+def page(made):
+    return Page(made[1].read_text("utf-8"))
 
 
-def rows(page, table="score-table"):
-    return [[text(cell) for cell in row] for row in part(page, table).find("tbody")]
+@pytest.fixture(scope="module")
+def space(made):
+    (only,) = made[3]
+    return only
 
 
-@pytest.mark.parametrize(
-    ("kind", "score"), [("triplet", "rank"), ("most-central", "central"), ("odd-one-out", "outlier")]
-)
-def test_shows_the_scores_medoid_and_outliers_of_each_kind(page_of, kind, score):
-    answers = answers_on(NAMES, kind)
-    page, scores = page_of(answers), dcomp.centrality(answers)
-    expected = dcomp.most_central(scores, 20)
-    assert [row[1:3] for row in rows(page)] == [
-        [item, f"{value:.3f}"] for item, value in expected[f"{score}_score"].items()
+def test_opens_with_a_verdict_from_the_one_space(page, space):
+    assert page.sections[0] == "verdict"
+    held = space.held_out_
+    assert "clearly better than guesses" in page.text("verdict")
+    assert f"predicts {held['accuracy']:.1%} of {held['answers']:,} held-out answers" in page.text("verdict")
+    assert "Chance is 50.0%" in page.text("verdict")
+    assert page.data["curve"]["measured"][-1]["accuracy"] == held["accuracy"]
+
+
+def test_scores_medoid_and_answers_are_those_of_the_library(page, answers):
+    scores, sheet = dcomp.centrality(answers), page.sheet()
+    pd.testing.assert_frame_equal(sheet[scores.columns], scores, atol=1e-4, check_index_type=False)
+    assert sheet.sort_values("place").index.tolist() == dcomp.most_central(scores, 20).index.tolist()
+    assert page.chips("medoid") == [
+        end(scores, 6).index.tolist() for end in (dcomp.most_central, dcomp.outliers)
     ]
-    central, odd = ([name.text for name in cards.iter("bdi")] for cards in part(page, "medoid").iter("ol"))
-    assert text(page.find(".//strong")) == central[0] == dcomp.plot.placement.short_name(dcomp.medoid(scores))
-    assert odd == [dcomp.plot.placement.short_name(item) for item in dcomp.outliers(scores, 6).index]
-    assert "1,000" in text(part(page, "quality"))
-    assert len(part(page, "tree").findall(".//text")) == len(part(page, "map").findall(".//circle")) == 20
+    shown = answers.to_frame().compute().stack().value_counts()
+    assert sheet["answers"].to_dict() == shown.to_dict()
 
 
-def test_names_stay_text_and_nothing_is_loaded_from_elsewhere(page_of):
-    page = page_of(answers_on(NAMES), title=AWKWARD[0], images=noise_for(NAMES))
-    assert page.find(".//title").text == page.find(".//h1").text == AWKWARD[0]
-    assert len(page.findall(".//script")) == 1
-    assert page.find(".//img") is None
-    for anchor in ("scores", "tree", "map"):
-        assert all(name in text(part(page, anchor)) for name in AWKWARD if len(name) <= 40)
-    links = [value for element in page.iter() for key, value in element.items() if key in ("href", "src")]
+def test_groups_tree_and_similar_items_are_those_of_the_library(page, answers, space):
+    model = dcomp.Hierarchy(n_clusters="auto", n_resamples=20)._fit(answers, space)
+    sheet = page.sheet()
+    assert sheet["group"].tolist() == model.labels_.tolist()
+    assert set(sheet.index[sheet["group"] == sheet["group"][NAMES[0]]]) == set(NAMES[::2])
+    assert [cards[0] for cards in page.chips("groups")] == model.clusters_["medoid"].tolist()
+    assert page.data["tree"]["newick"] == model.tree_.to_newick()
+    assert page.data["tree"]["left"] == model.tree_.linkage[:, 0].tolist()
+    assert page.data["tree"]["support"] == pytest.approx(model.support_.tolist(), abs=0.0051)
+    assert sheet.index[np.ravel(page.data["similar"])].tolist() == space.similar(top=6)["neighbor"].tolist()
+
+
+def test_the_map_is_the_spaces_widest_plane(page, space):
+    from scipy.spatial.distance import pdist
+    from sklearn.decomposition import PCA
+
+    expected = PCA(min(2, space.n_components_)).fit_transform(space.embedding_)
+    np.testing.assert_allclose(pdist(page.sheet()[["map_x", "map_y"]]), pdist(expected), atol=2e-3)
+    assert (page.sheet()["map_x_deviation"] > 0).all()
+
+
+def test_uses_no_word_that_it_does_not_explain(page):
+    said = " ".join(map(page.text, page.sections)).lower()
+    assert not re.search(r"revenue|regraft|\bsoe\b|\bnan\b|\bnone\b|merges|`", said)
+
+
+def test_names_stay_text_and_nothing_is_loaded_from_elsewhere(page):
+    assert page.root.find(".//title").text == page.root.find(".//h1").text == AWKWARD[0]
+    assert [script.get("type") for script in page.root.iter("script")] == [
+        "text/plain",
+        "application/json",
+        "module",
+    ]
+    assert page.root.find(".//img") is None
+    links = [
+        value for element in page.root.iter() for key, value in element.items() if key in ("href", "src")
+    ]
     assert all(link.startswith(("#", "data:")) for link in links)
+    assert set(page.sheet().index) == set(NAMES)
 
 
-def test_each_row_shows_its_own_picture(page_of):
-    images = noise_for(NAMES) | {NAMES[-1]: np.arange(12, dtype=np.uint8).reshape(3, 4)}
-    page = page_of(answers_on(NAMES), images=images)
-    for row in part(page, "score-table").find("tbody"):
-        address = part(page, row.find(".//use").get("href")[1:]).find("image").get("href")
+def test_each_item_has_its_own_picture_and_a_missing_one_gets_one_warning(page, made):
+    for row, item in enumerate(page.sheet().index.drop(NAMES[-1])):
+        address = page.pictures[str(row)]
         shown = Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))
-        np.testing.assert_array_equal(shown, images[row.find(".//bdi").text])
+        np.testing.assert_array_equal(shown, IMAGES[item])
+    (warning,) = made[2]
+    assert "No image for item 13" in warning
+    assert warning in page.cautions("items")
 
 
-def test_a_missing_picture_gets_a_placeholder_and_one_warning(page_of):
-    with pytest.warns(DcompWarning, match="No image for item 13") as caught:
-        page = page_of(answers_on(NAMES), images=noise_for(NAMES[:-1]))
-    assert len(caught) == 1
-    assert len(page.findall(".//symbol")) == 20
+def test_shows_in_jupyter(made):
+    report, path, *_ = made
+    (source,) = re.fullmatch(r'<iframe srcdoc="([^"<]*)" [^<]*></iframe>', report._repr_html_()).groups()
+    assert html.unescape(source) == path.read_text("utf-8")
 
 
-def test_quadruplets_get_a_tree_and_a_map_but_no_scores(page_of):
-    page = page_of(answers_on(NAMES, "quadruplet"), images=noise_for(NAMES))
-    assert [section.get("id") for section in page.iter("section")] == ["quality", "tree", "map"]
-    assert "identify no centrality score" in text(page)
+def test_draws_no_structure_from_noise():
+    noise = answers_on(range(30), n_questions=6000, flip=0.5)
+    page, said = page_and_warnings(noise)
+    assert page.sections == ["verdict", "items", "data", "terms"]
+    assert "These answers look like guesses" in page.text("verdict")
+    assert page.data["tree"] is page.data["similar"] is None
+    assert not {"place", "group", "map_x"} & set(page.sheet())
+    assert all(each in page.cautions("verdict") + page.cautions("items") for each in said)
 
 
-@pytest.mark.filterwarnings("ignore::dcomp.DcompWarning")
-def test_one_answer_is_enough_for_a_page_and_an_unscored_item_comes_last(page_of):
-    page = page_of(Comparisons.from_array([[1, 2, 3]], "triplet"))
-    assert [row[:3] for row in rows(page)] == [["1", "2", "1.000"], ["2", "3", "0.000"], ["", "1", ""]]
-    assert "not be enough for the scores" in text(page)
-    assert not re.search(r"\bnan\b", text(page.find(".//main")))
+@pytest.mark.slow
+def test_results_that_were_given_do_not_hide_that_answers_are_noise(page, space):
+    noise = answers_on(NAMES, n_questions=3000, flip=0.5)
+    tree = dcomp.Hierarchy(n_clusters=2).fit(space).tree_
+    page, _ = page_and_warnings(noise, space=space, tree=tree, coordinates=space.embedding_)
+    assert "These answers look like guesses" in page.text("verdict")
+    assert page.sections == ["verdict", "items", "map", "tree", "data", "terms"]
+    assert not page.data["groups"]
+    for figure in ("map", "tree"):
+        assert "nothing but noise" in page.cautions(figure)
+        assert page.part(figure).find("details/figure") is not None
 
 
-def test_choice_trials_claim_no_interval(page_of):
-    trials = np.random.default_rng(0).random((100, 12)).argsort(axis=1)[:, :5]
-    with pytest.warns(DcompWarning, match="ranking aid"):
-        page = page_of(Comparisons.from_choices(trials[:, 0], trials[:, 1:], trials[:, 1:3]))
-    assert "have no interval" in text(part(page, "medoid"))
-    assert {row[3] for row in rows(page)} == {""}
+def test_one_answer_is_enough_for_a_page():
+    page, _ = page_and_warnings(Comparisons.from_array([[1, 2, 3]], "triplet"))
+    assert "too few, or too noisy" in page.text("verdict")
+    assert page.sheet()["rank_score"].fillna(-1).tolist() == [-1, 1, 0]
 
 
-def test_lists_raters_with_the_doubtful_first(page_of):
-    careful = answers_on(NAMES, n_questions=300).to_frame().compute()
-    contrary = careful.rename(columns={"near": "far", "far": "near"}).assign(who=AWKWARD[0])
+def test_each_warning_is_given_once_and_stands_beside_what_it_concerns():
+    rows = dcomp.oracles.Points(np.arange(12.0) ** 1.5).sample("triplet", share=1).to_array().tolist()
+    table = Comparisons.from_array(rows + 200 * [[0, 4, 7]], "triplet")
+    page, (warning,) = page_and_warnings(table, space=quick_space(table), n_resamples=0)
+    assert "whether 0 is more like 4 or 7 has 201 votes" in warning
+    assert [part for part in page.sections if warning.replace("`", "") in page.cautions(part)] == [
+        "medoid",
+        "tree",
+    ]
+    assert "support of its branches was not measured" in page.text("tree")
+
+
+def test_silenced_warnings_still_reach_the_page():
+    with warnings.catch_warnings(action="ignore"):
+        page = page_of(Comparisons.from_array([[1, 2, 3]], "triplet"), images={})
+    assert "No image for" in page.cautions("items")
+
+
+@pytest.mark.parametrize(("needed", "said"), [(2345, True), (1500, False), (900, False), (None, False)])
+def test_too_few_answers_means_fewer_than_are_needed(needed, said):
+    # Unconnected items make any number of answers "not enough".
+    description = dataclasses.replace(
+        small_findings().description, enough={"cluster": Verdict(False, needed, "")}
+    )
+    cautions = verdict.too_few(description, "cluster", "the tree")
+    assert [
+        "cover 1,500 distinct questions, and it takes about 2,345" in each for each in cautions
+    ] == said * [True]
+    assert ("More would help" in verdict.verdict_on(description, None).points["More answers"]) == said
+
+
+def test_a_given_tree_and_map_may_cover_some_of_the_items(answers, space):
+    some = NAMES[-3:]
+    tree = dcomp.Tree([[0, 2, 1, 2], [1, 3, 2, 3]], some)
+    page = page_of(answers, space=space, tree=tree, coordinates=pd.DataFrame({"x1": [1, 2, 4]}, some))
+    rows = page.sheet().index.get_indexer(some).tolist()
+    assert (page.data["tree"]["left"], page.data["tree"]["right"]) == (rows[:2], [rows[2], 20])
+    assert page.sheet()["map_x"].dropna().to_dict() == dict(zip(some, [1, 2, 4], strict=True))
+    assert len(page.data["groups"]) == 2
+
+
+def test_a_given_tree_keeps_its_groups_and_scores_can_come_from_the_space(answers, space):
+    model = dcomp.Hierarchy(n_clusters=3).fit(space)
+    sheet = page_of(answers, space=space, tree=model.tree_, via="space").sheet()
+    assert sheet["group"].tolist() == model.labels_.tolist()
+    np.testing.assert_allclose(sheet["confidence"], model.confidence_, atol=0.0051)
+    np.testing.assert_allclose(sheet["rank_score"], dcomp.centrality(space)["rank_score"], atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "score"), [("most-central", "central"), ("odd-one-out", "outlier"), ("quadruplet", "rank")]
+)
+def test_every_kind_gets_scores_a_map_and_a_tree(kind, score):
+    answers = answers_on(NAMES, kind)
+    space = quick_space(answers)
+    page = page_of(answers, space=space, n_resamples=0)
+    assert {"medoid", "map", "tree"} <= set(page.sections)
+    expected = dcomp.centrality(space if kind == "quadruplet" else answers, score)
+    assert page.chips("medoid")[0][0] == dcomp.medoid(expected)
+
+
+@pytest.mark.slow
+def test_choice_trials_claim_no_interval():
+    trials = np.random.default_rng(0).random((200, 12)).argsort(axis=1)[:, :5]
+    nearest = np.take_along_axis(trials[:, 1:], np.abs(trials[:, 1:] - trials[:, :1]).argsort(axis=1), 1)
+    page, _ = page_and_warnings(Comparisons.from_choices(trials[:, 0], trials[:, 1:], nearest[:, :2]))
+    assert "ranking aid" in page.cautions("medoid")
+    assert "have no interval" in page.text("medoid")
+
+
+@pytest.mark.slow
+def test_a_non_negative_space_shows_its_top_items_and_may_know_more_items(answers):
+    wider = dcomp.concat([answers, Comparisons.from_array([["extra", *NAMES[:2]]], "triplet")])
+    space = dcomp.Space(3, nonnegative=True, prior_weight=0.67).fit(wider)
+    page = page_of(answers, space=space, n_resamples=0)
+    assert page.chips("dimensions") == space.top_items(6).groupby("dimension")["item"].agg(list).tolist()
+    assert f"stability {space.dimensions_['stability'].iloc[0]:.2f}" in page.text("dimensions")
+
+
+@pytest.mark.filterwarnings("ignore:These scores differ")
+def test_names_the_doubtful_raters(answers):
+    careful = answers.to_frame().compute().head(300)
+    contrary = careful.rename(columns={"near": "far", "far": "near"}).assign(who=AWKWARD[2])
     frame = pd.concat([*(careful.assign(who=name) for name in "abc"), contrary])
-    listed = rows(page_of(Comparisons.from_frame(frame, "triplet", rater="who")), "rater-table")
-    assert listed[0][:4] == [AWKWARD[0], "disagrees with others", "300", "0% of 300"]
-    assert len(listed) == 4
+    table = Comparisons.from_frame(frame, "triplet", rater="who")
+    page, expected = page_of(table, space=quick_space(table), n_resamples=0), dcomp.rater_quality(table)
+    assert f"1 of 4 is doubtful: {AWKWARD[2]}." in page.text("verdict")
+    assert "the best possible accuracy lies between" in page.text("verdict")
+    assert expected["seen"].iloc[0] in page.text("raters")
+    assert page.sheet("raters")["concerns"].to_dict() == expected["concerns"].to_dict()
 
 
-def test_a_large_table_shows_its_extremes_and_says_what_is_left_out(page_of, monkeypatch):
-    monkeypatch.setattr(score_sections, "_ROWS_AN_END", 7)
-    monkeypatch.setattr(reporting, "MOST_TREE_ITEMS", 19)
-    monkeypatch.setattr(reporting, "MOST_MAP_ITEMS", 19)
-    page = page_of(answers_on(NAMES))
-    assert [int(row[0]) for row in rows(page)] == [*range(1, 8), *range(14, 21)]
-    assert "Showing 14 of 20 items" in text(page)
-    assert text(page).count("Left out") == 2
+def test_says_when_there_are_too_many_items_for_a_space(answers, monkeypatch):
+    monkeypatch.setattr(findings, "MOST_FITTED_ITEMS", 19)
+    monkeypatch.setattr("dcomp.reporting.rendering.MOST_FITTED_ITEMS", 19)
+    page = page_of(answers)
+    assert page.sections == ["verdict", "medoid", "items", "data", "terms"]
+    assert "fits a space for up to 19 items" in page.cautions("verdict")
 
 
-def test_many_questions_are_sampled_for_the_map(page_of, monkeypatch):
-    monkeypatch.setattr(reporting, "MOST_MAP_QUESTIONS", 500)
-    assert "a sample of about 500 questions" in text(part(page_of(answers_on(NAMES)), "map"))
+@pytest.mark.slow
+def test_a_long_table_is_sampled_for_the_space(answers, monkeypatch):
+    monkeypatch.setattr(findings, "_MOST_ROWS", 600)
+    monkeypatch.setattr(findings, "_ROWS_AN_ITEM", 1)
+    page = page_of(answers)
+    assert "fitted to a random 60% of the questions" in page.text("data")
+    assert page.data["curve"]["measured"][-1]["questions"] == 600
 
 
-def test_the_same_answers_give_the_same_bytes(tmp_path):
-    frame = answers_on(NAMES).to_frame().compute()
-    dcomp.report(Comparisons.from_frame(frame, "triplet"), tmp_path / "a.html")
-    dcomp.report(Comparisons.from_frame(frame[::-1], "triplet", npartitions=5), tmp_path / "b.html")
-    assert (tmp_path / "a.html").read_bytes() == (tmp_path / "b.html").read_bytes()
+def test_resamples_shrink_with_the_table():
+    sizes = [(60, 7000), (3000, 300_000), (60, 10**7), (50_000, 10**6)]
+    assert [default_resamples(*size) for size in sizes] == [20, 10, 0, 0]
 
 
 @pytest.mark.parametrize(
@@ -168,16 +295,26 @@ def test_the_same_answers_give_the_same_bytes(tmp_path):
         ({"images": "absent"}, "not a folder"),
         ({"tree": "tree.json"}, "needs a Tree"),
         ({"tree": dcomp.Tree([[0, 1, 1, 2]], ["item 00", "stranger"])}, "do not: stranger"),
+        ({"tree": dcomp.Tree([[0, 1, 1, 2]], NAMES[-2:]), "n_resamples": 5}, "its own support"),
         ({"coordinates": pd.DataFrame({"x1": [1, 2]}, index=["item 00"] * 2)}, "more than once: item 00"),
+        ({"space": "a.space"}, "needs a fitted Space"),
+        ({"via": "both"}, "one of answers, space, auto"),
+        ({"n_resamples": -1}, "at least 0"),
+        ({"by": "country"}, "country"),
         ({"answers": dcomp.oracles.Points(np.ones((5, 2))).sample("triplet", 9)}, "no votes"),
     ],
 )
-def test_bad_input_leaves_the_old_report(tmp_path, monkeypatch, options, message):
+def test_bad_input_leaves_the_old_report(answers, tmp_path, monkeypatch, options, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "report.html").write_text("old")
     with pytest.raises(InputError, match=message):
-        dcomp.report(**{"answers": answers_on(NAMES), "out": "report.html"} | options)
+        dcomp.report(**{"answers": answers, "out": "report.html"} | options)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_refuses_a_space_that_lacks_items(space):
+    with pytest.raises(InputError, match="lacks items that the answers have: stranger"):
+        dcomp.report(answers_on([*NAMES, "stranger"]), space=space)
 
 
 @pytest.mark.slow
@@ -190,51 +327,12 @@ from tests.reporting.samples import NAMES, answers_on, noise_for
 dcomp.report(answers_on(NAMES), sys.argv[1], images=noise_for(NAMES))
 """
     subprocess.run([sys.executable, "-c", script, tmp_path / "report.html"], check=True)
-    assert len(parse(tmp_path / "report.html").findall(".//symbol")) == 20
+    assert len(Page((tmp_path / "report.html").read_text("utf-8")).pictures) == 20
 
 
 @pytest.mark.slow
-def test_runs_on_a_cluster(tmp_path, request):
-    dcomp.report(answers_on(NAMES), tmp_path / "threads.html")
-    request.getfixturevalue("client")
-    dcomp.report(answers_on(NAMES), tmp_path / "cluster.html")
-    assert (tmp_path / "threads.html").read_bytes() == (tmp_path / "cluster.html").read_bytes()
-
-
-class EndlessNoise(dict):
-    """Pictures that cannot be compressed."""
-
-    def get(self, item):
-        return np.random.default_rng(0).integers(0, 256, (160, 160, 3), np.uint8)
-
-
-@pytest.mark.slow
-def test_a_million_items_stay_under_ten_megabytes(page_of, tmp_path):
-    n = 1_000_000
-    triplets = (
-        np.arange(3 * n)[:, None] + np.random.default_rng(0).integers(1, n // 4, (3 * n, 3)).cumsum(axis=1)
-    ) % n
-    page = page_of(Comparisons.from_array(triplets, "triplet", items=pd.RangeIndex(n)), images=EndlessNoise())
-    assert (tmp_path / "report.html").stat().st_size < 10_000_000
-    assert re.search(r"Showing 2,0\d\d of 1,000,000 items", text(page))
-    assert "only the rows near each end have pictures" in text(page)
-
-
-@pytest.mark.slow
-def test_long_names_with_a_tree_a_map_and_pictures_stay_under_ten_megabytes(page_of, tmp_path):
-    names = [f"{number:04}{'&' * 300}" for number in range(4000)]
-    points = pd.DataFrame(np.random.default_rng(0).random((4000, 2)) * (1.5, 1), index=names)
-    tree = dcomp.Tree(linkage(points), names)
-    page = page_of(
-        answers_on(names, n_questions=100_000), images=EndlessNoise(), tree=tree, coordinates=points
-    )
-    assert (tmp_path / "report.html").stat().st_size < 10_000_000
-    assert "summarised as 48 subtrees" in text(page)
-    assert "a sample of 3,000 of the 4,000 items" in text(page)
-
-
-def test_names_a_much_repeated_question(page_of):
-    rows = dcomp.oracles.Points(np.arange(12.0) ** 1.5).sample("triplet", share=1).to_array().tolist()
-    assert "much repeated" not in text(part(page_of(Comparisons.from_array(rows, "triplet")), "quality"))
-    page = page_of(Comparisons.from_array(rows + 200 * [[0, 4, 7]], "triplet"))
-    assert "whether 0 is more like 4 or 7 has 201 votes" in text(part(page, "quality"))
+def test_the_same_answers_give_the_same_bytes_in_any_order_and_on_a_cluster(answers, made, client):
+    reversed_table = Comparisons.from_frame(answers.to_frame().compute()[::-1], "triplet", npartitions=5)
+    with pytest.warns(DcompWarning, match="No image"):
+        again = dcomp.report(reversed_table, title=AWKWARD[0], images=IMAGES)
+    assert again._content == made[1].read_bytes()

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from dcomp.cli.display import note
+from dcomp.cli.flags import with_flags
 from dcomp.cli.options import with_source
 from dcomp.errors import name_some
 from dcomp.workflows.answers import AnswerSource
@@ -10,6 +11,7 @@ from dcomp.workflows.answers import AnswerSource
 
 @with_source
 def command(
+    context: typer.Context,
     source: AnswerSource,
     out: Annotated[str, typer.Option(metavar="FILE.html", help="Where to write the page.")],
     images: Annotated[
@@ -24,13 +26,40 @@ def command(
         str | None,
         typer.Option(metavar="FILE", help="Show this result of dcomp embed instead of fitting a map."),
     ] = None,
+    space: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.space", help="Use this result of dcomp fit instead of fitting a space."),
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Also show whether this column's values differ.")
+    ] = None,
+    via: Annotated[
+        str,
+        typer.Option(
+            metavar="WAY", help="For the scores. answers: count them. space: score that. auto: choose."
+        ),
+    ] = "answers",
+    resamples: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, help="Resamples for the branches' support. By default up to 20."),
+    ] = None,
 ) -> None:
-    """Write one HTML page with the data's quality, scores, a tree and a map."""
+    """Write one HTML page with a verdict on the answers, scores, groups, a map and a tree."""
     from dcomp.workflows.report import report
 
     # Reports get passed on, and the rest of a URL can hold credentials.
     names = [url.partition("?")[0].rstrip("/").rpartition("/")[2].rpartition("@")[2] for url in source.urls]
     report(
-        source, out=out, images=images, title=title or name_some(names, 2), tree=tree, coordinates=coordinates
+        source,
+        out=out,
+        images=images,
+        title=title or name_some(names, 2),
+        tree=tree,
+        coordinates=coordinates,
+        space=space,
+        by=by,
+        via=via,
+        resamples=resamples,
+        spell=lambda message: with_flags(message, context),
     )
     note(f"Wrote {out}.")

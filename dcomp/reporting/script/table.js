@@ -1,0 +1,119 @@
+/** A table that sorts, searches and scrolls. That of the items also follows the selection. */
+
+import { column, range, rowCount } from "./data.js";
+import { find, html, onKeys } from "./dom.js";
+import { Scroller } from "./scroller.js";
+import { matches, sortedRows } from "./search.js";
+import { TableRows } from "./table_rows.js";
+import { counted, whole } from "./wording.js";
+
+const HEADER = 36;
+
+export class Table {
+  #body = html("tbody");
+  #wanted = "";
+
+  /**
+   * @param {HTMLElement} element
+   * @param {import("./data.js").Sheet} sheet
+   * @param {import("./items.js").Items} items
+   */
+  constructor(element, sheet, items) {
+    this.sheet = sheet;
+    this.items = items;
+    this.rows = new TableRows(sheet, items);
+    this.names = sheet.columns[0].values.map((name) => `${name}`.toLowerCase());
+    const places = column(sheet, "place");
+    this.sorted = places.length ? sortedRows(places, 1) : range(rowCount(sheet));
+    /** The rows that the search lets through. */
+    this.order = this.sorted;
+
+    const frame = find(".scroll", HTMLElement, element);
+    const pitch = this.rows.ofItems && items.hasPictures ? 44 : 30;
+    this.head = this.rows.head((shown) => this.#sortButton(shown));
+    this.table = html("table", { style: `--pitch:${pitch}px` }, this.head, this.#body);
+    this.sheetOfRows = html("div", {}, this.table);
+    frame.append(this.sheetOfRows);
+    this.scroller = new Scroller(frame, pitch, HEADER, () => this.#draw());
+    this.scroller.show(this.order.length, 0);
+    find(".printed", HTMLElement, element).append(this.rows.printed(this.sorted));
+
+    const search = element.querySelector("input");
+    if (search) this.#startSearch(search, find("[role=status]", HTMLElement, element));
+    if (this.rows.ofItems) this.#followSelection(frame);
+  }
+
+  #draw() {
+    const { first, last, pitch, count } = this.scroller;
+    const rows = this.order.slice(first, last).map((row, at) => {
+      const element = this.rows.row(row);
+      element.ariaRowIndex = `${first + at + 2}`;
+      if (this.rows.ofItems && row === this.items.selected) element.ariaCurrent = "true";
+      return element;
+    });
+    this.#body.replaceChildren(...rows);
+    this.table.ariaRowCount = `${count + 1}`;
+    this.sheetOfRows.style.cssText = `height:${HEADER + count * pitch}px;padding-top:${first * pitch}px`;
+  }
+
+  #filter() {
+    this.order = this.#wanted ? matches(this.names, this.sorted, this.#wanted) : this.sorted;
+    this.scroller.show(this.order.length, 0);
+  }
+
+  /** @param {import("./data.js").Shown} shown */
+  #sortButton({ heading, name, format }) {
+    const button = html("button", { type: "button" }, heading);
+    button.addEventListener("click", () => {
+      const cell = button.closest("th");
+      const direction = cell?.ariaSort === "ascending" ? -1 : 1;
+      for (const other of this.head.querySelectorAll("th")) other.ariaSort = null;
+      if (cell) cell.ariaSort = direction > 0 ? "ascending" : "descending";
+      // Items are stored in the order of their ids.
+      this.sorted = sortedRows(format === "item" ? range(this.names.length) : column(this.sheet, name), direction);
+      this.#filter();
+    });
+    return button;
+  }
+
+  /**
+   * @param {HTMLInputElement} input
+   * @param {HTMLElement} status
+   */
+  #startSearch(input, status) {
+    const selectFirst = () => this.rows.ofItems && this.order.length > 0 && this.items.select(this.order[0]);
+    input.addEventListener("input", () => {
+      this.#wanted = input.value.trim().toLowerCase();
+      this.#filter();
+      status.textContent = this.#wanted && `${whole(this.order.length)} of ${counted(this.names.length, "row")}`;
+      if (this.#wanted && (this.order.length === 1 || this.names[this.order[0]] === this.#wanted)) selectFirst();
+    });
+    input.addEventListener("keydown", ({ key }) => key === "Enter" && selectFirst());
+    if (!this.rows.ofItems) return;
+    this.items.onSelect(() => {
+      // An item that was selected elsewhere must be in the table too.
+      if (this.items.selected < 0 || this.names[this.items.selected].includes(this.#wanted)) return;
+      input.value = status.textContent = this.#wanted = "";
+      this.order = this.sorted;
+    });
+  }
+
+  /** @param {HTMLElement} frame */
+  #followSelection(frame) {
+    const { items, scroller } = this;
+    items.onSelect(() => scroller.show(this.order.length, this.order.indexOf(items.selected)));
+    /** @param {number} rows */
+    const step = (rows) => {
+      const wanted = this.order.indexOf(items.selected) + rows;
+      if (this.order.length) items.select(this.order[Math.min(Math.max(wanted, 0), this.order.length - 1)]);
+    };
+    onKeys(frame, {
+      ArrowDown: () => step(1),
+      ArrowUp: () => step(-1),
+      PageDown: () => step(scroller.rowsInView),
+      PageUp: () => step(-scroller.rowsInView),
+      Home: () => step(-Infinity),
+      End: () => step(Infinity),
+    });
+  }
+}
