@@ -6,6 +6,7 @@ from .boosting.estimator import TripletBoost as TripletBoost
 from .design.front import ask as ask
 from .design.loop import collect as collect
 from .design.planning import plan as plan
+from .differences.front import compare as compare
 from .embedding.estimator import Embedding as Embedding
 from .errors import DcompError as DcompError
 from .errors import DcompWarning as DcompWarning

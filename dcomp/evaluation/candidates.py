@@ -17,6 +17,8 @@ from dcomp.hierarchy.tree import Tree
 from dcomp.oracles.active import Active
 from dcomp.oracles.base import MetricOracle, Oracle, as_matrix, refuse_cells
 from dcomp.oracles.points import distances_of_pairs
+from dcomp.space.personal import PersonalPredictor
+from dcomp.table.base import Table
 from dcomp.table.block import Codes
 from dcomp.table.ids import codes_of, index_for
 from dcomp.table.question_sample import QuestionSample
@@ -37,6 +39,8 @@ class Candidate:
         probabilities: a space's chance that each option is picked as the nearest, or as the `farthest`.
         fitted_to: the questions that a space was fitted to.
         features: by code, the features as they were given.
+        for_table: for a space, gives what predicts a table with its terms, or None.
+        personal: that result. It takes the place of `probabilities`.
     """
 
     judged_by: str
@@ -45,6 +49,8 @@ class Candidate:
     probabilities: Callable[..., Floats] | None = None
     fitted_to: QuestionSample | None = None
     features: Floats | None = None
+    for_table: Callable[[Table], PersonalPredictor | None] | None = None
+    personal: PersonalPredictor | None = None
 
 
 def as_candidate(name: object, given: Any, items: pd.Index) -> Candidate:
@@ -59,7 +65,15 @@ def _candidate(given: Any, items: pd.Index) -> Candidate:
     if hasattr(given, "_predictor"):
         _fitted(given, "embedding_")
         predictor = given._predictor(items)
-        return Candidate("probability", predictor.known, None, predictor.probabilities, given._questions)
+        for_table = getattr(given, "_personal", None)
+        return Candidate(
+            "probability",
+            predictor.known,
+            None,
+            predictor.probabilities,
+            given._questions,
+            for_table=for_table,
+        )
     if isinstance(given, Embedding):
         coordinates = _fitted(given, "embedding_")
         return _from_points("distance", coordinates.to_numpy(), codes_of(coordinates.index, items))

@@ -4,10 +4,13 @@ import math
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
@@ -18,11 +21,11 @@ from dcomp.quality.ceiling import majorities
 from dcomp.runtime.tasks import tree_reduce
 from dcomp.storage.shared import Shared
 from dcomp.table.base import Table
-from dcomp.table.block import Block
-from dcomp.table.graph import map_blocks, question_columns
+from dcomp.table.block import Block, Codes
+from dcomp.table.graph import map_blocks, stored_columns
 from dcomp.table.kinds import TRIAL
 from dcomp.table.question_sample import id_hashes, lasting_hashes
-from dcomp.table.questions import Hashes, picked_first, questions_of
+from dcomp.table.questions import Hashes, combined, picked_first, questions_of, trial_keys
 from dcomp.table.shuffle import shuffled
 from dcomp.table.tally import number_groups
 from dcomp.table.trials import Trials, as_asked, share_predicted, trials_of
@@ -60,9 +63,14 @@ class _Setup(NamedTuple):
 
 def totals_of(table: Table, candidates: Sequence[Candidate], baseline: int) -> Delayed:
     """The `Totals` over the trials whose items every candidate has. A reweighted one follows its features."""
-    table = shuffled(as_asked(table))
+    candidates = [
+        replace(each, for_table=None, personal=each.for_table(table)) if each.for_table else each
+        for each in candidates
+    ]
+    columns = {name for each in candidates if each.personal for name in each.personal.carried}
+    table = shuffled(as_asked(table, columns))
     setup = Shared(_Setup(table.kind, candidates, baseline, id_hashes(table.items))).node()
-    parts = map_blocks(table, "predict-answers", _block_totals, setup, carried=question_columns(table))
+    parts = map_blocks(table, "predict-answers", _block_totals, setup, carried=stored_columns(table))
     return tree_reduce("sum-predictions", _added, parts)
 
 
@@ -79,16 +87,54 @@ def _added(parts: list[Totals]) -> Totals:
 
 def _block_totals(block: Block, setup: _Setup) -> Totals:
     block = block.take(block.votes > 0)
+    known = np.logical_and.reduce([candidate.known for candidate in setup.candidates])
+    personal = {
+        number: _personal_sums(block, candidate, known, setup)
+        for number, candidate in enumerate(setup.candidates)
+        if candidate.personal
+    }
     if TRIAL not in block.carried:
         block = _distinct_answers(block, setup.kind)
     hashes, totals = lasting_hashes(block, setup.kind, setup.id_hashes), Totals()
-    known = np.logical_and.reduce([candidate.known for candidate in setup.candidates])
     for trials in trials_of(block, setup.kind):
         judged = trials.among(known)
         totals.sums["left_out"] += sum(trials.votes.tolist()) - sum(judged.votes.tolist())
         if len(judged.votes):
-            _add_trials(totals, judged, hashes[judged.rows], setup)
+            ready = {number: by_form[_form(judged)] for number, by_form in personal.items()}
+            _add_trials(totals, judged, hashes[judged.rows], setup, ready)
     return totals
+
+
+def _form(trials: Trials) -> tuple[int, int, bool]:
+    return trials.first.shape[1], trials.n_picks, trials.ranked
+
+
+def _personal_sums(
+    block: Block, candidate: Candidate, known: NDArray[np.bool_], setup: _Setup
+) -> dict[tuple[int, int, bool], dict[str, Floats]]:
+    """For each form of trial, the measures summed by question. Equal answers of different raters stay apart."""
+    assert candidate.personal is not None
+    judges, hashes = candidate.personal.judges(block), lasting_hashes(block, setup.kind, setup.id_hashes)
+    if TRIAL in block.carried:
+        keys = combined(trial_keys(block).view(np.uint64), *judges.T).view(np.int64)
+        block = Block(block.codes, block.counts, {TRIAL: pa.array(keys)})
+    else:
+        block = Block(picked_first(*questions_of(block, setup.kind), setup.kind), block.counts)
+    found = {}
+    for trials in (each.among(known) for each in trials_of(block, setup.kind)):
+        if len(trials.votes):
+            question = np.unique(hashes[trials.rows], return_inverse=True)[1]
+            found[_form(trials)] = {
+                name: _in_order_by_question(question, trials.votes * each)
+                for name, each in _measures(candidate, trials, judges).items()
+            }
+    return found
+
+
+def _in_order_by_question(question: NDArray[np.intp], values: Floats) -> Floats:
+    """Added in order of size, so that the order of the rows does not change how they are rounded."""
+    order = np.argsort(values)
+    return _by_question(question[order], values[order])
 
 
 def _distinct_answers(block: Block, kind: str) -> Block:
@@ -100,8 +146,10 @@ def _distinct_answers(block: Block, kind: str) -> Block:
     return Block(picked_first([column[rows] for column in items], option[rows], kind), votes)
 
 
-def _add_trials(totals: Totals, trials: Trials, hashes: Hashes, setup: _Setup) -> None:
-    """No two of the trials are the same answer to the same question."""
+def _add_trials(
+    totals: Totals, trials: Trials, hashes: Hashes, setup: _Setup, ready: dict[int, dict[str, Floats]]
+) -> None:
+    """No two of the trials are the same answer to the same question. Some candidates' sums are `ready`."""
     questions, question = np.unique(hashes, return_inverse=True)
     votes = trials.votes.astype(np.float64)
     asked = _by_question(question, votes)
@@ -120,14 +168,15 @@ def _add_trials(totals: Totals, trials: Trials, hashes: Hashes, setup: _Setup) -
     }
     totals.add_sums(sums)
 
-    def sums_of(candidate: Candidate) -> dict[str, Floats]:
-        return {
-            name: _by_question(question, votes * each) for name, each in _measures(candidate, trials).items()
-        }
+    def sums_of(number: int) -> dict[str, Floats]:
+        if number in ready:
+            return ready[number]
+        measures = _measures(setup.candidates[number], trials)
+        return {name: _by_question(question, votes * each) for name, each in measures.items()}
 
-    before = baseline = sums_of(setup.candidates[setup.baseline])
+    before = baseline = sums_of(setup.baseline)
     for number, candidate in enumerate(setup.candidates):
-        own = baseline if number == setup.baseline else sums_of(candidate)
+        own = baseline if number == setup.baseline else sums_of(number)
         for name, values in own.items():
             totals.add_moments((name, number), Moments.of(values, asked))
             if name in baseline and own is not baseline:
@@ -155,25 +204,28 @@ def _by_item(trials: Trials, question: NDArray[np.intp], values: list[Floats], n
     return np.array([np.bincount(items[rows, columns], each[rows], n_items) for each in rounded], float)
 
 
-def _measures(candidate: Candidate, trials: Trials) -> dict[str, Floats]:
+def _measures(candidate: Candidate, trials: Trials, judges: Codes | None = None) -> dict[str, Floats]:
     """Each trial's accuracy, and its log loss if the candidate gives probabilities."""
     step = max(1, _OPTIONS_AT_ONCE // trials.first.shape[1])
     parts = [
-        dict(_measure_some(candidate, trials.take(slice(start, start + step))))
+        dict(_measure_some(candidate, trials.take(slice(start, start + step)), judges))
         for start in range(0, len(trials.votes), step)
     ]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _measure_some(candidate: Candidate, trials: Trials) -> Iterator[tuple[str, Floats]]:
+def _measure_some(candidate: Candidate, trials: Trials, judges: Codes | None) -> Iterator[tuple[str, Floats]]:
     if candidate.distances is not None:
         yield "accuracy", share_predicted(trials, -candidate.distances(trials.first, trials.second))
         return
-    assert candidate.probabilities is not None
-    of_first_pick = candidate.probabilities(trials.first, trials.second, farthest=trials.farthest)
+    probabilities = candidate.probabilities
+    if candidate.personal is not None and judges is not None:
+        probabilities = partial(candidate.personal.probabilities, judges=judges[trials.rows])
+    assert probabilities is not None
+    of_first_pick = probabilities(trials.first, trials.second, farthest=trials.farthest)
     yield "accuracy", share_predicted(trials._replace(farthest=False), of_first_pick)
     if trials.ranked or trials.n_picks <= MOST_UNRANKED_PICKS:
-        probability = _probability_of_picks(candidate.probabilities, trials, of_first_pick)
+        probability = _probability_of_picks(probabilities, trials, of_first_pick)
         yield "log_loss", -np.log(np.maximum(probability, np.finfo(np.float64).tiny))
 
 

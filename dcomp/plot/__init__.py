@@ -4,6 +4,7 @@ Without `ax`, a plot makes a figure of a size that suits it. Needs the `plot` ex
 """
 
 from dcomp.plot.curves import learning_curve
+from dcomp.plot.differences import dimension_weights, moved_items, prediction_matrix
 from dcomp.plot.maps import embedding, score_map
 from dcomp.plot.plans import plan
 from dcomp.plot.scores import gallery, ranked_scores, score_histogram
@@ -12,11 +13,14 @@ from dcomp.plot.trees import dendrogram, similarity_matrix
 
 __all__ = [
     "dendrogram",
+    "dimension_weights",
     "dimensions",
     "embedding",
     "gallery",
     "learning_curve",
+    "moved_items",
     "plan",
+    "prediction_matrix",
     "ranked_scores",
     "score_histogram",
     "score_map",

@@ -25,10 +25,14 @@ from dcomp.space.features import all_items, check_match, feature_tables
 from dcomp.space.model import Model, read_model, write_model
 from dcomp.space.neighbours import nearest
 from dcomp.space.oracle import Coordinates
+from dcomp.space.personal import PersonalPredictor, points_of
 from dcomp.space.prediction import Predictor
 from dcomp.space.probabilities import row_probabilities
 from dcomp.space.search import Settings
+from dcomp.space.term_fitting import units_by, with_terms
+from dcomp.space.terms import values_and_items
 from dcomp.storage.files import StorageOptions, Url
+from dcomp.table.base import Table
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
 from dcomp.table.purposes import NO_RANDOM_SHARE, lacks_random_share, without_shared
@@ -57,6 +61,8 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         nonnegative: fit sparse dimensions without negative values, which can be read one by one. They use the
             dot product, as in SPoSE (Hebart et al., 2020).
         prior_weight: the strength of the regularisation. 1 is plain variational Bayes.
+        by: a carried column, such as "rater". Each of its values then gets terms of its own: weights on the
+            dimensions, and offsets for items. They are shrunk toward the common space.
         warm_start: make `fit` go on from the fitted model. There may be new answers and new items.
         random_state: the seed. None takes a fresh one.
 
@@ -72,6 +78,9 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         n_answers_: the answers about each item that the fit used. A question counts at most 16 times.
         well_answered_: whether an item has enough of them to be called similar to another, or typical.
         dimensions_: each dimension's share of the variance, and for non-negative ones their stability.
+        weights_: each value's weight on each dimension, where 1 is the common one. None without `by`.
+        offsets_: by value and item, how far that value sees the item from its common place. It lists only those
+            that the answers support. None without `by`.
     """
 
     def __init__(
@@ -81,6 +90,7 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         similarity: str = "auto",
         nonnegative: bool = False,
         prior_weight: float | None = None,
+        by: str | None = None,
         warm_start: bool = False,
         random_state: int | None = 0,
     ) -> None:
@@ -88,6 +98,7 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         self.similarity = similarity
         self.nonnegative = nonnegative
         self.prior_weight = prior_weight
+        self.by = by
         self.warm_start = warm_start
         self.random_state = random_state
 
@@ -114,9 +125,20 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         table, tables = without_shared(as_asked(answers)), feature_tables(features)
         check_match(tables, table.items)
         earlier = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
+        units = None if self.by is None else units_by(table, self.by)
         # BLAS threads would spin beside Dask's, and round their sums by their number.
         with threadpool_limits(1, "blas"):
-            self._take(fitting.fit(table, tables, settings, seed, earlier, checkpoint, storage_options))
+            model = fitting.fit(
+                table,
+                tables,
+                settings,
+                seed,
+                earlier,
+                checkpoint,
+                storage_options,
+                for_terms=units is not None,
+            )
+            self._take(model if units is None else with_terms(model, table, units, seed))
         if lacks_random_share(table):
             warn(NO_RANDOM_SHARE)
         if not self.found_signal_:
@@ -142,10 +164,21 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
     def predict_proba(self, answers: Comparisons) -> "dd.Series":
         """The probability of each row's own answer, as a lazy Dask Series in the rows' order.
 
-        A rater whom the space knows gets their own lapse rate. A row with an unknown item gets NaN.
+        A rater whom the space knows gets their own lapse rate, and a value of `by` its own terms. A row with an
+        unknown item gets NaN.
         """
         check_type(answers, Comparisons, "a table of comparisons")
         return row_probabilities(self._model, answers)
+
+    def embedding_for(self, value: Any) -> pd.DataFrame:
+        """The coordinates as one value of `by` sees them: with its offsets, times the roots of its weights."""
+        if (terms := self._model.terms) is None:
+            raise InputError("This space is the same for everyone. Fit one with `by=`.")
+        (code,) = codes_of(terms.values, [value])
+        if code < 0:
+            raise InputError(f'The space knows no {terms.column} "{value}", only {name_some(terms.values)}.')
+        points = points_of(self._model.means, terms, code, self.dimensions_["share"].to_numpy())
+        return pd.DataFrame(points, self.items, self._dimension_names)
 
     def similar(self, items: Any = None, top: int = 10, *, min_answers: float | None = None) -> pd.DataFrame:
         """The items most similar to each of `items`, by default to every item.
@@ -223,6 +256,23 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         return pd.DataFrame(
             np.sqrt(self._model.widened_variances(), dtype=float), self.items, self._dimension_names
         )
+
+    @property
+    def weights_(self) -> pd.DataFrame | None:
+        if (terms := self._model.terms) is None:
+            return None
+        weights = terms.weights(self.dimensions_["share"].to_numpy())
+        return pd.DataFrame(weights, terms.values, self._dimension_names)
+
+    @property
+    def offsets_(self) -> pd.DataFrame | None:
+        if (terms := self._model.terms) is None:
+            return None
+        values, items = values_and_items(terms.keys)
+        index = pd.MultiIndex.from_arrays(
+            [terms.values[values], self.items[items]], names=[terms.column, "item"]
+        )
+        return pd.DataFrame(terms.offsets.astype(float), index, self._dimension_names)
 
     @property
     def n_answers_(self) -> pd.Series:
@@ -388,7 +438,17 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         if self.raters_ is not None:
             lapses = self.raters_["lapse"]
             facts["lapse rate"] += f" ({lapses.min():.1%} to {lapses.max():.1%} among {len(lapses):,} raters)"
+        if (terms := model.terms) is not None:
+            n_moved = len(np.unique(values_and_items(terms.keys)[1]))
+            facts["terms"] = (
+                f"weights for {len(terms.values):,} values of {terms.column}, and offsets for "
+                f"{counted(n_moved, 'item')}; held-out figures are without them"
+            )
         return facts
+
+    def _personal(self, answers: Table) -> PersonalPredictor | None:
+        """What predicts this table with the terms. None if there are none, or if it lacks their column."""
+        return PersonalPredictor.of(self._model, answers)
 
     def _predictor(self, items: pd.Index) -> Predictor:
         return self._model.predictor(items)

@@ -54,8 +54,14 @@ def fit(
     earlier: Model | None,
     checkpoint_url: Url | None,
     storage_options: StorageOptions,
+    *,
+    for_terms: bool = False,
 ) -> Model:
-    """The model of a table in the kind that was asked, with the items of the table and of the features."""
+    """The model of a table in the kind that was asked, with the items of the table and of the features.
+
+    It has no terms. `for_terms` says that they will follow, which takes all the answers.
+    """
+    earlier = None if earlier is None else replace(earlier, terms=None)
     room = most_dimensions(len(table.items), settings)
     items = all_items([table.items, *(each.items for each in features)])
     questions = compute(sample_questions(table), "Sampling questions")
@@ -65,7 +71,7 @@ def fit(
         fingerprint = _fingerprint(dataset, features, settings, seed, earlier) if checkpoint_url else ""
         checkpoint = Checkpoint(fingerprint, checkpoint_url, storage_options)
         if earlier is not None and earlier.found_signal and _only_adds(earlier.questions, questions):
-            _check_update(earlier, settings, features)
+            _check_update(earlier, settings, features, for_terms)
             model = placing.with_items(earlier, all_items([earlier.items, items]), features)
             model = placing.updated(model, dataset, table.items, seed, checkpoint, only_new=False)
             return replace(
@@ -130,6 +136,16 @@ def refit(earlier: Model, trainer: Trainer, answered: pd.Index, features: Sequen
     return Outcome(state, earlier.judgement, stability)
 
 
+def refitted(earlier: Model, table: Comparisons, seed: int) -> Model:
+    """The earlier model's settings, fitted to this table alone."""
+    with prepared(table, seed) as dataset:
+        answered = table.items[dataset.answered]
+        context = Context(seed, dataset.rater_answers, precision_limits(dataset.counts[:, 0]))
+        trainer = Trainer(dataset, context, Checkpoint())
+        model = _model(refit(earlier, trainer, answered, []), trainer, answered, earlier.questions)
+    return placing.with_items(model, earlier.items, [])
+
+
 def _only_adds(earlier: QuestionSample, now: QuestionSample) -> bool:
     """Whether most questions of each table are missing from the other. Then the new one is an addition."""
     # A sample holds all of its table's hashes up to a bound.
@@ -143,11 +159,13 @@ def _same_settings(earlier: Model, settings: Settings) -> bool:
     return all(wanted in (None, found) for wanted, found in zip(settings, fitted, strict=True))
 
 
-def _check_update(earlier: Model, settings: Settings, features: Sequence[FeatureTable]) -> None:
-    if not _same_settings(earlier, settings) or (features and earlier.regression is None):
+def _check_update(
+    earlier: Model, settings: Settings, features: Sequence[FeatureTable], for_terms: bool
+) -> None:
+    if for_terms or not _same_settings(earlier, settings) or (features and earlier.regression is None):
         raise InputError(
             "This table lacks most of the answers that the space was fitted to. A warm start can add it, but "
-            "cannot then change the settings or take up features. Give all the answers, old and new."
+            "cannot then change the settings or take up features or `by=`. Give all the answers, old and new."
         )
 
 

@@ -15,6 +15,8 @@ from dcomp.space.lanes import Floats, widened
 from dcomp.space.likelihood import Doubles
 from dcomp.space.prediction import Link, Predictor
 from dcomp.space.state import PLAIN
+from dcomp.space.term_kernels import FIRST_WEIGHT
+from dcomp.space.terms import Terms, values_and_items
 from dcomp.space.validation import Judgement
 from dcomp.storage.array_files import Arrays
 from dcomp.storage.files import StorageOptions, Url
@@ -38,6 +40,7 @@ class Model:
         searched_answers: the size of the table on which the settings were chosen.
         start: "searched", or after a warm start "refitted" to a whole table, or "added" to by new answers.
         stability: of each non-negative dimension.
+        terms: how the values of a column depart from all this.
     """
 
     items: pd.Index
@@ -58,6 +61,7 @@ class Model:
     start: str = "searched"
     stability: Doubles | None = None
     regression: Regression | None = None
+    terms: Terms | None = None
 
     @property
     def n_components(self) -> int:
@@ -96,6 +100,7 @@ class Model:
 
 _ARRAYS = ("means", "variances", "counts", "centre", "spreads", "rater_counts", "stability")
 _NUMBERS = ("prior_weight", "lapse", "searched_answers")
+_TERM_ARRAYS = ("logs", "keys", "offsets")
 _REGRESSION_ARRAYS = [field.name for field in dataclasses.fields(Regression) if field.name != "columns"]
 
 
@@ -114,6 +119,9 @@ def write_model(model: Model, parameters: dict[str, Any], url: Url, storage_opti
     arrays["questions"] = model.questions.hashes
     if model.regression is not None:
         arrays |= {f"features_{name}": getattr(model.regression, name) for name in _REGRESSION_ARRAYS}
+    if (terms := model.terms) is not None:
+        header["terms"] = {"column": terms.column, "values": [str(value) for value in terms.values]}
+        arrays |= {f"terms_{name}": getattr(terms, name) for name in _TERM_ARRAYS}
     write_archive(SPACE, header, arrays, url, storage_options)
 
 
@@ -130,6 +138,10 @@ def _model(header: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[str, Any
         )
     fields: dict[str, Any] = {name: arrays[name] for name in _ARRAYS if name in arrays}
     fields |= {name: float(header[name]) for name in _NUMBERS}
+    if named := header.get("terms"):
+        own = (arrays[f"terms_{name}"] for name in _TERM_ARRAYS)
+        column = str(named["column"])
+        fields["terms"] = Terms(column, _ids(named["values"]).rename(column), *own)
     model = Model(
         items=_ids(header["items"]),
         raters=_ids(header["raters"]),
@@ -180,5 +192,15 @@ def _check_shapes(model: Model) -> None:
             (regression.coefficients, (n_landmarks, n_components)),
             (regression.intercept, (n_components,)),
         ]
+    if (terms := model.terms) is not None:
+        shapes += [
+            (terms.logs, (len(terms.values), FIRST_WEIGHT + n_components)),
+            (terms.keys, (len(terms.offsets),)),
+            (terms.offsets, (len(terms.keys), n_components)),
+        ]
+        values, items = values_and_items(terms.keys)
+        inside = (values >= 0) & (values < len(terms.values)) & (items < n_items)
+        if terms.keys.dtype != np.uint64 or not inside.all() or (terms.keys[1:] <= terms.keys[:-1]).any():
+            raise ValueError("its offsets are not those of its items")
     if any(array.shape != shape or not np.isfinite(array).all() for array, shape in shapes):
         raise ValueError("its arrays do not fit its header")

@@ -38,7 +38,8 @@ def with_items(model: Model, items: pd.Index, features: Sequence[FeatureTable]) 
         has, predicted = model.regression.predict(features, items[unanswered])
         means[unanswered[has]] = np.maximum(predicted, 0) if model.nonnegative else predicted
         variances[unanswered[has]] = model.spreads[FEATURED]
-    return replace(model, items=items, means=means, variances=variances, counts=counts)
+    terms = None if model.terms is None else model.terms.recoded(old)
+    return replace(model, items=items, means=means, variances=variances, counts=counts, terms=terms)
 
 
 def about(table: Comparisons, wanted: NDArray[np.bool_]) -> Comparisons:

@@ -29,6 +29,16 @@ class Link(NamedTuple):
 
 def option_scores(codes: Codes, pairs: Codes, means: Floats, variances: Floats, link: Link) -> Doubles:
     """The logarithm of the odds that a pair is picked as the nearest, by option and row. NaN if it lacks an item."""
+    scores, factors = scores_and_factors(codes, pairs, means, variances, link)
+    return np.asarray(scores * factors)
+
+
+def scores_and_factors(
+    codes: Codes, pairs: Codes, means: Floats, variances: Floats, link: Link
+) -> tuple[Doubles, Doubles]:
+    """The expected similarities by option and row, and each row's factor for its doubt and the sharpness."""
+    # Copies that arrive from another process may be read-only, and numba would compile again for them.
+    means, variances = (np.require(each, requirements="W") for each in (means, variances))
     moments = pair_moments(frozen(codes, np.int32), frozen(pairs, np.int32), means, variances, link.dot)
     values, varying = (each.astype(float) for each in moments)
     if link.dot:
@@ -39,7 +49,7 @@ def option_scores(codes: Codes, pairs: Codes, means: Floats, variances: Floats, 
         varying *= np.square(link.gain * raised / (values + SOFTENING))
     offered = ~np.isnan(varying)
     doubt = np.sum(varying, axis=0, where=offered) / np.maximum(offered.sum(axis=0), 1)
-    return np.asarray(scores * (link.sharpness / np.sqrt(1 + _MODERATION * doubt)))
+    return scores, link.sharpness / np.sqrt(1 + _MODERATION * doubt)
 
 
 def softmax(scores: Doubles) -> Doubles:
@@ -61,6 +71,11 @@ class Predictor:
     def known(self) -> NDArray[np.bool_]:
         return self.rows >= 0
 
+    def codes_and_pairs(self, first: NDArray[Any], second: NDArray[Any]) -> tuple[Codes, Codes]:
+        """Options as `Choices` has them."""
+        pairs = np.arange(2 * first.shape[1], dtype=np.int32).reshape(2, -1).T
+        return self.rows[np.concatenate([first, second], axis=1)], pairs
+
     def probabilities(
         self,
         first: NDArray[Any],
@@ -74,11 +89,7 @@ class Predictor:
         A row with an unknown item is NaN. `lapses` gives each row a lapse rate in place of the common one.
         """
         n_options = first.shape[1]
-        codes = self.rows[np.concatenate([first, second], axis=1)]
-        pairs = np.arange(2 * n_options, dtype=np.int32).reshape(2, n_options).T
-        # Copies that arrive from another process may be read-only, and numba would compile again for them.
-        means, variances = (np.require(each, requirements="W") for each in (self.means, self.variances))
-        scores = option_scores(codes, pairs, means, variances, self.link)
+        scores = option_scores(*self.codes_and_pairs(first, second), self.means, self.variances, self.link)
         scores[:, np.isnan(scores).any(axis=0)] = np.nan
         lapse = self.lapse if lapses is None else lapses
         with np.errstate(invalid="ignore"):

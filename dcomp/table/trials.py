@@ -5,6 +5,7 @@ most-central offer the three pairs of their items: to name the odd one is to pic
 the centre is to pick the farthest. "Pick k of n" offers the anchor paired with each of n items.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -62,10 +63,10 @@ class Trials(NamedTuple):
         )
 
 
-def as_asked(table: AnyTable) -> AnyTable:
-    """The table in the kind that was asked, without the user's carried columns."""
+def as_asked(table: AnyTable, keep: Collection[str] = ()) -> AnyTable:
+    """The table in the kind that was asked, without the user's carried columns but those to `keep`."""
     bare = with_partitions(table, table.partitions, table.known_rows)
-    bare.schema = pa.schema([])
+    bare.schema = pa.schema([field for field in table.schema if field.name in keep])
     return converted(bare, "triplet" if table.asked == CHOICES else table.asked)
 
 

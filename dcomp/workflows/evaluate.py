@@ -1,6 +1,7 @@
 """How well spaces, features, coordinates and trees from files predict a table's answers."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -13,6 +14,7 @@ from dcomp.io.features import read_features
 from dcomp.io.writers import write_frame
 from dcomp.oracles.points import Points
 from dcomp.space.estimator import Space
+from dcomp.table.comparisons import Comparisons
 from dcomp.workflows.answers import AnswerSource
 from dcomp.workflows.files import check_outputs
 
@@ -41,7 +43,7 @@ def evaluate(
     check_outputs(reads=[*source.urls, *urls], tables=[out], storage_options=storage_options)
     spaces = {name: Space.load(url, storage_options=storage_options) for name, url in space.items()}
     trees = {name: Tree.load(url, storage_options=storage_options) for name, url in tree.items()}
-    answers = source.open_table()
+    answers = _with_columns_of_terms(source, spaces.values())
 
     def read(url: str) -> pd.DataFrame:
         return read_features(url, answers.items, source.side_options)
@@ -54,3 +56,11 @@ def evaluate(
     if out is not None:
         write_frame(result, out, storage_options=storage_options)
     return result
+
+
+def _with_columns_of_terms(source: AnswerSource, spaces: Iterable[Space]) -> Comparisons:
+    """Answers that lack such a column can still be predicted, by the common space."""
+    if columns := [space.by for space in spaces if space.by is not None]:
+        with contextlib.suppress(InputError):
+            return source.carrying(columns).open_table()
+    return source.open_table()

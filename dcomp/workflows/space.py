@@ -15,6 +15,7 @@ from dcomp.io.options import ReadOptions
 from dcomp.io.writers import write_frame
 from dcomp.space.estimator import Space
 from dcomp.space.features import all_items
+from dcomp.table.kinds import RATER, fold
 from dcomp.table.repeats import warn_of_repeats
 from dcomp.workflows.answers import SPACE_SUFFIX, AnswerSource
 from dcomp.workflows.files import check_outputs
@@ -29,6 +30,7 @@ def fit(
     nonnegative: bool = False,
     similarity: str | None = None,
     prior_weight: float | None = None,
+    by: str | None = None,
     warm_start: str | None = None,
     checkpoint: str | None = None,
     seed: int | None = None,
@@ -54,6 +56,9 @@ def fit(
     if dim is not None:
         space.set_params(n_components=_dimensions(dim))
 
+    if (column := by or space.by) is not None:
+        source, space.by = carrying_by(source, str(column))
+
     answers = source.open_table()
     known = all_items([answers.items, space.items]) if warm_start else answers.items
     tables = read_all_features(features, known, source.side_options)
@@ -61,6 +66,13 @@ def fit(
     space.fit(answers, tables, checkpoint=checkpoint, storage_options=storage_options)
     space.save(out, storage_options=storage_options)
     return space
+
+
+def carrying_by(source: AnswerSource, by: str) -> tuple[AnswerSource, str]:
+    """The source, read so that it carries the column `by`, and that column's name in the table."""
+    if fold(by) in (RATER, fold(str(source.options.rater))):
+        return source, RATER
+    return source.carrying([by]), by
 
 
 def similar(
@@ -132,7 +144,7 @@ def space_facts(space: Space) -> dict[str, Any]:
         "prior_weight": float(space.prior_weight_),
         "lapse": float(space.lapse_),
         "held_out": json.loads(pd.Series(space.held_out_, dtype=object).to_json()),
-    }
+    } | ({} if space.by is None else {"by": space.by})
 
 
 def _dimensions(dim: int | str) -> int | None:

@@ -18,6 +18,7 @@ OPTION_NAMES = {
     "n_components": "dim",
     "n_init": "starts",
     "n_landmarks": "landmarks",
+    "n_permutations": "permutations",
     "n_questions": "questions",
     "n_references": "references",
     "n_resamples": "resamples",

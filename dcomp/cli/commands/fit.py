@@ -28,6 +28,12 @@ def command(
         float | None,
         typer.Option(metavar="W", help="The strength of the regularisation. By default it is chosen."),
     ] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="Give each value of this column, such as rater, terms of its own."
+        ),
+    ] = None,
     warm_start: Annotated[
         str | None,
         typer.Option(metavar="FILE.space", help="Go on from this space, with new answers or new items."),
@@ -50,6 +56,7 @@ def command(
         nonnegative=nonnegative,
         similarity=similarity,
         prior_weight=prior_weight,
+        by=by,
         warm_start=warm_start,
         checkpoint=checkpoint,
         seed=seed,

@@ -1,0 +1,1 @@
+"""Whether groups or raters see the items differently. It holds `dcomp.compare`."""

@@ -1,0 +1,89 @@
+"""Each value's sharpness, lapse shift and weights, by Newton steps under a normal prior that the answers choose."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dcomp.space.likelihood import Codes, Doubles
+from dcomp.space.residuals import Residuals
+from dcomp.space.term_kernels import FIRST_WEIGHT
+
+_LONGEST_STEP = 0.8
+_FIRST_VARIANCE, _VARIANCE_BOUNDS = 0.1, (1e-6, 2.0)
+_MOST_ROUNDS, _UPDATES_A_ROUND = 12, 4
+# Each dimension's prior variance is shrunk toward that of all, as by so many well-measured values.
+_POOLING = 3.0
+_MOST_STEPS = 8
+# Steps end when the next is expected to raise the log likelihood by less than this for each row.
+_SETTLED = 1e-4
+
+
+class Prior(NamedTuple):
+    """The mean and the variance of each term."""
+
+    means: Doubles
+    variances: Doubles
+
+
+def fit_terms(residuals: Residuals, owners: Codes, n_owners: int, prior: Prior) -> Doubles:
+    """The most probable terms of each owner."""
+    logs = np.tile(prior.means, (n_owners, 1))
+    for _ in range(_MOST_STEPS):
+        score, information = residuals.term_sums(logs, owners)
+        score -= (logs - prior.means) / prior.variances
+        step = np.linalg.solve(information + np.diag(1 / prior.variances), score[:, :, None])[:, :, 0]
+        logs += _bounded(step)
+        # What a step leaves undone is about a tenth of what it does.
+        if 0.1 * np.sum(step * score) / 2 < _SETTLED * len(residuals):
+            break
+    return logs
+
+
+def pooled_terms(residuals: Residuals, n_terms: int) -> Doubles:
+    """The terms of all rows together.
+
+    A space fits its own answers better than new ones, and these terms take that up. So they are the point from
+    which each value's terms are measured.
+    """
+    prior = Prior(np.zeros(n_terms), np.ones(n_terms))
+    return np.asarray(fit_terms(residuals, np.zeros(len(residuals), np.int32), 1, prior)[0])
+
+
+def learn_terms(residuals: Residuals, owners: Codes, n_owners: int, pooled: Doubles) -> tuple[Doubles, Prior]:
+    """Each owner's terms, with the prior under which the answers are most likely (MacKay, 1992)."""
+    prior = Prior(pooled, np.full(len(pooled), _FIRST_VARIANCE))
+    logs = np.tile(pooled, (n_owners, 1))
+    # The prior's mean is learnt from the same owners, which costs each its share of a degree of freedom.
+    freedom = 1 - np.bincount(owners, minlength=n_owners) / len(owners)
+    for _ in range(_MOST_ROUNDS):
+        score, information = residuals.term_sums(logs, owners)
+        evidence = score + np.einsum("vij,vj->vi", information, logs - pooled)
+        for _ in range(_UPDATES_A_ROUND):
+            wanted, prior = _updated(evidence, information, prior.variances, freedom)
+        step = pooled + wanted - logs
+        logs += _bounded(step)
+        if np.einsum("vi,vij,vj->", step, information, step) / 2 < _SETTLED * len(residuals):
+            break
+    return logs, prior._replace(means=pooled + prior.means)
+
+
+def _updated(
+    evidence: Doubles, information: Doubles, variances: Doubles, freedom: Doubles
+) -> tuple[Doubles, Prior]:
+    """The terms and a better prior, if each owner's log likelihood is `evidence'x - x'information x / 2`."""
+    doubts = np.linalg.inv(information + np.diag(1 / variances))
+    alone = np.einsum("vij,vj->vi", doubts, evidence)
+    measured = np.eye(len(variances)) - doubts / variances
+    means = np.linalg.solve(
+        measured.sum(axis=0) / variances[:, None] + np.eye(len(variances)), alone.sum(axis=0) / variances
+    )
+    departures = alone - measured @ means
+    squares, counts = np.square(departures).sum(axis=0), freedom @ np.einsum("vii->vi", measured) + 1e-12
+    weights = np.s_[FIRST_WEIGHT:]
+    squares[weights] += _POOLING * squares[weights].sum() / counts[weights].sum()
+    counts[weights] += _POOLING
+    return means + departures, Prior(means, np.clip(squares / counts, *_VARIANCE_BOUNDS))
+
+
+def _bounded(steps: np.ndarray) -> Doubles:
+    return np.asarray(steps / np.maximum(np.abs(steps).max(axis=1, keepdims=True) / _LONGEST_STEP, 1))
