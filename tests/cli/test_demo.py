@@ -2,19 +2,23 @@ import re
 
 import pytest
 
+import dcomp
+
 
 @pytest.mark.slow
 def test_the_demo_recovers_what_the_pixels_say(cli, tmp_path):
     result = cli("demo", "--out", tmp_path)
-    assert result.exit_code == 0
+    assert (result.exit_code, result.stderr) == (0, "")
 
     def figure(before):
-        return float(re.search(before + r" ([\d.]*\d)", result.stdout)[1])
+        return int(re.search(before + r" (\d+)", result.stdout)[1])
 
-    assert figure("with the exact ones") > 0.99
-    assert figure("Rand index") > 0.4
+    assert 75 < figure("it predicts") <= 90
+    assert 5 <= figure("it finds") <= 8
+    assert figure("commonest digit are") > 85
     assert figure("it names") > 80
     assert "simulated" in (tmp_path / "report.html").read_text()
+    assert len(dcomp.Space.load(tmp_path / "digits.space").items) == 400
     assert (
         cli("score", tmp_path / "simulated-answers.parquet").stdout == (tmp_path / "scores.csv").read_text()
     )

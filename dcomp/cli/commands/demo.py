@@ -1,3 +1,5 @@
+import gc
+import logging
 from typing import Annotated
 
 import typer
@@ -11,7 +13,15 @@ def command(
         str, typer.Option(metavar="DIR", help="The folder for the answers and results.")
     ] = "dcomp-demo",
 ) -> None:
-    """Ask a simulated noisy crowd about handwritten digits, and learn from its answers alone."""
-    from dcomp.cli.tour import tour
+    """Learn a space, groups and labels from a simulated crowd's few answers about handwritten digits."""
+    # The tour tells what it does in its own words.
+    logging.getLogger("dcomp").setLevel(logging.WARNING)
+    # Compiling makes millions of objects, and searching them for cycles would add seconds to a first run.
+    gc.disable()
+    try:
+        from dcomp.cli.tour import tour
 
-    tour(out.rstrip("/"))
+        tour(out.rstrip("/"))
+    finally:
+        gc.freeze()
+        gc.enable()
