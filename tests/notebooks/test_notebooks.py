@@ -12,6 +12,13 @@ CHECKS = {
 assert dcomp.medoid(scores) == 44 and {21, 48, 53} <= set(dcomp.outliers(scores).index)
 assert os.path.getsize("cars.html") > 500_000
 """,
+    "study": """
+assert set(pilot_raters.index[pilot_raters["doubtful"]]) == {1, 2}
+assert 10 <= raters["doubtful"].sum() <= 20 and raters["pattern"][16] == "opposite"
+assert space.held_out_["accuracy"] > 0.72 and (explained["accuracy"] < 1 / 3 + 0.02).all()
+assert groups.differ and groups.weights["x1"]["quick"] > groups.weights["x1"]["slow"]
+assert hierarchy.support_ is not None and len(list(OUT.glob("*.pdf"))) == 4
+""",
     "centrality": """
 assert (spearman.mean() * [-1, -1, 1] > 0.99).all()
 assert all(result["least central"] == [300, 301] for result in found.values())
