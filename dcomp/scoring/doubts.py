@@ -10,16 +10,21 @@ from dcomp.table.block import Block
 from dcomp.table.kinds import n_options
 from dcomp.table.questions import question_hashes
 from dcomp.table.shuffle import Columns
+from dcomp.table.tally import Tally, tally
 
 _THROUGH_A_SPACE = 'Scores through a space are free of that bias: pass `via="space"`.'
 _MOST_QUESTIONS, _FEWEST_QUESTIONS = 2**15, 100
 _DEVIATIONS = 5
 # Items' shares of the answers may vary by half their mean, and questions may share pairs a quarter more often.
 _UNEVEN_ITEMS, _UNEVEN_PAIRS = 1.25, 1.25
+# The correlation between the scores of a question's two options may be this high, or this many deviations.
+_MATCHED_SCORES, _MATCHED_DEVIATIONS = 0.02, 4
 
 
-def sampling_doubt(sample: Columns, kind: str, votes: NDArray[np.int64]) -> str | None:
-    """`sample` has the ballots on some of the questions, and `votes` all that each item was an option in."""
+def sampling_doubt(
+    sample: Columns, kind: str, picked: NDArray[np.int64], votes: NDArray[np.int64]
+) -> str | None:
+    """`sample` has the ballots on some of the questions. Each item was `picked` in some of its `votes` as an option."""
     block = Block([sample[f"item{position}"] for position in range(3)])
     hashes = question_hashes(block, kind)
     rows = np.flatnonzero(hashes * 2.0**-64 <= _MOST_QUESTIONS / max(len(hashes), 1))
@@ -48,7 +53,28 @@ def sampling_doubt(sample: Columns, kind: str, votes: NDArray[np.int64]) -> str 
                 "The questions were not drawn at random: the same pairs of items come up together, as under "
                 f"adaptive sampling. That biases counted scores. {_THROUGH_A_SPACE}"
             )
+    if kind == "triplet" and _pits_equals(
+        tally({name: column[rows] for name, column in sample.items()}, 2), picked, votes
+    ):
+        return (
+            "The questions were not drawn at random: their two options tend to have similar scores, as under "
+            f"adaptive sampling. That biases counted scores. {_THROUGH_A_SPACE}"
+        )
     return None
+
+
+def _pits_equals(questions: Tally, picked: NDArray[np.int64], votes: NDArray[np.int64]) -> bool:
+    """Whether the options' scores, each without the question's own votes, go together.
+
+    In many dimensions, close calls seldom share a pair. But their options are still about equally central.
+    """
+    one, other = (
+        (picked[items] - own + 2) / (votes[items] - questions.votes.sum(axis=1) + 4)
+        for items, own in zip(questions.items[1:], questions.votes.T, strict=True)
+    )
+    products = (one - one.mean()) * (other - other.mean())
+    least = max(_MATCHED_DEVIATIONS / np.sqrt(len(products)), _MATCHED_SCORES)
+    return bool(products.mean() > least * one.std() * other.std())
 
 
 def chance_doubt(scores: pd.DataFrame, score: str, kind: str) -> str | None:

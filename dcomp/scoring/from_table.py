@@ -133,7 +133,9 @@ class Scorer:
         table.learnt["repeats"] = judge(table, suspects, counts)
         if groups is None and total.sample and table.asked != CHOICES and not table.learnt["repeats"]:
             sums = total.sums.at(None, len(table.items))
-            self.sampling_doubt = sampling_doubt(total.sample, table.kind, sums["picked"] + sums["passed"])
+            self.sampling_doubt = sampling_doubt(
+                total.sample, table.kind, sums["picked"], sums["picked"] + sums["passed"]
+            )
         return _report(
             self.request,
             table.items,

@@ -96,6 +96,25 @@ def test_close_calls_are_detected_and_random_questions_are_not():
             dcomp.centrality(Points(CLOUD).sample(kind, n_questions, repeats=1 + seed % 2, random_state=seed))
 
 
+def test_close_calls_in_many_dimensions_are_detected_and_random_questions_are_not():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(400, 10))
+    anchor, left, right = questions = random.integers(400, size=(3, 150_000))
+    gaps = np.subtract(*(np.linalg.norm(points[anchor] - points[side], axis=1) for side in (right, left)))
+    sound = (np.diff(np.sort(questions, axis=0), axis=0) > 0).all(axis=0)
+
+    def table(rows):
+        return dcomp.Comparisons.from_array(
+            questions.T[sound & rows], "triplet", responses=gaps[sound & rows] > 0
+        )
+
+    with pytest.warns(dcomp.DcompWarning, match="similar scores"):
+        dcomp.centrality(table((abs(gaps) < 0.15) | (np.arange(len(gaps)) < 10_000)))
+    with warnings.catch_warnings(action="error"):
+        for part in range(10):
+            dcomp.centrality(table(np.arange(len(gaps)) % 10 == part))
+
+
 def test_scores_of_coin_flips_get_a_warning():
     for seed in range(20):
         with pytest.warns(dcomp.DcompWarning, match="their order is noise"):
