@@ -29,6 +29,7 @@ def test_weights_find_the_features_that_matter(kind):
     assert np.isnan(plain.gain)
 
 
+@pytest.mark.slow
 def test_picks_of_several_are_judged_whole():
     shown = np.argsort(np.random.default_rng(0).random((600, 40)), axis=1)[:, :7]
     distances = np.linalg.norm(POINTS[shown[:, 1:]] - POINTS[shown[:, :1]], axis=2)
@@ -106,6 +107,7 @@ def test_what_cannot_be_reweighted_says_why():
 
 
 @pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.slow
 def test_on_the_command_line(cli, tmp_path):
     answers, features = tmp_path / "answers.csv", tmp_path / "features.csv"
     Points(POINTS).sample("triplet", 1500, flip=0.1, repeats=3).to_frame().compute().to_csv(

@@ -50,6 +50,7 @@ def test_a_minority_is_not_guessing_and_a_reversed_rater_is_named():
     assert found.pattern["reversed0"] == "opposite"
 
 
+@pytest.mark.slow
 def test_a_lone_view_shows_in_the_raters_own_answers():
     found = quality(study(honest=6, minority=1, n_items=30, n_trials=400, dimensions=2))
     assert found.pattern["minority0"] == "minority"
@@ -93,6 +94,7 @@ def test_a_huge_table_is_sampled_alike_for_any_partitions_and_workers(small, cli
     assert (quality(small, exact=True).predicted == 200).all()
 
 
+@pytest.mark.slow
 def test_the_triplets_of_one_pick_are_not_taken_for_independent_answers():
     rng = np.random.default_rng(0)
     points, shown = rng.normal(size=(30, 2)), np.argsort(rng.random((2400, 30)), axis=1)[:, :9]
