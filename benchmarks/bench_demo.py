@@ -17,8 +17,9 @@ def run(quick: bool) -> Iterator[Result]:
         again = _demo(ROOT, folder / "now")
     yield Result("The demo's first run", first["now"][0], "s", at_most=28)
     if not quick:
-        for clock, ours, theirs in zip(("time", "CPU time"), first["now"], first["release"], strict=True):
-            yield slowdown(f"Its {clock}, over that of release 0.1.0", ours, theirs, at_most=1)
+        wall, cpu = zip(first["now"], first["release"], strict=True)
+        yield slowdown("Its time, over that of release 0.1.0", *wall, at_most=1)
+        yield slowdown("The same in CPU time, with the process that compiles ahead", *cpu)
     yield Result("Its second run", again[0], "s")
 
 

@@ -3,6 +3,7 @@ import re
 import pytest
 
 import dcomp
+from dcomp.cli.compiling_ahead import use_later_kernels
 
 
 @pytest.mark.slow
@@ -22,3 +23,9 @@ def test_the_demo_recovers_what_the_pixels_say(cli, tmp_path):
     assert (
         cli("score", tmp_path / "simulated-answers.parquet").stdout == (tmp_path / "scores.csv").read_text()
     )
+
+
+def test_compiling_ahead_runs_and_leaves_the_space_to_the_demo(monkeypatch):
+    """Its process is silent, so a failure would only show as a slower first run."""
+    monkeypatch.setattr("dcomp.space.training.Trainer.train", lambda *_: pytest.fail("It fitted a space."))
+    use_later_kernels()

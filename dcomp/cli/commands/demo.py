@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from dcomp.cli.compiling_ahead import compiling_ahead
 from dcomp.cli.options import with_cluster
 
 
@@ -19,9 +20,10 @@ def command(
     # Compiling makes millions of objects, and searching them for cycles would add seconds to a first run.
     gc.disable()
     try:
-        from dcomp.cli.tour import tour
+        with compiling_ahead():
+            from dcomp.cli.tour import tour
 
-        tour(out.rstrip("/"))
+            tour(out.rstrip("/"))
     finally:
         gc.freeze()
         gc.enable()
