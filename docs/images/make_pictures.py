@@ -113,9 +113,9 @@ def space():
 
 
 def tree():
-    answers = answers_about(some_digits((0, 2, 4, 6), 6), 3000)
+    answers = answers_about(some_digits((0, 2, 4, 6), 4), 1000)
     model = dcomp.Hierarchy(n_clusters=4, n_resamples=50).fit(answers)
-    figure, ax = plt.subplots(figsize=(9, 4.2), layout="constrained")
+    figure, ax = plt.subplots(figsize=(9, 3.8), layout="constrained")
     dcomp.plot.dendrogram(model.tree_, images=PICTURES, ax=ax)
     return figure
 
