@@ -55,3 +55,19 @@ def personal(points, generator):
     return (points + 0.2 * generator.normal(size=points.shape)) * np.exp(
         0.35 * generator.normal(size=points.shape[1])
     )
+
+
+def many_raters(n_raters, n_trials, seed, n_items=2000, n_axes=5, flip=0.1):
+    """Each rater weighs the dimensions in their own way, and a share `flip` of the answers is wrong."""
+    world, generator = np.random.default_rng(0), np.random.default_rng(seed)
+    points = world.normal(size=(n_items, n_axes)).astype(np.float32)
+    weights = np.exp(0.7 * world.normal(size=(n_raters, n_axes))).astype(np.float32)
+    rows = generator.integers(n_items, size=(n_raters * n_trials, 3), dtype=np.int32)
+    raters = np.arange(len(rows)) // n_trials
+    near, far = (
+        (weights[raters] * (points[rows[:, 0]] - points[rows[:, at]]) ** 2).sum(axis=1) for at in (1, 2)
+    )
+    swap = (near > far) ^ (generator.random(len(rows)) < flip)
+    frame = pd.DataFrame(np.where(swap[:, None], rows[:, [0, 2, 1]], rows), columns=["anchor", "near", "far"])
+    frame = frame.assign(rater=raters)[(np.diff(np.sort(rows), axis=1) > 0).all(axis=1)]
+    return dcomp.Comparisons.from_frame(frame, "triplet", rater="rater").persist()

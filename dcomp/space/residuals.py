@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from dcomp.space.lanes import Floats, padded, widened
 from dcomp.space.likelihood import SOFTENING, Choices, Codes, Doubles
@@ -47,7 +46,7 @@ class Residuals:
             1
         ]
         self._scales = (choices.sign * factors).astype(np.float32)
-        self._lapses = logit(np.clip(lapses, *_LAPSE_BOUNDS)).astype(np.float32)
+        self._lapse_odds = (1 / (1 - np.clip(lapses, *_LAPSE_BOUNDS)) - 1).astype(np.float32)
         self._offered = np.ascontiguousarray(choices.codes[:, choices.pairs[:, 1]].T >= 0)
 
     def __len__(self) -> int:
@@ -56,9 +55,9 @@ class Residuals:
     def part(self, rows: slice) -> Self:
         part, choices = copy.copy(self), self.choices
         part.choices = choices._replace(codes=choices.codes[rows], weights=choices.weights[rows])
-        part._scales, part._lapses, part._offered = (
+        part._scales, part._lapse_odds, part._offered = (
             self._scales[rows],
-            self._lapses[rows],
+            self._lapse_odds[rows],
             self._offered[:, rows],
         )
         return part
@@ -90,7 +89,8 @@ class Residuals:
     def scales_and_lapses(self, logs: Doubles, owners: Codes) -> tuple[Floats, Floats]:
         """By row: the factor on its similarities, and its lapse rate."""
         gains = (self.link.gain * np.exp(logs[:, SHARPNESS])).astype(np.float32)
-        return self._scales * gains[owners], expit(self._lapses + logs[:, LAPSE].astype(np.float32)[owners])
+        odds = self._lapse_odds * np.exp(logs[:, LAPSE]).astype(np.float32)[owners]
+        return self._scales * gains[owners], odds / (1 + odds)
 
     def odds(self, logs: Doubles, sight: Sight) -> Odds:
         link, offered = self.link, self._offered

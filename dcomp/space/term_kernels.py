@@ -85,8 +85,8 @@ def add_term_sums(choices: Choices, sight: Sight, odds: Odds, score: Doubles, in
     codes, votes, _, pairs, _ = choices
     means, variances, dot, owners, weights, _, _ = sight
     scores, slopes, attentive, chances, lapses = odds
-    n_terms, width = information.shape[1:]
-    by_option, slope = np.zeros((len(pairs), width), np.float32), np.zeros(width, np.float32)
+    (n_terms, width), n_axes = information.shape[1:], means.shape[1]
+    by_option, slope = np.zeros((len(pairs) + 1, width), np.float32), np.zeros(width, np.float32)
     for row in range(len(codes)):
         owner, lapse, n_options = owners[row], lapses[row], 0
         for option in range(len(pairs)):
@@ -95,11 +95,14 @@ def add_term_sums(choices: Choices, sight: Sight, odds: Odds, score: Doubles, in
                 break
             n_options += 1
             by_option[option, SHARPNESS] = scores[option, row]
-            for axis in range(n_terms - FIRST_WEIGHT):
-                x, y = means[one, axis], means[two, axis]
-                part = x * y if dot else (x - y) * (x - y) + variances[one, axis] + variances[two, axis]
-                by_option[option, FIRST_WEIGHT + axis] = slopes[option, row] * weights[owner, axis] * part
-        for option in range(n_options):
+            # Lanes that pass the last term are 0, and land in the next option's row before it is written.
+            for axis in range(0, n_terms - FIRST_WEIGHT, LANES):
+                x, y = load(means, one * n_axes + axis), load(means, two * n_axes + axis)
+                blur = load(variances, one * n_axes + axis) + load(variances, two * n_axes + axis)
+                part = (x * y if dot else (x - y) * (x - y) + blur) * load(weights, owner * n_axes + axis)
+                store(by_option, option * width + FIRST_WEIGHT + axis, part * slopes[option, row])
+        # Of two options, each has the other's slope with the sign changed.
+        for option in range(n_options if n_options > 2 else 1):
             for at in range(0, width, LANES):
                 ahead = load(by_option, option * width + at)
                 for other in range(n_options):
@@ -107,10 +110,12 @@ def add_term_sums(choices: Choices, sight: Sight, odds: Odds, score: Doubles, in
                 store(slope, at, ahead * ((1 - lapse) * attentive[option, row]))
             slope[LAPSE] = lapse * (1 - lapse) * (1 / n_options - attentive[option, row])
             share = votes[row] / chances[option, row]
+            for term in range(n_terms if option == 0 else 0):
+                score[np.uint64(owner), np.uint64(term)] += share * slope[np.uint64(term)]
+            if n_options == 2:
+                share += votes[row] / chances[1, row]
             for term in range(n_terms):
-                factor, start = share * slope[term], (owner * n_terms + term) * width
-                if option == 0:
-                    score[owner, term] += factor
+                factor, start = share * slope[np.uint64(term)], (owner * n_terms + term) * width
                 for at in range(0, width, LANES):
                     store(information, start + at, load(information, start + at) + load(slope, at) * factor)
 

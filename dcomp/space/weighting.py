@@ -6,14 +6,16 @@ import numpy as np
 
 from dcomp.space.likelihood import Codes, Doubles
 from dcomp.space.residuals import Residuals
-from dcomp.space.term_kernels import FIRST_WEIGHT
+from dcomp.space.term_kernels import FIRST_WEIGHT, SHARPNESS
 
 _LONGEST_STEP = 0.8
 _FIRST_VARIANCE, _VARIANCE_BOUNDS = 0.1, (1e-6, 2.0)
 _MOST_ROUNDS, _UPDATES_A_ROUND = 12, 4
 # Each dimension's prior variance is shrunk toward that of all, as by so many well-measured values.
 _POOLING = 3.0
-_MOST_STEPS = 8
+# Full steps would swing between more sharpness and fewer lapses.
+_LEARNING_RATE = 0.8
+_MOST_STEPS = 6
 # Steps end when the next is expected to raise the log likelihood by less than this for each row.
 _SETTLED = 1e-4
 
@@ -27,16 +29,33 @@ class Prior(NamedTuple):
 
 def fit_terms(residuals: Residuals, owners: Codes, n_owners: int, prior: Prior) -> Doubles:
     """The most probable terms of each owner."""
-    logs = np.tile(prior.means, (n_owners, 1))
+    return _climbed(residuals, owners, np.tile(prior.means, (n_owners, 1)), np.diag(1 / prior.variances))
+
+
+def _climbed(residuals: Residuals, owners: Codes, means: Doubles, precision: Doubles) -> Doubles:
+    logs = means.copy()
     for _ in range(_MOST_STEPS):
-        score, information = residuals.term_sums(logs, owners)
-        score -= (logs - prior.means) / prior.variances
-        step = np.linalg.solve(information + np.diag(1 / prior.variances), score[:, :, None])[:, :, 0]
+        score, information = _sums(residuals, logs, owners, 1 / np.diag(precision))
+        score -= (logs - means) @ precision
+        step = np.linalg.solve(information + precision, score[:, :, None])[:, :, 0]
         logs += _bounded(step)
         # What a step leaves undone is about a tenth of what it does.
         if 0.1 * np.sum(step * score) / 2 < _SETTLED * len(residuals):
             break
     return logs
+
+
+def _sums(residuals: Residuals, logs: Doubles, owners: Codes, variances: Doubles) -> tuple[Doubles, Doubles]:
+    """The scores and the information, with the sharpness charged for the weights that are fitted beside it.
+
+    Weights fitted to a few answers make those look sharper than they are, and more sharpness then frees the
+    weights further. Laplace's approximation has a term against that: minus half the logarithm of the determinant
+    of the weights' precision. Their information grows about in proportion to the sharpness.
+    """
+    score, information = residuals.term_sums(logs, owners)
+    learnt = (np.einsum("vii->vi", information) * variances)[:, FIRST_WEIGHT:]
+    score[:, SHARPNESS] -= np.sum(learnt / (1 + learnt), axis=1) / 2
+    return score, information
 
 
 def pooled_terms(residuals: Residuals, n_terms: int) -> Doubles:
@@ -45,8 +64,19 @@ def pooled_terms(residuals: Residuals, n_terms: int) -> Doubles:
     A space fits its own answers better than new ones, and these terms take that up. So they are the point from
     which each value's terms are measured.
     """
-    prior = Prior(np.zeros(n_terms), np.ones(n_terms))
-    return np.asarray(fit_terms(residuals, np.zeros(len(residuals), np.int32), 1, prior)[0])
+    owners = np.zeros(len(residuals), np.int32)
+    return np.asarray(_climbed(residuals, owners, np.zeros((1, n_terms)), _shared_precision(n_terms))[0])
+
+
+def _shared_precision(n_terms: int) -> Doubles:
+    """The prior of terms that all share.
+
+    To raise all weights is nearly the same as to raise the sharpness, and the two would run apart without end.
+    So the logarithms of shared weights must add up to 0.
+    """
+    precision = np.eye(n_terms)
+    precision[FIRST_WEIGHT:, FIRST_WEIGHT:] += 1e7
+    return precision
 
 
 def learn_terms(residuals: Residuals, owners: Codes, n_owners: int, pooled: Doubles) -> tuple[Doubles, Prior]:
@@ -56,12 +86,12 @@ def learn_terms(residuals: Residuals, owners: Codes, n_owners: int, pooled: Doub
     # The prior's mean is learnt from the same owners, which costs each its share of a degree of freedom.
     freedom = 1 - np.bincount(owners, minlength=n_owners) / len(owners)
     for _ in range(_MOST_ROUNDS):
-        score, information = residuals.term_sums(logs, owners)
+        score, information = _sums(residuals, logs, owners, prior.variances)
         evidence = score + np.einsum("vij,vj->vi", information, logs - pooled)
         for _ in range(_UPDATES_A_ROUND):
             wanted, prior = _updated(evidence, information, prior.variances, freedom)
         step = pooled + wanted - logs
-        logs += _bounded(step)
+        logs += _bounded(step) * _LEARNING_RATE
         if np.einsum("vi,vij,vj->", step, information, step) / 2 < _SETTLED * len(residuals):
             break
     return logs, prior._replace(means=pooled + prior.means)
@@ -75,7 +105,8 @@ def _updated(
     alone = np.einsum("vij,vj->vi", doubts, evidence)
     measured = np.eye(len(variances)) - doubts / variances
     means = np.linalg.solve(
-        measured.sum(axis=0) / variances[:, None] + np.eye(len(variances)), alone.sum(axis=0) / variances
+        measured.sum(axis=0) / variances[:, None] + _shared_precision(len(variances)),
+        alone.sum(axis=0) / variances,
     )
     departures = alone - measured @ means
     squares, counts = np.square(departures).sum(axis=0), freedom @ np.einsum("vii->vi", measured) + 1e-12

@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 from sklearn.base import clone
 
 import dcomp
-from benchmarks.simulated_raters import answers_of, frame_of, table_of
+from benchmarks.simulated_raters import answers_of, frame_of, many_raters, table_of
 from dcomp.space import term_fitting, units
 from tests.space.studies import quick
 from tests.space.test_file import FIXTURES, resealed
@@ -134,6 +134,13 @@ def test_a_warm_start_with_terms_needs_all_answers(frame, found):
         copy.copy(found.space).set_params(warm_start=True).fit(
             table_of(frame[:50].assign(anchor=99, group=["a", "b"] * 25))
         )
+
+
+@pytest.mark.slow
+def test_weights_fitted_to_few_answers_do_not_pass_for_sharpness():
+    train, test = (many_raters(300, 40, seed, n_items=60) for seed in (1, 2))
+    plain = quick(n_components=5).fit(train)
+    assert log_loss(with_terms(plain, train, "rater"), test) < log_loss(plain, test) - 0.02
 
 
 @pytest.mark.slow
