@@ -1,7 +1,7 @@
 """The report's size, and the time of a selection in Chromium. It needs the `browser` extra.
 
 The pages are made from simulated results, without a fit. A selection is timed from the click until the browser has
-run the script, laid the page out and painted it.
+run the script, laid the page out and painted it. A table or tree that is off the screen catches up afterwards.
 """
 
 import os
@@ -41,23 +41,26 @@ def run(quick: bool) -> Iterator[Result]:
             path.write_text(
                 render(simulated_findings(range(n_items), chain=chain), "Simulated", None), "utf-8"
             )
-            # Tall enough that the table, the map and the tree are all painted.
-            tab = browser.new_page(viewport={"width": 1240, "height": 2400})
+            tab = browser.new_page(viewport={"width": 1240, "height": 900})
             tab.goto(path.as_uri())
             tab.wait_for_selector("body.ready")
-            tab.locator("#items").evaluate("section => section.scrollIntoView()")
-            yield selecting(tab, n_items, f"with a {shape} tree")
+            yield selecting(tab, "#tree", n_items, f"with the map and a {shape} tree on the screen")
             if not chain:
+                yield selecting(tab, "#map", n_items, "with the table and the map on the screen")
                 for _ in range(3):
                     tab.locator("#map .plane").press("+")
-                yield selecting(tab, n_items, "which a map at 8x zoom must follow")
+                yield selecting(tab, "#tree", n_items, "with the tree, and a map that must follow at 8x zoom")
             tab.close()
         browser.close()
 
 
-def selecting(tab, n_items: int, setting: str) -> Result:
+def selecting(tab, heading: str, n_items: int, setting: str) -> Result:
+    """With this heading in the middle of the window, so that the figures above and below it both show."""
+    tab.locator(f"{heading} h2").evaluate("heading => heading.scrollIntoView({block: 'center'})")
+    tab.wait_for_timeout(200)
     items = np.random.default_rng(0).integers(n_items, size=SELECTIONS).tolist()
     times = [tab.evaluate(TIME_A_SELECTION, item) for item in items]
+    tab.wait_for_selector("[aria-busy]", state="detached")
     assert tab.locator("#tree .marked").text_content() == str(items[-1])
     median = statistics.median(times)
     detail = f"median {median:.1f} ms; nine in ten under {np.quantile(times, 0.9):.1f} ms"

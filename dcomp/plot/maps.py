@@ -39,7 +39,7 @@ def embedding(
     numbers, names = categories(labels, items)
     span = float(np.ptp(points, axis=0).max()) or 1.0
     few = len(items) <= _MOST_NAMED
-    size = span / (np.clip(1.5 * np.sqrt(len(items)), 8, None) if few else 28)
+    size = span / (max(1.9 * np.sqrt(len(items)), 8) if few else 28)
 
     rows, centres, thumbnails = np.zeros(0, np.intp), points[:0], []
     if images is not None:

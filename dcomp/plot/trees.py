@@ -252,7 +252,9 @@ def _in_a_ring(drawn: Dendrogram, box: NDArray[np.float64], letters: int) -> _La
     links = []
     for (first, _, _, last), (start, height, _, end), *_ in drawn.links:
         positions = [first, *np.linspace(first, last, _POINTS_AN_ARC), last]
-        links.append(at(positions, inner * (1 - 0.95 * np.array([start, *[height] * _POINTS_AN_ARC, end]))))
+        # Each step of height takes the same area, which keeps the last merges from crowding in the middle.
+        radii = inner * np.sqrt(1 - 0.99 * np.array([start, *[height] * _POINTS_AN_ARC, end]))
+        links.append(at(positions, radii))
     leaves, captions = np.arange(count), []
     for leaf, (x, y) in enumerate(at(leaves, radius + 0.55 * diagonal)):
         on_the_left = 2 * leaf >= count

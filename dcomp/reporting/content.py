@@ -32,6 +32,8 @@ class Content:
         codes: the items on the page, in the order of its rows.
         rows: each item's row on the page, or -1.
         labels: each row's short name.
+        by_interest: the same codes, from those that most deserve a picture.
+        most_raters: the rows of a table of raters, or of another column's values.
         packed: the data as text.
     """
 
@@ -69,6 +71,9 @@ class Content:
             found["dimensions"] = sheets.dimension_sheet(self._highlights.dimensions, findings.items)
         if findings.raters is not None:
             found["raters"] = sheets.rater_sheet(findings.raters.head(self.most_raters))
+        if findings.differences:
+            found["differences"] = sheets.value_sheet(findings.differences, self.most_raters)
+            found["predictions"] = sheets.prediction_sheet(findings.differences)
         return found
 
     def _similar(self) -> list[list[int]] | None:
@@ -125,12 +130,19 @@ def pruned(tree: Tree, kept: NDArray[np.bool_]) -> Tree:
 
 
 def _by_interest(findings: Findings, featured: list[int], most: int) -> Codes:
-    """The featured items, then the two ends of the scores, and then others at random."""
+    """The featured items, then the two ends of the scores, and then others at random.
+
+    A given tree or map may cover only some items, which then come before the others.
+    """
     order = np.random.default_rng(0).permutation(len(findings.items))
-    urgency = np.full(len(order), np.inf)
+    urgency = np.full(len(order), most + 2.0)
+    if findings.structure:
+        urgency -= findings.items.isin(findings.structure.tree.items)
+    if findings.plane:
+        urgency -= ~np.isnan(findings.plane.points[:, 0])
     if findings.scores and len(findings.scores.central):
         places = findings.scores.places
         from_an_end = np.minimum(places, np.nanmax(places) + 1 - places)
-        urgency = np.where(from_an_end <= _SHARE_AN_END * most, from_an_end, np.inf)
+        urgency = np.where(from_an_end <= _SHARE_AN_END * most, from_an_end, urgency)
     urgency[featured] = np.arange(-len(featured), 0)
     return order[np.argsort(urgency[order], kind="stable")][: max(most, len(featured))]

@@ -4,6 +4,8 @@ import dataclasses
 
 import pandas as pd
 
+from dcomp.differences.front import compare
+from dcomp.differences.result import Differences
 from dcomp.errors import InputError
 from dcomp.quality.raters import rater_quality
 from dcomp.quality.summary import Description, Fitted, describe_with
@@ -21,6 +23,7 @@ from dcomp.table.kinds import RATER
 MOST_FITTED_ITEMS = 100_000
 # A longer table is sampled, to this many rows or this many for each item.
 _MOST_ROWS, _ROWS_AN_ITEM = 2**20, 100
+_NO_VOTES = "The table holds no votes, so there is nothing to report on."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Findings:
     Attributes:
         space: a space that found a signal.
         share: the share of the questions that it was fitted to.
+        by: the column whose `differences` were asked for.
     """
 
     description: Description
@@ -40,6 +44,8 @@ class Findings:
     structure: Structure | None = None
     plane: Plane | None = None
     raters: pd.DataFrame | None = None
+    by: str | None = None
+    differences: Differences | None = None
 
     @property
     def items(self) -> pd.Index:
@@ -48,16 +54,18 @@ class Findings:
 
 def investigate(answers: Comparisons, request: Request, cautions: Cautions) -> Findings:
     if answers.n_rows == 0:
-        raise InputError("The table holds no votes, so there is nothing to report on.")
+        raise InputError(_NO_VOTES)
     with cautions.about("verdict"):
         given = request.space and _only_items(request.space, answers.items)
         fitted = _fit(answers) if given is None else _if_fitted_to(answers, given)
         description = describe_with(answers, fitted)
     if description.votes == 0:
-        raise InputError("The table holds no votes, so there is nothing to report on.")
+        raise InputError(_NO_VOTES)
     any_space, has_signal = given or (fitted and fitted.space), description.signal.verdict == "yes"
     space = any_space if has_signal and any_space and any_space.found_signal_ else None
 
+    with cautions.about("differences"):
+        differences = compare(answers, request.by, space=space) if space and request.by is not None else None
     with cautions.about("raters"):
         raters = rater_quality(answers) if RATER in answers.carried else None
     with cautions.about("scores"):
@@ -68,7 +76,9 @@ def investigate(answers: Comparisons, request: Request, cautions: Cautions) -> F
     if request.coordinates is not None:
         plane = given_plane(request.coordinates, answers.items)
     share = fitted.share if fitted else 1.0
-    return Findings(description, cautions, scores, space, share, structure, plane, raters)
+    return Findings(
+        description, cautions, scores, space, share, structure, plane, raters, request.by, differences
+    )
 
 
 def _fit(answers: Comparisons) -> Fitted | None:
@@ -92,5 +102,5 @@ def _only_items(space: Space, items: pd.Index) -> Space:
         return space
     model, rows, narrowed = space._model, codes_of(space.items, items), Space(**space.get_params())
     by_item = {name: getattr(model, name)[rows] for name in ("means", "variances", "counts")}
-    narrowed._take(dataclasses.replace(model, items=items, **by_item))
+    narrowed._take(dataclasses.replace(model, items=items, terms=None, **by_item))
     return narrowed

@@ -9,7 +9,7 @@ from dcomp.reporting.structure import Groups
 from dcomp.space.estimator import Space
 
 _MOST_GROUPS, _MOST_NONNEGATIVE, _MOST_TWO_ENDED = 24, 60, 4
-_ITEMS_A_CARD = 6
+_ITEMS_A_CARD, _MOST_MOVED = 6, 12
 
 
 class GroupCard(NamedTuple):
@@ -32,10 +32,14 @@ class DimensionCard(NamedTuple):
 
 
 class Highlights(NamedTuple):
-    """`featured` has the codes of all items in any card, also in those of the scores."""
+    """`moved` has the items that differ between the values of a column.
+
+    `featured` has the codes of all items in any card, also in those of the scores.
+    """
 
     groups: list[GroupCard]
     dimensions: list[DimensionCard]
+    moved: list[int]
     featured: list[int]
 
 
@@ -43,12 +47,16 @@ def highlights_of(findings: Findings) -> Highlights:
     scores, space, groups = findings.scores, findings.space, several_groups(findings)
     group_cards = _group_cards(groups, space) if groups else []
     dimensions = _dimension_cards(space) if space else []
+    moved = []
+    if (found := findings.differences) and found.differ:
+        moved = findings.items.get_indexer(found.items.index[found.items["moved"]][:_MOST_MOVED]).tolist()
     featured = [
         *((*scores.central.tolist(), *scores.odd.tolist(), *scores.ties[:5].tolist()) if scores else ()),
         *(item for card in group_cards for item in card.typical),
         *(item for card in dimensions for item in (*card.highest, *card.lowest)),
+        *moved,
     ]
-    return Highlights(group_cards, dimensions, list(dict.fromkeys(featured)))
+    return Highlights(group_cards, dimensions, moved, list(dict.fromkeys(featured)))
 
 
 def several_groups(findings: Findings) -> Groups | None:

@@ -11,7 +11,7 @@ import jinja2
 
 import dcomp
 from dcomp.errors import counted
-from dcomp.plot.names import short_name
+from dcomp.plot.names import short_name, short_names
 from dcomp.plot.pictures import Pictures
 from dcomp.reporting import verdict
 from dcomp.reporting.album import Album, album
@@ -49,6 +49,7 @@ def render(
     environment.filters |= {
         "shown": format,
         "short": short_name,
+        "short_names": short_names,
         "counted": counted,
         # Reports get passed on, and a warning may name a URL.
         "spelt": lambda message: short_name(spell(redact(message)), _LONGEST_CAUTION),

@@ -9,9 +9,10 @@ from dcomp.errors import InputError, check_count, check_type, name_some
 from dcomp.evidence.via import check_via
 from dcomp.hierarchy.tree import Tree
 from dcomp.plot.placement import check_tree, plane_of
+from dcomp.space.dataset import as_asked
 from dcomp.space.estimator import Space
+from dcomp.space.term_fitting import units_by
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.groups import by_columns
 from dcomp.table.ids import codes_of
 
 
@@ -34,7 +35,8 @@ class Request(NamedTuple):
             )
         check_via(self.via)
         check_count("The number of resamples", self.n_resamples, least=0, optional=True)
-        by_columns(answers, self.by)
+        if self.by is not None:
+            units_by(as_asked(answers), self.by)
         tree, coordinates = self.tree, self.coordinates
         if tree is not None:
             check_tree(tree)

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcomp.differences.result import Differences
+from dcomp.plot.names import short_name
 from dcomp.reporting.findings import Findings
 from dcomp.reporting.highlights import DimensionCard, several_groups
 from dcomp.reporting.plane import Plane
@@ -52,6 +54,9 @@ def item_sheet(findings: Findings, codes: NDArray[np.intp]) -> dict[str, Any]:
         shown += [Shown("group", "group", "group"), Shown("confidence", "confidence", "percent", minor=True)]
     if findings.plane:
         columns |= _map_columns(findings.plane)
+    if findings.differences:
+        moves = findings.differences.items.reindex(findings.items).round(_DECIMALS)
+        columns |= {"shift": moves["shift"].to_numpy(), "shift_p_value": moves["p_value"].to_numpy()}
     frame = pd.DataFrame({name: values[codes] for name, values in columns.items()}, findings.items[codes])
     return sheet(frame.rename_axis("item"), shown)
 
@@ -89,6 +94,24 @@ def rater_sheet(raters: pd.DataFrame) -> dict[str, Any]:
         Shown("failed catches", "failed_catch_trials", "count", minor=True),
     ]
     return sheet(frame, shown)
+
+
+def value_sheet(differences: Differences, most: int) -> dict[str, Any]:
+    shown = [
+        Shown(short_name(differences.by, 20), "value", "text"),
+        Shown("answers", "answers", "count", minor=True),
+        Shown("raters", "raters", "count", minor=True),
+        Shown("kind", "kind", "count"),
+        Shown("own view", "own_accuracy", "percent"),
+        Shown("common view", "common_accuracy", "percent"),
+    ]
+    hidden = {"raters": differences.n_kinds is not None, "kind": (differences.n_kinds or 0) < 2}
+    frame = differences.values.head(most).round(_DECIMALS).rename_axis("value")
+    return sheet(frame, [each for each in shown if not hidden.get(each.name)])
+
+
+def prediction_sheet(differences: Differences) -> dict[str, Any]:
+    return sheet(differences.accuracy.round(_DECIMALS))
 
 
 def _map_columns(plane: Plane) -> dict[str, NDArray[np.float64]]:

@@ -9,6 +9,7 @@ from dcomp.reporting.cautions import Cautions
 from dcomp.reporting.request import Request
 from dcomp.space.estimator import Space
 from dcomp.workflows.answers import AnswerSource
+from dcomp.workflows.space import carrying_by
 
 
 def report(
@@ -31,8 +32,10 @@ def report(
     """
     page.check_name(out)
     cautions, storage_options = Cautions(), source.storage_options
+    if by is not None:
+        source, by = carrying_by(source, by)
     with cautions.about("reading"):
-        answers = source.carrying([by] if by else []).with_times().open_table()
+        answers = source.with_times().open_table()
     request = Request(
         tree=None if tree is None else Tree.load(tree, storage_options=storage_options),
         coordinates=None if coordinates is None else read_coordinates(coordinates, source.side_options),

@@ -1,3 +1,4 @@
+import base64
 import io
 import os
 import re
@@ -8,6 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import dcomp
 from dcomp.io.writers import write_frame
@@ -82,6 +84,12 @@ def many(tmp_path_factory):
 
 def settle(tab):
     tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    tab.frames[-1].wait_for_selector("[aria-busy]", state="detached")
+
+
+def search(tab, typed):
+    tab.get_by_label("Search items").fill(typed)
+    settle(tab)
 
 
 def selected(tab):
@@ -89,7 +97,7 @@ def selected(tab):
 
 
 def table_column(tab, kind):
-    return tab.locator(f"#items .scroll td.{kind} bdi").all_text_contents()
+    return tab.locator(f"#items .scroll td.{kind}").all_text_contents()
 
 
 def tree_rows(tab):
@@ -128,16 +136,16 @@ def test_shows_names_as_text_and_keeps_them_apart(visit, sixty):
     assert all(any(f"{number:04}" in label for label in labels) for number in range(47))
     assert sorted(tree_rows(tab)) == sorted(labels)
     for typed, found in [("img_001", 10), ("$", 1), ("<script", 1), (".*", 0), ("", 60)]:
-        tab.get_by_label("Search items").fill(typed)
+        search(tab, typed)
         assert len(table_column(tab, "item")) == found
 
 
 def test_a_searched_item_comes_first_and_is_selected_everywhere(visit, many):
     tab, page = visit(many), Page(many.read_text("utf-8"))
-    tab.get_by_label("Search items").fill("7")
+    search(tab, "7")
     assert table_column(tab, "item")[0] == selected(tab) == "7"
     assert all(name.startswith("7") for name in table_column(tab, "item"))
-    tab.get_by_label("Search items").fill("1573")
+    search(tab, "1573")
     facts = page.sheet().loc["1573"]
     values = [each.split()[0] for each in tab.locator("#selected dd").all_text_contents()]
     assert values[-3:] == [f"{facts['answers']:.0f}", f"{facts['group']:.0f}", f"{facts['confidence']:.0%}"]
@@ -149,6 +157,7 @@ def test_a_searched_item_comes_first_and_is_selected_everywhere(visit, many):
     assert is_in_view(tab, "#tree .marked", "#tree .scroll")
 
     tab.locator("#selected .chip").first.click()
+    settle(tab)
     assert tab.locator("#items [aria-current] td.item").text_content() == similar[0]
     assert is_in_view(tab, "#items [aria-current]", "#items .scroll")
     assert tab.locator("#tree .marked").text_content() == similar[0]
@@ -158,8 +167,10 @@ def test_the_table_sorts_and_scrolls_to_its_last_row(visit, many):
     tab, scores = visit(many), Page(many.read_text("utf-8")).sheet()["rank_score"]
     for expected in (scores.min(), scores.max()):
         tab.get_by_role("button", name="rank score").click()
-        assert float(table_column(tab, "decimal")[0]) == pytest.approx(expected, abs=6e-4)
+        settle(tab)
+        assert float(table_column(tab, "decimal")[0].split()[0]) == pytest.approx(expected, abs=6e-4)
     tab.get_by_role("button", name="item", exact=True).press("Enter")
+    settle(tab)
     tab.locator("#items .scroll").evaluate("frame => frame.scrollTop = 1e7")
     settle(tab)
     assert table_column(tab, "item")[-2:] == ["2998", "2999"]
@@ -173,15 +184,20 @@ def test_branches_open_and_close_and_show_their_support(visit, many):
         return [int(row.split()[0].replace(",", "")) for row in tree_rows(tab)]
 
     before, row = sizes(), tab.locator("#tree .scroll .row").first
-    node = int(row.get_attribute("data-node"))
+    node = 2 * 3000 - 2
+    while str(node) in tab.locator("#tree .fork").evaluate_all("all => all.map(each => each.dataset.fork)"):
+        node = tree["left"][node - 3000]
     assert sum(before) == 3000
     assert row.locator("title").text_content().endswith(f"support {tree['support'][node - 3000]:.0%}")
-    assert tab.locator("#tree .scroll .support").count() > 20
+    assert tab.locator("#tree .scroll .support text").count() > 20
     row.click()
+    settle(tab)
     assert [sum(sizes()[:2]), *sizes()[2:]] == before
-    tab.locator(f'#tree .fork[data-node="{node}"]').click()
+    tab.locator(f'#tree .fork[data-fork="{node}"]').click()
+    settle(tab)
     assert sizes() == before
     tab.get_by_role("button", name="Open all").click()
+    settle(tab)
     assert tab.locator("#tree .scroll").evaluate("frame => frame.scrollHeight") == 3000 * 24
 
 
@@ -192,12 +208,12 @@ def test_the_map_zooms_and_follows_the_selection(visit, many):
         return int(tab.locator("#map [role=status]").text_content().split()[0].replace(",", ""))
 
     assert in_view() == 3000
-    tab.get_by_label("Search items").fill("1573")
+    search(tab, "1573")
     for _ in range(4):
         tab.get_by_label("Zoom in").click()
     assert 0 < in_view() < 300
     for item in ("1573", "2", "3"):
-        tab.get_by_label("Search items").fill(item)
+        search(tab, item)
         assert is_in_view(tab, "#map .ring", "#map .plane")
     tab.locator("#map .plane").hover()
     ring = tab.locator("#map .ring").bounding_box()
@@ -225,6 +241,7 @@ def test_the_map_shows_every_picture_and_names_the_one_pointed_at(visit, sixty, 
         tab.mouse.move(box["x"] + 2, box["y"] + 2)
         assert tab.locator("#map .pointed text").text_content() == name
     tab.mouse.click(box["x"] + 2, box["y"] + 2)
+    settle(tab)
     assert tab.locator("#tree .marked").text_content() == name
 
 
@@ -255,6 +272,7 @@ def test_the_keyboard_reaches_and_works_the_table_the_map_and_the_tree(visit, ma
     tab.keyboard.press("Home")
     for _ in range(13):
         tab.keyboard.press("ArrowRight")
+    settle(tab)
     assert selected(tab) == tree_rows(tab)[0]
     tab.keyboard.press("Escape")
     assert tab.locator("#selected h2").count() == 0
@@ -294,10 +312,9 @@ def test_the_theme_follows_the_system_until_the_reader_chooses(visit, many):
         return np.mean([int(part) for part in re.findall(r"\d+", value)])
 
     def black_dots():
-        pixels = "canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.buffer"
-        return tab.locator("#map canvas").evaluate(
-            f"canvas => new Uint32Array({pixels}).filter(pixel => pixel >>> 24 && !(pixel & 0xc0c0c0)).length"
-        )
+        address = tab.locator("#map canvas").evaluate("canvas => canvas.toDataURL()")
+        pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))))
+        return ((pixels[..., 3] == 255) & (pixels[..., :3].max(axis=2) < 64)).sum()
 
     assert brightness("body", "backgroundColor") < 50 < 200 < brightness("#tree .scroll .row text", "fill")
     assert black_dots() == 0
@@ -344,6 +361,7 @@ def test_works_inside_a_notebooks_frame(visit, sixty):
     frame = tab.frame_locator("iframe")
     frame.get_by_role("navigation").get_by_text("Tree").click()
     frame.get_by_label("Search items").fill("=1+1")
+    settle(tab)
     assert frame.locator("#tree .marked").text_content() == "=1+1"
     with tab.expect_download():
         frame.get_by_role("button", name="Newick").click()

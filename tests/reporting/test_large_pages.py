@@ -1,5 +1,7 @@
 """Pages about many items, from simulated findings."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,6 +13,7 @@ import dcomp
 from dcomp.plot.pictures import Pictures
 from dcomp.reporting import rendering
 from dcomp.reporting.content import pruned
+from dcomp.reporting.structure import Structure
 from tests.reporting.pages import Page
 from tests.reporting.simulated import simulated_findings
 
@@ -49,6 +52,13 @@ def test_past_the_limit_a_page_keeps_the_extremes_and_says_what_it_lacks(monkeyp
     np.testing.assert_allclose(sheet["map_x"], findings.plane.points[sheet.index.astype(int), 0], atol=1e-3)
     assert sorted(page.data["tree"]["left"] + page.data["tree"]["right"]) == list(range(998))
     assert sum(group["size"] for group in page.data["groups"]) == 2000
+
+
+def test_the_items_of_a_small_given_tree_are_on_the_page(monkeypatch):
+    monkeypatch.setattr(rendering, "MOST_ITEMS", 200)
+    tree = dcomp.Tree([[0, 1, 1, 2], [2, 3, 2, 3]], [5, 500, 1500])
+    findings = dataclasses.replace(simulated_findings(range(2000)), structure=Structure(tree, None, 0, None))
+    assert Page(rendering.render(findings, "", None)).data["tree"]["newick"] == tree.to_newick()
 
 
 def test_ids_that_take_too_much_room_cost_items(monkeypatch):

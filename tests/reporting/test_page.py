@@ -172,6 +172,12 @@ def test_one_answer_is_enough_for_a_page():
     assert page.sheet()["rank_score"].fillna(-1).tolist() == [-1, 1, 0]
 
 
+def test_without_a_space_no_values_are_compared():
+    frame = pd.DataFrame({"anchor": 1, "near": [2, 3], "far": 4, "team": ["a", "b"]})
+    page, _ = page_and_warnings(Comparisons.from_frame(frame, "triplet", keep=["team"]), by="team")
+    assert "no common view for the values of team" in page.cautions("differences")
+
+
 def test_each_warning_is_given_once_and_stands_beside_what_it_concerns():
     rows = dcomp.oracles.Points(np.arange(12.0) ** 1.5).sample("triplet", share=1).to_array().tolist()
     table = Comparisons.from_array(rows + 200 * [[0, 4, 7]], "triplet")
@@ -226,7 +232,9 @@ def test_a_given_tree_keeps_its_groups_and_scores_can_come_from_the_space(answer
     ("kind", "score"), [("most-central", "central"), ("odd-one-out", "outlier"), ("quadruplet", "rank")]
 )
 def test_every_kind_gets_scores_a_map_and_a_tree(kind, score):
-    answers = answers_on(NAMES, kind)
+    answers = dcomp.oracles.Points(np.random.default_rng(0).normal(size=(20, 2)), ids=NAMES).sample(
+        kind, 1000
+    )
     space = quick_space(answers)
     page = page_of(answers, space=space, n_resamples=0)
     assert {"medoid", "map", "tree"} <= set(page.sections)
@@ -263,6 +271,31 @@ def test_names_the_doubtful_raters(answers):
     assert "the best possible accuracy lies between" in page.text("verdict")
     assert expected["seen"].iloc[0] in page.text("raters")
     assert page.sheet("raters")["concerns"].to_dict() == expected["concerns"].to_dict()
+
+
+@pytest.mark.slow
+def test_shows_how_groups_of_raters_differ():
+    points = np.random.default_rng(0).normal(size=(20, 2))
+    frames = []
+    for rater in range(12):
+        view = points + 3 * (rater % 2) * (np.arange(20) < 2)[:, None]
+        asked = dcomp.oracles.Points(view, ids=NAMES).sample("triplet", 300, flip=0.05, random_state=rater)
+        frames.append(asked.to_frame().compute().assign(who=rater, team=AWKWARD[2 + rater % 2]))
+    table = Comparisons.from_frame(pd.concat(frames), "triplet", rater="who", keep=["team"])
+    space = quick_space(table)
+    page, expected = (
+        page_of(table, space=space, by="team", n_resamples=0),
+        dcomp.compare(table, "team", space=space),
+    )
+    assert f"see the items differently (p = {expected.p_value:.2g})" in page.text("differences")
+    assert page.chips("differences") == [expected.items.query("moved").index[:12].tolist()]
+    assert [cell.text for cell in page.part("differences").findall(".//tbody//td")] == [
+        f"{share:.0%}" for share in expected.accuracy.to_numpy().ravel()
+    ]
+    assert page.sheet("predictions").columns.tolist() == page.sheet("differences").index.tolist()
+    np.testing.assert_allclose(
+        page.sheet("differences")["own_accuracy"], expected.values["own_accuracy"], atol=1e-4
+    )
 
 
 def test_says_when_there_are_too_many_items_for_a_space(answers, monkeypatch):

@@ -26,8 +26,8 @@ export class Camera {
       this.placed.reduce((least, item) => Math.min(least, values[item]), Infinity),
       this.placed.reduce((most, item) => Math.max(most, values[item]), -Infinity),
     ]);
-    this.x = new Float64Array(items.count);
-    this.y = new Float64Array(items.count);
+    this.x = new Float64Array(items.count).fill(Number.NaN);
+    this.y = new Float64Array(items.count).fill(Number.NaN);
     this.centre = [0, 0];
     /** Pixels for each unit of the coordinates. */
     this.scale = 1;
@@ -117,12 +117,14 @@ export class Camera {
     );
     this.scale = this.zoom / (fit || 1);
     this.centre = ranges.map(([low, high], axis) => Math.min(Math.max(this.centre[axis], low), high));
-    const { scale, centre } = this;
-    for (let item = 0; item < items.count; item++) {
-      this.x[item] = width / 2 + (items.x[item] - centre[0]) * scale;
-      this.y[item] = height / 2 - (items.y[item] - centre[1]) * scale;
+    const { scale, x, y } = this;
+    const [left, top] = [width / 2 - this.centre[0] * scale, height / 2 + this.centre[1] * scale];
+    this.inView = [];
+    for (const item of this.placed) {
+      x[item] = left + items.x[item] * scale;
+      y[item] = top - items.y[item] * scale;
+      if (this.sees(item)) this.inView.push(item);
     }
-    this.inView = this.placed.filter((item) => this.sees(item));
   }
 }
 

@@ -1,6 +1,6 @@
 /** Buttons that name an item, and select it. */
 
-import { findAll, html, onClickOf } from "./dom.js";
+import { findAll, html } from "./dom.js";
 import { swatch } from "./marks.js";
 
 /** @typedef {import("./items.js").Items} Items */
@@ -31,7 +31,10 @@ export function startChips(items) {
   const chips = findAll(".chip[data-item]");
   for (const button of chips) button.prepend(picture(items, Number(button.dataset.item)) ?? "");
   for (const heading of findAll("[data-group]")) heading.prepend(swatch(items, Number(heading.dataset.group)));
-  onClickOf(document.body, "data-item", (item) => items.select(item));
+  document.addEventListener("click", ({ target }) => {
+    const clicked = target instanceof Element && target.closest("[data-item]");
+    if (clicked) items.select(Number(clicked.getAttribute("data-item")));
+  });
   items.onSelect(() => {
     for (const button of chips) button.classList.toggle("selected", button.dataset.item === `${items.selected}`);
   });

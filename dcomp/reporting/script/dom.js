@@ -12,10 +12,13 @@
  * @param {Child[]} children
  */
 function filled(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
+  for (const name in attributes) {
+    const value = attributes[name];
     if (value !== null) element.setAttribute(name, typeof value === "number" ? `${tenths(value)}` : value);
   }
-  element.append(...children.filter((child) => child !== null));
+  for (const child of children) {
+    if (child !== null) element.append(child);
+  }
   return element;
 }
 
@@ -69,19 +72,6 @@ export function onActions(within, actions) {
   for (const [name, action] of Object.entries(actions)) {
     for (const button of findAll(`[data-action="${name}"]`, within)) button.addEventListener("click", action);
   }
-}
-
-/**
- * Call `action` for clicks on anything inside `element` that has the attribute, with the attribute's number.
- * @param {HTMLElement} element
- * @param {string} attribute
- * @param {(value: number) => void} action
- */
-export function onClickOf(element, attribute, action) {
-  element.addEventListener("click", ({ target }) => {
-    const clicked = target instanceof Element && target.closest(`[${attribute}]`);
-    if (clicked) action(Number(clicked.getAttribute(attribute)));
-  });
 }
 
 /**

@@ -38,6 +38,7 @@ export class MapView {
   /** @type {Tag[]} */
   #tags = [];
   #pointedAt = NONE;
+  #ink = getComputedStyle(document.body).color;
 
   /**
    * @param {HTMLElement} figure
@@ -57,7 +58,10 @@ export class MapView {
       if (clientWidth) this.#after(() => this.camera.resize(clientWidth, clientHeight));
     }).observe(this.frame);
     this.mode.addEventListener("change", () => this.#draw());
-    onTheme(() => this.#draw());
+    onTheme(() => {
+      this.#ink = getComputedStyle(document.body).color;
+      this.#draw();
+    });
     items.onSelect(() => this.#followSelection());
     this.#listen(figure);
   }
@@ -94,7 +98,7 @@ export class MapView {
     this.#tags = this.#placeTags();
     this.#pointedAt = NONE;
     this.#canvas.hidden = !painted;
-    if (painted) paintDots(camera, this.#canvas);
+    if (painted) paintDots(camera, this.#canvas, this.#ink);
     this.#layers.base.replaceChildren(this.#drawing(this.#tags, painted ? null : drawDots(camera)));
     this.frame.classList.toggle("zoomed", camera.zoom > 1);
     const some = this.mode.value !== "dots" && this.#tags.length < camera.inView.length;

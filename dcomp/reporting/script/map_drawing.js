@@ -11,7 +11,9 @@ import { MOST_TAGGED, NAME_SIZE } from "./tags.js";
  */
 
 /** More dots than this lose their shapes, and on the screen go on a canvas. */
-export const MOST_SHAPES = 1500;
+export const MOST_SHAPES = 400;
+// Smaller dots are painted as squares, which is much quicker and looks the same.
+const SMALLEST_ROUND = 2.5;
 // An ellipse of this many standard deviations holds 95% of a normal distribution in the plane.
 const ELLIPSE = 2.45;
 const FEW_ANSWERS = -2;
@@ -54,19 +56,31 @@ export function drawDots(camera) {
 /**
  * @param {Camera} camera
  * @param {HTMLCanvasElement} canvas
+ * @param {string} ink The colour of the page's text.
  */
-export function paintDots(camera, canvas) {
-  canvas.width = camera.width * devicePixelRatio;
-  canvas.height = camera.height * devicePixelRatio;
+export function paintDots(camera, canvas, ink) {
+  const ratio = devicePixelRatio;
+  const [width, height] = [camera.width, camera.height].map((side) => Math.round(side * ratio));
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   const brush = canvas.getContext("2d");
   if (!brush) throw new Error("This browser cannot draw on a canvas.");
-  const side = Math.round(1.7 * dotRadius(camera.inView.length) * devicePixelRatio + 0.2);
-  /** @param {number} position */
-  const corner = (position) => Math.round(position * devicePixelRatio - side / 2);
+  brush.clearRect(0, 0, width, height);
+  const radius = dotRadius(camera.inView.length);
+  const side = Math.round(1.7 * radius * ratio + 0.2);
   for (const [group, members] of byGroup(camera)) {
     const colour = group === FEW_ANSWERS ? GREY : camera.items.colourOf(group);
-    brush.fillStyle = colour === "currentColor" ? getComputedStyle(canvas).color : colour;
-    for (const item of members) brush.fillRect(corner(camera.x[item]), corner(camera.y[item]), side, side);
+    brush.fillStyle = colour === "currentColor" ? ink : colour;
+    for (const item of members) {
+      const x = camera.x[item] * ratio;
+      const y = camera.y[item] * ratio;
+      if (radius < SMALLEST_ROUND) {
+        brush.fillRect(Math.round(x - side / 2), Math.round(y - side / 2), side, side);
+      } else {
+        brush.beginPath();
+        brush.arc(x, y, radius * ratio, 0, 2 * Math.PI);
+        brush.fill();
+      }
+    }
   }
 }
 

@@ -12,6 +12,7 @@ import { counted } from "./wording.js";
 export const ACCENT = "#c2185b";
 export const GREY = "#888888";
 export const MOST_IN_LEGEND = 24;
+export const MARKER_RADIUS = 4.5;
 const FONT = "Helvetica, Arial, sans-serif";
 // A second cue besides colour: each shape's corners, the turn of the first one, and its reach. No corners is a circle.
 const SHAPES = [
@@ -62,7 +63,7 @@ export function shape(group, x, y, radius) {
  * @param {number} y
  */
 export function marker(items, group, x, y) {
-  return svg("path", { d: shape(group, x, y, 4.5), fill: items.colourOf(group) });
+  return svg("path", { d: shape(group, x, y, MARKER_RADIUS), fill: items.colourOf(group) });
 }
 
 /**
@@ -71,8 +72,15 @@ export function marker(items, group, x, y) {
  * @param {number} group
  */
 export function swatch(items, group) {
-  const size = { width: 14, height: 14, viewBox: "0 0 14 14" };
-  return svg("svg", { ...size, class: "swatch", "aria-hidden": "true" }, marker(items, group, 7, 7));
+  return html("span", { class: "swatch", style: swatchStyle(items, group) });
+}
+
+/**
+ * @param {Items} items
+ * @param {number} group
+ */
+export function swatchStyle(items, group) {
+  return `background:${items.colourOf(group)};clip-path:path("${shape(group, 7, 7, MARKER_RADIUS)}")`;
 }
 
 /**

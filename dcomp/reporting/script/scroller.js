@@ -2,12 +2,17 @@
 
 // So few rows are all drawn, which lets the browser's own search find them.
 const FEW_ROWS = 120;
-const SPARE_ROWS = 4;
+// Scrolling by hand draws ahead. A jump draws only what is in view, to be quick.
+const SPARE_ROWS = 10;
+// A list that is off the screen is drawn later, so that it does not hold up what the reader sees.
+const WAIT_MS = 50;
 
 export class Scroller {
   count = 0;
   first = 0;
   last = 0;
+  #isOnScreen = true;
+  #waiting = 0;
 
   /**
    * @param {HTMLElement} element
@@ -24,12 +29,16 @@ export class Scroller {
     this.top = 0;
     this.height = 0;
     element.addEventListener("scroll", () => {
+      if (element.ariaBusy || Math.abs(element.scrollTop - this.top) < 1) return;
       this.top = element.scrollTop;
-      if (this.#moveWindow()) draw();
+      this.#drawAhead();
     });
+    new IntersectionObserver((changes) => {
+      this.#isOnScreen = changes[changes.length - 1].isIntersecting;
+    }).observe(element);
     new ResizeObserver(() => {
       this.height = element.clientHeight - header;
-      if (this.#moveWindow()) draw();
+      this.#drawAhead();
     }).observe(element);
   }
 
@@ -49,17 +58,30 @@ export class Scroller {
     if (Math.abs(top - before) > 2 * pitch) top = (highest + lowest) / 2;
     this.top = Math.max(Math.min(top, count * pitch - height), 0);
     this.count = count;
-    this.#moveWindow();
-    this.draw();
-    if (this.top !== before) this.element.scrollTop = this.top;
+    [this.first, this.last] = this.#window(0);
+    clearTimeout(this.#waiting);
+    this.element.ariaBusy = "true";
+    if (this.#isOnScreen) this.#catchUp();
+    else this.#waiting = setTimeout(() => this.#catchUp(), WAIT_MS);
   }
 
-  /** Whether other rows are now needed. */
-  #moveWindow() {
-    const { first, last, count } = this;
-    const row = Math.floor(this.top / this.pitch);
-    this.first = count <= FEW_ROWS ? 0 : Math.max(row - SPARE_ROWS, 0);
-    this.last = count <= FEW_ROWS ? count : Math.min(row + this.rowsInView + 1 + SPARE_ROWS, count);
-    return this.first !== first || this.last !== last;
+  #catchUp() {
+    this.draw();
+    this.element.scrollTop = this.top;
+    this.element.ariaBusy = null;
+  }
+
+  #drawAhead() {
+    const [first, last] = this.#window(SPARE_ROWS / 2);
+    if (this.first <= first && last <= this.last) return;
+    [this.first, this.last] = this.#window(SPARE_ROWS);
+    this.draw();
+  }
+
+  /** @param {number} spare Rows beyond each end of the view. */
+  #window(spare) {
+    const { top, height, pitch, count } = this;
+    if (count <= FEW_ROWS) return [0, count];
+    return [Math.max(Math.floor(top / pitch) - spare, 0), Math.min(Math.ceil((top + height) / pitch) + spare, count)];
   }
 }

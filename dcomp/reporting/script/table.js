@@ -11,6 +11,8 @@ const HEADER = 36;
 
 export class Table {
   #body = html("tbody");
+  /** @type {import("./table_rows.js").Line[]} */
+  #lines = [];
   #wanted = "";
 
   /**
@@ -45,13 +47,19 @@ export class Table {
 
   #draw() {
     const { first, last, pitch, count } = this.scroller;
-    const rows = this.order.slice(first, last).map((row, at) => {
-      const element = this.rows.row(row);
+    const lines = this.#lines;
+    for (const { element } of lines.splice(last - first)) element.remove();
+    while (lines.length < last - first) {
+      const line = this.rows.line();
+      lines.push(line);
+      this.#body.append(line.element);
+    }
+    lines.forEach(({ element, fill }, at) => {
+      const row = this.order[first + at];
+      fill(row);
       element.ariaRowIndex = `${first + at + 2}`;
-      if (this.rows.ofItems && row === this.items.selected) element.ariaCurrent = "true";
-      return element;
+      element.ariaCurrent = this.rows.ofItems && row === this.items.selected ? "true" : null;
     });
-    this.#body.replaceChildren(...rows);
     this.table.ariaRowCount = `${count + 1}`;
     this.sheetOfRows.style.cssText = `height:${HEADER + count * pitch}px;padding-top:${first * pitch}px`;
   }

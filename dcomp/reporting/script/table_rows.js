@@ -1,12 +1,14 @@
 /** The rows of a sheet as elements, for the screen and for paper. */
 
-import { picture } from "./chips.js";
 import { column } from "./data.js";
 import { html } from "./dom.js";
-import { swatch } from "./marks.js";
+import { swatchStyle } from "./marks.js";
 import { counted, formatted } from "./wording.js";
 
-/** @typedef {import("./data.js").Shown} Shown */
+/**
+ * @typedef {import("./data.js").Shown} Shown
+ * @typedef {{element: HTMLElement, fill: (row: number) => void}} Line
+ */
 
 const MOST_PRINTED = 120;
 const PRINTED_AN_END = 20;
@@ -33,10 +35,19 @@ export class TableRows {
     return html("thead", {}, html("tr", {}, ...cells));
   }
 
-  /** @param {number} row */
-  row(row) {
-    const cells = this.sheet.shown.map((shown, at) => this.#cell(row, shown, this.spans[at]));
-    return html("tr", { "data-item": this.ofItems ? row : null }, ...cells);
+  /**
+   * A row's element, and the function that fills it. Filling one again is much quicker than making another.
+   * @returns {Line}
+   */
+  line() {
+    const cells = this.sheet.shown.map((shown, at) => this.#cell(shown, this.spans[at]));
+    const element = html("tr", {}, ...cells.map((cell) => cell.element));
+    /** @param {number} row */
+    const fill = (row) => {
+      if (this.ofItems) element.dataset.item = `${row}`;
+      for (const cell of cells) cell.fill(row);
+    };
+    return { element, fill };
   }
 
   /**
@@ -46,7 +57,12 @@ export class TableRows {
   printed(order) {
     const isLong = order.length > MOST_PRINTED;
     const rows = isLong ? [...order.slice(0, PRINTED_AN_END), ...order.slice(-PRINTED_AN_END)] : order;
-    const body = html("tbody", {}, ...rows.map((row) => this.row(row)));
+    const body = html("tbody");
+    for (const row of rows) {
+      const { element, fill } = this.line();
+      fill(row);
+      body.append(element);
+    }
     if (isLong) {
       const words = `${counted(order.length - rows.length, "more row")}, which the page and its CSV file have`;
       const gap = html("td", { colspan: this.sheet.shown.length, class: "note" }, words);
@@ -61,29 +77,36 @@ export class TableRows {
   }
 
   /**
-   * @param {number} row
    * @param {Shown} shown
    * @param {number[]} span
+   * @returns {Line}
    */
-  #cell(row, shown, span) {
+  #cell(shown, [least, most]) {
     const { items, sheet } = this;
-    const value = column(sheet, shown.name)[row];
-    const cell = html("td", { class: classes(shown) });
-    if (value === null) return cell;
-    const words = shown.format === "item" ? items.labels[row] : formatted(value, shown.format);
-    if (typeof value === "string") cell.title = value;
-    if (shown.format === "item") cell.append(picture(items, row) ?? "");
-    if (shown.format === "group") cell.append(swatch(items, Number(value)));
-    cell.append(html("bdi", {}, words));
-    const [low, high] = (shown.interval ?? []).map((end) => column(sheet, end)[row]);
-    if (typeof low === "number" && typeof high === "number") {
-      const [from, to] = [low, high].map((end) => ((100 * (end - span[0])) / (span[1] - span[0] || 1)).toFixed(1));
-      cell.append(
-        html("small", {}, ` ${formatted(low, shown.format)} to ${formatted(high, shown.format)}`),
-        html("span", { class: "bar", style: `--low:${from}%;--high:${to}%` }),
-      );
-    }
-    return cell;
+    const { format, interval } = shown;
+    const [values, lows, highs] = [shown.name, ...(interval ?? [])].map((name) => column(sheet, name));
+    const words = new Text();
+    const image = format === "item" && items.hasPictures ? html("img", { alt: "" }) : null;
+    const mark = format === "group" ? html("span", { class: "swatch" }) : null;
+    const [ends, bar] = [new Text(), html("span", { class: "bar" })];
+    const element = html("td", { class: classes(shown) }, image, mark, words);
+    if (interval) element.append(html("small", {}, ends), bar);
+
+    /** @param {number} row */
+    const fill = (row) => {
+      const value = values[row];
+      words.data = format === "item" ? items.labels[row] : formatted(value, format);
+      if (typeof value === "string") element.title = value;
+      if (image) image.hidden = !(row in items.pictures);
+      if (image && !image.hidden) image.src = items.pictures[row];
+      if (mark) mark.style.cssText = value === null ? "" : swatchStyle(items, Number(value));
+      if (!interval) return;
+      bar.hidden = lows[row] === null;
+      ends.data = bar.hidden ? "" : ` ${formatted(lows[row], format)} to ${formatted(highs[row], format)}`;
+      const [from, to] = [lows, highs].map((all) => (100 * (Number(all[row]) - least)) / (most - least || 1));
+      bar.style.cssText = `--low:${from}%;--high:${to}%`;
+    };
+    return { element, fill };
   }
 }
 

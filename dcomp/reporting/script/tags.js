@@ -15,7 +15,7 @@ export const MOST_TAGGED = 150;
 const PICTURE_SIDES = [96, 84, 72, 64, 58, 52, 46, 40, 36, 32, 28, 24];
 const GAP = 8;
 const SPARE_CELLS = 1.7;
-const MOST_TRIED = 400;
+const MOST_TRIED = 200;
 
 /**
  * Each name beside its dot, where there is room. On a crowded map they keep their distance.
@@ -31,7 +31,8 @@ export function nameTags(camera) {
   const tags = [];
   for (const item of camera.inView.slice(0, MOST_TRIED)) {
     // Measuring is slow, and a name that is too near another at its shortest needs none.
-    if (crowded && tags.some((tag) => overlap(tag, tagAt(camera, item, 0, 0), 45))) continue;
+    const dot = tagAt(camera, item, 0, 0);
+    if (crowded && tags.some((tag) => overlap(tag, dot, 45))) continue;
     const own = tagAt(camera, item, widthOf(camera.items.labels[item], NAME_SIZE) + 2, NAME_SIZE + 1);
     const [across, up] = [own.width / 2 + 7, own.height / 2 + 6];
     const places = [
@@ -40,9 +41,7 @@ export function nameTags(camera) {
       [-across, 0],
       [0, up],
     ].map(([dx, dy]) => ({ ...own, x: own.x + dx, y: own.y + dy }));
-    const free = places.find(
-      (place) => isInside(camera, place) && ![...tags, ...dots].some((other) => overlap(place, other, 0)),
-    );
+    const free = places.find((place) => isInside(camera, place) && isClear(place, tags) && isClear(place, dots));
     if (free) tags.push(free);
   }
   return tags;
@@ -96,7 +95,7 @@ function emptyCells(camera, width, height) {
   for (let y = ((camera.height % height) + height) / 2; y + height / 2 <= camera.height; y += height) {
     for (let x = ((camera.width % width) + width) / 2; x + width / 2 <= camera.width; x += width) {
       const cell = { item: NONE, x, y, width, height };
-      if (!dots.some((dot) => overlap(dot, cell, 0))) cells.push([x, y]);
+      if (isClear(cell, dots)) cells.push([x, y]);
     }
   }
   return cells;
@@ -151,6 +150,14 @@ function overlap(one, other, gap) {
     Math.abs(one.x - other.x) < (one.width + other.width) / 2 + gap &&
     Math.abs(one.y - other.y) < (one.height + other.height) / 2 + gap
   );
+}
+
+/**
+ * @param {Tag} tag
+ * @param {Tag[]} others
+ */
+function isClear(tag, others) {
+  return !others.some((other) => overlap(tag, other, 0));
 }
 
 /**

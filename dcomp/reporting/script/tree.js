@@ -1,7 +1,7 @@
 /** The tree on the page: its branches open and close, and it follows the selection. */
 
 import { Branches } from "./branches.js";
-import { find, html, onActions, onClickOf, onKeys } from "./dom.js";
+import { find, html, onActions, onKeys } from "./dom.js";
 import { NONE } from "./items.js";
 import { Scroller } from "./scroller.js";
 import { describeNode, drawTree, rowPitch } from "./tree_drawing.js";
@@ -36,7 +36,7 @@ export class TreeView {
     this.#print(find(".printed", HTMLElement, figure));
 
     items.onSelect(() => this.#show(this.branches.reveal(items.selected)));
-    onClickOf(frame, "data-node", (node) => this.#activate(node));
+    this.#sheet.addEventListener("click", (event) => this.#activate(this.#nodeUnder(event)));
     onActions(figure, {
       "open-all": () => this.#after(() => this.branches.openAll()),
       reset: () => this.#after(() => this.branches.reset()),
@@ -59,9 +59,16 @@ export class TreeView {
 
   #draw() {
     const { first, last, count, pitch } = this.scroller;
-    const stretch = { width: this.#width, first, last, marked: [this.#cursor], live: true };
+    const stretch = { width: this.#width, first, last, marked: this.#cursor, live: true };
     this.#sheet.style.cssText = `height:${count * pitch}px;padding-top:${first * pitch}px`;
     if (this.#width) this.#sheet.replaceChildren(drawTree(this.branches, this.items, stretch));
+  }
+
+  /** @param {MouseEvent} event */
+  #nodeUnder({ target, clientY }) {
+    if (target instanceof SVGElement && target.dataset.fork) return Number(target.dataset.fork);
+    const row = Math.floor((clientY - this.#sheet.getBoundingClientRect().top) / this.scroller.pitch);
+    return this.branches.rows[row] ?? NONE;
   }
 
   /** @param {number} row Where to put the cursor, or NONE. */

@@ -1,7 +1,8 @@
 /** A stretch of the tree's rows, as SVG. The root is on the left, and the names are on the right. */
 
 import { svg, tenths } from "./dom.js";
-import { ACCENT, drawing, marker, text } from "./marks.js";
+import { NONE } from "./items.js";
+import { ACCENT, drawing, MARKER_RADIUS, shape, text } from "./marks.js";
 import { counted, percent } from "./wording.js";
 
 /**
@@ -12,11 +13,12 @@ import { counted, percent } from "./wording.js";
  * @property {number} width
  * @property {number} first The first row.
  * @property {number} last The row after the last.
- * @property {number[]} [marked] Nodes to highlight.
+ * @property {number} [marked] A node to highlight.
  * @property {boolean} [live] Whether to draw the handles that open and close branches.
  */
 
 const WEAK_SUPPORT = 0.5;
+const SUPPORT_STYLE = { "font-size": 10, "text-anchor": "end", class: "support" };
 const MARGIN = 12;
 const NARROW = 500;
 const ROOM_FOR_SUPPORT = 20;
@@ -45,7 +47,7 @@ export function describeNode(branches, items, node) {
  * @param {Items} items
  * @param {Stretch} stretch
  */
-export function drawTree(branches, items, { width, first, last, marked = [], live = false }) {
+export function drawTree(branches, items, { width, first, last, marked = NONE, live = false }) {
   const { place, level, root, parent } = branches;
   const pitch = rowPitch(items);
   const height = (last - first) * pitch;
@@ -56,63 +58,95 @@ export function drawTree(branches, items, { width, first, last, marked = [], liv
   const x = (node) => tenths(foot - (foot - MARGIN) * (level[node] / (level[root] || 1)) ** power);
   /** @param {number} node */
   const y = (node) => tenths(Math.min(Math.max((place[node] - first + 0.5) * pitch, -pitch), height + pitch));
+  /** @param {number} node */
+  const isDrawn = (node) => place[node] >= first - 1 && place[node] <= last;
 
-  const [rows, lines, notes] = [svg("g"), svg("g", { fill: "none", "stroke-width": 1.5 }), svg("g")];
+  const [rows, notes] = [svg("g", { "font-size": width < NARROW ? 12 : null }), svg("g", SUPPORT_STYLE)];
+  const [lines, dotted, markers, pluses] = [new Paths(), new Paths(), new Paths(), new Paths()];
   for (const node of branches.rows.slice(first, last)) {
-    const isMarked = marked.includes(node);
-    const band = { y: y(node) - pitch / 2, width, height: pitch, fill: ACCENT, opacity: isMarked ? "0.15" : "0" };
-    const row = svg("g", { "data-node": node, class: isMarked ? "row marked" : "row" });
-    if (live) row.append(svg("rect", band));
-    row.append(...rowParts(branches, items, node, foot, y(node), width));
+    const [group, middle] = [branches.group[node], y(node)];
+    const row = drawRow(branches, items, node, foot + 14, middle, width < NARROW);
+    if (node === marked) {
+      row.classList.add("marked");
+      row.prepend(svg("rect", { y: middle - pitch / 2, width, height: pitch, fill: ACCENT, opacity: "0.15" }));
+    }
     rows.append(row);
+    if (node < branches.leaves) {
+      markers.add(items.colourOf(group), shape(group, foot, middle, MARKER_RADIUS));
+    } else {
+      markers.add(items.colourOf(group), `M${foot - 6} ${middle - 6}h12v12h-12z`);
+      pluses.add("#ffffff", `M${foot - 3.5} ${middle}h7m-3.5 -3.5v7`);
+    }
   }
 
   /** @param {number} node */
   const drawStem = (node) => {
     const [from, support] = [parent[node], branches.support(node)];
-    const isWeak = support !== null && support < WEAK_SUPPORT;
-    const d = `M${x(from)} ${y(from)}V${y(node)}H${x(node)}`;
-    lines.append(
-      svg("path", { d, stroke: items.colourOf(branches.group[node]), "stroke-dasharray": isWeak ? "2 3" : null }),
-    );
-    if (support !== null && x(node) - x(from) >= ROOM_FOR_SUPPORT) {
-      const style = { "font-size": 10, "text-anchor": "end", class: "support" };
-      notes.append(text(`${Math.round(100 * support)}`, x(node) - (level[node] ? 3 : 8), y(node) - 7, style));
+    const paths = support !== null && support < WEAK_SUPPORT ? dotted : lines;
+    paths.add(items.colourOf(branches.group[node]), `M${x(from)} ${y(from)}V${y(node)}H${x(node)}`);
+    if (support !== null && isDrawn(node) && x(node) - x(from) >= ROOM_FOR_SUPPORT) {
+      notes.append(text(`${Math.round(100 * support)}`, x(node) - (level[node] ? 3 : 8), y(node) - 7));
     }
   };
   for (const fork of branches.forks) {
     const merge = fork - branches.leaves;
     if (place[branches.tree.right[merge]] < first - 1 || place[branches.tree.left[merge]] > last) continue;
     branches.children(fork).forEach(drawStem);
-    if (live) notes.append(handle(branches, items, fork, x(fork), y(fork)));
+    if (live && isDrawn(fork)) notes.append(handle(branches, items, fork, x(fork), y(fork)));
   }
-  return drawing(width, height, lines, rows, notes);
+  const pen = { fill: "none", "stroke-width": 1.5 };
+  return drawing(
+    width,
+    height,
+    ...lines.drawn("stroke", pen),
+    ...dotted.drawn("stroke", { ...pen, "stroke-dasharray": "2 3" }),
+    rows,
+    ...markers.drawn("fill", {}),
+    ...pluses.drawn("stroke", { ...pen, class: "halo" }),
+    notes,
+  );
+}
+
+/** Shapes that share one element for each colour, since every element costs the browser time. */
+class Paths {
+  /** @type {Map<string, string>} */
+  #byColour = new Map();
+
+  /**
+   * @param {string} colour
+   * @param {string} outline
+   */
+  add(colour, outline) {
+    this.#byColour.set(colour, (this.#byColour.get(colour) ?? "") + outline);
+  }
+
+  /**
+   * @param {"fill" | "stroke"} paint
+   * @param {import("./dom.js").Attributes} attributes
+   */
+  drawn(paint, attributes) {
+    return [...this.#byColour].map(([colour, d]) => svg("path", { ...attributes, d, [paint]: colour }));
+  }
 }
 
 /**
+ * A row's picture and words.
  * @param {Branches} branches
  * @param {Items} items
  * @param {number} node
  * @param {number} x
  * @param {number} y
- * @param {number} width
+ * @param {boolean} isNarrow
  */
-function rowParts(branches, items, node, x, y, width) {
-  const [example, group, side] = [branches.example[node], branches.group[node], rowPitch(items) - 4];
-  const href = items.pictures[example];
-  const start = x + 14 + (items.hasPictures ? side + 6 : 0);
-  /** @type {SVGElement[]} */
-  const parts = href ? [svg("image", { href, x: x + 14, y: y - side / 2, width: side, height: side })] : [];
-  const narrow = width < NARROW;
-  const style = { "font-size": narrow ? 12 : null };
-  if (node < branches.leaves) {
-    return [...parts, marker(items, group, x, y), text(items.labels[node], start, y, style)];
-  }
-  const box = { x: x - 6, y: y - 6, width: 12, height: 12, rx: 2, fill: items.colourOf(group) };
-  const plus = { d: `M${x - 3.5} ${y}h7m-3.5 -3.5v7`, stroke: "#ffffff", "stroke-width": 1.5, class: "halo" };
-  const words = text(`${narrow ? ":" : ", such as"} ${items.labels[example]}`, start, y, style);
-  words.prepend(svg("tspan", { "font-weight": "bold" }, counted(branches.size[node], "item")));
-  return [...parts, svg("title", {}, describeNode(branches, items, node)), svg("rect", box), svg("path", plus), words];
+function drawRow(branches, items, node, x, y, isNarrow) {
+  const [example, side] = [branches.example[node], rowPitch(items) - 4];
+  const [href, label] = [items.pictures[example], items.labels[example]];
+  const image = href ? svg("image", { href, x, y: y - side / 2, width: side, height: side }) : null;
+  const start = x + (items.hasPictures ? side + 6 : 0);
+  if (node < branches.leaves) return svg("g", { class: "row" }, image, text(label, start, y));
+  const words = `${counted(branches.size[node], "item")}${isNarrow ? ":" : ", such as"} ${label}`;
+  const title = svg("title", {}, describeNode(branches, items, node));
+  return svg("g", { class: "row" }, title, image, text(words, start, y, { "font-style": "italic" }));
 }
 
 /**
@@ -126,5 +160,5 @@ function rowParts(branches, items, node, x, y, width) {
 function handle(branches, items, fork, cx, cy) {
   const look = { r: 3, fill: items.colourOf(branches.group[fork]), stroke: "transparent", "stroke-width": 12 };
   const title = svg("title", {}, describeNode(branches, items, fork));
-  return svg("circle", { cx, cy, ...look, "data-node": fork, class: "fork" }, title);
+  return svg("circle", { cx, cy, ...look, "data-fork": fork, class: "fork" }, title);
 }
