@@ -1,7 +1,8 @@
 """Which way the answers pull the common space: on each item's place, and on the metric.
 
-A pull is the gradient of the log likelihood, taken at each rater's own sharpness and lapse rate. Nothing here
-depends on which label a block of answers has, so it is computed once for all permutations.
+A pull is the gradient of the log likelihood, less what the rater's own sharpness and lapse rate lead one to
+expect. Nothing here depends on which label a block of answers has, so it is computed once for all
+permutations.
 """
 
 from collections.abc import Callable

@@ -11,6 +11,7 @@ from dcomp.differences.pulls import ITEM_AXES, METRIC_AXES, N_STEPS, Blocks, Pic
 from dcomp.runtime.tasks import task
 from dcomp.space.likelihood import Doubles
 from dcomp.space.model import Model
+from dcomp.space.rows import MOST_VOTES
 from dcomp.space.term_fitting import lapses_by_unit
 from dcomp.space.units import Units
 from dcomp.storage.shared import Shared
@@ -50,7 +51,11 @@ def pulls_task(
         numbers *= _USUAL_OPTIONS if table.has_trials else n_options(table.kind)
     else:
         numbers += n_columns * N_STEPS
-    shares = units.sample(design.owners, min(_MOST_ROWS, _MOST_NUMBERS // numbers), seed)
+    most_rows = min(_MOST_ROWS, _MOST_NUMBERS / numbers)
+    if units.naming.raters is None:
+        # Each vote will be a row of its own.
+        most_rows /= min(units.answers.sum() / units.rows.sum(), MOST_VOTES)
+    shares = units.sample(design.owners, most_rows, seed)
     rows = units.gather(table, shares, codes_of(model.items, table.items), seed)
     study = Shared(
         Study(model, design, units.values, units.raters, lapses_by_unit(model, units), table.has_trials)

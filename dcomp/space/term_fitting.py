@@ -34,6 +34,10 @@ _VALUE_ROWS, _VALUE_ROWS_AN_ITEM = 500_000, 50
 _ENTRIES, _PILOT_VALUES, _ROWS_AT_ONCE = 2**21, 3000, 2**15
 
 
+# Each Newton step of a shard is a pass over a large table, so they end sooner than the pilot's.
+_ROUGHLY_SETTLED = 5e-4
+
+
 class _Setting(NamedTuple):
     """`values` and `lapses` are by unit."""
 
@@ -143,7 +147,7 @@ def _shard(rows: Rows, setting: _Setting, learnt: _Learnt) -> list[_Fitted]:
         own, ends = ends[:n_values], ends[n_values:]
         owners = np.arange(n_values, dtype=np.int32).repeat(np.diff(own, prepend=start))
         part, start = residuals.part(slice(start, own[-1])), own[-1]
-        logs = fit_terms(part, owners, n_values, learnt.prior)
+        logs = fit_terms(part, owners, n_values, learnt.prior, _ROUGHLY_SETTLED)
         parts.append(_fitted(by_row[own - 1], logs, fit_offsets(part, logs, owners, learnt.variances)))
     return parts
 

@@ -27,12 +27,18 @@ class Prior(NamedTuple):
     variances: Doubles
 
 
-def fit_terms(residuals: Residuals, owners: Codes, n_owners: int, prior: Prior) -> Doubles:
+def fit_terms(
+    residuals: Residuals, owners: Codes, n_owners: int, prior: Prior, settled: float = _SETTLED
+) -> Doubles:
     """The most probable terms of each owner."""
-    return _climbed(residuals, owners, np.tile(prior.means, (n_owners, 1)), np.diag(1 / prior.variances))
+    return _climbed(
+        residuals, owners, np.tile(prior.means, (n_owners, 1)), np.diag(1 / prior.variances), settled
+    )
 
 
-def _climbed(residuals: Residuals, owners: Codes, means: Doubles, precision: Doubles) -> Doubles:
+def _climbed(
+    residuals: Residuals, owners: Codes, means: Doubles, precision: Doubles, settled: float = _SETTLED
+) -> Doubles:
     logs = means.copy()
     for _ in range(_MOST_STEPS):
         score, information = _sums(residuals, logs, owners, 1 / np.diag(precision))
@@ -40,7 +46,7 @@ def _climbed(residuals: Residuals, owners: Codes, means: Doubles, precision: Dou
         step = np.linalg.solve(information + precision, score[:, :, None])[:, :, 0]
         logs += _bounded(step)
         # What a step leaves undone is about a tenth of what it does.
-        if 0.1 * np.sum(step * score) / 2 < _SETTLED * len(residuals):
+        if 0.1 * np.sum(step * score) / 2 < settled * len(residuals):
             break
     return logs
 
@@ -65,17 +71,20 @@ def pooled_terms(residuals: Residuals, n_terms: int) -> Doubles:
     which each value's terms are measured.
     """
     owners = np.zeros(len(residuals), np.int32)
-    return np.asarray(_climbed(residuals, owners, np.zeros((1, n_terms)), _shared_precision(n_terms))[0])
+    return np.asarray(
+        _climbed(residuals, owners, np.zeros((1, n_terms)), _shared_precision(residuals, n_terms))[0]
+    )
 
 
-def _shared_precision(n_terms: int) -> Doubles:
+def _shared_precision(residuals: Residuals, n_terms: int) -> Doubles:
     """The prior of terms that all share.
 
     To raise all weights is nearly the same as to raise the sharpness, and the two would run apart without end.
-    So the logarithms of shared weights must add up to 0.
+    So the logarithms of shared weights must average 0, where each dimension counts by its variance.
     """
     precision = np.eye(n_terms)
-    precision[FIRST_WEIGHT:, FIRST_WEIGHT:] += 1e7
+    variances = residuals.means[:, : n_terms - FIRST_WEIGHT].var(axis=0, dtype=float)
+    precision[FIRST_WEIGHT:, FIRST_WEIGHT:] += 1e8 * np.outer(variances, variances)
     return precision
 
 
@@ -85,11 +94,12 @@ def learn_terms(residuals: Residuals, owners: Codes, n_owners: int, pooled: Doub
     logs = np.tile(pooled, (n_owners, 1))
     # The prior's mean is learnt from the same owners, which costs each its share of a degree of freedom.
     freedom = 1 - np.bincount(owners, minlength=n_owners) / len(owners)
+    shared = _shared_precision(residuals, len(pooled))
     for _ in range(_MOST_ROUNDS):
         score, information = _sums(residuals, logs, owners, prior.variances)
         evidence = score + np.einsum("vij,vj->vi", information, logs - pooled)
         for _ in range(_UPDATES_A_ROUND):
-            wanted, prior = _updated(evidence, information, prior.variances, freedom)
+            wanted, prior = _updated(evidence, information, prior.variances, freedom, shared)
         step = pooled + wanted - logs
         logs += _bounded(step) * _LEARNING_RATE
         if np.einsum("vi,vij,vj->", step, information, step) / 2 < _SETTLED * len(residuals):
@@ -98,14 +108,14 @@ def learn_terms(residuals: Residuals, owners: Codes, n_owners: int, pooled: Doub
 
 
 def _updated(
-    evidence: Doubles, information: Doubles, variances: Doubles, freedom: Doubles
+    evidence: Doubles, information: Doubles, variances: Doubles, freedom: Doubles, shared: Doubles
 ) -> tuple[Doubles, Prior]:
     """The terms and a better prior, if each owner's log likelihood is `evidence'x - x'information x / 2`."""
     doubts = np.linalg.inv(information + np.diag(1 / variances))
     alone = np.einsum("vij,vj->vi", doubts, evidence)
     measured = np.eye(len(variances)) - doubts / variances
     means = np.linalg.solve(
-        measured.sum(axis=0) / variances[:, None] + _shared_precision(len(variances)),
+        measured.sum(axis=0) / variances[:, None] + shared,
         alone.sum(axis=0) / variances,
     )
     departures = alone - measured @ means

@@ -162,13 +162,17 @@ def test_kinds_of_raters_need_a_gap(split):
 
 
 @pytest.mark.slow
-def test_guesses_have_no_view_to_compare(views):
+def test_guesses_have_no_view_to_compare(views, tmp_path):
     generator = np.random.default_rng(0)
     frame = frame_of(
         [(rater, rater % 2, answers_of(views["a"], 50, generator, lapse=1)) for rater in range(8)]
     )
-    with pytest.warns(dcomp.DcompWarning), pytest.raises(dcomp.InputError, match="no common view"):
-        dcomp.compare(table_of(frame), "group")
+    with pytest.warns(dcomp.DcompWarning, match="found nothing"):
+        quick(by="group").fit(table_of(frame)).save(tmp_path / "a.space")
+    space = dcomp.Space.load(tmp_path / "a.space")
+    assert (space.weights_.shape, set(space.predict_proba(table_of(frame)).compute())) == ((2, 0), {0.5})
+    with pytest.raises(dcomp.InputError, match="no common view"):
+        dcomp.compare(table_of(frame), "group", space=space)
 
 
 @pytest.mark.slow
@@ -201,3 +205,29 @@ def test_the_commands_write_their_files_and_keep_text_as_text(cli, frame, common
     assert pd.read_csv(tmp_path / "scores.csv")["log_loss_difference_high"][1] < 0
     frame.drop(columns="group").to_csv(tmp_path / "bare.csv", index=False)
     assert "carry no such column" in cli("evaluate", tmp_path / "bare.csv", *spaces).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("labels", [[False, True], pd.to_datetime(["2026-01-01", "2026-02-01"])])
+def test_values_of_any_type_are_compared_and_saved(frame, common, labels, tmp_path):
+    table = table_of(frame.assign(group=np.array(labels)[frame["rater"] % 2]))
+    found = dcomp.compare(table, "group", space=common, n_permutations=99)
+    found.space.save(tmp_path / "a.space")
+    own, plain = (
+        each.predict_proba(table).compute() for each in (dcomp.Space.load(tmp_path / "a.space"), common)
+    )
+    assert (found.differ, own.mean() > plain.mean() + 0.002) == (True, True)
+
+
+@pytest.mark.slow
+def test_one_dimension_is_enough():
+    generator, line = np.random.default_rng(0), np.linspace(-2, 2, 12)[:, None]
+    views = line, np.where(np.arange(12)[:, None] == 2, 1.0, line)
+    table = table_of(frame_of([(at, at % 2, answers_of(views[at % 2], 150, generator)) for at in range(12)]))
+    space = quick(n_components=1).fit(table)
+    for by in ("group", "rater"):
+        found = dcomp.compare(table, by, space=space, n_permutations=99)
+        assert (found.differ, found.items.index[0], found.p_values["dimensions"]) == (True, 2, 1)
+    from matplotlib.figure import Figure
+
+    assert dcomp.plot.moved_items(found, ax=Figure().subplots()).texts[0].get_text() == "2"

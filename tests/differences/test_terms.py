@@ -144,6 +144,13 @@ def test_weights_fitted_to_few_answers_do_not_pass_for_sharpness():
 
 
 @pytest.mark.slow
+def test_an_unused_dimension_keeps_the_common_weight():
+    train = many_raters(40, 300, 1, n_items=60, n_axes=2)
+    weights = with_terms(quick(n_components=4).fit(train), train, "rater").weights_
+    assert np.abs(np.log(weights["x4"]).mean()) < 1
+
+
+@pytest.mark.slow
 def test_shards_agree_with_one_task(frame, common, client, monkeypatch):
     table = table_of(frame)
     whole = with_terms(common, table)
