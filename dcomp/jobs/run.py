@@ -22,7 +22,7 @@ from dcomp.jobs.publishing import ERASED, FORMAT, Output, Record, same_basis, to
 from dcomp.jobs.retention import remove_old_runs
 from dcomp.jobs.running_scores import RunningScores
 from dcomp.jobs.side_files import SideFiles
-from dcomp.jobs.steps import Step, Turn
+from dcomp.jobs.steps import Made, Step, Turn
 from dcomp.storage.failures import StorageError, explained
 from dcomp.storage.files import StorageOptions
 from dcomp.storage.redaction import redact
@@ -304,7 +304,7 @@ class _Run:
         return AnswerSource((self.job.store,), reading)
 
     def _compute(self, manifest: Manifest, sums: RunningScores, force: bool) -> None:
-        made: dict[str, tuple[str, str]] = {}
+        made: dict[str, Made] = {}
         held_out, sieve = self.job.gate.held_out if self.job.gate else 0.0, Sieve.of(manifest)
         for step in self.job.steps:
             tell("step-started", f"Running {step.folder}.", step=step.folder)

@@ -5,7 +5,7 @@ import json
 import math
 from datetime import date, timedelta
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -19,7 +19,16 @@ if TYPE_CHECKING:
 
 Facts = dict[str, Any]
 Format = Literal["csv", "tsv", "json", "jsonl", "parquet"]
+Via = Literal["answers", "space", "auto"]
 Seed = Annotated[int, Field(ge=0)]
+
+
+class Made(NamedTuple):
+    """A step's "model", "tree" or "space", and the answers that it was made from."""
+
+    kind: str
+    url: str
+    answers: AnswerSource
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,8 +38,7 @@ class Turn:
     Attributes:
         answers: the store's version that the run is about, with the job's and the step's conditions.
         out: the folder for the step's results.
-        made: the kind ("model", "tree" or "space") and URL of what each earlier step of the run has made, by
-            the step's name. The step adds its own.
+        made: what each earlier step of the run has made, by the step's name. The step adds its own.
         earlier: the step's folder in the last published run, if it may build on those results.
         earlier_facts: what that run's record says of the step.
         held_out: the share of the questions that the gate keeps out of every fit.
@@ -39,7 +47,7 @@ class Turn:
 
     answers: AnswerSource
     out: str
-    made: dict[str, tuple[str, str]]
+    made: dict[str, Made]
     earlier: str | None
     earlier_facts: Facts
     held_out: float
@@ -52,10 +60,15 @@ class Turn:
         return OneSide(self.answers.urls, self.answers.options, self.held_out, held_out)
 
     def all_made(self, kind: str) -> dict[str, str]:
-        return {name: url for name, (its_kind, url) in self.made.items() if its_kind == kind}
+        return {name: each.url for name, each in self.made.items() if each.kind == kind}
 
     def last_made(self, kind: str) -> str | None:
         return next(reversed(self.all_made(kind).values()), None)
+
+    def space_of_these_answers(self) -> str | None:
+        """One that was fitted under other conditions may lack items."""
+        spaces = [each for each in self.made.values() if each.kind == "space"]
+        return next((each.url for each in reversed(spaces) if each.answers == self.answers), None)
 
 
 class Step(Section):
@@ -92,7 +105,8 @@ class Step(Section):
     @property
     def groups(self) -> list[str]:
         """The columns that the step groups answers by."""
-        return []
+        by = getattr(self, "by", None)
+        return [by] if isinstance(by, str) else by or []
 
     def options(self, **changes: Any) -> dict[str, Any]:
         """The step's own keys that are set, as arguments for its workflow, with `changes` in their place."""
@@ -111,12 +125,8 @@ class Score(Step):
     scores: Annotated[list[str] | str, AfterValidator(lambda names: list(check_names(names)))] | None = None
     by: list[str] | str | None = None
     exact_intervals: bool = False
-    via: Literal["answers", "space", "auto"] | None = None
+    via: Via | None = None
     format: Format = "csv"
-
-    @property
-    def groups(self) -> list[str]:
-        return [self.by] if isinstance(self.by, str) else self.by or []
 
     def perform(self, turn: Turn) -> Facts:
         from dcomp.workflows.score import score, write_scores
@@ -136,7 +146,7 @@ class Cluster(Step):
     linkage: Literal["regraft", "adds", "4al", "4kal"] = "regraft"
     init: Address | None = None
     clusters: Count | Literal["auto"] | None = None
-    via: Literal["answers", "space", "auto"] | None = None
+    via: Via | None = None
     resamples: Count | None = None
     resample_by: Literal["question", "rater"] | None = None
     seed: Seed | None = None
@@ -148,7 +158,7 @@ class Cluster(Step):
     def perform(self, turn: Turn) -> Facts:
         from dcomp.workflows.cluster import cluster
 
-        turn.made[self.folder] = "tree", f"{turn.out}/tree.json"
+        turn.made[self.folder] = Made("tree", f"{turn.out}/tree.json", turn.answers)
         return cluster(turn.answers, out=turn.out, **self.options()).summary
 
 
@@ -156,7 +166,7 @@ class Train(Step):
     run: Literal["train"]
     labels: Address
     label_columns: Annotated[list[Column], Field(min_length=2, max_length=2)] | None = None
-    via: Literal["answers", "space", "auto"] | None = None
+    via: Via | None = None
     features: Addresses | None = None
     rounds: Count = 100_000
     votes: Literal["per-label", "shared"] = "per-label"
@@ -181,7 +191,7 @@ class Train(Step):
         from dcomp.workflows.classify import train
 
         url = f"{turn.out}/model.dcomp"
-        turn.made[self.folder] = "model", url
+        turn.made[self.folder] = Made("model", url, turn.answers)
         options = self.options(warm_start=None)
         # Each warm start adds a tenth of the rounds, so the model starts afresh before it has twice as many.
         rounds = turn.earlier_facts.get("rounds", 0) + math.ceil(self.rounds / 10)
@@ -223,6 +233,8 @@ class Report(Step):
     run: Literal["report"]
     images: Address | None = None
     title: str | None = None
+    by: str | None = None
+    via: Via | None = None
 
     @property
     def side_files(self) -> list[str | None]:
@@ -231,8 +243,22 @@ class Report(Step):
     def perform(self, turn: Turn) -> Facts:
         from dcomp.workflows.report import report
 
-        report(turn.answers, out=f"{turn.out}/report.html", tree=turn.last_made("tree"), **self.options())
+        options = self.options(tree=turn.last_made("tree"), space=turn.space_of_these_answers())
+        report(turn.answers, out=f"{turn.out}/report.html", **options)
         return {}
+
+
+class Compare(Step):
+    run: Literal["compare"]
+    by: str
+    permutations: Count = 1000
+    seed: Seed = 0
+
+    def perform(self, turn: Turn) -> Facts:
+        from dcomp.workflows.compare import compare
+
+        found = compare(turn.answers, out=turn.out, **self.options(space=turn.space_of_these_answers()))
+        return {"differ": found.differ, "p_value": found.p_value}
 
 
 class Fit(Step):
@@ -240,6 +266,7 @@ class Fit(Step):
     features: Addresses = Field(default_factory=list)
     dim: Count | Literal["auto"] = "auto"
     nonnegative: bool = False
+    by: str | None = None
     similarity: Literal["auto", "distance", "dot"] = "auto"
     prior_weight: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     warm_start: bool = False
@@ -255,7 +282,7 @@ class Fit(Step):
         from dcomp.workflows.space import fit, space_facts
 
         url = f"{turn.out}/model.space"
-        turn.made[self.folder] = "space", url
+        turn.made[self.folder] = Made("space", url, turn.answers)
         earlier = f"{turn.earlier}/model.space" if self.warm_start and turn.earlier else None
         space = fit(turn.side(held_out=False), out=url, **self.options(warm_start=earlier))
         export_file(
@@ -300,6 +327,7 @@ class Evaluate(Step):
     coordinates: Addresses = Field(default_factory=list)
     tree: Addresses = Field(default_factory=list)
     baseline: str | None = None
+    reweight: bool = False
     held_out: bool | None = None
     format: Format = "csv"
 
@@ -325,6 +353,7 @@ class Evaluate(Step):
             turn.side(held_out=True) if self.held_out else turn.answers,
             out=out,
             baseline=self.baseline,
+            reweight=self.reweight,
             **candidates,
         )
         return {"candidates": json.loads(result.to_json(orient="index"))}
@@ -354,7 +383,7 @@ class Info(Step):
         return {"signal": facts["signal"]} if "signal" in facts else {}
 
 
-AnyStep = Info | Score | Cluster | Train | Predict | Report | Fit | Similar | Evaluate
+AnyStep = Info | Score | Cluster | Train | Predict | Report | Fit | Similar | Evaluate | Compare
 STEPS: dict[str, type[Step]] = {
     get_args(step.model_fields["run"].annotation)[0]: step for step in get_args(AnyStep)
 }
