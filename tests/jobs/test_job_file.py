@@ -45,7 +45,8 @@ def test_every_mistake_is_named_at_once(tmp_path):
         ", step 1 (cluster), \"linkage\": Input should be 'regraft', 'adds', '4al' or '4kal'.",
         ', step 2 (train), "round": unknown key. Did you mean "rounds"?',
         ', step 2 (train), "seed": Input should be a valid integer.',
-        ', step 3, "run": must be one of: info, score, cluster, train, predict, report, fit, similar, evaluate, compare.',
+        ', step 3, "run": must be one of: '
+        "info, score, cluster, train, predict, report, fit, similar, evaluate, compare.",
     ]
 
 
