@@ -67,8 +67,11 @@ export class Scroller {
 
   #catchUp() {
     this.draw();
-    this.element.scrollTop = this.top;
-    this.element.ariaBusy = null;
+    // Scrolling makes the browser lay the page out, which can wait until the other parts have changed too.
+    queueMicrotask(() => {
+      this.element.scrollTop = this.top;
+      this.element.ariaBusy = null;
+    });
   }
 
   #drawAhead() {
