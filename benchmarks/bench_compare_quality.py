@@ -15,7 +15,7 @@ from dcomp.differences.front import _tested
 from dcomp.space.fitting import refitted
 from dcomp.space.term_fitting import units_by
 
-N_ITEMS, N_RATERS, N_TRIALS, MOVED = 100, 40, 300, range(5)
+N_ITEMS, N_RATERS, N_TRIALS, N_MOVED = 100, 40, 300, 5
 RUNS_OF_A_CLOUD = 50
 
 
@@ -47,9 +47,12 @@ def unequal_care(points, generator):
     ]
 
 
-def five_moved(noise):
+def five_moved(noise, chosen):
+    """Each study moves other items, and sets `chosen` to them."""
+
     def blocks(points, generator):
-        views = points, moved(points, MOVED, generator)
+        chosen[:] = generator.choice(N_ITEMS, N_MOVED, replace=False)
+        views = points, moved(points, chosen, generator)
         return [
             (rater, rater % 2, answers_of(views[rater % 2], N_TRIALS, generator, noise=noise))
             for rater in range(N_RATERS)
@@ -87,14 +90,22 @@ def false_alarms(name, n_runs):
 
 
 def power(noise, n_runs):
-    found = list(verdicts(five_moved(noise), "group", n_runs, 10))
-    named = np.array([each.item_p_values <= LEVEL for each in found])
+    chosen, outcomes = [], []
+    for verdict in verdicts(five_moved(noise, chosen), "group", n_runs, 10):
+        named = verdict.item_p_values <= LEVEL
+        outcomes.append(
+            [
+                named[chosen].all(),
+                verdict.p_value <= LEVEL,
+                named[chosen].mean(),
+                np.delete(named, chosen).any(),
+            ]
+        )
+    every, differ, each, other = np.mean(outcomes, axis=0)
     detail = (
-        f"of {n_runs} runs; a difference in {np.mean([each.p_value <= LEVEL for each in found]):.0%}, each item in "
-        f"{named[:, MOVED].mean():.0%}, another item in {np.delete(named, MOVED, axis=1).any(axis=1).mean():.0%}"
+        f"of {n_runs} runs; a difference in {differ:.0%}, each item in {each:.0%}, another in {other:.0%}"
     )
-    share = 100 * named[:, MOVED].all(axis=1).mean()
-    return Result(f"compare, five moved items, noise {noise}: all named", share, "%", 80, detail=detail)
+    return Result(f"compare, five moved items, noise {noise}: all named", 100 * every, "%", 80, detail=detail)
 
 
 def run(quick):
