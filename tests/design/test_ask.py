@@ -1,4 +1,5 @@
 import json
+import warnings
 from dataclasses import replace
 
 import dask
@@ -19,8 +20,6 @@ from dcomp.oracles.sampling import possible_questions
 from dcomp.table.kinds import SHOWN
 from tests.design.simulated import answered, shown_in
 from tests.reference.design import mutual_information
-
-pytestmark = pytest.mark.filterwarnings("ignore:Skipped")
 
 POINTS = np.random.default_rng(0).normal(size=(40, 2))
 
@@ -82,7 +81,11 @@ def test_raters_get_equal_parts_whose_catch_trials_find_the_careless(kind):
     assert len(distinct(trials[trials["purpose"] != "catch"], kind)) == 20 + 3 * 171
     trials = answered(trials, POINTS)
     trials.loc[trials["rater"] == "bo", "choice"] = "left"
-    quality = dcomp.rater_quality(dcomp.Comparisons.from_frame(trials, kind))
+    with pytest.warns(dcomp.DcompWarning, match="Skipped 30 of"):
+        dcomp.Comparisons.from_frame(trials.drop(columns="purpose"), kind)
+    with warnings.catch_warnings(action="error", category=dcomp.DcompWarning):
+        table = dcomp.Comparisons.from_frame(trials, kind)
+    quality = dcomp.rater_quality(table)
     assert quality["failed_catch_trials"][["ann", "cy"]].tolist() == [0, 0]
     assert "fails catch trials" in quality["concerns"]["bo"]
 

@@ -14,7 +14,7 @@ from dcomp.table.columns.layout import Layout
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.encoding.rows import MALFORMED, Encoded, Evidence, Problem
 from dcomp.table.ids import sorted_index
-from dcomp.table.kinds import kind_in_words
+from dcomp.table.kinds import PURPOSE, kind_in_words
 from dcomp.table.lookalikes import warn_of_doubtful_values, warn_of_headers_among
 from dcomp.table.matching import warn_of_absent
 
@@ -66,7 +66,10 @@ def conclude(
         if evidence.unmet and not skipped:
             cause = f", since no row meets {' and '.join(map(str, evidence.found))}"
         raise InputError(f"{sources}: the table is empty{cause}.")
-    if skipped:
+    catch_trials = total_catch_trials(findings)
+    # A trial list has its catch trials by design, and the raters' checks use them.
+    is_list = PURPOSE in pieces[0].layout.keep
+    if skipped.total() > is_list * sum(shown for shown, _ in catch_trials.values()):
         warn(f"Skipped {skipped.total():,} of {skipped.total() + n_rows:,} rows ({reasons}).")
     for (column, status), rows in evidence.statuses.items():
         warn(
@@ -82,7 +85,7 @@ def conclude(
         "weighted": any(piece.layout.count or piece.layout.votes for piece in pieces),
         "n_rows": n_rows,
         "skipped": dict(skipped),
-        "catch_trials": total_catch_trials(findings),
+        "catch_trials": catch_trials,
     }
 
 
