@@ -137,7 +137,8 @@ def refit(earlier: Model, trainer: Trainer, answered: pd.Index, features: Sequen
 
 
 def refitted(earlier: Model, table: Comparisons, seed: int) -> Model:
-    """The earlier model's settings, fitted to this table alone."""
+    """The earlier model's settings, fitted to this table alone. It has no stability of dimensions."""
+    earlier = replace(earlier, stability=None)
     with prepared(table, seed) as dataset:
         answered = table.items[dataset.answered]
         context = Context(seed, dataset.rater_answers, precision_limits(dataset.counts[:, 0]))

@@ -63,7 +63,9 @@ def test_weights_predict_new_answers(kind, options):
     if not options:
         ratios = np.sort(space.weights_["x1"] / space.weights_["x2"])
         assert ratios[1] / ratios[0] > 10
-    assert dcomp.compare(train, "group", space=space, n_permutations=99).p_values["dimensions"] <= 0.05
+    found = dcomp.compare(train, "group", space=space, n_permutations=99)
+    # Non-negative dimensions hold these points in other shapes, and the difference then shows in the items.
+    assert found.p_values["many items" if plain.nonnegative else "dimensions"] <= 0.05
 
 
 def test_fit_adds_terms_to_the_plain_space(frame, common, found):
