@@ -47,15 +47,16 @@ def unequal_care(points, generator):
     ]
 
 
-def five_moved(noise, chosen):
+def five_moved(noise, own_views, chosen):
     """Each study moves other items, and sets `chosen` to them."""
 
     def blocks(points, generator):
         chosen[:] = generator.choice(N_ITEMS, N_MOVED, replace=False)
-        views = points, moved(points, chosen, generator)
+        views = [points, moved(points, chosen, generator)] * (N_RATERS // 2)
+        views = [personal(view, generator) if own_views else view for view in views]
         return [
-            (rater, rater % 2, answers_of(views[rater % 2], N_TRIALS, generator, noise=noise))
-            for rater in range(N_RATERS)
+            (rater, rater % 2, answers_of(view, N_TRIALS, generator, noise=noise))
+            for rater, view in enumerate(views)
         ]
 
     return blocks
@@ -80,6 +81,8 @@ NO_DIFFERENCE = {
     "raters who differ only in care": (unequal_care, "rater"),
 }
 
+FIVE_MOVED = {"no noise": (0, False), "noise": (0.15, False), "noise and own views": (0.15, True)}
+
 
 def false_alarms(name, n_runs):
     found = [
@@ -89,9 +92,9 @@ def false_alarms(name, n_runs):
     return Result(f"compare, {name}: false alarms", 100 * np.mean(found), "%", at_most=7, detail=detail)
 
 
-def power(noise, n_runs):
+def power(name, n_runs):
     chosen, outcomes = [], []
-    for verdict in verdicts(five_moved(noise, chosen), "group", n_runs, 10):
+    for verdict in verdicts(five_moved(*FIVE_MOVED[name], chosen), "group", n_runs, 10):
         named = verdict.item_p_values <= LEVEL
         outcomes.append(
             [
@@ -105,11 +108,11 @@ def power(noise, n_runs):
     detail = (
         f"of {n_runs} runs; a difference in {differ:.0%}, each item in {each:.0%}, another in {other:.0%}"
     )
-    return Result(f"compare, five moved items, noise {noise}: all named", 100 * every, "%", 80, detail=detail)
+    return Result(f"compare, five moved items, {name}: all named", 100 * every, "%", 80, detail=detail)
 
 
 def run(quick):
     for name in NO_DIFFERENCE:
         yield false_alarms(name, 20 if quick else 200)
-    for noise in (0, 0.15):
-        yield power(noise, 10 if quick else 100)
+    for name in FIVE_MOVED:
+        yield power(name, 10 if quick else 100)

@@ -18,6 +18,7 @@ from dcomp.storage.shared import Shared
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
 from dcomp.table.kinds import RATER
+from dcomp.table.purposes import lacks_random_share, random_share
 
 MEASURES = ("common_accuracy", "own_accuracy", "common_log_loss", "own_log_loss")
 
@@ -49,6 +50,7 @@ def crossing(
     shares = np.maximum(*(units.sample(each, _MOST_ROWS, seed) for each in owners))
     lookup, sums = codes_of(model.items, table.items), []
     for train, test in folds[: 1 if table.n_rows > _LARGE_TABLE else None]:
+        test = test if lacks_random_share(test) else random_share(test)
         fitted = with_terms(refitted(model, train, seed), train, units, seed)
         given = Shared((fitted, units.values, lapses_by_unit(fitted, units), shown)).node()
         sums.append(compute(task("predict-values", _sums, units.gather(test, shares, lookup, seed), given)))
