@@ -45,6 +45,7 @@ def test_shards_change_nothing(same_results, rows, little_memory, stored, tmp_pa
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_more_shards_than_items_in_scratch_at_a_url(same_results, rows, little_memory):
     little_memory(stored=True, rows_per_shard=300)
     with dask.config.set({"dcomp.scratch": "memory://boosting"}):

@@ -64,6 +64,7 @@ def test_a_fitted_model_equals_the_published_algorithm_on_its_pairs(rule, rows, 
 
 
 @pytest.mark.parametrize("rule", ["shared", "per-label"])
+@pytest.mark.slow
 def test_a_million_rounds_stay_finite(rule):
     # The classes are well apart, so the product of the normalisers falls far below the smallest double.
     points, labels = simulated.blobs(60)

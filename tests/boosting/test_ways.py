@@ -164,6 +164,7 @@ def test_items_that_nothing_is_known_of_are_unknown(through, sparse):
         assert through.predict(simulated.table(ROWS[:20] + 1000)).isna().all()
 
 
+@pytest.mark.slow
 def test_features_label_items_without_answers(sparse, tmp_path):
     features = pd.DataFrame(POINTS)
     TripletBoost(300, random_state=0).fit(sparse, TRAINING, features=features[:OLD]).save(tmp_path / "model")
@@ -254,6 +255,7 @@ def test_early_stopping_through_a_space(through):
     )
 
 
+@pytest.mark.slow
 def test_coin_flips_are_called_so():
     flips = simulated.table(simulated.triplets(POINTS[:40], 2500, flip=0.5))
     with pytest.warns(DcompWarning) as caught:

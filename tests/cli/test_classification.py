@@ -84,6 +84,7 @@ def test_held_out_labels_cannot_reach_the_model(cli, labels, tmp_path):
     assert (tmp_path / "model").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_warm_start_and_early_stopping(cli, labels, tmp_path):
     cli(*TRAIN)
     cli(*TRAIN, "--rounds", 111, "--model", "first")

@@ -97,6 +97,7 @@ def test_counted():
     assert counted(2, "class", "classes") == "2 classes"
 
 
+@pytest.mark.slow
 def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path):
     (tmp_path / "猫.csv").write_text("anchor,near,far\n猫,犬,車\n", encoding="utf-8")
     done = subprocess.run(

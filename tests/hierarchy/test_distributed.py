@@ -33,6 +33,7 @@ def test_the_shuffle_on_workers_gives_the_same_kernel(client):
 
 
 @pytest.mark.parametrize("on_disk", [pytest.param(False, marks=pytest.mark.slow), True])
+@pytest.mark.slow
 def test_map_reduce_merges_on_workers(client, on_disk):
     table = CASE.table(npartitions=3)
     start = Start.of(table.items)

@@ -88,6 +88,7 @@ def test_the_cars_keep_their_groups(shared):
     ],
     ids=["cloud", "square", "unequal"],
 )
+@pytest.mark.slow
 def test_only_gaps_make_groups(points, count):
     assert grouping(points).choose_count() == count
 

@@ -266,9 +266,9 @@ def test_missing_files(tmp_path, name, message):
 
 def test_read_takes_every_option():
     parameters = inspect.signature(dcomp.read).parameters
-    assert {name: each.default for name, each in parameters.items() if name != "source"} == vars(
-        ReadOptions()
-    )
+    # Only commands set `keep_times`.
+    for_users = {name: value for name, value in vars(ReadOptions()).items() if name != "keep_times"}
+    assert {name: each.default for name, each in parameters.items() if name != "source"} == for_users
 
 
 def test_keeping_what_the_table_has_anyway(tmp_path):

@@ -86,6 +86,7 @@ def interrupt(job, how):
 
 
 @needs_fork
+@pytest.mark.slow
 def test_a_job_killed_between_its_ingest_and_its_publishing_publishes_on_retry(job):
     before = job.results
     assert interrupt(job, signal.SIGKILL) == -signal.SIGKILL

@@ -49,6 +49,7 @@ def test_a_full_table_has_full_coverage_and_a_thin_one_is_not_enough(kind):
     assert not any(verdict.enough for verdict in thin.enough.values())
 
 
+@pytest.mark.slow
 def test_a_large_table_is_sampled_on_worker_processes(client, monkeypatch):
     monkeypatch.setattr(summary, "can_fit", lambda seen: False)  # A space has its own tests on workers.
     table = Points(np.random.default_rng(0).normal(size=(99, 2))).sample(

@@ -60,6 +60,7 @@ def test_bad_usage_exits_with_2_and_writes_nothing(cli, source, arguments, messa
     assert list(source.parent.iterdir()) == [source]
 
 
+@pytest.mark.slow
 def test_report_takes_pictures_and_the_results_of_other_commands(cli, source):
     (source.parent / "pictures").mkdir()
     for name, pixels in noise_for(NAMES[6:]).items():

@@ -42,6 +42,7 @@ def test_a_pruned_tree_joins_its_leaves_where_the_whole_one_does(kept):
     np.testing.assert_array_equal(part.support, part.linkage[:, 2] / 2)
 
 
+@pytest.mark.slow
 def test_past_the_limit_a_page_keeps_the_extremes_and_says_what_it_lacks(monkeypatch):
     monkeypatch.setattr(rendering, "MOST_ITEMS", 500)
     findings = simulated_findings(range(2000))

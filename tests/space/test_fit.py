@@ -35,6 +35,7 @@ def test_it_chooses_the_dot_product_where_that_made_the_answers():
 
 
 @pytest.mark.parametrize("kind", ["quadruplet", "odd-one-out", "most-central"])
+@pytest.mark.slow
 def test_every_kind_gives_the_same_truth(truth, fresh, kind):
     answers = truth.sample(kind, 12_000, flip=0.1)
     space = quick().fit(answers)

@@ -25,6 +25,7 @@ def assert_vacuum_leaves_no_litter(place, store, rows):
 
 
 @pytest.mark.parametrize("place", DISK_AND_S3, indirect=True)
+@pytest.mark.slow
 def test_an_append_killed_at_any_step(place):
     monday, tuesday = place.put("monday.csv", MONDAY), place.put("tuesday.csv", TUESDAY)
     old, new, seen = Counter(MONDAY), Counter(MONDAY + TUESDAY), []

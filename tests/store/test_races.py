@@ -40,6 +40,7 @@ def vacuum_until(place, done, removed):
 
 
 @needs_fork
+@pytest.mark.slow
 def test_four_writers_and_a_vacuum(place):
     place.ingest(place.put("monday.csv", MONDAY))
     # Writers 0 and 1 start with the same file. Neighbours bring some of the same new items.
