@@ -43,6 +43,7 @@ def test_train_and_predict(cli, labels, tmp_path):
     assert pd.read_csv(io.StringIO(cli(*PREDICT, "--items", "items.txt").stdout))["item"].tolist() == [35, 3]
 
 
+@pytest.mark.slow
 def test_a_sparse_table_and_new_items(cli, labels, tmp_path):
     points, classes = simulated.blobs(110)
     for name, rows in {

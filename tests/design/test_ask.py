@@ -166,6 +166,7 @@ def test_figures_come_from_the_random_share_and_the_ceiling_from_the_shared_ques
 
 
 @pytest.mark.filterwarnings("error::dcomp.DcompWarning")
+@pytest.mark.slow
 def test_shared_questions_sway_no_method():
     trials = answered(dcomp.ask(items=30, n_questions=4000, raters=25, catch_share=0), POINTS)
     is_shared = trials["purpose"] == "shared"

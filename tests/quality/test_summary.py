@@ -41,6 +41,7 @@ def test_components_equal_the_definition(rows, npartitions):
 
 
 @pytest.mark.parametrize("kind", ["triplet", "quadruplet", "odd-one-out"])
+@pytest.mark.slow
 def test_a_full_table_has_full_coverage_and_a_thin_one_is_not_enough(kind):
     oracle = Points(np.random.default_rng(0).normal(size=(20 if kind == "quadruplet" else 30, 2)))
     full, thin = dcomp.describe(oracle.sample(kind, share=1)), dcomp.describe(oracle.sample(kind, 40))

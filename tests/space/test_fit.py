@@ -47,6 +47,7 @@ def test_every_kind_gives_the_same_truth(truth, fresh, kind):
 
 
 @pytest.mark.parametrize("ranked", [False, True])
+@pytest.mark.slow
 def test_picks_are_choices_among_all_that_were_left(points, fresh, ranked):
     generator = np.random.default_rng(0)
     trials = np.argsort(generator.random((1500, 60)), axis=1)[:, :7]
@@ -81,6 +82,7 @@ def sharded(monkeypatch):
     monkeypatch.setattr(training, "ROWS_A_TASK", 330_000)
 
 
+@pytest.mark.slow
 def test_shards_give_one_model_in_memory_on_disk_and_on_a_cluster(
     truth, fresh, sharded, monkeypatch, request
 ):
@@ -126,6 +128,7 @@ def test_a_question_asked_a_million_times_does_not_bend_the_space(space, answers
     assert bent.lapse_ < space.lapse_ + 0.02
 
 
+@pytest.mark.slow
 def test_guessers_get_high_lapse_rates_and_count_for_little(points, fresh):
     raters = np.arange(6000) // 200
     guessing = raters < 12

@@ -87,6 +87,7 @@ def test_each_method_is_lazy_and_keeps_the_facts(method, survey, small_shuffles)
 
 
 @pytest.mark.filterwarnings("error:Dask annotations")
+@pytest.mark.slow
 def test_each_method_gives_the_same_on_worker_processes(survey, small_shuffles, request):
     tables = [method(survey) for method in METHODS.values()]
     on_threads = [votes(table) for table in tables]
