@@ -160,13 +160,12 @@ def test_the_loop_stops_when_settled_or_when_the_judge_is_broken():
 
 
 KILLED = """
-import os, signal, sys, dcomp
+import itertools, os, signal, sys, dcomp
 from dcomp.oracles import Active
-calls = []
+calls = itertools.count(1)
 def judge(anchor, left, right):
-    calls.append(None)
     os.write(1, b"call\\n")
-    if len(calls) == int(sys.argv[2]):
+    if next(calls) == int(sys.argv[2]):
         os.kill(os.getpid(), signal.SIGKILL)
     return left
 options = dict(kind="triplet", budget=40, batch_size=1, concurrency=3, store=sys.argv[1])
