@@ -25,6 +25,13 @@ from benchmarks.harness import (
 from benchmarks.simulated import CLUSTERS, FLIP, clustered_points
 
 N_ITEMS = 5000
+_WRITE_STORE = f"""
+import sys, dcomp
+from benchmarks.simulated import FLIP, clustered_points
+for seed in range(2):
+    half = clustered_points({N_ITEMS})[0].sample("triplet", int(sys.argv[2]), flip=FLIP, random_state=seed)
+    dcomp.ingest(half, sys.argv[1], append=True)
+"""
 
 
 def run(quick):
@@ -34,12 +41,13 @@ def run(quick):
     with work_folder() as folder:
         store, dense = folder / "billion", folder / "dense"
         try:
-            for seed in range(2):
-                dcomp.ingest(oracle.sample("triplet", half, flip=FLIP, random_state=seed), store, append=True)
+            # Written by the first release, which cannot read a store of this size in today's format.
+            release = released_source(folder)
+            output_of(release, "-c", _WRITE_STORE, store, half)
             dcomp.ingest(clustered_points(500)[0].sample("quadruplet", half // 5, flip=FLIP), dense)
             whole, first_half = dcomp.read(store), dcomp.read(store, version=1)
             yield from _against_the_truth(oracle, centres, whole, first_half)
-            yield from _against_the_release(store, released_source(folder))
+            yield from _against_the_release(store, release)
             yield from _second_worker(whole, dcomp.read(dense))
         finally:
             for made in (store, dense):
