@@ -1,4 +1,3 @@
-import gc
 import os
 from pathlib import Path
 
@@ -18,12 +17,6 @@ settings.register_profile(
 settings.load_profile("dcomp")
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-
-
-def pytest_collection_finish():
-    """Python would search the millions of objects that pytest and numba keep for cycles, again and again."""
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
 
 
 @pytest.fixture(scope="session")

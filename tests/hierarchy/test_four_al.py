@@ -18,6 +18,7 @@ from tests.reference import trees as naive
 pytestmark = pytest.mark.filterwarnings("ignore::dcomp.errors.DcompWarning")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_disk", [False, True])
 @settings(max_examples=10)
 @given(case=cases())

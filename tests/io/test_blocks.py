@@ -126,6 +126,7 @@ def test_a_file_that_changes_is_noticed(tmp_path, name):
         rows(table)
 
 
+@pytest.mark.slow
 def test_workers_read_blocks_and_write_folders(tmp_path, client, monkeypatch):
     monkeypatch.setattr(input_file, "IN_MEMORY_BYTES", 100)
     noted = as_csv(["anchor", "near", "far", "note"], [(*row, "a,\nb") for row in MANY])

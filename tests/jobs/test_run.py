@@ -74,6 +74,7 @@ def test_a_run_publishes_once_for_each_change(place, tmp_path):
         assert SECRET.encode() not in job.read(name)
 
 
+@pytest.mark.slow
 def test_the_steps_write_what_the_commands_do(disk, tmp_path, cli):
     put_two_groups(disk)
     job = Nightly(disk, tmp_path / "job.toml").write(EVERY_STEP)

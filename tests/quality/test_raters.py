@@ -54,6 +54,7 @@ def test_the_random_and_the_left_clicker_come_out_worst(survey):
     assert (left.position, left.position_share) == (1, 1)
 
 
+@pytest.mark.slow
 def test_info_shows_raters_and_can_leave_them_out(cli, survey):
     assert "prefers one position" in cli("info", survey, "--rater", "who").stdout
     everyone, careful = (

@@ -63,6 +63,7 @@ def test_picks_are_choices_among_all_that_were_left(points, fresh, ranked):
     assert accuracy(space, fresh) > 0.96
 
 
+@pytest.mark.slow
 def test_votes_row_order_and_partitions_change_no_bit(space, answers):
     rows = answers.to_array()
     with dask.config.set(scheduler="sync"):

@@ -75,6 +75,7 @@ def test_filter_matches_values_as_ids():
     assert (table.filter("round", 2).n_rows, table.exclude("round", [1, 2]).n_rows) == (1, 1)
 
 
+@pytest.mark.slow
 @given(answers())
 def test_a_split_keeps_questions_together_in_any_order(drawn):
     train, test = map(rows_of, drawn.table().split(0.5, random_state=3))

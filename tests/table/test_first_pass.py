@@ -39,6 +39,7 @@ def write(folder, ids, kind, copies_of_a_catch_trial=1):
     return frame
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["triplet", "odd-one-out"])
 @pytest.mark.parametrize("ids", IDS)
 def test_kept_sums_give_what_a_second_pass_does(tmp_path, ids, kind):

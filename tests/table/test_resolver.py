@@ -70,6 +70,7 @@ FORMS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS, ids=lambda form: getattr(form, "title", None) or form[0])
 @settings(max_examples=3)
 @given(st.sampled_from([[3, 0, 12, 7, 100], ["owl", "red car", "Zoë", "7", "a,b"]]), st.integers(0, 2**32))
