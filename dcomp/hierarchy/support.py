@@ -22,7 +22,7 @@ from dcomp.hierarchy.linkages import Linkage
 from dcomp.hierarchy.positions import means_by
 from dcomp.hierarchy.start import Start
 from dcomp.oracles.base import Oracle
-from dcomp.runtime.hashing import draw
+from dcomp.runtime.hashing import derived_seed
 from dcomp.runtime.progress import progress
 from dcomp.runtime.resources import thread_count
 from dcomp.runtime.tasks import compute, task
@@ -41,7 +41,7 @@ class Resampling(NamedTuple):
     seed: int
 
     def seed_of(self, number: int) -> int:
-        return int(np.uint64(draw(self.seed, number))) >> 1
+        return derived_seed(self.seed, number)
 
     def table(self, answers: Comparisons, number: int) -> Comparisons:
         by = RATER if self.by_rater else None

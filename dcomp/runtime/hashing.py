@@ -31,6 +31,11 @@ def uniform(seed: Any, index: Any) -> float:
     return float(draw(seed, index) >> np.uint64(11)) * 2.0**-53
 
 
+def derived_seed(seed: int, index: int) -> int:
+    """The index-th seed made from another, small enough for a signed 64-bit integer."""
+    return int(np.uint64(draw(seed, index))) >> 1
+
+
 def seed_from(random_state: int | None) -> int:
     """Check a user's seed; None takes a fresh one."""
     if random_state is None:

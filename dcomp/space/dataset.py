@@ -16,7 +16,7 @@ from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from dcomp.errors import InputError
-from dcomp.runtime.hashing import draw
+from dcomp.runtime.hashing import derived_seed
 from dcomp.runtime.resources import thread_count, worker_memory, worker_size
 from dcomp.runtime.tasks import compute, task, tree_reduce
 from dcomp.space import rows
@@ -235,7 +235,7 @@ def _merged_sketches(parts: list[tuple[Any, Any]]) -> tuple[Any, Any]:
 
 def _stream(seed: int, number: int) -> int:
     """Seeds of its own keep the held-out questions apart from those of the user's `split` with the same seed."""
-    return int(np.uint64(draw(seed, 2**40 + number))) >> 1
+    return derived_seed(seed, 2**40 + number)
 
 
 def _routed(block: Block, recipe: _Recipe) -> rows.Columns:

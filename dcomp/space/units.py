@@ -12,7 +12,7 @@ import pandas as pd
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from dcomp.runtime.hashing import draw
+from dcomp.runtime.hashing import derived_seed
 from dcomp.runtime.tasks import compute, task, tree_reduce
 from dcomp.space.likelihood import Choices, Codes, Doubles, choices_of
 from dcomp.space.rows import Columns, arranged
@@ -161,7 +161,7 @@ def _level(sizes: Doubles, total: float) -> float:
 
 def _stream(seed: int) -> int:
     """A seed of its own, so that a sample has nothing to do with the user's `split`."""
-    return int(np.uint64(draw(seed, 2**41))) >> 1
+    return derived_seed(seed, 2**41)
 
 
 def _count(block: Block, naming: _Naming) -> tuple[Integers, Doubles, Doubles]:
