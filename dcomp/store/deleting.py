@@ -72,7 +72,8 @@ def lift_deletion(store: Store, conditions: Sequence[Condition]) -> Manifest:
                 f"{store} has no deletion with just these conditions, and an erasure cannot be lifted. "
                 f"It has: {name_some(standing, 10) or 'none to lift'}."
             )
-        return dataclasses.replace(base, deletions=others)
+        sources = tuple(dataclasses.replace(each, stale=not each.whole) for each in base.sources)
+        return dataclasses.replace(base, deletions=others, sources=sources)
 
     store.require()
     with Writer(store, "delete") as writer:
@@ -119,7 +120,12 @@ def _without_rows(writer: Writer, base: Manifest, rules: tuple[Rule, ...], erase
         data=data,
         catch_trials=sift_catch_trials(writer, base.catch_trials, sieve),
         sources=tuple(
-            dataclasses.replace(each, rows=each.rows - lost[each.id], url=each.url and sieve.hidden(each.url))
+            dataclasses.replace(
+                each,
+                rows=each.rows - lost[each.id],
+                url=each.url and sieve.hidden(each.url),
+                whole=each.whole and not lost[each.id],
+            )
             for each in base.sources
         ),
         deletions=deletions,

@@ -58,6 +58,7 @@ class Source:
     """Something that was taken in. `id` is the hash of its content; a table has no `url`.
 
     It is `absorbed` if a table has replaced the store, and what is left of its rows is now part of that table's.
+    It is `whole` if no deletion has taken any of its rows, and `stale` if one that did may have been lifted.
     """
 
     id: str
@@ -67,6 +68,8 @@ class Source:
     skipped: dict[str, int]
     version: int = 0
     absorbed: bool = False
+    whole: bool = False
+    stale: bool = False
 
 
 @dataclass(frozen=True)
@@ -148,7 +151,9 @@ class Manifest:
     def to_json(self) -> bytes:
         document = dict(vars(self))
         if self.format == 1:
-            document["sources"] = [_without(vars(source), "absorbed") for source in self.sources]
+            document["sources"] = [
+                _without(vars(source), "absorbed", "whole", "stale") for source in self.sources
+            ]
             document = _without(document, "deletions", "erased_before", "lists")
         else:
             document["lists"] = {name: files[-1].path for name, files in self.lists.items() if files}
