@@ -72,6 +72,8 @@ class InputFile:
     """The names and values of the folders above it, such as `country=de`."""
     snapshot: str | None = None
     """The folder in which a Delta table's log lists this file. A later snapshot may hold its rows in another."""
+    logged: str | None = None
+    """The folder whose log lists this file. The files of one log hold different rows, even if their bytes are equal."""
     scratch: object = field(default=None, compare=False, repr=False)
     """Keeps the scratch folder of an unpacked copy for as long as anything reads from it."""
 

@@ -34,6 +34,7 @@ class _Entry(NamedTuple):
     size: int
     keys: Keys = ()
     snapshot: str | None = None
+    logged: str | None = None
 
 
 _Entries = dict[str, _Entry]
@@ -165,7 +166,7 @@ def _folder(
             is_delta = kind_of(fs, f"{top}/{lakes.DELTA_LOG}", label)
             snapshots[top] = lakes.delta_files(fs, top, _label(url, fs, top)) if is_delta else None
         if (snapshot := snapshots[top]) is not None:
-            return _within(snapshot, path, address_of(path, fs, url))
+            return _within(snapshot, path, address_of(path, fs, url), address_of(top, fs, url))
     sizes = {
         each[len(path) + 1 :]: entry["size"] for each, entry in fs.find(path or "/", detail=True).items()
     }
@@ -177,16 +178,17 @@ def _folder(
         own_path, own_label = (f"{start}/{folder}".rstrip("/") for start in (path, label))
         if title != "Delta":
             raise lakes.refusal(own_label, title, "which dcomp does not read", "Export it as plain Parquet.")
-        entries |= _within(
-            lakes.delta_files(fs, own_path, own_label), own_path, address_of(own_path, fs, url)
-        )
+        address = address_of(own_path, fs, url)
+        entries |= _within(lakes.delta_files(fs, own_path, own_label), own_path, address, address)
     loose = [name for name in sizes if not name.startswith(tuple(tables))]
     chosen = _data_files(loose, label, may_lack=bool(tables))
     return entries | {f"{path}/{name}": _Entry(sizes[name]) for name in sorted(chosen)}
 
 
-def _within(snapshot: lakes.Snapshot, folder: str, url: str) -> _Entries:
-    return {path: _Entry(*entry, url) for path, entry in snapshot.items() if path.startswith(f"{folder}/")}
+def _within(snapshot: lakes.Snapshot, folder: str, url: str, table: str) -> _Entries:
+    return {
+        path: _Entry(*entry, url, table) for path, entry in snapshot.items() if path.startswith(f"{folder}/")
+    }
 
 
 def _data_files(names: Sequence[str], label: str, *, may_lack: bool = False) -> list[str]:
@@ -225,9 +227,8 @@ def _file(
     file = InputFile(
         url, label or without_credentials(url), name, fs, path, entry.size, compression=compression
     )
-    return replace(
-        file, keys=tuple(dict([*lakes.keys_of(path), *entry.keys]).items()), snapshot=entry.snapshot
-    )
+    keys = tuple(dict([*lakes.keys_of(path), *entry.keys]).items())
+    return replace(file, keys=keys, snapshot=entry.snapshot, logged=entry.logged)
 
 
 def _web_file(url: str, fs: AbstractFileSystem, path: str) -> InputFile:
