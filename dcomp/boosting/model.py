@@ -100,7 +100,8 @@ def write_model(model: Model, url: Url, storage_options: StorageOptions = None) 
     if model.calibration:
         header["calibration"] = dataclasses.asdict(model.calibration)
     if inference := model.inference:
-        arrays["space"] = _bytes_of(inference.space)
+        # A model from an earlier release may hold raters.
+        arrays["space"] = _bytes_of(inference.space.without_raters())
         header["space"] = {
             "bytes": len(arrays["space"]),
             "digest": inference.digest,

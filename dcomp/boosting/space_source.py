@@ -35,20 +35,23 @@ def inference_from(
     previous: Model | None,
     checkpoint: Checkpoint | None,
 ) -> Inference:
-    """The same answers and features keep the space of the `previous` model. Others refit it."""
+    """The same answers and features keep the space of the `previous` model. Others refit it.
+
+    A classifier is handed on to label items, so its space names no raters.
+    """
     earlier = previous.inference if previous else None
     digest = Places.of(source).digest() if isinstance(source, Space) else _digest(source, features)
     if earlier and earlier.digest == digest:
-        return Inference(earlier.space, labelled, digest)
+        return Inference(earlier.space.without_raters(), labelled, digest)
     if checkpoint and checkpoint.found:
         raise checkpoint.refusal("its labels or comparisons differ")
     if isinstance(source, Space):
-        return Inference(copy.copy(source), labelled, digest)
+        return Inference(source.without_raters(), labelled, digest)
     space = copy.copy(earlier.space).set_params(warm_start=True) if earlier else Space(random_state=seed)
     if earlier and earlier.space._model.regression is not None and features is None:
         raise InputError("The model to go on from was trained with features. Pass `features=` again.")
     saved = checkpoint.for_space if checkpoint and space.random_state is not None else {}
-    return Inference(space.fit(source, features, **saved), labelled, digest)
+    return Inference(space.fit(source, features, **saved).without_raters(), labelled, digest)
 
 
 def boosted(training: LabelledItems, space: Space, previous: Model | None, seed: int) -> LabelledItems:

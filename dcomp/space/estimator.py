@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -229,6 +230,16 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         For the dot product they are a constant minus that product.
         """
         return self._oracle.distances(rows, columns)
+
+    def without_raters(self) -> Self:
+        """A copy that names nobody: it lacks the raters' ids and lapse rates, and the terms of `by`.
+
+        The items stay where they are. Every answer is predicted as that of an unknown rater.
+        """
+        space = copy.copy(self).set_params(by=None)
+        nobody = pd.Index([], dtype="int64")
+        space._take(replace(self._model, raters=nobody, rater_counts=np.zeros((0, 2)), terms=None))
+        return space  # type: ignore[no-any-return]
 
     def save(self, url: Url, *, storage_options: StorageOptions = None) -> None:
         """Write the space to a path or URL, whole or not at all."""
