@@ -54,9 +54,13 @@ def check_type(value: object, expected: type | tuple[type, ...], what: str) -> N
         raise InputError(f"This needs {what}, not {type(value).__name__}.")
 
 
-def check_count(what: str, value: object, least: int = 1, *, optional: bool = False) -> None:
+def check_count(
+    what: str, value: object, least: int = 1, *, most: int | None = None, optional: bool = False
+) -> None:
     if not ((optional and value is None) or (isinstance(value, Integral) and int(value) >= least)):
         raise InputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+    if most is not None and isinstance(value, Integral) and int(value) > most:
+        raise InputError(f"{what} is limited to {most:,}, not {int(value):,}.")
 
 
 def name_some(ids: Collection[object], limit: int = 5) -> str:

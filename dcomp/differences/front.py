@@ -56,9 +56,7 @@ def compare(
         `weights` and `coordinates`.
     """
     check_type(answers, Comparisons, "a table of comparisons")
-    check_count("`n_permutations=`", n_permutations, 19)
-    if n_permutations > MOST_PERMUTATIONS:
-        raise InputError(f"`n_permutations=` is limited to {MOST_PERMUTATIONS:,}, not {n_permutations:,}.")
+    check_count("`n_permutations=`", n_permutations, 19, most=MOST_PERMUTATIONS)
     table, seed = without_shared(as_asked(answers)), seed_from(random_state)
     units = units_by(table, by)
     design, column = design_of(units), units.naming.values.column

@@ -23,6 +23,11 @@ from dcomp.table.purposes import without_shared
 # L-BFGS keeps about 40 numbers for each coordinate, and average linkage two for each pair of items.
 _MOST_COORDINATES = 20_000_000
 _MOST_TREE_ITEMS = 30_000
+_MOST_STARTS = 1000
+
+
+def check_starts(n_starts: object) -> None:
+    check_count("The number of starts", n_starts, most=_MOST_STARTS, optional=True)
 
 
 class Embedding(BaseEstimator):  # type: ignore[misc]
@@ -135,7 +140,7 @@ class Embedding(BaseEstimator):  # type: ignore[misc]
         if not isinstance(self.method, str) or self.method not in LOSSES:
             raise InputError(f'Unknown method "{self.method}". The methods are: {", ".join(LOSSES)}.')
         check_count("The number of dimensions", self.n_components)
-        check_count("The number of starts", self.n_init, optional=True)
+        check_starts(self.n_init)
         check_count("The number of iterations", self.max_iter)
         if not isinstance(self.tol, Real) or not self.tol >= 0:
             raise InputError(f"tol must be a number from 0 up, not {self.tol!r}.")

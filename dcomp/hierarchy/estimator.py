@@ -9,12 +9,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin
 from threadpoolctl import threadpool_limits
 
-from dcomp.errors import InputError, check_count, name_some, warn
+from dcomp.errors import InputError, name_some, warn
 from dcomp.evidence.via import check_via
 from dcomp.hierarchy.adds import adds_merges
 from dcomp.hierarchy.building import Builder, Built
 from dcomp.hierarchy.groups import Grouping, Groups, dimensions_for, is_lopsided, medoids
-from dcomp.hierarchy.limits import check_size
+from dcomp.hierarchy.limits import check_resamples, check_size
 from dcomp.hierarchy.linkages import Asking, Linkage, check_linkage
 from dcomp.hierarchy.positions import Positions
 from dcomp.hierarchy.revenue import leaves_for, measure_tree
@@ -55,7 +55,7 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         via: "answers" runs the linkage on the answers, and gives the tree's plain cut as groups. "space" fits
             a space, and runs on that. "auto" counts the answers of a dense table, and corrects a poor cut; it
             takes a sparse table through a space. The default is "auto" for "regraft", and otherwise "answers".
-        n_resamples: how many bootstrap resamples measure the support of each branch.
+        n_resamples: how many bootstrap resamples measure the support of each branch. At most 10,000.
         resample_by: whether they draw "question"s or "rater"s.
         n_landmarks, n_references: for "4kal-active". By default they follow from the budget.
         budget: for an oracle, the most questions to ask.
@@ -121,7 +121,7 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         n_axes = self._check_clusters(len(start.items))
         if self.linkage != "4kal-active" and (self.n_landmarks, self.n_references) != (None, None):
             raise InputError(f"Landmarks and references belong to 4kal-active, not to {self.linkage}.")
-        check_count("The number of resamples", self.n_resamples, least=0)
+        check_resamples(self.n_resamples)
         resampling = check_resampling(source, linkage, via, int(self.n_resamples), self.resample_by, seed)
 
         asking = Asking(self.budget, self.n_landmarks, self.n_references, self.random_state)

@@ -1,10 +1,11 @@
 """What the linkages refuse, before they allocate anything."""
 
-from dcomp.errors import InputError
+from dcomp.errors import InputError, check_count
 from dcomp.runtime.resources import machine_memory, thread_count, usable_memory, worker_size
 
 MOST_CLUSTERS = 30_000
 MOST_VOTES = 10**11
+MOST_RESAMPLES = 10_000
 _BYTES_PER_CELL = 8
 
 
@@ -39,6 +40,10 @@ def check_size(
         f"The matrix over pairs of {n_clusters:,} items or initial clusters would need "
         f"{need / 2**30:,.1f} GiB of memory in one process, and {cause}."
     )
+
+
+def check_resamples(n_resamples: object) -> None:
+    check_count("The number of resamples", n_resamples, least=0, most=MOST_RESAMPLES)
 
 
 def check_votes(votes: float) -> None:

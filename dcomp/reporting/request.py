@@ -5,8 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from dcomp.errors import InputError, check_count, check_type, name_some
+from dcomp.errors import InputError, check_type, name_some
 from dcomp.evidence.via import check_via
+from dcomp.hierarchy.limits import check_resamples
 from dcomp.hierarchy.tree import Tree
 from dcomp.plot.placement import check_tree, plane_of
 from dcomp.space.dataset import as_asked
@@ -34,7 +35,8 @@ class Request(NamedTuple):
                 "Comparisons.from_frame, or an oracle's sample."
             )
         check_via(self.via)
-        check_count("The number of resamples", self.n_resamples, least=0, optional=True)
+        if self.n_resamples is not None:
+            check_resamples(self.n_resamples)
         if self.by is not None:
             units_by(as_asked(answers), self.by)
         tree, coordinates = self.tree, self.coordinates

@@ -8,6 +8,7 @@ import pandas as pd
 
 from dcomp.errors import InputError
 from dcomp.hierarchy.estimator import Hierarchy
+from dcomp.hierarchy.limits import check_resamples
 from dcomp.hierarchy.linkages import check_linkage
 from dcomp.io.item_files import read_initial_clusters
 from dcomp.io.writers import write_frame
@@ -44,6 +45,7 @@ def cluster(
     """Build a tree, perhaps from the clusters in the file `init`, and write it to the folder `out`."""
     storage_options = source.storage_options
     check_linkage(linkage)
+    check_resamples(resamples)
     _check_folder(out, storage_options)
     optional = [
         name for name, key in _OPTIONAL_FILES.items() if {"clusters": clusters, "resamples": resamples}[key]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from dcomp.embedding.estimator import Embedding
+from dcomp.embedding.estimator import Embedding, check_starts
 from dcomp.errors import InputError
 from dcomp.evaluation.front import evaluate
 from dcomp.io.writers import write_frame
@@ -32,6 +32,7 @@ def embed(
     seed: int = 0,
 ) -> Embedded:
     """Fit coordinates to all but the share `holdout` of the questions, and write them."""
+    check_starts(starts)
     check_outputs(reads=source.urls, tables=[out], storage_options=source.storage_options)
     table = source.open_table()
     training, held_out = (table, None) if holdout is None else table.split(holdout, random_state=seed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from dcomp.hierarchy.limits import check_resamples
 from dcomp.hierarchy.tree import Tree
 from dcomp.io.oracle_files import read_coordinates
 from dcomp.reporting import page
@@ -31,6 +32,7 @@ def report(
     `spell` rewrites the Python arguments that the page's messages name.
     """
     page.check_name(out)
+    check_resamples(resamples or 0)
     cautions, storage_options = Cautions(), source.storage_options
     if by is not None:
         source, by = carrying_by(source, by)

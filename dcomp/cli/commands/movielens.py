@@ -13,7 +13,9 @@ def command(
         str, typer.Argument(help="The folder or zip file of MovieLens 100K, 1M or a CSV edition.")
     ],
     min_ratings: Annotated[int, typer.Option(metavar="N", help="Leave out films with fewer ratings.")] = 10,
-    splits: Annotated[int, typer.Option(metavar="N", min=1, help="How many random splits to run.")] = 3,
+    splits: Annotated[
+        int, typer.Option(metavar="N", min=1, max=1000, help="How many random splits to run.")
+    ] = 3,
     rounds: Annotated[int, typer.Option(metavar="N", help="Rounds of boosting.")] = 100_000,
     votes: Annotated[
         str, typer.Option(metavar="RULE", help="per-label, or shared for the published rule.")
