@@ -1,8 +1,12 @@
 """What a release pickled or saved still opens, and gives what it gave then."""
 
+import copy
+import io
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import fsspec
@@ -11,6 +15,7 @@ import pytest
 from sklearn.base import clone
 
 import dcomp
+import dcomp.migrations
 from tests.released.make_pickles import FILES, RESUMED, answers, labels, results
 
 RELEASED = Path(__file__).with_name("released")
@@ -30,7 +35,17 @@ def unpickled(name):
 
 
 def gave(name):
-    return json.loads((RELEASED / f"{name}.json").read_text())
+    then = json.loads((RELEASED / f"{name}.json").read_text())
+    if name.endswith("unfitted"):  # A classifier gave a reason for its way before it had gone any.
+        then.pop("via_reason_", None)
+    return then
+
+
+def forget_raters(then):
+    """A classifier that is trained or written today keeps no raters in its space."""
+    if "classes_" in then and then.get("space_"):
+        then["space_"]["raters_"] = None
+        del then["space_"]["predict_proba"]  # It went by the raters' lapse rates.
 
 
 def tolerance_for(name):
@@ -59,6 +74,65 @@ def test_a_pickle_gives_the_same_results(name):
         assert clone(thing).get_params() == thing.get_params()
 
 
+class Recording(pickle.Unpickler):
+    def find_class(self, module, name):
+        self.named.add(f"{module}.{name}")
+        return super().find_class(module, name)
+
+
+@pytest.mark.parametrize("name", PICKLES)
+def test_a_new_pickle_names_only_the_loader_and_gives_the_same_results(name):
+    reader, then = Recording(io.BytesIO(pickle.dumps(unpickled(name)))), gave(name)
+    reader.named = set()
+    forget_raters(then)
+    assert_holds(results(reader.load()), then, tolerance_for(name))
+    assert {each for each in reader.named if each.startswith("dcomp")} == {"dcomp.migrations.blank"}
+
+
+class Tagged(dcomp.Space):
+    pass
+
+
+def test_a_subclass_keeps_its_class_and_its_attributes():
+    space = Tagged.load(RELEASED / "0b2c9b3/space.space").set_params(warm_start=True)
+    space.notes = {"of": space}
+    again = pickle.loads(pickle.dumps(space))
+    assert (type(again), again.warm_start) == (Tagged, True)
+    assert again.notes["of"] is again
+    assert again.embedding_.equals(space.embedding_)
+    assert copy.copy(space).items is space.items
+
+
+def test_a_pickle_of_a_newer_format_is_refused():
+    with pytest.raises(dcomp.InputError, match="format 2, from a newer dcomp"):
+        dcomp.Space().__setstate__({"dcomp pickle format": 2})
+
+
+def test_old_pickles_open_after_their_packages_move(tmp_path):
+    """In a package that has only the migrations and one class, which is on another floor."""
+    (tmp_path / "dcomp/models").mkdir(parents=True)
+    source = Path(dcomp.migrations.__file__).read_text()
+    files = {
+        "__init__.py": "from dcomp import migrations; migrations.find_former_modules()",
+        "migrations.py": "\n".join(
+            "InputError = ValueError" if line.startswith("from dcomp") else line
+            for line in source.splitlines()
+        )
+        + "\nMOVED = {'dcomp.embedding': 'dcomp.elsewhere', 'dcomp.embedding.estimator': 'dcomp.models.plane'}",
+        "models/plane.py": "class Embedding: pass",
+    }
+    for name, text in files.items():
+        (tmp_path / "dcomp" / name).write_text(text)
+    program = (
+        "import pickle, sys; found = pickle.load(sys.stdin.buffer); print(found.__module__, found.method)"
+    )
+    content = (RELEASED / "043ff4c/embedding-unfitted.pickle").read_bytes()
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", program], input=content, cwd=tmp_path, capture_output=True
+    )
+    assert done.stdout.split() == [b"dcomp.models.plane", b"soe"], done.stderr
+
+
 @pytest.mark.parametrize(("name", "kind"), FILES.items())
 def test_a_file_gives_the_same_results(name, kind):
     then = gave(f"0b2c9b3/{Path(name).stem}")
@@ -69,9 +143,10 @@ def test_a_file_gives_the_same_results(name, kind):
 
 @pytest.mark.parametrize("name", RESUMED)
 def test_a_fit_resumes_from_a_checkpoint(name, tmp_path):
-    copy, then = shutil.copy(RELEASED / "0b2c9b3" / f"{name}.checkpoint", tmp_path), gave(f"0b2c9b3/{name}")
+    path, then = shutil.copy(RELEASED / "0b2c9b3" / f"{name}.checkpoint", tmp_path), gave(f"0b2c9b3/{name}")
     then.pop("via_reason_", None)
-    assert_holds(results(RESUMED[name](copy)), then, tolerance=1e-2)
+    forget_raters(then)
+    assert_holds(results(RESUMED[name](path)), then, tolerance=1e-2)
 
 
 @pytest.mark.parametrize("release", ["043ff4c", "0b2c9b3"])

@@ -3,7 +3,6 @@
 One slope serves all labels, so the probabilities rank an item's labels as its scores do. With several labels for
 an item there is also an offset, and a lift for a score that stands out among the item's own: an item with few
 votes has only small scores, yet its first label is far likelier than its last.
-Users' pickles name `Calibration` by this module.
 """
 
 from __future__ import annotations

@@ -18,7 +18,7 @@ from dcomp.boosting.checkpoint import Checkpoint
 from dcomp.boosting.class_labels import Label, Labels, one_per_row, training_items, truth_table
 from dcomp.boosting.collected import is_collected
 from dcomp.boosting.labelling import Items, Scored, Source, checked, named_items
-from dcomp.boosting.model import Model, read_model, write_model
+from dcomp.boosting.model import Model, model_pieces, parse_model, read_model, write_model
 from dcomp.boosting.pair_sampling import DEFAULT_BATCH_SIZE
 from dcomp.boosting.prediction import TOP_LABEL, ReasonsWanted
 from dcomp.boosting.run import Run
@@ -26,6 +26,7 @@ from dcomp.boosting.state import Settings, top_label_error
 from dcomp.boosting.training import Training
 from dcomp.errors import InputError, check_count, name_some
 from dcomp.evidence.via import check_via
+from dcomp.migrations import Fields, Pickled
 from dcomp.runtime.hashing import seed_from
 from dcomp.runtime.notebook import html_table
 from dcomp.space.estimator import Space
@@ -39,7 +40,7 @@ RULES = ("per-label", "shared")
 MAX_VOTES = 2**28  # rounds times labels: a model of 4 GiB
 
 
-class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Classify items from triplets alone (Perrot and von Luxburg, "Boosting for Comparison-Based Learning", 2019).
 
     Each round draws two training items with different labels. Items that are nearer to the one get
@@ -72,9 +73,7 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         trial_accuracy_: the accuracy of short runs on training items that they held out, or NaN without any.
     """
 
-    # Pickles of release 0.1.0 lack both, and model files the second.
-    via: str | None = None
-    via_reason_ = "the model was trained that way"
+    _public_name = "dcomp:TripletBoost"
 
     def __init__(
         self,
@@ -252,7 +251,7 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             early_stopping_rounds=model.patience,
             random_state=model.settings.seed,
         )
-        estimator._model = model
+        estimator._model, estimator.via_reason_ = model, "the model was trained that way"
         return estimator
 
     @property
@@ -319,6 +318,18 @@ class TripletBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This TripletBoost is not fitted yet. Call fit, or TripletBoost.load.")
         return self._model
+
+    @staticmethod
+    def _packed(fields: Fields) -> Fields:
+        if "_model" in fields:
+            fields["model file"] = b"".join(model_pieces(fields.pop("_model")))
+        return fields
+
+    @staticmethod
+    def _unpacked(fields: Fields) -> Fields:
+        if "model file" in fields:
+            fields["_model"] = parse_model(fields.pop("model file"), "in this pickle")
+        return fields
 
     def _round_numbers(self) -> pd.Index:
         return pd.RangeIndex(1, self.n_rounds_ + 1, name="round")

@@ -1,14 +1,12 @@
 """A trained model, and its file.
 
-docs/model-format.md describes the file. Users' pickles name `Model` and `Inference` by this module.
+docs/model-format.md describes the file.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import operator
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,8 +17,8 @@ from dcomp.boosting.calibration import Calibration
 from dcomp.boosting.class_labels import Label
 from dcomp.boosting.state import Rounds, Settings, State, tiled, untiled
 from dcomp.errors import InputError
-from dcomp.space.estimator import Space
-from dcomp.storage.array_files import ArrayFile, Layout
+from dcomp.space.estimator import Space, file_of, from_file
+from dcomp.storage.array_files import ArrayFile, Layout, Pieces, write_pieces
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.ids import codes_of, sorted_index
 
@@ -79,6 +77,10 @@ def _layout(header: dict[str, Any]) -> Layout:
 
 
 def write_model(model: Model, url: Url, storage_options: StorageOptions = None) -> None:
+    write_pieces(model_pieces(model), url, storage_options)
+
+
+def model_pieces(model: Model) -> Pieces:
     state = model.state
     header: dict[str, Any] = {
         "method": "tripletboost",
@@ -101,18 +103,22 @@ def write_model(model: Model, url: Url, storage_options: StorageOptions = None) 
         header["calibration"] = dataclasses.asdict(model.calibration)
     if inference := model.inference:
         # A model from an earlier release may hold raters.
-        arrays["space"] = _bytes_of(inference.space.without_raters())
+        arrays["space"] = np.frombuffer(b"".join(file_of(inference.space.without_raters())), np.uint8)
         header["space"] = {
             "bytes": len(arrays["space"]),
             "digest": inference.digest,
             "labelled": [str(item) for item in inference.labelled],
         }
     stored = (np.ascontiguousarray(arrays[name], dtype) for name, dtype, _ in _layout(header))
-    _FILE.write(_FILE.newest if inference else 1, header, stored, url, storage_options)
+    return _FILE.pieces(_FILE.newest if inference else 1, header, stored)
 
 
 def read_model(url: Url, storage_options: StorageOptions = None) -> Model:
-    return _FILE.read(_layout, _model, url, storage_options)
+    return parse_model(_FILE.read(url, storage_options), url)
+
+
+def parse_model(content: bytes, url: Url) -> Model:
+    return _FILE.parse(_layout, _model, content, url)
 
 
 def _model(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
@@ -156,19 +162,11 @@ def _are_classes(classes: Any) -> bool:
     return len(classes) >= 2 and bool(pd.Index(classes).is_unique)
 
 
-def _bytes_of(space: Space) -> NDArray[np.uint8]:
-    with tempfile.TemporaryDirectory(prefix="dcomp-") as folder:
-        space.save(path := Path(folder, "space"))
-        return np.fromfile(path, np.uint8)
-
-
 def _inference(header: dict[str, Any], content: NDArray[np.uint8], items: pd.Index) -> Inference:
-    with tempfile.TemporaryDirectory(prefix="dcomp-") as folder:
-        content.tofile(path := Path(folder, "space"))
-        try:
-            space = Space.load(path)
-        except InputError as error:
-            raise ValueError("the space in it cannot be read, and may be from a newer dcomp") from error
+    try:
+        space = from_file(Space, content.tobytes(), "")
+    except InputError as error:
+        raise ValueError("the space in it cannot be read, and may be from a newer dcomp") from error
     labelled = sorted_index(header["labelled"])
     if (codes_of(labelled, items) < 0).any() or (codes_of(space.items, labelled) < 0).any():
         raise ValueError("its items are not those of its space")

@@ -1,13 +1,10 @@
-"""One batch of rounds, as a pure step from a state to the next.
-
-Users' pickles name `Settings`, `State` and `Rounds` by this module, and hold their fields by name.
-"""
+"""One batch of rounds, as a pure step from a state to the next."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,12 +54,6 @@ class State:
     validation_scores: NDArray[np.float64]
     best_round: int = 0
     best_error: float = 2.0
-
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        # Pickles of release 0.1.0 call the accumulators "books".
-        vars(self).update(
-            {"accumulators" if name == "books" else name: value for name, value in fields.items()}
-        )
 
     def out_of_patience(self, constants: RunConstants) -> bool:
         """Tell whether early stopping ends the run, which it does only between batches."""

@@ -15,6 +15,7 @@ from dcomp.embedding.solver import Settings, principal_axes
 from dcomp.errors import InputError, check_count, name_some, warn
 from dcomp.evidence.cautions import warn_of_doubts
 from dcomp.hierarchy.tree import Tree
+from dcomp.migrations import Pickled
 from dcomp.runtime.hashing import seed_from
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
@@ -30,7 +31,7 @@ def check_starts(n_starts: object) -> None:
     check_count("The number of starts", n_starts, most=_MOST_STARTS, optional=True)
 
 
-class Embedding(BaseEstimator):  # type: ignore[misc]
+class Embedding(Pickled, BaseEstimator):  # type: ignore[misc]
     """Coordinates for the items whose distances agree with as many answers as possible.
 
     The result depends on the answers and the seed, not on row order, partitions or workers.
@@ -51,6 +52,8 @@ class Embedding(BaseEstimator):  # type: ignore[misc]
         loss_: the method's loss per vote.
         n_iter_: the iterations of the last descent.
     """
+
+    _public_name = "dcomp:Embedding"
 
     def __init__(
         self,

@@ -28,6 +28,7 @@ from dcomp.hierarchy.support import (
     support_by_space,
 )
 from dcomp.hierarchy.tree import Tree, by_merge, check_cluster_count
+from dcomp.migrations import Pickled
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.hashing import seed_from
 from dcomp.space.estimator import Space
@@ -41,7 +42,7 @@ _GROUPS_EXPECTED = 30
 _USUAL_PRIOR_WEIGHT = 0.67
 
 
-class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """A tree of items, and groups of them, from a table of answers of any kind, a `Space` or another oracle.
 
     Args:
@@ -77,9 +78,7 @@ class Hierarchy(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         n_rows_: the rows of the table; for an oracle, the questions put to it; for a space, 0.
     """
 
-    # For pickles of release 0.1.0.
-    via: str | None = None
-    n_resamples, resample_by = 0, "question"
+    _public_name = "dcomp:Hierarchy"
 
     def __init__(
         self,

@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from dcomp.errors import InputError, name_some
+from dcomp.migrations import Fields, Pickled
 from dcomp.runtime.notebook import html_table
 from dcomp.storage.failures import kind_of
 from dcomp.storage.files import StorageOptions, Url, locate, write_whole
@@ -21,11 +22,13 @@ from dcomp.table.ids import index_for
 
 FORMAT, FORMAT_VERSION = "dcomp-tree", 1
 _MOST_LISTED = 20
+_ADVICE = "Give a file from Tree.save, or a folder from dcomp cluster."
+_IN_FILE = ("items", "_linkage", "_labels", "_support")
 # Newick reads an unquoted underscore as a space, so even that needs quotes.
 _BARE_LABEL = re.compile(r"[A-Za-z0-9.\-]+")
 
 
-class Tree:
+class Tree(Pickled):
     """A hierarchy of items. A tree never changes.
 
     Args:
@@ -39,8 +42,7 @@ class Tree:
         support: that model's support for each merge, or None. Neither counts when trees are compared.
     """
 
-    _labels: NDArray[np.int64] | None = None
-    _support: NDArray[np.float64] | None = None
+    _public_name = "dcomp:Tree"
 
     def __init__(self, linkage: ArrayLike, items: Any = None) -> None:
         matrix = _checked(linkage)
@@ -48,6 +50,8 @@ class Tree:
         renamed = np.concatenate([codes, np.arange(len(codes), 2 * len(codes) - 1)])
         matrix[:, :2] = renamed[matrix[:, :2].astype(np.int64)]
         self._linkage = matrix
+        self._labels: NDArray[np.int64] | None = None
+        self._support: NDArray[np.float64] | None = None
 
     @property
     def linkage(self) -> NDArray[np.float64]:
@@ -98,19 +102,8 @@ class Tree:
 
     def save(self, path: Url, *, storage_options: StorageOptions = None) -> None:
         """Write the tree as versioned JSON, to a path or URL."""
-        merges = [[int(a), int(b), height, int(size)] for a, b, height, size in self._linkage.tolist()]
-        record = {
-            "format": FORMAT,
-            "version": FORMAT_VERSION,
-            "items": self.items.tolist(),
-            "linkage": merges,
-        }
-        if self._labels is not None:
-            record["labels"] = self._labels.tolist()
-        if self._support is not None:
-            record["support"] = [None if math.isnan(share) else share for share in self._support.tolist()]
         with write_whole(path, storage_options) as file:
-            file.write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
+            file.write(_file_of(vars(self)))
 
     @classmethod
     def load(cls, path: Url, *, storage_options: StorageOptions = None) -> Tree:
@@ -118,15 +111,20 @@ class Tree:
         filesystem, location = locate(path, storage_options)
         if kind_of(filesystem, location, path) == "directory":
             location = f"{location.rstrip('/')}/tree.json"
-        advice = "Give a file from Tree.save, or a folder from dcomp cluster."
         try:
-            record = json.loads(filesystem.cat_file(location))
+            content = filesystem.cat_file(location)
         except FileNotFoundError as error:
-            raise InputError(f"There is no tree at {path}. {advice}") from error
+            raise InputError(f"There is no tree at {path}. {_ADVICE}") from error
+        return cls._from_file(content, path)
+
+    @classmethod
+    def _from_file(cls, content: bytes, path: Url) -> Tree:
+        try:
+            record = json.loads(content)
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{path} is not a whole tree file ({error}). {advice}") from error
+            raise InputError(f"{path} is not a whole tree file ({error}). {_ADVICE}") from error
         if not isinstance(record, dict) or record.get("format") != FORMAT:
-            raise InputError(f"{path} is not a tree file. {advice}")
+            raise InputError(f"{path} is not a tree file. {_ADVICE}")
         if record.get("version") != FORMAT_VERSION:
             raise InputError(
                 f"{path} has tree format {record.get('version')!r}, and this release of dcomp reads "
@@ -144,6 +142,16 @@ class Tree:
             return tree._with(_in_id_order(labels, record["items"]), support)
         except (InputError, UnicodeError) as error:
             raise InputError(f"{path} is damaged. {error}") from error
+
+    @staticmethod
+    def _packed(fields: Fields) -> Fields:
+        content = _file_of({name: fields.pop(name) for name in _IN_FILE})
+        return fields | {"tree file": content}
+
+    @staticmethod
+    def _unpacked(fields: Fields) -> Fields:
+        tree = Tree._from_file(fields.pop("tree file"), "The tree in this pickle")
+        return fields | vars(tree)
 
     def _with(self, labels: NDArray[Any] | None, support: NDArray[Any] | None) -> Tree:
         tree = copy.copy(self)
@@ -197,6 +205,17 @@ def check_cluster_count(n_clusters: Any, n_items: int) -> int:
 def by_merge(values: NDArray[Any], name: str) -> pd.Series:
     """Indexed by the row of the linkage matrix."""
     return pd.Series(values, pd.RangeIndex(len(values), name="merge"), name=name, copy=True)
+
+
+def _file_of(fields: Fields) -> bytes:
+    items, linkage, labels, support = (fields[name] for name in _IN_FILE)
+    merges = [[int(a), int(b), height, int(size)] for a, b, height, size in linkage.tolist()]
+    record = {"format": FORMAT, "version": FORMAT_VERSION, "items": items.tolist(), "linkage": merges}
+    if labels is not None:
+        record["labels"] = labels.tolist()
+    if support is not None:
+        record["support"] = [None if math.isnan(share) else share for share in support.tolist()]
+    return json.dumps(record, separators=(",", ":")).encode() + b"\n"
 
 
 def _in_id_order(labels: NDArray[Any] | None, items: Any) -> NDArray[Any] | None:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dcomp.errors import DcompError, InputError, arguments, check_count, check_type, counted, name_some, warn
+from dcomp.migrations import Fields, Pickled
 from dcomp.oracles import active_log
 from dcomp.oracles.active_memory import MOST_ITEMS, UNKNOWN, Keys, Memory, Signs, question_keys
 from dcomp.oracles.base import CodeArray, Oracle
@@ -47,7 +48,7 @@ class BudgetExceededError(DcompError):
         self.answers = answers
 
 
-class Active(Oracle):
+class Active(Pickled, Oracle):
     """Counts questions, never asks one twice, stops at a budget, and keeps every answer.
 
     Args:
@@ -73,11 +74,7 @@ class Active(Oracle):
         n_questions: how many questions `source` has answered.
     """
 
-    # Pickles of earlier releases lack these.
-    kind: str | None = None
-    both_orders, concurrency, retries = False, 1, 0
-    _store: AnswerStore | None = None
-    _purpose, _spare_answers = CHOSEN, 0
+    _public_name = "dcomp.oracles:Active"
 
     def __init__(
         self,
@@ -114,6 +111,8 @@ class Active(Oracle):
         self.kind = None if kind is None else check_kind(kind)
         self.both_orders, self.concurrency, self.retries = bool(both_orders), concurrency, retries
         self._log: list[Block] = []
+        self._store: AnswerStore | None = None
+        self._purpose, self._spare_answers = CHOSEN, 0
         self._source, self._memory, self._lock = source, Memory(), threading.RLock()
         if items is not None:
             # The function gets the very ids that it was given, such as "7", not their normal form.
@@ -205,7 +204,7 @@ class Active(Oracle):
             with where_asked(self):
                 blocks = [compute(load) for load in map_blocks(lazy, "ask-questions", _itself)]
         finally:
-            del self._purpose
+            self._purpose = CHOSEN
         return Comparisons(
             kind, self.items, list(map(Partition.holding, blocks)), n_rows=sum(map(len, blocks))
         )
@@ -311,9 +310,7 @@ class Active(Oracle):
         self.n_questions += whole
 
     def _resume(self, url: str, storage_options: StorageOptions) -> None:
-        from dcomp.oracles.active_store import AnswerStore
-
-        self._store = AnswerStore(url, storage_options)
+        self._store = _answer_store(url, storage_options)
         if (held := self._store.held()) is not None:
             self._log.append(active_log.gathered(held, self._kind, self.items, "The store's answers"))
             self._count(len(self._log[-1]) - self._log[-1].carried[POSITION].null_count)
@@ -341,11 +338,21 @@ class Active(Oracle):
         keys, turns = question_keys(a, b, c, d)
         self._memory.store(keys, np.sign(votes).astype(np.int8) * turns)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_lock"}
+    @staticmethod
+    def _packed(fields: Fields) -> Fields:
+        del fields["_lock"]
+        return fields | {
+            "_memory": fields["_memory"].contents(),
+            "_log": [(block.codes, block.counts, block.carried) for block in fields["_log"]],
+            "_store": fields["_store"] and tuple(fields["_store"]),
+        }
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
+    @staticmethod
+    def _unpacked(fields: Fields) -> Fields:
+        memory, log = Memory(), [Block(*block) for block in fields["_log"]]
+        memory.store(*fields["_memory"])
+        store = fields["_store"] and _answer_store(*fields["_store"])
+        return fields | {"_memory": memory, "_log": log, "_store": store, "_lock": threading.RLock()}
 
     def __repr__(self) -> str:
         budget = "" if self.budget is None else f" of {self.budget:,}"
@@ -355,6 +362,12 @@ class Active(Oracle):
 def where_asked(source: object) -> AbstractContextManager[Any]:
     """A block in which tasks that ask an active oracle run in this thread, where it can keep its count."""
     return dask.config.set(scheduler="sync") if isinstance(source, Active) else nullcontext()
+
+
+def _answer_store(url: str, storage_options: StorageOptions) -> AnswerStore:
+    from dcomp.oracles.active_store import AnswerStore
+
+    return AnswerStore(url, storage_options)
 
 
 def _as_triplets(a: CodeArray, b: CodeArray, c: CodeArray, d: CodeArray) -> list[CodeArray]:

@@ -44,7 +44,7 @@ def _find(table: Keys, keys: Keys, insert: bool) -> NDArray[np.int64]:
 
 
 class Memory:
-    """The answer to each question, by its key. Pickles of active oracles name this class."""
+    """The answer to each question, by its key."""
 
     def __init__(self) -> None:
         self._keys: Keys = empty_table(0)

@@ -51,7 +51,14 @@ class Oracle(abc.ABC):
         """
         from dcomp.oracles.sampling import sample_table
 
-        return sample_table(self, kind, n_questions, share, flip, repeats, random_state, npartitions)
+        return sample_table(
+            self._in_tasks, kind, n_questions, share, flip, repeats, random_state, npartitions
+        )
+
+    @property
+    def _in_tasks(self) -> "Oracle":
+        """What answers in its place on a worker, which may be quicker to send."""
+        return self
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self.items):,} items>"

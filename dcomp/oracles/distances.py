@@ -8,19 +8,22 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from dcomp.errors import InputError, warn
+from dcomp.migrations import Pickled
 from dcomp.oracles.base import CodeArray, MetricOracle, as_matrix, refuse_cells
 from dcomp.table.ids import codes_of, index_for
 
 _ROUNDING = 1e-6
 
 
-class Distances(MetricOracle):
+class Distances(Pickled, MetricOracle):
     """Answers from a square, symmetric matrix. Only the order of its entries matters.
 
     Args:
         matrix: the distances. For similarities, pass their negatives.
         ids: the id of each row; by default a dataframe's index, or 0, 1, ...
     """
+
+    _public_name = "dcomp.oracles:Distances"
 
     def __init__(
         self, matrix: ArrayLike | pd.DataFrame, *, ids: Sequence[Any] | pd.Index | None = None

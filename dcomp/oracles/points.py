@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from dcomp.errors import InputError
+from dcomp.migrations import Fields, Pickled
 from dcomp.oracles.base import CodeArray, MetricOracle, as_matrix, refuse_cells
 from dcomp.oracles.points_kernels import paired_euclidean
 from dcomp.table.block import frozen
@@ -21,7 +22,7 @@ _MOST_POINTS_TO_TABULATE = 5_792
 _EXACTLY_SYMMETRIC = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "hamming", "minkowski")
 
 
-class Points(MetricOracle):
+class Points(Pickled, MetricOracle):
     """Answers from the distances between points.
 
     Args:
@@ -29,6 +30,8 @@ class Points(MetricOracle):
         metric: the name of a metric of SciPy's `cdist`, or a symmetric function of two rows.
         ids: the id of each row; by default a dataframe's index, or 0, 1, ...
     """
+
+    _public_name = "dcomp.oracles:Points"
 
     def __init__(
         self,
@@ -48,8 +51,9 @@ class Points(MetricOracle):
         if not callable(metric):
             _check_metric(metric, self._points[:1], self._metric_options)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_matrix": None, "_pairs_asked": 0}
+    @staticmethod
+    def _packed(fields: Fields) -> Fields:
+        return fields | {"_matrix": None, "_pairs_asked": 0}
 
     def distances(self, rows: CodeArray, columns: CodeArray) -> NDArray[np.float64]:
         return self._between(self._points[rows], self._points[columns])

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dcomp.errors import InputError, check_count, name_some
+from dcomp.migrations import Pickled
 from dcomp.oracles.base import CodeArray, Oracle
 from dcomp.oracles.ratings_kernels import compare_pairs, split_anchors
 from dcomp.table.ids import canonical, codes_of, sorted_index
@@ -27,7 +28,7 @@ _ROLES = [
 ]
 
 
-class Ratings(Oracle):
+class Ratings(Pickled, Oracle):
     """Answers by a majority of the users who rated all the items in question (Perrot and von Luxburg, 2019).
 
     Item i is nearer to j than to k if more of them have `|r_i - r_j| < |r_i - r_k|` than the reverse.
@@ -38,6 +39,8 @@ class Ratings(Oracle):
         columns: the user, item and rating columns. By default they go by their names, or their order.
         min_ratings: leave out the items with fewer ratings.
     """
+
+    _public_name = "dcomp.oracles:Ratings"
 
     def __init__(
         self, frame: pd.DataFrame, *, columns: Sequence[Any] | None = None, min_ratings: int = 1

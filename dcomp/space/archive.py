@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dcomp.storage.array_files import ArrayFile, Arrays, Content, Header
+from dcomp.storage.array_files import ArrayFile, Arrays, Content, Header, Pieces
 from dcomp.storage.files import StorageOptions, Url
 
 FORMAT = 1
@@ -18,18 +18,16 @@ def is_space_file(url: Url, storage_options: StorageOptions = None) -> bool:
     return SPACE.is_at(url, storage_options)
 
 
-def write_archive(
-    kind: ArrayFile, header: Mapping[str, Any], arrays: Arrays, url: Url, storage_options: StorageOptions
-) -> None:
+def archive_pieces(kind: ArrayFile, header: Mapping[str, Any], arrays: Arrays) -> Pieces:
     arrays = {
         name: np.ascontiguousarray(array, array.dtype.newbyteorder("<")) for name, array in arrays.items()
     }
     layout = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
-    kind.write(FORMAT, {**header, "arrays": layout}, arrays.values(), url, storage_options)
+    return kind.pieces(FORMAT, {**header, "arrays": layout}, arrays.values())
 
 
-def read_archive(
-    kind: ArrayFile, build: Callable[[Header, Arrays], Content], url: Url, storage_options: StorageOptions
+def parse_archive(
+    kind: ArrayFile, build: Callable[[Header, Arrays], Content], content: bytes, url: Url
 ) -> Content:
     """`build(header, arrays)`, which raises a ValueError if they do not fit each other."""
-    return kind.read(itemgetter("arrays"), build, url, storage_options)
+    return kind.parse(itemgetter("arrays"), build, content, url)

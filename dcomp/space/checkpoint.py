@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from dcomp.errors import InputError
-from dcomp.space.archive import CHECKPOINT, read_archive, write_archive
+from dcomp.space.archive import CHECKPOINT, archive_pieces, parse_archive
 from dcomp.space.state import State
-from dcomp.storage.array_files import Arrays
+from dcomp.storage.array_files import Arrays, write_pieces
 from dcomp.storage.failures import kind_of
 from dcomp.storage.files import StorageOptions, Url, locate
 
@@ -35,7 +35,10 @@ class Checkpoint:
         filesystem.invalidate_cache(path)
         if kind_of(filesystem, path, url) is None:
             self.save()  # A place that cannot be written should fail before the work.
-        elif read_archive(CHECKPOINT, self._restore, url, storage_options) != fingerprint:
+        elif (
+            parse_archive(CHECKPOINT, self._restore, CHECKPOINT.read(url, storage_options), url)
+            != fingerprint
+        ):
             raise InputError(
                 f"The checkpoint {url} is of a fit with other answers, features or settings. "
                 "Remove it, or name another."
@@ -55,7 +58,7 @@ class Checkpoint:
             states[name] = {key: value for key, value in values.items() if not isinstance(value, np.ndarray)}
             arrays |= {f"{name}:{key}": value for key, value in values.items() if key not in states[name]}
         header = {"fingerprint": self._fingerprint, "notes": self.notes, "states": states}
-        write_archive(CHECKPOINT, header, arrays, self._url, self._storage_options)
+        write_pieces(archive_pieces(CHECKPOINT, header, arrays), self._url, self._storage_options)
         self._due = started + max(_LEAST_SECONDS, (time.monotonic() - started) / _SHARE_OF_TIME)
 
     def _restore(self, header: dict[str, Any], arrays: Arrays) -> str:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,15 +15,17 @@ from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_limits
 
 from dcomp.errors import InputError, check_count, check_type, counted, name_some, warn
+from dcomp.migrations import Fields, Pickled
 from dcomp.oracles.base import CodeArray, MetricOracle
 from dcomp.runtime.hashing import seed_from
 from dcomp.runtime.notebook import html_table
 from dcomp.space import fitting, placing
+from dcomp.space.archive import SPACE
 from dcomp.space.checkpoint import Checkpoint
 from dcomp.space.dataset import as_asked, prepared
 from dcomp.space.descent import MOST_DIMENSIONS
 from dcomp.space.features import all_items, check_match, feature_tables
-from dcomp.space.model import Model, read_model, write_model
+from dcomp.space.model import Model, model_pieces, parse_model
 from dcomp.space.neighbours import nearest
 from dcomp.space.oracle import Coordinates
 from dcomp.space.personal import PersonalPredictor, points_of
@@ -32,6 +34,7 @@ from dcomp.space.probabilities import row_probabilities
 from dcomp.space.search import Settings
 from dcomp.space.term_fitting import units_by, with_terms
 from dcomp.space.terms import values_and_items
+from dcomp.storage.array_files import Pieces, write_pieces
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.base import Table
 from dcomp.table.comparisons import Comparisons
@@ -42,6 +45,8 @@ from dcomp.table.question_sample import QuestionSample
 if TYPE_CHECKING:
     import dask.dataframe as dd
 
+AnySpace = TypeVar("AnySpace", bound="Space")
+
 _SIMILARITIES = {"auto": None, "distance": False, "dot": True}
 _WARM_STARTS = {
     "refitted": "fitted again to this table",
@@ -50,7 +55,7 @@ _WARM_STARTS = {
 _MOST_ASKED_DIMENSIONS = MOST_DIMENSIONS - 8
 
 
-class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
+class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     """A model of the answers that gives each item coordinates, with their doubt, and predicts unasked questions.
 
     What is left at None or "auto" is chosen by held-out questions. The result depends on the answers and the
@@ -83,6 +88,8 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
         offsets_: by value and item, how far that value sees the item from its common place. It lists only those
             that the answers support. None without `by`.
     """
+
+    _public_name = "dcomp:Space"
 
     def __init__(
         self,
@@ -243,20 +250,54 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
 
     def save(self, url: Url, *, storage_options: StorageOptions = None) -> None:
         """Write the space to a path or URL, whole or not at all."""
-        parameters = {name: np.asarray(value).item() for name, value in self.get_params().items()}
-        write_model(self._model, parameters | {"warm_start": False}, url, storage_options)
+        write_pieces(file_of(self), url, storage_options)
 
     @classmethod
     def load(cls, url: Url, *, storage_options: StorageOptions = None) -> Self:
         """Read a space that `save` or `dcomp fit` wrote. No code in the file is run."""
-        model, parameters = read_model(url, storage_options)
-        space = cls(**{name: parameters[name] for name in cls._get_param_names() if name in parameters})
-        space._take(model)
-        return space
+        return from_file(cls, SPACE.read(url, storage_options), url)
 
     @property
     def items(self) -> pd.Index:
         return self._model.items
+
+    @property
+    def n_components_(self) -> int:
+        return self._model.n_components
+
+    @property
+    def similarity_(self) -> str:
+        return "dot" if self._model.link.dot else "distance"
+
+    @property
+    def prior_weight_(self) -> float:
+        return self._model.prior_weight
+
+    @property
+    def found_signal_(self) -> bool:
+        return self._model.found_signal
+
+    @property
+    def lapse_(self) -> float:
+        return self._model.lapse
+
+    @property
+    def held_out_(self) -> dict[str, Any]:
+        return _held_out(self._model)
+
+    @property
+    def raters_(self) -> pd.DataFrame | None:
+        if not len((model := self._model).raters):
+            return None
+        return pd.DataFrame(model.rater_counts, model.raters.rename("rater"), ["answers", "lapse"], copy=True)
+
+    @property
+    def dimensions_(self) -> pd.DataFrame:
+        model = self._model
+        variances = model.means[model.counts[:, 0] > 0].var(axis=0, dtype=float)
+        columns = {"share": variances / (variances.sum() or 1)}
+        columns |= {} if model.stability is None else {"stability": model.stability}
+        return pd.DataFrame(columns, pd.Index(self._dimension_names, name="dimension"))
 
     @property
     def embedding_(self) -> pd.DataFrame:
@@ -310,8 +351,11 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
 
     @property
     def _oracle(self) -> Coordinates:
-        self._check_fitted()
-        return self._coordinates
+        return self._model.oracle
+
+    @property
+    def _in_tasks(self) -> MetricOracle:
+        return self._oracle
 
     @property
     def _questions(self) -> QuestionSample:
@@ -327,23 +371,18 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
 
     def _take(self, model: Model) -> None:
         self._fitted = model
-        self._coordinates = Coordinates(
-            model.items, model.means, model.widened_variances().sum(axis=1, dtype=float), model.link.dot
-        )
-        self.n_components_ = model.n_components
-        self.similarity_ = "dot" if model.link.dot else "distance"
-        self.prior_weight_ = model.prior_weight
-        self.found_signal_ = model.found_signal
-        self.lapse_ = model.lapse
-        self.held_out_ = _held_out(model)
-        raters = pd.DataFrame(
-            model.rater_counts, model.raters.rename("rater"), ["answers", "lapse"], copy=True
-        )
-        self.raters_ = raters if len(raters) else None
-        variances = model.means[model.counts[:, 0] > 0].var(axis=0, dtype=float)
-        columns = {"share": variances / (variances.sum() or 1)}
-        columns |= {} if model.stability is None else {"stability": model.stability}
-        self.dimensions_ = pd.DataFrame(columns, pd.Index(self._dimension_names, name="dimension"))
+
+    @staticmethod
+    def _packed(fields: Fields) -> Fields:
+        if "_fitted" in fields:
+            fields["space file"] = b"".join(model_pieces(fields.pop("_fitted"), {}))
+        return fields
+
+    @staticmethod
+    def _unpacked(fields: Fields) -> Fields:
+        if "space file" in fields:
+            fields["_fitted"] = parse_model(fields.pop("space file"), "in this pickle")[0]
+        return fields
 
     def _settings(self) -> Settings:
         check_count("The number of dimensions", self.n_components, optional=True)
@@ -472,6 +511,20 @@ class Space(BaseEstimator, MetricOracle):  # type: ignore[misc]
 
     def _distances_from(self, new: NDArray[np.float64]) -> NDArray[np.float64]:
         return self._oracle._distances_from(new)
+
+
+def file_of(space: Space) -> Pieces:
+    """What `save` writes."""
+    parameters = {name: np.asarray(value).item() for name, value in space.get_params().items()}
+    return model_pieces(space._model, parameters | {"warm_start": False})
+
+
+def from_file(kind: type[AnySpace], content: bytes, url: Url) -> AnySpace:
+    """What `load` gives. `url` is for messages."""
+    model, parameters = parse_model(content, url)
+    space = kind(**{name: parameters[name] for name in kind._get_param_names() if name in parameters})
+    space._take(model)
+    return space
 
 
 def _held_out(model: Model) -> dict[str, Any]:

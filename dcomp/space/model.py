@@ -3,23 +3,25 @@
 import dataclasses
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.space.archive import SPACE, read_archive, write_archive
+from dcomp.space.archive import SPACE, archive_pieces, parse_archive
 from dcomp.space.features import Regression
 from dcomp.space.lanes import Floats, widened
 from dcomp.space.likelihood import Doubles
+from dcomp.space.oracle import Coordinates
 from dcomp.space.prediction import Link, Predictor
 from dcomp.space.state import PLAIN
 from dcomp.space.term_kernels import FIRST_WEIGHT
 from dcomp.space.terms import Terms, values_and_items
 from dcomp.space.validation import Judgement
-from dcomp.storage.array_files import Arrays
-from dcomp.storage.files import StorageOptions, Url
+from dcomp.storage.array_files import Arrays, Pieces
+from dcomp.storage.files import Url
 from dcomp.table.ids import codes_of, sorted_index
 from dcomp.table.question_sample import QuestionSample
 
@@ -71,6 +73,12 @@ class Model:
     def found_signal(self) -> bool:
         return self.judgement is not None and self.judgement.found_signal
 
+    @cached_property
+    def oracle(self) -> Coordinates:
+        return Coordinates(
+            self.items, self.means, self.widened_variances().sum(axis=1, dtype=float), self.link.dot
+        )
+
     def widened_variances(self) -> Floats:
         """The variances that match the errors in simulations. Those of the fit are too small, the more so the
         weaker its prior: it counts each answer 1 / `prior_weight` times, and holds the coordinates independent.
@@ -104,7 +112,7 @@ _TERM_ARRAYS = ("logs", "keys", "offsets")
 _REGRESSION_ARRAYS = [field.name for field in dataclasses.fields(Regression) if field.name != "columns"]
 
 
-def write_model(model: Model, parameters: dict[str, Any], url: Url, storage_options: StorageOptions) -> None:
+def model_pieces(model: Model, parameters: dict[str, Any]) -> Pieces:
     header = {
         "parameters": parameters,
         "items": [str(item) for item in model.items],
@@ -122,12 +130,12 @@ def write_model(model: Model, parameters: dict[str, Any], url: Url, storage_opti
     if (terms := model.terms) is not None:
         header["terms"] = {"column": terms.column, "values": [str(value) for value in terms.values]}
         arrays |= {f"terms_{name}": getattr(terms, name) for name in _TERM_ARRAYS}
-    write_archive(SPACE, header, arrays, url, storage_options)
+    return archive_pieces(SPACE, header, arrays)
 
 
-def read_model(url: Url, storage_options: StorageOptions) -> tuple[Model, dict[str, Any]]:
+def parse_model(content: bytes, url: Url) -> tuple[Model, dict[str, Any]]:
     """The model, and the parameters of the estimator that fitted it."""
-    return read_archive(SPACE, _model, url, storage_options)
+    return parse_archive(SPACE, _model, content, url)
 
 
 def _model(header: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[str, Any]]:

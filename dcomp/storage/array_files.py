@@ -18,6 +18,8 @@ Arrays = dict[str, NDArray[Any]]
 Header = dict[str, Any]
 Layout = Iterable[tuple[str, str, Sequence[int]]]
 """Each array's name, type and shape, in the order in which they are stored."""
+Pieces = list[bytes | memoryview]
+"""A file's content, in which the arrays are not copied."""
 Content = TypeVar("Content")
 
 _DTYPES = ("<f4", "<f8", "<i4", "<u1", "<u8")
@@ -38,50 +40,35 @@ class ArrayFile(NamedTuple):
 
     def is_at(self, url: Url, storage_options: StorageOptions) -> bool:
         filesystem, path = locate(url, storage_options)
-        return bool(filesystem.isfile(path) and self._first_line(filesystem, path))
+        return bool(filesystem.isfile(path) and self._first_line(_start_of(filesystem, path)))
 
-    def write(
-        self,
-        version: int,
-        header: Mapping[str, Any],
-        arrays: Iterable[NDArray[Any]],
-        url: Url,
-        storage_options: StorageOptions,
-    ) -> None:
+    def pieces(self, version: int, header: Mapping[str, Any], arrays: Iterable[NDArray[Any]]) -> Pieces:
         """The arrays must be contiguous and little-endian."""
         text = f"dcomp-{self.tag} {version}\n{json.dumps(header)}\n"
-        pieces: list[Any] = [text.encode(), *(array.ravel().view(np.uint8).data for array in arrays)]
+        pieces: Pieces = [text.encode(), *(array.ravel().view(np.uint8).data for array in arrays)]
         digest = hashlib.sha256()
-        with write_whole(url, storage_options) as file:
-            for piece in pieces:
-                digest.update(piece)
-                file.write(piece)
-            file.write(digest.digest())
+        for piece in pieces:
+            digest.update(piece)
+        return [*pieces, digest.digest()]
 
-    def read(
+    def read(self, url: Url, storage_options: StorageOptions) -> bytes:
+        """The file's content. A file of another sort is refused before it is fetched whole."""
+        filesystem, path = locate(url, storage_options)
+        filesystem.invalidate_cache(path)
+        if kind_of(filesystem, path, url) != "file":
+            raise InputError(f"There is no {self._what} at {url}. Make one with {self.made_by}.")
+        self._checked_start(_start_of(filesystem, path), url)
+        return bytes(filesystem.cat_file(path))
+
+    def parse(
         self,
         layout: Callable[[Header], Layout],
         build: Callable[[Header, Arrays], Content],
+        content: bytes,
         url: Url,
-        storage_options: StorageOptions,
     ) -> Content:
-        """`build(header, arrays)`, which raises a ValueError if they do not fit each other."""
-        filesystem, path = locate(url, storage_options)
-        filesystem.invalidate_cache(path)
-        what = f"{self.tag.replace('-', ' ')} file"
-        if kind_of(filesystem, path, url) != "file":
-            raise InputError(f"There is no {what} at {url}. Make one with {self.made_by}.")
-        start = self._first_line(filesystem, path)
-        if start is None:
-            raise InputError(
-                f"{url} is not a dcomp {what}, or its start is damaged. Give the file that {self.made_by} wrote."
-            )
-        if (version := int(start[1])) > self.newest:
-            raise InputError(
-                f"{url} is a {what} of format {version}, from a newer dcomp. "
-                f"This one reads up to format {self.newest}: upgrade dcomp."
-            )
-        content = filesystem.cat_file(path)
+        """`build(header, arrays)`, which raises a ValueError if they do not fit each other. `url` is for messages."""
+        start = self._checked_start(content, url)
         body = memoryview(content)[:-_DIGEST_SIZE]
         try:
             if hashlib.sha256(body).digest() != content[-_DIGEST_SIZE:]:
@@ -91,12 +78,38 @@ class ArrayFile(NamedTuple):
             return build(header, _arrays(layout(header), body[header_end:]))
         except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
             raise InputError(
-                f"The {what} {url} is damaged: {error}. Copy it again, or {self.remedy}."
+                f"The {self._what} {url} is damaged: {error}. Copy it again, or {self.remedy}."
             ) from error
 
-    def _first_line(self, filesystem: Any, path: str) -> re.Match[bytes] | None:
-        start = filesystem.cat_file(path, start=0, end=_LONGEST_FIRST_LINE)
-        return re.match(rb"dcomp-%s (\d{1,9})\r?\n" % self.tag.encode(), start)
+    @property
+    def _what(self) -> str:
+        return f"{self.tag.replace('-', ' ')} file"
+
+    def _first_line(self, content: bytes) -> re.Match[bytes] | None:
+        return re.match(rb"dcomp-%s (\d{1,9})\r?\n" % self.tag.encode(), content)
+
+    def _checked_start(self, content: bytes, url: Url) -> re.Match[bytes]:
+        if (start := self._first_line(content)) is None:
+            raise InputError(
+                f"{url} is not a dcomp {self._what}, or its start is damaged. "
+                f"Give the file that {self.made_by} wrote."
+            )
+        if (version := int(start[1])) > self.newest:
+            raise InputError(
+                f"{url} is a {self._what} of format {version}, from a newer dcomp. "
+                f"This one reads up to format {self.newest}: upgrade dcomp."
+            )
+        return start
+
+
+def write_pieces(pieces: Pieces, url: Url, storage_options: StorageOptions) -> None:
+    with write_whole(url, storage_options) as file:
+        for piece in pieces:
+            file.write(piece)
+
+
+def _start_of(filesystem: Any, path: str) -> bytes:
+    return bytes(filesystem.cat_file(path, start=0, end=_LONGEST_FIRST_LINE))
 
 
 def _arrays(layout: Layout, data: memoryview) -> Arrays:

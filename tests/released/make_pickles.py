@@ -3,12 +3,10 @@
 Run it with a release's dcomp, in a folder named for that release's commit. It rewrites no file.
 """
 
-import contextlib
 import json
 import pickle
 from functools import cache
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -168,19 +166,9 @@ def _write(name, content):
 
 
 def _write_checkpoints():
-    from dcomp.space.checkpoint import Checkpoint
-
-    def stop_in_the_final_fit(checkpoint):
-        if "final" in checkpoint.states:
-            raise KeyboardInterrupt
-        checkpoint.save()
-
-    stopping = mock.patch.object(Checkpoint, "save_if_due", stop_in_the_final_fit)
-    with stopping, contextlib.suppress(KeyboardInterrupt):
-        RESUMED["resumed-space"]("resumed-space.checkpoint")
     for name, fit in RESUMED.items():
-        if name != "resumed-space":
-            fit(f"{name}.checkpoint", 30)
+        # A space saves at most once a second, so a short fit leaves the checkpoint of its first steps.
+        fit(f"{name}.checkpoint", *([] if name == "resumed-space" else [30]))
         _write(f"{name}.json", json.dumps(results(fit(None))).encode())
 
 

@@ -1,0 +1,155 @@
+"""How estimators and oracles are pickled, and how the pickles of earlier releases are opened.
+
+A pickle names one function, `blank`, and the public name of a class. What was fitted is in it as the bytes of its
+versioned file. So this module and that function never move, and everything else may.
+
+The releases 043ff4c and 0b2c9b3 pickled their objects as they were, and so named internal modules. All that such
+pickles need is here, and tests/released holds some of each kind.
+"""
+
+import copy
+import pkgutil
+import sys
+import threading
+from collections.abc import Callable
+from functools import partial
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, ClassVar, Self
+
+from dcomp.errors import InputError
+
+Fields = dict[str, Any]
+
+#: Where a package, module or class that those releases pickled is today. The longest match counts.
+MOVED = {
+    "dcomp.space.oracle.Coordinates": "types.SimpleNamespace",
+}
+
+_NAMED_MODULES = {
+    "dcomp.boosting": ("calibration", "estimator", "model", "state"),
+    "dcomp.embedding": ("estimator",),
+    "dcomp.hierarchy": ("estimator", "tree"),
+    "dcomp.oracles": ("active", "active_memory", "active_store", "distances", "points", "ratings"),
+    "dcomp.space": ("estimator", "features", "model", "oracle", "prediction", "terms", "validation"),
+    "dcomp.table": ("block", "question_sample"),
+}
+
+#: The attributes that a class has gained since its first release, each with the value for a pickle that lacks it.
+_GAINED: dict[str, Fields] = {
+    "dcomp:Hierarchy": {"via": None, "n_resamples": 0, "resample_by": "question"},
+    "dcomp:Tree": {"_labels": None, "_support": None},
+    "dcomp:TripletBoost": {"via": None},
+    "dcomp.oracles:Active": {
+        "kind": None,
+        "both_orders": False,
+        "concurrency": 1,
+        "retries": 0,
+        "_log": [],
+        "_store": None,
+        "_purpose": "chosen",
+        "_spare_answers": 0,
+    },
+}
+
+_FORMAT_KEY, _FORMAT = "dcomp pickle format", 1
+
+
+class Pickled:
+    """A public class whose pickles outlast the modules. It comes first among the bases."""
+
+    _public_name: ClassVar[str]
+
+    @staticmethod
+    def _packed(fields: Fields) -> Fields:
+        """The attributes, with each object of an internal class replaced by a file's bytes or by plain values."""
+        return fields
+
+    @staticmethod
+    def _unpacked(fields: Fields) -> Fields:
+        return fields
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        # A user's subclass has no public name of ours, and is named as pickle names any class.
+        return blank, (vars(type(self)).get("_public_name", type(self)),), self.__getstate__()
+
+    def __getstate__(self) -> Fields:
+        return self._packed(dict(vars(self))) | {_FORMAT_KEY: _FORMAT}
+
+    def __setstate__(self, state: Fields) -> None:
+        fields, name = dict(state), self._public_name
+        if (version := fields.pop(_FORMAT_KEY, 0)) > _FORMAT:
+            raise InputError(
+                f"This pickle has format {version}, from a newer dcomp. This one reads up to format {_FORMAT}: "
+                "upgrade dcomp."
+            )
+        fields = self._unpacked(fields) if version else _FROM_RELEASED.get(name, dict)(fields)
+        vars(self).update(copy.deepcopy(_GAINED.get(name, {})) | fields)
+
+    def __copy__(self) -> Self:
+        """It shares what was fitted, which `copy` would otherwise write out and read again."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+
+def blank(kind: str | type) -> Any:
+    """An object without attributes, for pickle to fill."""
+    return object.__new__(pkgutil.resolve_name(kind) if isinstance(kind, str) else kind)
+
+
+def _space(fields: Fields) -> Fields:
+    """It also held what follows from its model."""
+    derived = {"_coordinates", "n_components_", "similarity_", "prior_weight_", "found_signal_", "lapse_"}
+    derived |= {"held_out_", "raters_", "dimensions_"}
+    return {name: value for name, value in fields.items() if name not in derived}
+
+
+def _classifier(fields: Fields) -> Fields:
+    if "_model" in fields:
+        fields.setdefault("via_reason_", "the model was trained that way")
+        if "books" in (state := vars(fields["_model"].state)):
+            state["accumulators"] = state.pop("books")
+    return fields
+
+
+def _active(fields: Fields) -> Fields:
+    return fields | {"_lock": threading.RLock()}
+
+
+_FROM_RELEASED: dict[str, Callable[[Fields], Fields]] = {
+    "dcomp:Space": _space,
+    "dcomp:TripletBoost": _classifier,
+    "dcomp.oracles:Active": _active,
+}
+
+
+class _FormerModules:
+    """Stands in for each module that the old pickles name, if Python finds no such module any more."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        package, _, module = name.rpartition(".")
+        if name in _NAMED_MODULES or module in _NAMED_MODULES.get(package, ()):
+            return ModuleSpec(name, self, is_package=name in _NAMED_MODULES)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = partial(_moved, module.__name__)
+
+
+def _moved(module: str, name: str) -> Any:
+    former = f"{module}.{name}"
+    matches = [start for start in MOVED if f"{former}.".startswith(f"{start}.")]
+    # Only classes, so that code which still imports anything else from here fails.
+    if not matches or not name[0].isupper():
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    start = max(matches, key=len)
+    return pkgutil.resolve_name(MOVED[start] + former.removeprefix(start))
+
+
+def find_former_modules() -> None:
+    """A plain `pickle.load` imports dcomp before any of its modules, and so finds this in place."""
+    sys.meta_path.append(_FormerModules())
