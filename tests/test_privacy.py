@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import dcomp
+from dcomp.io.writers import write_table
 from tests.reporting.samples import NAMES, answers_on
 
 LABELS = {name: at % 2 for at, name in enumerate(NAMES)}
@@ -15,7 +16,8 @@ LABELS = {name: at % 2 for at, name in enumerate(NAMES)}
 def answers():
     frame = answers_on(NAMES).to_frame().compute()
     raters = [f"MARKER{at % 4}@example.org" for at in range(len(frame))]
-    return dcomp.Comparisons.from_frame(frame.assign(rater=raters), kind="triplet", rater="rater")
+    frame = frame.assign(rater=raters, team=frame.index % 2)
+    return dcomp.Comparisons.from_frame(frame, kind="triplet", rater="rater", keep=["team"])
 
 
 @pytest.fixture(scope="module")
@@ -45,3 +47,18 @@ def test_a_classifier_names_no_rater(answers, space, fitted, tmp_path):
     model._model = dataclasses.replace(model._model, inference=inference)  # As an earlier release left it.
     model.save(tmp_path / "model")
     assert b"MARKER" not in (tmp_path / "model").read_bytes()
+
+
+def test_a_comparison_of_groups_names_no_rater_and_keeps_its_permissions(
+    cli, answers, space, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("dcomp.workflows.compare._PLOTS", {})
+    write_table(answers, "answers.csv")
+    space.save("a.space")
+    (out := tmp_path / "out").mkdir()
+    (out / "summary.json").touch(0o600)
+    cli("compare", "answers.csv", "--by", "team", "--space", "a.space", "--permutations", 19, "--out", out)
+    assert not any(b"MARKER" in path.read_bytes() for path in out.iterdir())
+    assert {path.stat().st_mode & 0o777 for path in out.iterdir()} == {0o600}
+    assert dcomp.Space.load(out / "terms.space").weights_.index.tolist() == [0, 1]

@@ -4,7 +4,8 @@ import contextlib
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +13,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from dcomp.errors import DcompError, InputError, how_to_install
+from dcomp.storage.permissions import permissions_for, remembering
 
 Url = str | os.PathLike[str]
 StorageOptions = Mapping[str, Any] | None
@@ -103,6 +105,14 @@ def write_whole(url: Url, storage_options: StorageOptions = None) -> Iterator[IO
         yield file
 
 
+def rewriting(
+    folder: Url, names: Iterable[str], storage_options: StorageOptions = None
+) -> contextlib.AbstractContextManager[None]:
+    """Keep the permissions of a result's files, of which some are removed before they are written again."""
+    filesystem, path = locate(folder, storage_options)
+    return remembering(Path(path, name) for name in names if isinstance(filesystem, LocalFileSystem))
+
+
 def draft_name() -> str:
     """A new name for a file or folder that is still being written. Readers pass over such hidden names."""
     return f".{uuid.uuid4().hex}.part"
@@ -112,16 +122,19 @@ def draft_name() -> str:
 def replacing(target: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
     """A draft on a local disk, which is renamed to `target` if the block ends without an error.
 
-    Unless the file is `durable`, a power cut may lose its content.
+    It has the target's permissions before it has any content. Unless it is `durable`, a power cut may lose that.
     """
-    draft = target.with_name(draft_name())
+    draft, permissions = target.with_name(draft_name()), permissions_for(target)
+    mode = permissions.mode & 0o700 if permissions else 0o666
     try:
-        with draft.open("xb") as file:
-            yield file
-        if durable:
-            # Opened again, because a writer may have closed the file that it was given.
-            with draft.open("ab") as file:
-                os.fsync(file.fileno())
+        with open(draft, "xb", opener=partial(os.open, mode=mode)) as created:
+            if permissions:
+                permissions.give_to(created.fileno())
+            # A second handle, because a writer may close the one that it is given.
+            with open(os.dup(created.fileno()), "wb") as file:
+                yield file
+            if durable:
+                os.fsync(created.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

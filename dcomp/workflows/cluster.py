@@ -12,11 +12,12 @@ from dcomp.hierarchy.limits import check_resamples
 from dcomp.hierarchy.linkages import check_linkage
 from dcomp.io.item_files import read_initial_clusters
 from dcomp.io.writers import write_frame
-from dcomp.storage.files import StorageOptions, Url, locate, write_whole
+from dcomp.storage.files import StorageOptions, Url, locate, rewriting, write_whole
 from dcomp.workflows.answers import AnswerSource
 from dcomp.workflows.files import check_outputs
 
 # Each is written only by a run whose summary has this key.
+_FILES = ("items.csv", "linkage.csv", "tree.json", "tree.nwk", "summary.json")
 _OPTIONAL_FILES = {"confidence.csv": "clusters", "medoids.csv": "clusters", "support.csv": "resamples"}
 
 
@@ -80,7 +81,12 @@ def write_tree_folder(
 
     Each file appears whole. `summary.json` is removed first and written last, so it marks a complete set.
     """
-    tree, folder = model.tree_, os.fspath(url).rstrip("/")
+    with rewriting(url, [*_FILES, *_OPTIONAL_FILES], storage_options):
+        return _write_files(model, os.fspath(url).rstrip("/"), storage_options)
+
+
+def _write_files(model: Hierarchy, folder: str, storage_options: StorageOptions) -> dict[str, Any]:
+    tree = model.tree_
     summary: dict[str, Any] = {
         "linkage": model.linkage,
         "revenue": model.revenue_,

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,8 @@ from dcomp.errors import InputError, how_to_install, warn
 from dcomp.io.writers import write_frame
 from dcomp.plot.differences import dimension_weights, moved_items, prediction_matrix
 from dcomp.space.estimator import Space
-from dcomp.storage.files import StorageOptions, locate, write_whole
+from dcomp.storage.files import StorageOptions, locate, rewriting, write_whole
+from dcomp.table.kinds import RATER
 from dcomp.workflows.answers import AnswerSource
 from dcomp.workflows.files import check_outputs
 from dcomp.workflows.space import carrying_by
@@ -51,16 +53,26 @@ def compare(
         source.open_table(), by, space=fitted, n_permutations=permutations, random_state=seed
     )
 
-    for name in (_SUMMARY, *_PLOTS):
-        if filesystem.exists(f"{path}/{name}"):
-            filesystem.rm_file(f"{path}/{name}")
-    for name, table in _tables(found).items():
-        write_frame(table, f"{folder}/{name}.csv", storage_options=storage_options)
-    found.space.save(f"{folder}/{_SPACE}", storage_options=storage_options)
-    _write_plots(found, folder, storage_options)
-    with write_whole(f"{folder}/{_SUMMARY}", storage_options) as file:
-        file.write(json.dumps(_facts(found), indent=2).encode() + b"\n")
+    with rewriting(out, [*(f"{name}.csv" for name in _TABLES), *_PLOTS, _SPACE, _SUMMARY], storage_options):
+        for name in (_SUMMARY, *_PLOTS):
+            if filesystem.exists(f"{path}/{name}"):
+                filesystem.rm_file(f"{path}/{name}")
+        for name, table in _tables(found).items():
+            write_frame(table, f"{folder}/{name}.csv", storage_options=storage_options)
+        _space_to_save(found).save(f"{folder}/{_SPACE}", storage_options=storage_options)
+        _write_plots(found, folder, storage_options)
+        with write_whole(f"{folder}/{_SUMMARY}", storage_options) as file:
+            file.write(json.dumps(_facts(found), indent=2).encode() + b"\n")
     return found
+
+
+def _space_to_save(found: Differences) -> Space:
+    """A result about groups names none of their members."""
+    if found.by == RATER:
+        return found.space
+    space = found.space.without_raters().set_params(by=found.by)
+    space._take(replace(space._model, terms=found.space._model.terms))
+    return space  # type: ignore[no-any-return]
 
 
 def _tables(found: Differences) -> dict[str, pd.DataFrame]:
