@@ -35,6 +35,14 @@ class FullError(StorageError):
     """There is no room left."""
 
 
+class ExistsError(StorageError):
+    """A file was to be created, and is there already or is being written."""
+
+
+class UnsupportedError(StorageError):
+    """The server does not take the request as it was made."""
+
+
 @contextlib.contextmanager
 def explained(action: str, url: str, storage_options: StorageOptions = None) -> Iterator[None]:
     """Turn a failure of the storage into an error that says what to check."""
@@ -94,10 +102,14 @@ def _diagnosis(error: BaseException) -> tuple[type[StorageError], str]:
         return DeniedError, "Check the credentials and their permissions."
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return FullError, "Free some space, and run it again."
+    if status in (409, 412) or isinstance(error, FileExistsError):
+        return ExistsError, "Check what is there, and whether another program is writing it."
+    if status in (405, 501):
+        return UnsupportedError, f"The server answered {status}: it does not offer this. Check the address."
     if status == 400:
         # S3 says no more than this of an expired token, if the request was for a file's size.
         return (
-            StorageError,
+            UnsupportedError,
             "If the credentials have expired, renew them. Otherwise check the address and region.",
         )
     if status is not None and (status in (408, 429) or status >= 500):

@@ -10,12 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self, TypeVar
 
+import dask
 import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
-from dcomp.errors import InputError, warn
+from dcomp.errors import InputError
 from dcomp.runtime.fence import Fence
-from dcomp.storage.failures import MissingFileError, StorageError, explained
+from dcomp.storage.failures import ExistsError, MissingFileError, StorageError, UnsupportedError, explained
 from dcomp.storage.files import StorageOptions, Url, draft_name, locate, replacing
 from dcomp.storage.redaction import redact
 
@@ -24,6 +25,10 @@ _EXCLUSIVE_PROTOCOLS = {"file", "memory", "s3", "gcs", "abfs"}
 _CREATE_ATTEMPTS = 4
 _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL)
 _REQUESTS_AT_ONCE = 16
+_IF_ALONE = (
+    "If only one program ever writes here at a time, state that with the environment variable "
+    "DASK_DCOMP__SINGLE_WRITER=true, or Dask's setting dcomp.single-writer."
+)
 
 Given = TypeVar("Given")
 Found = TypeVar("Found")
@@ -33,6 +38,11 @@ def side_by_side(request: Callable[[Given], Found], arguments: Iterable[Given]) 
     """Make small requests several at a time, since each mostly waits for the server."""
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         return list(pool.map(request, arguments))
+
+
+def _has_single_writer() -> bool:
+    # As text, because not every Dask turns "false" in an environment variable into False.
+    return str(dask.config.get("dcomp.single-writer", False)).lower() in ("true", "1")
 
 
 class Folder:
@@ -139,6 +149,8 @@ class Folder:
         On a local disk the file is first written in the subfolder `drafts`. It goes no further unless
         the file `provided` exists then. So whoever removes that file, and then the drafts, has stopped it.
         """
+        if _has_single_writer() and self.holds(name):
+            return self.read(name) == data
         for attempt in range(_CREATE_ATTEMPTS):
             try:
                 self._create(name, data, drafts, provided)
@@ -158,7 +170,7 @@ class Folder:
         target = f"{self.path}/{name}"
         with self._explained("create", name):
             if not self.local:
-                self.fs.pipe_file(target, data, mode="create")
+                self._put_new(name, data)
                 return
             draft = f"{drafts}/{draft_name()}"
             self.write(draft, data)
@@ -171,22 +183,36 @@ class Folder:
                 Path(self.path, draft).unlink(missing_ok=True)
             self._sync_folders(name)
 
+    def _put_new(self, name: str, data: bytes) -> None:
+        try:
+            with self._explained("create", name):
+                self.fs.pipe_file(f"{self.path}/{name}", data, mode="create")
+        except UnsupportedError:
+            if not _has_single_writer():
+                raise
+            self.write(name, data)
+
     def _link(self, draft: str, target: str) -> None:
         try:
             os.link(draft, target)
         except OSError as error:
             if error.errno not in _NO_HARD_LINKS:
                 raise
-            raise InputError(
-                f"{self} is on a disk without hard links ({error.strerror}), which a store and a job's output "
-                "need. For a mounted bucket, give its URL. Otherwise choose another disk."
-            ) from None
+            if not _has_single_writer():
+                raise InputError(
+                    f"{self} is on a disk without hard links ({error.strerror}), so two writers at once could "
+                    "lose each other's work. For a mounted bucket, give its URL. Otherwise choose another disk. "
+                    f"{_IF_ALONE}"
+                ) from None
+            os.replace(draft, target)
 
     def check_exclusive(self, name: str, data: bytes, *, drafts: str) -> None:
-        """Refuse a disk that cannot create a file exclusively, and warn of other such storage.
+        """Refuse storage that cannot create a file exclusively, unless it has a single writer.
 
         `name` exists, and holds `data`.
         """
+        if _has_single_writer():
+            return
         if self.local:
             probe = f"{drafts}/{draft_name()}"
             self.write(probe, b"")
@@ -197,14 +223,20 @@ class Folder:
                 self.remove([probe, f"{probe}.link"])
             return
         protocols = {self.fs.protocol} if isinstance(self.fs.protocol, str) else set(self.fs.protocol)
+        found = "its protocol has no way to ask for that"
         if protocols & _EXCLUSIVE_PROTOCOLS:
             try:
+                # Twice, because a rival may just have removed the file.
                 self._create(name, data, drafts)
-            except StorageError:
+                self._create(name, data, drafts)
+                found = "it ignored the condition"
+            except ExistsError:
                 return
-        warn(
-            f"The storage at {self} cannot create a file exclusively, so two writers at once could "
-            "lose each other's work. Let only one write at a time."
+            except UnsupportedError:
+                found = "it does not take a conditional write"
+        raise InputError(
+            f"The storage at {self} cannot refuse to overwrite a file: {found}. Two writers at once could lose "
+            f"each other's work, so choose other storage. {_IF_ALONE}"
         )
 
     def _sync_folders(self, name: str) -> None:

@@ -7,6 +7,8 @@ from moto.moto_server.werkzeug_app import create_backend_app
 from werkzeug.serving import make_server
 
 DENIED = b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
+# What these buckets answer to a conditional write.
+UNCONDITIONAL = {"old": "501 NotImplemented", "strict": "400 InvalidArgument", "failing": "502 BadGateway"}
 
 
 def main():
@@ -22,6 +24,10 @@ def main():
         if path.startswith("/denied") or (path.startswith("/undeletable") and deleting):
             respond("403 Forbidden", [("Content-Type", "application/xml")])
             return [DENIED]
+        if "HTTP_IF_NONE_MATCH" in request and (status := UNCONDITIONAL.get(path[1:].partition("-")[0])):
+            request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))
+            respond(status, [("Content-Type", "application/xml")])
+            return [f"<Error><Code>{status[4:]}</Code><Message>{status[4:]}</Message></Error>".encode()]
         if path.startswith("/careless"):
             request.pop("HTTP_IF_NONE_MATCH", None)
         # moto checks a write's condition and then writes, where S3 does both at once.

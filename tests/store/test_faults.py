@@ -6,9 +6,11 @@ import os
 from collections import Counter
 from pathlib import Path
 
+import dask
 import pytest
 
 import dcomp
+from dcomp.storage.failures import StorageError
 from dcomp.storage.redaction import redact, without_credentials
 from dcomp.store import staging
 from dcomp.store.versions import Store
@@ -195,3 +197,42 @@ def test_a_disk_without_hard_links_is_refused_before_any_work(disk, monkeypatch)
     with pytest.raises(dcomp.InputError, match="without hard links"):
         disk.ingest(disk.put("monday.csv", MONDAY))
     assert not os.path.exists(disk / "store")
+
+
+@pytest.fixture(params=["careless", "old", "strict", "no links", "another protocol"])
+def unguarded(request, disk, monkeypatch):
+    """A place that cannot refuse an overwrite."""
+
+    def refuse(*_):
+        raise OSError(errno.EPERM, os.strerror(errno.EPERM))
+
+    if request.param == "no links":
+        monkeypatch.setattr(os, "link", refuse)
+        return disk
+    if request.param == "another protocol":
+        monkeypatch.setattr("dcomp.store.folder._EXCLUSIVE_PROTOCOLS", set())
+        return Place(f"memory://{disk.url}", {"skip_instance_cache": False})
+    return new_bucket(request.getfixturevalue("moto"), request.param)
+
+
+def test_storage_that_cannot_refuse_an_overwrite_needs_a_single_writer(unguarded, tmp_path):
+    place, monday = unguarded, unguarded.put("monday.csv", MONDAY)
+    with pytest.raises(dcomp.InputError, match=r"lose each other's work.*DASK_DCOMP__SINGLE_WRITER=true"):
+        place.ingest(monday)
+    assert place.files("store") == set()
+
+    with dask.config.set(dask.config.collect_env({"DASK_DCOMP__SINGLE_WRITER": "true"})):
+        place.ingest(monday)
+        place.ingest(place.put("tuesday.csv", TUESDAY), append=True)
+        assert not Store(place / "store", place.options).manifests.add(1, b"late", drafts="staging")
+    assert (place.rows(), place.rows(version=1)) == (Counter(MONDAY + TUESDAY), Counter(MONDAY))
+
+    stated = dask.config.set(dask.config.collect_env({"DASK_DCOMP__SINGLE_WRITER": "false"}))
+    with stated, pytest.raises(dcomp.InputError, match="single-writer"):
+        dcomp.compact(place / "store", storage_options=place.options)
+
+
+def test_a_server_that_fails_does_not_pass_the_probe(moto):
+    folder = Store(new_bucket(moto, "failing") / "store", s3_options(moto))
+    with pytest.raises(StorageError, match="502"):
+        folder.check_exclusive("marker", b"text", drafts="staging")
