@@ -34,6 +34,7 @@ class Findings:
         space: a space that found a signal.
         share: the share of the questions that it was fitted to.
         by: the column whose `differences` were asked for.
+        raters_are_numbered: whether labels stand for the ids in `raters` and in the values of `differences`.
     """
 
     description: Description
@@ -46,6 +47,7 @@ class Findings:
     raters: pd.DataFrame | None = None
     by: str | None = None
     differences: Differences | None = None
+    raters_are_numbered: bool = False
 
     @property
     def items(self) -> pd.Index:

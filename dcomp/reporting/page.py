@@ -11,6 +11,7 @@ from dcomp.hierarchy.tree import Tree
 from dcomp.plot.pictures import Images, Pictures
 from dcomp.reporting.cautions import Cautions
 from dcomp.reporting.findings import investigate
+from dcomp.reporting.numbering import key_of, numbered
 from dcomp.reporting.rendering import render
 from dcomp.reporting.request import Request
 from dcomp.space.estimator import Space
@@ -21,10 +22,15 @@ _DEFAULT_TITLE = "Report on comparisons"
 
 
 class Report:
-    """A finished page. As the last value of a Jupyter cell, it shows itself."""
+    """A finished page. As the last value of a Jupyter cell, it shows itself.
 
-    def __init__(self, content: bytes) -> None:
+    Attributes:
+        rater_key: the id behind each of the page's labels, such as "Rater 3". It is not in the page.
+    """
+
+    def __init__(self, content: bytes, rater_key: pd.Series) -> None:
         self._content = content
+        self.rater_key = rater_key
 
     def __repr__(self) -> str:
         return f"<Report of {len(self._content):,} bytes>"
@@ -49,6 +55,7 @@ def report(
     by: str | None = None,
     via: str = "answers",
     n_resamples: int | None = None,
+    name_raters: bool = False,
     storage_options: StorageOptions = None,
 ) -> Report:
     """Make one self-contained HTML page: a verdict on the answers, then scores, groups, a map, a tree and raters.
@@ -70,12 +77,13 @@ def report(
         via: how the scores are made, as in `dcomp.centrality`. Quadruplets are always scored through the space.
         n_resamples: how many resamples measure the support of the tree's branches. By default 20 for a small
             table, 10 for up to 5,000 items and about a million rows, and none beyond.
+        name_raters: show the raters' ids. By default they are numbered, because a page gets passed on.
         storage_options: for the file systems of `out` and `images`.
 
     Returns:
-        The page, which shows itself in Jupyter.
+        The page, which shows itself in Jupyter. Its `rater_key` says who each numbered rater is.
     """
-    request = Request(tree, coordinates, space, by, via, n_resamples)
+    request = Request(tree, coordinates, space, by, via, n_resamples, bool(name_raters))
     return make_report(answers, out, request, images, title, storage_options, Cautions())
 
 
@@ -95,16 +103,18 @@ def make_report(
         check_name(out)
     pictures = None if images is None else Pictures(images, storage_options)
 
-    def content() -> bytes:
-        page = render(investigate(answers, request, cautions), title or _DEFAULT_TITLE, pictures, spell)
-        return f"{page}\n".encode(errors="replace")
+    def made() -> Report:
+        findings = investigate(answers, request, cautions)
+        findings, key = (findings, key_of({})) if request.name_raters else numbered(findings)
+        page = render(findings, title or _DEFAULT_TITLE, pictures, spell)
+        return Report(f"{page}\n".encode(errors="replace"), key)
 
     if out is None:
-        return Report(content())
+        return made()
     # Opened first, so that a place that cannot be written fails before the long work.
     with write_whole(out, storage_options) as file:
-        file.write(written := content())
-    return Report(written)
+        file.write((finished := made())._content)
+    return finished
 
 
 def check_name(out: Url) -> None:

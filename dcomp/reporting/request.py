@@ -18,7 +18,7 @@ from dcomp.table.ids import codes_of
 
 
 class Request(NamedTuple):
-    """The arguments of `dcomp.report` that decide what is computed."""
+    """The arguments of `dcomp.report` that decide what is computed and shown."""
 
     tree: Tree | None = None
     coordinates: pd.DataFrame | None = None
@@ -26,6 +26,7 @@ class Request(NamedTuple):
     by: str | None = None
     via: str = "answers"
     n_resamples: int | None = None
+    name_raters: bool = False
 
     def checked(self, answers: Comparisons) -> Self:
         """The same, with the answers' own ids in the tree and the map."""

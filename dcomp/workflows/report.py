@@ -5,11 +5,13 @@ from collections.abc import Callable
 from dcomp.hierarchy.limits import check_resamples
 from dcomp.hierarchy.tree import Tree
 from dcomp.io.oracle_files import read_coordinates
+from dcomp.io.writers import write_frame
 from dcomp.reporting import page
 from dcomp.reporting.cautions import Cautions
 from dcomp.reporting.request import Request
 from dcomp.space.estimator import Space
 from dcomp.workflows.answers import AnswerSource
+from dcomp.workflows.files import check_outputs
 from dcomp.workflows.space import carrying_by
 
 
@@ -25,15 +27,19 @@ def report(
     by: str | None = None,
     via: str = "answers",
     resamples: int | None = None,
+    name_raters: bool = False,
+    rater_key: str | None = None,
     spell: Callable[[str], str] = str,
-) -> None:
+) -> page.Report:
     """Write the page. `tree`, `coordinates` and `space` name the results of `cluster`, `embed` and `fit`.
 
+    The key to the numbered raters, if there are any, is written to `rater_key`.
     `spell` rewrites the Python arguments that the page's messages name.
     """
     page.check_name(out)
     check_resamples(resamples or 0)
     cautions, storage_options = Cautions(), source.storage_options
+    check_outputs(reads=[*source.urls, coordinates], tables=[rater_key], storage_options=storage_options)
     if by is not None:
         source, by = carrying_by(source, by)
     with cautions.about("reading"):
@@ -45,5 +51,9 @@ def report(
         by=by,
         via=via,
         n_resamples=resamples,
+        name_raters=name_raters,
     )
-    page.make_report(answers, out, request, images, title, storage_options, cautions, spell)
+    made = page.make_report(answers, out, request, images, title, storage_options, cautions, spell)
+    if rater_key and len(made.rater_key):
+        write_frame(made.rater_key.astype(str).to_frame(), rater_key, storage_options=storage_options)
+    return made

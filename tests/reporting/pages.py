@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import html
 import json
 from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
@@ -32,6 +33,7 @@ class Page:
         parser.feed(source.split("\n", 1)[1])
         self.root, self.size = parser.builder.close(), len(source.encode())
         self.data = json.loads(gzip.decompress(base64.b64decode(self.part("packed-data").text)))
+        self.decoded = html.unescape(source) + json.dumps(self.data, ensure_ascii=False)
         self.pictures = json.loads(self.part("packed-pictures").text)["addresses"]
         self.sections = [section.get("id") for section in self.root.iter("section")]
 

@@ -92,7 +92,7 @@ def test_report_takes_pictures_and_the_results_of_other_commands(cli, source):
     assert skipped in page.cautions("data")
     assert no_image.startswith("No image for")
     assert no_image in page.cautions("items")
-    assert page.root.find(".//h1").text == "answers.csv"
+    assert page.root.find(".//h1").text == "Report on comparisons"
     assert len(page.pictures) == 20
     assert page.data["tree"]["newick"] == dcomp.Tree.load("tree").to_newick()
     np.testing.assert_allclose(page.sheet()["map_x"], pd.read_csv("map.csv")["x1"], rtol=1e-2)

@@ -261,12 +261,15 @@ def test_a_non_negative_space_shows_its_top_items_and_may_know_more_items(answer
 
 
 @pytest.mark.filterwarnings("ignore:These scores differ")
-def test_names_the_doubtful_raters(answers):
+def test_names_the_doubtful_raters_if_asked(answers):
     careful = answers.to_frame().compute().head(300)
     contrary = careful.rename(columns={"near": "far", "far": "near"}).assign(who=AWKWARD[2])
     frame = pd.concat([*(careful.assign(who=name) for name in "abc"), contrary])
     table = Comparisons.from_frame(frame, "triplet", rater="who")
-    page, expected = page_of(table, space=quick_space(table), n_resamples=0), dcomp.rater_quality(table)
+    page, expected = (
+        page_of(table, space=quick_space(table), n_resamples=0, name_raters=True),
+        dcomp.rater_quality(table),
+    )
     assert f"1 of 4 is doubtful: {AWKWARD[2]}." in page.text("verdict")
     assert "the best possible accuracy lies between" in page.text("verdict")
     assert expected["seen"].iloc[0] in page.text("raters")

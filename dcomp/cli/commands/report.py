@@ -5,7 +5,6 @@ import typer
 from dcomp.cli.display import note
 from dcomp.cli.flags import with_flags
 from dcomp.cli.options import with_source
-from dcomp.errors import name_some
 from dcomp.workflows.answers import AnswerSource
 
 
@@ -17,7 +16,7 @@ def command(
     images: Annotated[
         str | None, typer.Option(metavar="DIR", help="Pictures named after the items, such as 17.jpg.")
     ] = None,
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="By default, the source's name.")] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's heading.")] = None,
     tree: Annotated[
         str | None,
         typer.Option(metavar="DIR", help="Show this result of dcomp cluster instead of fitting a tree."),
@@ -43,23 +42,37 @@ def command(
         int | None,
         typer.Option(metavar="N", min=0, help="Resamples for the branches' support. By default up to 20."),
     ] = None,
+    name_raters: Annotated[
+        bool, typer.Option("--name-raters", help="Show the raters' ids. By default they are numbered.")
+    ] = False,
+    rater_key: Annotated[
+        str,
+        typer.Option(
+            metavar="FILE",
+            show_default=False,
+            help="Write who each numbered rater is here. By default it is printed.",
+        ),
+    ] = "-",
 ) -> None:
     """Write one HTML page with a verdict on the answers, scores, groups, a map and a tree."""
     from dcomp.workflows.report import report
 
-    # Reports get passed on, and the rest of a URL can hold credentials.
-    names = [url.partition("?")[0].rstrip("/").rpartition("/")[2].rpartition("@")[2] for url in source.urls]
-    report(
+    made = report(
         source,
         out=out,
         images=images,
-        title=title or name_some(names, 2),
+        title=title,
         tree=tree,
         coordinates=coordinates,
         space=space,
         by=by,
         via=via,
         resamples=resamples,
+        name_raters=name_raters,
+        rater_key=rater_key,
         spell=lambda message: with_flags(message, context),
     )
     note(f"Wrote {out}.")
+    if len(made.rater_key):
+        where = "was printed" if rater_key == "-" else f"is in {rater_key}"
+        note(f"The page numbers the raters. The key to their ids {where}. To name them, pass --name-raters.")
