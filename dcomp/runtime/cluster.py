@@ -2,7 +2,10 @@
 
 import contextlib
 import logging
+import math
 import pkgutil
+import statistics
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -11,13 +14,14 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import dask
+from dask.utils import parse_timedelta
 
 import dcomp
 from dcomp.errors import DcompError, InputError, how_to_install, name_some
 from dcomp.runtime.tasks import checking_workers, current_client
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
 
 DEFAULT_TIMEOUT = 30.0
 
@@ -85,10 +89,10 @@ def connect(
 
 
 def _reach(address: str, seconds: float) -> "Client":
-    from distributed import Client
+    from dcomp.runtime.client import ClosingClient
 
     try:
-        return Client(address, timeout=seconds)
+        return ClosingClient(address, timeout=seconds)
     except ValueError as error:
         raise InputError(
             f'"{address}" is not a scheduler\'s address, such as tcp://host:8786: {error}.'
@@ -107,17 +111,34 @@ def _wait(client: "Client", wanted: int, seconds: float) -> None:
     if len(client.nthreads()) >= wanted:
         return
     log.info("Waiting up to %g s for workers (%d wanted).", seconds, wanted)
-    # An adaptive cluster starts no worker until it has a task.
-    bait = client.submit(int, key=f"wait-for-workers-{client.id}")
+    deadline, per_thread = time.monotonic() + seconds, _tasks_per_thread(client)
+    bait: list[Future[int]] = []
     try:
-        client.wait_for_workers(wanted, timeout=seconds)
+        # An adaptive cluster starts workers only for tasks that wait, and these can run on none. How many it takes
+        # depends on the workers' threads, which are known once there is one.
+        for n_workers in (1, wanted):
+            threads = wanted * statistics.fmean(client.nthreads().values() or [1])
+            more = range(len(bait), math.ceil((threads - 0.5) * per_thread))
+            bait += client.map(int, more, key="wait-for-workers", pure=False, resources={"dcomp-absent": 1})
+            # Dask takes a timeout of 0 for none.
+            client.wait_for_workers(n_workers, timeout=max(deadline - time.monotonic(), 0.001))
     except TimeoutError:
         raise DcompError(
             f"After {seconds:g} s the cluster has {len(client.nthreads())} of the {wanted} workers wanted. "
-            "Start more, or allow longer with `timeout=`."
+            "Start more, raise an adaptive cluster's minimum or maximum, or allow longer with `timeout=`."
         ) from None
     finally:
-        bait.release()
+        for future in bait:
+            future.release()
+
+
+def _tasks_per_thread(client: "Client") -> float:
+    """For how many waiting tasks an adaptive cluster adds a thread."""
+    target, each = (
+        parse_timedelta(client.run_on_scheduler(dask.config.get, f"distributed.{name}"))
+        for name in ("adaptive.target-duration", "scheduler.unknown-task-duration")
+    )
+    return max(1.0, float(target / each))
 
 
 def _check_newcomers(client: "Client", check: Callable[[], None], workers: list[str]) -> None:

@@ -1,29 +1,40 @@
+import asyncio
+import contextlib
+import gc
 import ipaddress
 import socket
 import sys
+import threading
 
 import dask
-import distributed.client
+import distributed.utils
 import psutil
 import pytest
 from distributed import Client, LocalCluster, Security, get_client
 
 import dcomp
-from dcomp.runtime.cluster import connect
+from dcomp.runtime.cluster import _reach, connect
+from dcomp.runtime.tasks import current_client
 
 
 @pytest.fixture(autouse=True)
-def _restore_dasks_settings():
-    with dask.config.set({"scheduler": None, "distributed.comm.timeouts.connect": "2s"}):
+def _nothing_is_left(cluster):
+    """However a connection ends, it leaves no loop's thread, and Dask goes back to threads."""
+    before = loop_threads()
+    with dask.config.set(scheduler=None):
         yield
-    # A client that is closed while it reconnects can stay Dask's default, and later tests would wait on it.
-    distributed.client._global_clients.clear()
+        assert dask.config.get("scheduler") is None
+        assert current_client() is None
+    assert loop_threads() <= before
+
+
+def loop_threads():
+    return {thread for thread in threading.enumerate() if thread.name == "IO loop"}
 
 
 def in_this_process(**options):
-    return LocalCluster(
-        processes=False, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0", **options
-    )
+    options = {"threads_per_worker": 1} | options
+    return LocalCluster(processes=False, host="127.0.0.1", dashboard_address="127.0.0.1:0", **options)
 
 
 def test_an_unreachable_scheduler():
@@ -46,10 +57,30 @@ def test_an_address_that_is_none(address):
         pass
 
 
-def test_too_few_workers(cluster):
+def test_a_failed_connection_does_not_stop_the_next_loop_from_starting(monkeypatch):
+    """Dask starts a loop's thread under a lock. A client that the garbage collector closes there would need it."""
+
+    def run_after_collecting(*args, **options):
+        gc.collect(0)
+        return run(*args, **options)
+
+    run = distributed.utils.asyncio_run
+    gc.disable()
+    try:
+        with contextlib.suppress(dcomp.InputError), connect("tcp://127.0.0.1:port", None):
+            pass
+        monkeypatch.setattr(distributed.utils, "asyncio_run", run_after_collecting)
+        assert distributed.utils.LoopRunner().run_sync(asyncio.sleep, 0, "started") == "started"
+    finally:
+        gc.enable()
+
+
+def test_too_few_workers(cluster, monkeypatch):
+    # Only the wait for workers is to run out, however slowly this machine connects.
+    monkeypatch.setattr("dcomp.runtime.cluster._reach", lambda address, _: _reach(address, 60))
     with (
         pytest.raises(dcomp.DcompError, match="has 2 of the 3 workers wanted"),
-        connect(cluster.scheduler_address, None, wait_for=3, timeout=1),
+        connect(cluster.scheduler_address, None, wait_for=3, timeout=0.1),
     ):
         pass
 
@@ -59,6 +90,15 @@ def test_workers_that_come_late_are_waited_for():
         cluster.loop.add_callback(cluster.loop.call_later, 0.5, cluster.scale, 1)
         with connect(cluster.scheduler_address, None):
             assert len(get_client().nthreads()) == 1
+
+
+@pytest.mark.parametrize(("wanted", "threads"), [(1, 1), (3, 1), (2, 4)])
+def test_an_adaptive_cluster_starts_just_the_workers_that_are_waited_for(wanted, threads):
+    with in_this_process(n_workers=0, threads_per_worker=threads, protocol="tcp://") as cluster:
+        cluster.adapt(minimum=0, maximum=6, interval="20ms", wait_count=10_000)
+        with connect(cluster.scheduler_address, None, wait_for=wanted):
+            assert len(get_client().nthreads()) == len(cluster.plan) == wanted
+            assert not get_client().futures
 
 
 def test_a_worker_with_another_version_or_none(cluster):
@@ -99,16 +139,16 @@ def test_dasks_tls_settings_are_used(tmp_path):
 
 def test_a_scheduler_that_goes_away():
     def compute_until_it_does(cluster):
-        with connect(cluster.scheduler_address, None, timeout=1):
+        with connect(cluster.scheduler_address, None):
             stuck = get_client().submit(abs, -1, resources={"absent": 1})
             cluster.sync(cluster.scheduler.close)
             stuck.result()
 
-    with (
-        in_this_process(n_workers=1, protocol="tcp://") as cluster,
-        pytest.raises(dcomp.DcompError, match="The cluster dropped the work"),
-    ):
-        compute_until_it_does(cluster)
+    with contextlib.ExitStack() as settings, in_this_process(n_workers=1, protocol="tcp://") as cluster:
+        with pytest.raises(dcomp.DcompError, match="The cluster dropped the work"):
+            compute_until_it_does(cluster)
+        # As it closes, the cluster tries to reach its scheduler for this long.
+        settings.enter_context(dask.config.set({"distributed.comm.timeouts.connect": "0.1s"}))
 
 
 def listening():
