@@ -72,6 +72,7 @@ def package(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
     made = Package(tmp_path / "made")
     yield made
     made.forget()
@@ -122,6 +123,31 @@ def test_a_damaged_file_is_replaced(package, damage):
         path.write_bytes({"empty": b"", "cut": content[:100], "flipped": content}[damage])
     assert package.run() == (104, True)
     assert package.run() == (104, False)
+
+
+@pytest.mark.parametrize(("built", "running"), [("", ""), ("named", "named"), ("", "elsewhere")])
+def test_kernels_that_an_image_holds_are_read_where_nothing_can_be_written(
+    package, tmp_path, monkeypatch, built, running
+):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", built and str(tmp_path / built))
+    assert package.run() == (104, True)
+    (package.folder / "__pycache__").mkdir(exist_ok=True)
+    image = set(tmp_path.rglob("*"))
+    # Permissions would not stop root.
+    monkeypatch.setattr(kernel_cache, "_is_read_only", lambda folder: folder in image)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", running and str(tmp_path / running))
+    assert package.run() == (104, False)
+
+    assert package.load()(1.5) == 105
+    outer = package.load()
+    assert (outer(1.5), outer(1), bool(outer.stats.cache_misses)) == (105, 104, False)
+    assert {path for path in tmp_path.rglob("*.kernel") if path.parent in image} <= image
+
+
+def test_a_named_folder_stands_in_for_one_that_could_be_written(package, tmp_path, monkeypatch):
+    package.run()
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "named"))
+    assert [package.run(), package.run()] == [(104, True), (104, False)]
 
 
 def test_a_full_disk_does_not_fail_the_run(package, monkeypatch):
