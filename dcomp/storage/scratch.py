@@ -15,6 +15,7 @@ import cloudpickle
 import dask
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
+from fsspec.spec import AbstractBufferedFile
 
 from dcomp.errors import DcompError, InputError, name_some
 from dcomp.runtime.fence import Fence
@@ -43,9 +44,33 @@ class TemporaryFiles:
         path, local = f"{self.path}/{name}", isinstance(self.fs, LocalFileSystem)
         with (
             self.fence.entered(),
-            replacing(Path(path), durable=False) if local else self.fs.open(path, "wb") as file,
+            replacing(Path(path), durable=False) if local else _uploading(self.fs, path) as file,
         ):
             yield file
+
+
+@contextlib.contextmanager
+def _uploading(fs: fsspec.AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
+    """Closing a file completes its upload, even after an error. A local draft might not fit on the disk."""
+    with fs.open(path, "wb") as file:
+        try:
+            yield file
+        except BaseException:
+            if isinstance(file, AbstractBufferedFile):
+                file.closed = True
+                # The first error is the one to tell.
+                with contextlib.suppress(Exception):
+                    file.discard()
+            raise
+
+
+def check_whole(path: str, n_read: int, n_written: int) -> None:
+    """Refuse the bytes of a scratch file, or of some ranges in it, if there are fewer than were written."""
+    if n_read < n_written:
+        raise StorageError(
+            f"The scratch file {path} was cut off: it gave {n_read:,} of {n_written:,} bytes. Check that the "
+            "scratch space has room, and that nothing clears it while work runs. Then run it again."
+        )
 
 
 class TemporaryFolder:

@@ -10,7 +10,7 @@ import fsspec
 from dask.delayed import Delayed
 
 from dcomp.runtime.tasks import compute, current_client, task
-from dcomp.storage.scratch import Scratch, workers_see_scratch
+from dcomp.storage.scratch import Scratch, check_whole, workers_see_scratch
 
 _LARGEST_IN_GRAPH = 500_000
 
@@ -72,20 +72,26 @@ class _Held:
 class _Spilled:
     """Loads a value from scratch space. Only the caller's copy keeps the folder alive."""
 
-    def __init__(self, fs: fsspec.AbstractFileSystem, path: str, folder: Scratch | None = None) -> None:
-        self.fs, self.path, self.folder = fs, path, folder
+    def __init__(
+        self, fs: fsspec.AbstractFileSystem, path: str, size: int, folder: Scratch | None = None
+    ) -> None:
+        self.fs, self.path, self.size, self.folder = fs, path, size, folder
 
     def __call__(self) -> Any:
         with self.fs.open(self.path, "rb") as file:
-            return pickle.load(file)
+            try:
+                return pickle.load(file)
+            except (EOFError, pickle.UnpicklingError):
+                check_whole(self.path, self.fs.size(self.path), self.size)
+                raise
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Spilled, (self.fs, self.path)
+        return _Spilled, (self.fs, self.path, self.size)
 
 
 def _spill(value: Any) -> _Spilled:
     folder = Scratch()
-    path = f"{folder.path}/value"
-    with folder.fs.open(path, "wb") as file:
+    with folder.files.create("value") as file:
         cloudpickle.dump(value, file, protocol=5)
-    return _Spilled(folder.fs, path, folder)
+        size = file.tell()
+    return _Spilled(folder.fs, f"{folder.path}/value", size, folder)

@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 from dcomp.runtime.resources import thread_count, worker_memory
 from dcomp.runtime.tasks import compute, task
 from dcomp.storage.files import read_ranges
-from dcomp.storage.scratch import Scratch, TemporaryFiles, workers_see_scratch
+from dcomp.storage.scratch import Scratch, TemporaryFiles, check_whole, workers_see_scratch
 from dcomp.storage.shared import Shared, keep
 from dcomp.table.base import Table
 from dcomp.table.graph import keep_blocks, map_blocks
@@ -104,6 +104,7 @@ class _StoredPiece(Piece):
         wanted = starts < ends  # HTTP has no way to ask for a range of no bytes.
         firsts, lasts = (offset + row_bytes * rows[wanted].astype(np.int64) for rows in (starts, ends))
         content = read_ranges(self._fs, self._path, firsts.tolist(), lasts.tolist())
+        check_whole(self._path, len(content), int((lasts - firsts).sum()))
         return np.frombuffer(content, dtype).reshape(-1, *shape[1:])
 
 
