@@ -239,7 +239,7 @@ BAD = {
     "cannot be read as Parquet": ("a.parquet", FRAME.to_parquet()[:-5], {}),
     "cannot be read as a workbook": ("a.xlsx", TEXT, {}),
     r"does not read \.xls files": ("a.xls", TEXT, {}),
-    "line 1, column 4: not valid JSON": ("a.json", "[1,]", {}),
+    "line 1, column 4: not valid JSON": ("a.json", "[1,;]", {}),
     "found no table": ("a.json", "3", {}),
     "nested too deeply": ("a.json", "[" * 100_000, {}),
     "row 3: it is not a JSON record": ("a.jsonl", '{"anchor":1,"near":2,"far":3}\n\n{"anch', {}),
