@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 
 from dcomp.errors import InputError, name_some, warn
-from dcomp.runtime.tasks import in_one_graph
 from dcomp.space.likelihood import choices_of
 from dcomp.space.model import Model
 from dcomp.space.personal import PersonalPredictor
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.graph import map_blocks
+from dcomp.table.exports import lazy_rows, row_index
 from dcomp.table.ids import codes_of
 
 if TYPE_CHECKING:
@@ -24,8 +23,6 @@ _NAME = "probability"
 
 
 def row_probabilities(model: Model, table: Comparisons) -> "dd.Series":
-    import dask.dataframe as dd
-
     known = codes_of(model.items, table.items) >= 0
     if len(table.items) and not known.any():
         raise InputError(
@@ -38,15 +35,14 @@ def row_probabilities(model: Model, table: Comparisons) -> "dd.Series":
             f"{name_some(table.items[~known])}. `extend` adds items."
         )
     personal = PersonalPredictor.of(model, table) or PersonalPredictor.by_lapses(model, table)
-    shared = Shared(personal).node()
-    parts = map_blocks(table, "predict-answers", _of_block, table.kind, shared, carried=personal.carried)
-    series: dd.Series = dd.from_delayed(
-        in_one_graph(parts), meta=pd.Series(name=_NAME, dtype=float), verify_meta=False
+    shared, meta = Shared(personal).node(), pd.Series(name=_NAME, dtype=float)
+    series: dd.Series = lazy_rows(
+        table, "predict-answers", _of_block, table.kind, shared, meta=meta, carried=personal.carried
     )
     return series
 
 
-def _of_block(block: Block, kind: str, predictor: PersonalPredictor) -> pd.Series:
+def _of_block(number: int, block: Block, kind: str, predictor: PersonalPredictor) -> pd.Series:
     judges = predictor.judges(block)
     choices = choices_of(kind, np.column_stack(block.codes), np.zeros(0, np.float32))
     own = np.empty(len(block))
@@ -56,4 +52,4 @@ def _of_block(block: Block, kind: str, predictor: PersonalPredictor) -> pd.Serie
         own[rows] = predictor.probabilities(first, second, farthest=choices.sign < 0, judges=judges[rows])[
             :, 0
         ]
-    return pd.Series(own, name=_NAME)
+    return pd.Series(own, row_index(number, block), name=_NAME)

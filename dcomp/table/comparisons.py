@@ -153,6 +153,8 @@ class Comparisons(Table):
     def to_frame(self) -> "dd.DataFrame":
         """Like `frame`, with the user's ids in place of codes.
 
+        Its index gives each row a label of its own, which rises with gaps between partitions. Other lazy results
+        for this table's rows, such as `Space.predict_proba`, have the same index, and so join it with no shuffle.
         The frame's `attrs` hold what was asked and the catch trials, which `from_frame` takes up again.
         """
         return dask_frame(self, with_ids=True)

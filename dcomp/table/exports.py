@@ -18,7 +18,7 @@ from dcomp.storage.shared import Shared
 from dcomp.table.base import AnyTable, Table, add_catch_trials
 from dcomp.table.block import Block
 from dcomp.table.conversions import converted
-from dcomp.table.graph import empty_block, map_blocks
+from dcomp.table.graph import empty_block, map_blocks, map_numbered_blocks
 from dcomp.table.kinds import COLUMNS, COUNT, TRIPLE_KINDS
 from dcomp.table.partition import Fetched, Load, Partition
 from dcomp.table.questions import questions_of
@@ -32,8 +32,32 @@ FORMATS = ("list-order", "list-boolean", "list-count")
 FACTS = "dcomp"
 """The key in a frame's `attrs` for what its columns cannot hold: the question asked, and the catch trials."""
 
+# Dask joins by the index, and without a shuffle only if it knows each partition's range of labels. Consecutive
+# labels would take a pass to count the rows, so each partition gets more labels than it can have rows.
+_LABELS_PER_PARTITION = 10**10
+
 # The same table gives the same keys, so that Dask shares the work between two uses of its frame.
 _frames: "WeakKeyDictionary[Table, dict[tuple[bool, str | None], dd.DataFrame]]" = WeakKeyDictionary()
+
+
+def row_index(number: int, block: Block) -> pd.RangeIndex:
+    """The labels of the rows of the partition with this number, which no other row of its table has."""
+    first = number * _LABELS_PER_PARTITION
+    return pd.RangeIndex(first, first + len(block))
+
+
+def _divisions(table: Table) -> tuple[int, ...]:
+    return tuple(number * _LABELS_PER_PARTITION for number in range(table.n_partitions + 1))
+
+
+def lazy_rows(
+    table: Table, name: str, function: Callable[..., Any], *args: Any, meta: Any, carried: Sequence[str]
+) -> Any:
+    """A Dask frame or series of `function(number, block, *args)`, whose results have the `row_index`."""
+    import dask.dataframe as dd
+
+    parts = in_one_graph(map_numbered_blocks(table, name, function, *args, carried=carried))
+    return dd.from_delayed(parts, meta=meta, divisions=_divisions(table), verify_meta=False)
 
 
 @dataclass(frozen=True)
@@ -57,7 +81,7 @@ class FrameMaker:
         return cls(table.kind, table.weighted, table.carried, json.dumps(facts) if special else None)
 
     def __call__(
-        self, block: Block, items: pd.Index | None, wanted: Sequence[str] | None = None
+        self, number: int, block: Block, items: pd.Index | None, wanted: Sequence[str] | None = None
     ) -> pd.DataFrame:
         columns: dict[str, Any] = {}
         for name in self.columns if wanted is None else wanted:
@@ -69,6 +93,7 @@ class FrameMaker:
                 codes = block.codes[COLUMNS[self.kind].index(name)]
                 columns[name] = codes if items is None else items.array.take(codes)
         frame = pd.DataFrame(columns, index=pd.RangeIndex(len(block)))
+        frame.index = row_index(number, block)
         if self.facts:
             frame.attrs[FACTS] = self.facts
         return frame
@@ -115,15 +140,23 @@ def _new_frame(table: Table, items: pd.Index | None) -> "dd.DataFrame":
     import dask.dataframe as dd
 
     to_frame, shared = FrameMaker.of(table), Shared(items)
-    meta = to_frame(empty_block(table), items)
+    meta = to_frame(0, empty_block(table), items)
     loaders = [_Loader.of(partition, to_frame, shared) for partition in table.partitions]
     if None not in loaders:
-        mapped = dd.from_map(_load_frame, loaders, meta=meta, label="load-rows", enforce_metadata=False)
+        mapped = dd.from_map(
+            _load_frame,
+            range(table.n_partitions),
+            loaders,
+            meta=meta,
+            divisions=_divisions(table),
+            label="load-rows",
+            enforce_metadata=False,
+        )
         return cast("dd.DataFrame", mapped)
     # Dask pushes a selection of columns only into tasks that depend on no others. These follow a shuffle,
     # a persist or a user's frame, which have made all columns anyway.
-    parts = map_blocks(table, "load-rows", to_frame, shared.node(), carried=table.carried)
-    return cast("dd.DataFrame", dd.from_delayed(in_one_graph(parts), meta=meta, verify_meta=False))
+    frame = lazy_rows(table, "load-rows", to_frame, shared.node(), meta=meta, carried=table.carried)
+    return cast("dd.DataFrame", frame)
 
 
 class _Loader:
@@ -143,10 +176,10 @@ class _Loader:
         return self._token
 
 
-def _load_frame(loader: _Loader, columns: Sequence[str] | None = None) -> pd.DataFrame:
+def _load_frame(number: int, loader: _Loader, columns: Sequence[str] | None = None) -> pd.DataFrame:
     items, *inputs = (get() for get in loader.getters)
     carried = [name for name in loader.to_frame.carried if columns is None or name in columns]
-    return loader.to_frame(loader.load(carried, *inputs), items, columns)
+    return loader.to_frame(number, loader.load(carried, *inputs), items, columns)
 
 
 def to_array(table: Table, form: str | None, positions: bool) -> Any:

@@ -26,7 +26,7 @@ Function = Callable[[pd.DataFrame], pd.DataFrame]
 def mapped(table: AnyTable, function: Function, meta: Mapping[str, Any] | pd.DataFrame | None) -> AnyTable:
     """The table whose rows are what the function makes of this one's."""
     to_frame = FrameMaker.of(table)
-    empty = to_frame(empty_block(table), table.items)
+    empty = to_frame(0, empty_block(table), table.items)
     if meta is None:
         try:
             example = function(empty.copy())
@@ -48,11 +48,13 @@ def mapped(table: AnyTable, function: Function, meta: Mapping[str, Any] | pd.Dat
             if name not in (*COLUMNS[table.kind], COUNT)
         }
     )
-    apply = _Apply(table.partitions[0].load, function, to_frame, table.kind, COUNT in example, schema)
+    apply = _Apply(0, table.partitions[0].load, function, to_frame, table.kind, COUNT in example, schema)
     ids = Shared(table.items), Shared(canonical(table.items))
-    result = with_partitions(
-        table, [Partition(replace(apply, load=each.load), (*ids, *each.inputs)) for each in table.partitions]
-    )
+    partitions = [
+        Partition(replace(apply, number=number, load=each.load), (*ids, *each.inputs))
+        for number, each in enumerate(table.partitions)
+    ]
+    result = with_partitions(table, partitions)
     result.schema, result.weighted, result.has_trials = schema, apply.weighted, False
     return result
 
@@ -61,6 +63,7 @@ def mapped(table: AnyTable, function: Function, meta: Mapping[str, Any] | pd.Dat
 class _Apply:
     """Loads a block, hands it to the function as a frame, and checks what comes back."""
 
+    number: int
     load: Load
     function: Function
     to_frame: FrameMaker
@@ -69,7 +72,7 @@ class _Apply:
     schema: pa.Schema
 
     def __call__(self, carried: Sequence[str], items: pd.Index, known: pa.Array, *inputs: Any) -> Block:
-        frame = self.function(self.to_frame(self.load(self.to_frame.carried, *inputs), items))
+        frame = self.function(self.to_frame(self.number, self.load(self.to_frame.carried, *inputs), items))
         _check_frame(frame, self.kind)
         expected = [*COLUMNS[self.kind], *[COUNT] * self.weighted, *self.schema.names]
         if set(frame.columns) != set(expected):
