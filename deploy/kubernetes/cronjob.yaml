@@ -28,6 +28,8 @@ spec:
             - name: dcomp
               image: registry.example.com/dcomp:latest
               command: [dcomp, run, /job/job.toml, --workers, "2", --json-logs]
+              env:
+                - {name: XDG_CACHE_HOME, value: /tmp/cache}
               envFrom:
                 - secretRef: {name: dcomp-storage}
               resources:
@@ -36,8 +38,11 @@ spec:
               securityContext:
                 allowPrivilegeEscalation: false
                 capabilities: {drop: [ALL]}
+                readOnlyRootFilesystem: true
               volumeMounts:
                 - {name: job, mountPath: /job, readOnly: true}
+                - {name: tmp, mountPath: /tmp}
           volumes:
             - name: job
               configMap: {name: dcomp-job}
+            - {name: tmp, emptyDir: {}}
