@@ -40,15 +40,27 @@ def run_commands(code, cli):
         assert [line for line in shown if wording(line) not in wording(output)] == [], output
 
 
+def runs():
+    """Each page with examples on threads, and one that has Python among them on a cluster too."""
+    for page in PAGES:
+        languages = [language for language, _ in examples(page)]
+        for scheduler in ["threads"] * bool(languages) + ["cluster"] * ("python" in languages):
+            yield pytest.param(page, scheduler, id=f"{page.name}-{scheduler}")
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_examples_run(page, cli, tmp_path, monkeypatch, request):
-    if page.name == "own-frames.md":
+@pytest.mark.parametrize(("page", "scheduler"), list(runs()))
+def test_examples_run(page, scheduler, cli, tmp_path, monkeypatch, request):
+    blocks = examples(page)
+    if scheduler == "cluster":
         request.getfixturevalue("client")
+        # Commands matter here only for the files that they leave for Python.
+        while blocks[-1][0] != "python":
+            blocks.pop()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     names = {"__name__": "__main__"}
-    for language, code in examples(page):
+    for language, code in blocks:
         if language == "python":
             exec(compile(code, str(page), "exec"), names)
         elif language == "toml":
