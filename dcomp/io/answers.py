@@ -86,12 +86,14 @@ class _Loader:
 
 def _with_samples(files: Sequence[Contents]) -> list[Contents]:
     """Add the folders' keys. Typed files with the same columns share the first one's first rows."""
-    samples: dict[tuple[str, ...], Callable[[], Sequence[Row]]] = {}
+    samples: dict[object, Callable[[], Sequence[Row]]] = {}
     complete = []
     for contents in files:
         first_rows = contents.first_rows
         if contents.chunks and isinstance(chunk := contents.chunks[0], TypedChunk):
-            first_rows = samples.setdefault(contents.names, cache(chunk.sample))
+            first_rows = samples.setdefault(
+                (contents.names, getattr(chunk, "absent", ())), cache(chunk.sample)
+            )
         complete.append(replace(contents, first_rows=first_rows, keys=contents.file.keys))
     return complete
 

@@ -74,6 +74,8 @@ class InputFile:
     """The folder in which a Delta table's log lists this file. A later snapshot may hold its rows in another."""
     logged: str | None = None
     """The folder whose log lists this file. The files of one log hold different rows, even if their bytes are equal."""
+    table_columns: tuple[str, ...] = ()
+    """The columns that its Delta table has now. Those that the table gained after this file are blank in it."""
     scratch: object = field(default=None, compare=False, repr=False)
     """Keeps the scratch folder of an unpacked copy for as long as anything reads from it."""
 
@@ -164,6 +166,11 @@ class _Remote(io.BufferedIOBase):
     def close(self) -> None:
         self._stream.close()
         super().close()
+
+
+def without_compression(name: str) -> tuple[str, str | None]:
+    stem, suffix = posixpath.splitext(name.lower())
+    return (stem, COMPRESSIONS[suffix]) if suffix in COMPRESSIONS else (name.lower(), None)
 
 
 def open_archive(file: InputFile, stream: IO[bytes]) -> zipfile.ZipFile:

@@ -16,20 +16,20 @@ from dcomp.io.input_file import InputFile, Keys
 from dcomp.table.columns.nested import to_text
 from dcomp.table.conditions import Condition
 from dcomp.table.kinds import RATER, fold
-from dcomp.table.matching import mask, values_found, warn_of_absent
+from dcomp.table.matching import WRITE_DATES, judged, unclear_date, values_found, warn_of_absent
 
 Snapshot = dict[str, tuple[int, Keys]]
-"""The size and keys of each file that a Delta table has now, by path."""
+"""The size and keys of each file that a table has now, by path."""
 
 DELTA_LOG = "_delta_log"
-HUDI_LOG = ".hoodie"
+SPARK_LOG = "_spark_metadata"
+# In order of preference, because a Delta table may also keep another log.
+LOG_FOLDERS = {"Delta": DELTA_LOG, "Hudi": ".hoodie", "Spark": SPARK_LOG}
 
 _KEY = re.compile(r"([^=]+)=(.*)")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-# In order of preference, because a Delta table may also keep an Iceberg log.
 _LOGS = {
-    "Delta": re.compile(rf"(|.*/){DELTA_LOG}/[^/]+"),
-    "Hudi": re.compile(rf"(|.*/){re.escape(HUDI_LOG)}/.+"),
+    **{title: re.compile(rf"(|.*?/){re.escape(name)}/.*") for title, name in LOG_FOLDERS.items()},
     "Iceberg": re.compile(r"(|.*/)metadata/[^/]+\.metadata\.json(\.gz)?"),
 }
 
@@ -51,10 +51,15 @@ def without_keys(path: str) -> str:
 
 def meeting(files: Sequence[InputFile], conditions: Sequence[Condition]) -> list[InputFile]:
     """The files whose folders' keys do not rule them out."""
-    met = np.ones(len(files), bool)
+    met, doubts = np.ones(len(files), bool), []
     for condition in conditions:
         values = _key_values(files, condition.column)
-        met &= np.asarray(values.is_null()) | mask(condition, values, as_ids=fold(condition.column) == RATER)
+        own, unclear = judged(condition, values, as_ids=fold(condition.column) == RATER)
+        met &= np.asarray(values.is_null()) | own | unclear
+        doubts.append((condition, values, unclear))
+    for condition, values, unclear in doubts:
+        for at in np.flatnonzero(unclear & met)[:1].tolist():
+            raise InputError(f"{files[at].label}: {unclear_date(condition, values, at)}. {WRITE_DATES}")
     return [file for file, kept in zip(files, met, strict=True) if kept]
 
 
@@ -84,14 +89,24 @@ def logged_tables(names: Collection[str]) -> dict[str, str]:
     }
 
 
+def may_list(title: str, path: str) -> bool:
+    """Whether a log of this format decides about a file, by its path within the table."""
+    return not without_keys(posixpath.dirname(path)) if title == "Spark" else path.endswith(".parquet")
+
+
 def refusal(label: str, title: str, cause: str, way: str) -> InputError:
     return InputError(
-        f"{label} is {'an' if title == 'Iceberg' else 'a'} {title} table, {cause}. {way} To read its loose files "
-        f'instead, with any overwritten and deleted rows, name "{label}/**/*.parquet".'
+        f"{label} is {'an' if title == 'Iceberg' else 'a'} {title} table, {cause}. Its files may hold overwritten "
+        f"and deleted rows. {way}"
     )
 
 
 def delta_files(fs: AbstractFileSystem, folder: str, label: str) -> Snapshot:
+    return delta_table(fs, folder, label)[0]
+
+
+def delta_table(fs: AbstractFileSystem, folder: str, label: str) -> tuple[Snapshot, tuple[str, ...]]:
+    """The files that a Delta table has now, and its columns but for the keys."""
     try:
         deltalake = require("deltalake", "delta")
     except DcompError:
@@ -103,6 +118,8 @@ def delta_files(fs: AbstractFileSystem, folder: str, label: str) -> Snapshot:
         try:
             table = deltalake.DeltaTable(copy)
             features = table.protocol().reader_features or ()
+            keys = table.metadata().partition_columns
+            columns = tuple(field.name for field in table.schema().fields if field.name not in keys)
             mapped = table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none"
             actions = pa.table(table.get_add_actions()) if table.file_uris() else pa.table({"path": []})
         except deltalake.exceptions.DeltaError as error:
@@ -125,7 +142,7 @@ def delta_files(fs: AbstractFileSystem, folder: str, label: str) -> Snapshot:
             tuple((name, to_text(value)) for name, value in (file.get("partition") or {}).items()),
         )
         for file in added
-    }
+    }, columns
 
 
 def _copy_log(fs: AbstractFileSystem, log: str, copy: Path) -> None:

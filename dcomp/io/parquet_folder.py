@@ -15,7 +15,7 @@ from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from dcomp.errors import DcompError, InputError, name_some
-from dcomp.io.sources import INCOMPLETE
+from dcomp.io.folders import INCOMPLETE
 from dcomp.runtime.tasks import compute
 from dcomp.storage.files import StorageOptions, Url, draft_name, locate
 from dcomp.storage.scratch import TemporaryFiles, TemporaryFolder

@@ -16,7 +16,6 @@ from dcomp.table.kinds import fold
 
 _HEADINGS = (*RATER_COLUMNS, "raters", "participants", "subjects", "id", "ids")
 _LIKE_A_FILE = re.compile(r"[/\\]|\.(csv|tsv|txt|jsonl?|xlsx|parquet|gz)$", re.IGNORECASE)
-_GUARDED_FORMULA = re.compile(r"^'(?=\s*[=+\-@])")
 
 
 def with_listed_raters(options: ReadOptions) -> ReadOptions:
@@ -59,7 +58,7 @@ def read_raters(url: str, options: ReadOptions) -> tuple[str, ...]:
             f'{url} has several columns ({name_some([cells[0] for cells in columns])}), and none is headed "rater". '
             "Give that heading to the raters' ids, or list one id on each line."
         )
-    ids = [_GUARDED_FORMULA.sub("", str(cell)) for cells in columns for cell in cells]
+    ids = [str(cell) for cells in columns for cell in cells]
     # In a single column, the readers take a heading of several words for a title.
     headed = [] if positions else [at for at, cell in enumerate(ids[:3]) if _as_heading(cell) in headings]
     return as_text(ids[headed[0] + 1 :] if headed else ids)

@@ -11,9 +11,8 @@ import pyarrow as pa
 
 from dcomp.errors import InputError, warn
 from dcomp.io import rendering
-from dcomp.io.input_file import COMPRESSIONS, FORMATS
+from dcomp.io.input_file import COMPRESSIONS, FORMATS, without_compression
 from dcomp.io.rendering import Rendered
-from dcomp.io.sources import without_compression
 from dcomp.runtime.progress import progress
 from dcomp.runtime.resources import thread_count
 from dcomp.runtime.tasks import compute
@@ -193,10 +192,10 @@ def _write(
                 _write_parquet(schema, chunks, file, dict(where.parquet_options))
             elif where.format == "npy":
                 rendering.write_npy(pa.concat_tables(chunks), id_columns, file)
+            elif where.format == "xlsx":
+                file.write(rendering.workbook(pa.concat_tables(chunks), id_columns))
             else:
-                is_sheet = where.format == "xlsx"
-                whole = [rendering.workbook(pa.concat_tables(chunks), id_columns)] if is_sheet else None
-                for content, raised in whole or _text(where, schema, chunks):
+                for content, raised in _text(where, schema, chunks):
                     file.write(content)
                     warnings |= raised
     for message in sorted(warnings):

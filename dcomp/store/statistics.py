@@ -8,6 +8,7 @@ import pyarrow as pa
 from dcomp.store.manifest import Statistics
 from dcomp.table.block import Block
 from dcomp.table.conditions import ORDERS, Condition, as_number, as_period
+from dcomp.table.dates import periods
 from dcomp.table.kinds import RATER, TRIAL
 from dcomp.table.matching import has_value, is_comparable, mask, moments_of, numbers_of, texts_of
 
@@ -40,15 +41,15 @@ def as_it_applies(statistics: Sequence[Statistics], condition: Condition) -> str
     A bound that the file's whole range meets, such as yesterday's or today's start of a window, is left out.
     """
     found = next((each for each in statistics if each.column == condition.column), None)
+    # Sums that were kept under the bare condition may lack the rows whose dates are not ISO.
+    whole = str(condition) + " as dates" * any(map(periods, condition.values))
     if found is None or condition.op not in ORDERS:
-        return str(condition)
+        return whole
     if found.values is not None:
         return f"{condition.column} {mask(condition, pa.array(found.values, pa.string())).tolist()}"
     bounds = pa.array(found.moments, pa.timestamp("us")) if found.moments else pa.array(found.numbers or ())
     comparable = (as_period(condition.values[0]) is not None) == bool(found.moments)
-    return (
-        f"{condition.column} is not blank" if comparable and mask(condition, bounds).all() else str(condition)
-    )
+    return f"{condition.column} is not blank" if comparable and mask(condition, bounds).all() else whole
 
 
 def _of_column(name: str, cells: pa.Array) -> Statistics | None:

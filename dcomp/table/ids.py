@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from dcomp.errors import InputError, name_some
 from dcomp.table.block import Codes
 from dcomp.table.numbering import Cells, in_use, number, recode
+from dcomp.table.plain_types import plain
 
 # Up to 38 digits, which is what Arrow can sort as decimals.
 _WHOLE = r"^(0|-?[1-9][0-9]{0,37})$"
@@ -25,9 +26,9 @@ _LARGEST_EXACT_FLOAT = 2.0**53
 def to_arrow(values: Any) -> pa.Array:
     """Any column of ids as one Arrow array. Python objects of mixed types become text."""
     if isinstance(values, pa.ChunkedArray):
-        return values.combine_chunks()
+        return plain(values.combine_chunks())
     if isinstance(values, pa.Array):
-        return values
+        return plain(values)
     column = (
         values
         if isinstance(values, np.ndarray | pd.Series | pd.Index)
@@ -79,8 +80,8 @@ def _canonical_text(text: pa.Array) -> pa.Array:
     if pc.any(pc.match_substring(text, "+")).as_py():
         scientific = pc.match_substring_regex(text, _SCIENTIFIC).fill_null(False)
         numbers = [(each, Decimal(each)) for each in text.filter(scientific).to_pylist()]
-        plain = [str(int(value)) if value == int(value) else each for each, value in numbers]
-        text = pc.replace_with_mask(text, scientific, pa.array(plain, pa.string()))
+        written = [str(int(value)) if value == int(value) else each for each, value in numbers]
+        text = pc.replace_with_mask(text, scientific, pa.array(written, pa.string()))
     blank = pc.equal(text, "")
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
 

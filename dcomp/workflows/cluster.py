@@ -1,6 +1,5 @@
 """A tree of the items, as a folder of files."""
 
-import json
 import os
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from dcomp.hierarchy.linkages import check_linkage
 from dcomp.io.item_files import read_initial_clusters
 from dcomp.io.writers import write_frame
 from dcomp.storage.files import StorageOptions, Url, locate, rewriting, write_whole
+from dcomp.storage.json_text import json_text
 from dcomp.workflows.answers import AnswerSource
 from dcomp.workflows.files import check_outputs
 
@@ -116,7 +116,7 @@ def _write_files(model: Hierarchy, folder: str, storage_options: StorageOptions)
         # pandas writes heights as 1.0, so that they are read back as the floats that SciPy insists on.
         "linkage.csv": merges.to_csv(index=False, lineterminator="\n"),
         "tree.nwk": tree.to_newick() + "\n",
-        "summary.json": json.dumps(summary, indent=2) + "\n",
+        "summary.json": json_text(summary, indent=2) + "\n",
     }
     for name, text in texts.items():
         with write_whole(f"{folder}/{name}", storage_options) as file:

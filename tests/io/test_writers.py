@@ -1,12 +1,18 @@
+import csv
 import gzip
 import json
 import ntpath
+import random
+import warnings
+from decimal import Decimal
 from types import SimpleNamespace
 
 import fsspec
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import dcomp
@@ -14,7 +20,8 @@ from dcomp.io import writers
 from dcomp.io.writers import write_frame, write_table
 from dcomp.table.block import Block
 from dcomp.table.graph import after
-from tests.io.files import CLEAN, quietly, rows, saved
+from dcomp.table.ids import as_text
+from tests.io.files import CLEAN, as_csv, quietly, rows, saved
 
 ANSWERS = pd.DataFrame(
     {
@@ -67,6 +74,105 @@ def test_a_table_comes_back_as_it_was(tmp_path, name):
     pd.testing.assert_frame_equal(
         *(each.to_frame().compute().reset_index(drop=True) for each in (back, table))
     )
+
+
+PIECES = [*"'''==+-@ \t\r\n\",;|#[{\\.0e1aé😀\x85\u202e", "NA", "null", "true", "_x0041_", "anchor"]
+MEANING = {
+    "real": float,
+    "whole": lambda cell: int(Decimal(cell)),
+    "truth": lambda cell: str(cell).lower(),
+    **dict.fromkeys(["zoned", "naive", "day"], lambda cell: pd.Timestamp(cell).value),
+}
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    """Random ids and carried values of each type, with blanks."""
+    draw, n_rows = random.Random(7), 150
+    texts = ["".join(draw.choices(PIECES, k=draw.randint(1, 4))) for _ in range(10 * n_rows)]
+    ids = [text for text in dict.fromkeys(as_text(texts)) if text]
+    columns = {
+        name: ids[at::5][:n_rows] for at, name in enumerate(["anchor", "near", "far", "rater", "text"])
+    }
+    moments = [draw.randrange(-(2**32), 2**32) * 10**6 + draw.choice([0, 1, 5000]) for _ in range(n_rows)]
+    reals = [draw.choice([draw.random(), -draw.random() * 1e300, np.inf, -np.inf, 3.0]) for _ in moments]
+    typed = {
+        "real": pa.array(reals),
+        "whole": pa.array([draw.randrange(-(2**63), 2**63) >> draw.randrange(63) for _ in moments]),
+        "truth": pa.array([draw.random() < 0.5 for _ in moments]),
+        "zoned": pa.array(map(abs, moments), pa.timestamp("us", "Asia/Tokyo")),
+        "naive": pa.array(moments, pa.timestamp("us")),
+        "day": pa.array(moments, pa.timestamp("us")).cast(pa.date32()),
+    }
+    for name, cells in typed.items():
+        columns[name] = cells.take([None if draw.random() < 0.1 else row for row in range(n_rows)])
+    with warnings.catch_warnings(action="ignore"):
+        return dcomp.Comparisons.from_frame(pa.table(columns), keep=["text", *typed], npartitions=3)
+
+
+def meanings(table, path):
+    """A table's cells, whatever their types. Text formats carry everything as text."""
+    write_table(table, path)
+    return {
+        name: [None if pd.isna(cell) or cell == "" else MEANING.get(name, str)(cell) for cell in cells]
+        for name, cells in pq.read_table(path).to_pydict().items()
+    }
+
+
+@pytest.mark.filterwarnings("ignore::dcomp.DcompWarning")
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "json", "jsonl", "parquet", "xlsx", "npy"])
+def test_what_is_written_is_read_back_equal(tmp_path, awkward, suffix):
+    write_table(awkward, path := tmp_path / f"a.{suffix}")
+    back = dcomp.read(path, keep=["text", *MEANING])
+    assert meanings(back, tmp_path / "back.parquet") == meanings(awkward, tmp_path / "own.parquet")
+
+    if suffix in ("csv", "tsv"):
+        with path.open(newline="", encoding="utf-8") as file:
+            cells = [cell for row in csv.reader(file, delimiter=",\t"[suffix == "tsv"]) for cell in row]
+        for cell in cells:
+            if cell.lstrip().startswith(tuple("=+-@")):
+                float(cell)
+    elif suffix == "xlsx":
+        assert "f" not in {cell.data_type for row in openpyxl.load_workbook(path).active for cell in row}
+    elif suffix == "json":
+        json.loads(path.read_bytes(), parse_constant=pytest.fail)
+
+
+@pytest.mark.filterwarnings("ignore::dcomp.DcompWarning")
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_formulas_and_line_ends_come_back_through_a_store(tmp_path, name):
+    triplets = [("-a", "=b", "'=b"), ("''=b", "@c", "two\r\nlines")]
+    write_table(dcomp.Comparisons.from_array(triplets, "triplet"), tmp_path / name)
+    dcomp.ingest(tmp_path / name, tmp_path / "store")
+    assert sorted(rows(dcomp.read(tmp_path / "store"))) == sorted(triplets)
+
+
+def test_a_foreign_apostrophe_stays(tmp_path):
+    ids = ["'tis", "'s-Hertogenbosch", "'90s", "'-3", "'", "'a'"]
+    assert rows(dcomp.read(saved(tmp_path, as_csv(["anchor", "near", "far"], [ids[:3], ids[3:]])))) == [
+        tuple(ids[:3]),
+        tuple(ids[3:]),
+    ]
+
+
+def test_json_has_no_nan_or_infinity(tmp_path):
+    cells = pa.array([np.nan, np.inf, -np.inf])
+    columns = {"x": cells, "nested": pa.ListArray.from_arrays([0, 1, 2, 3], cells)}
+    write_frame(pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype), tmp_path / "a.json")
+    assert [
+        [row["x"], *json.loads(row["nested"])] for row in json.loads((tmp_path / "a.json").read_text())
+    ] == [[cell] * 2 for cell in (None, "inf", "-inf")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.xlsx", "a\x1b"), ("a.xlsx", "long" * 10_000), ("a.csv", "a\0"), ("a.npy", "a\0")],
+    ids=lambda text: text[:6],
+)
+def test_text_that_a_format_would_alter_is_refused(tmp_path, name, text):
+    with pytest.raises(dcomp.InputError, match="cannot hold the text"):
+        write_frame(pd.DataFrame({"item": [text]}), tmp_path / name)
+    assert not any(tmp_path.iterdir())
 
 
 def test_parquet_remembers_the_question_and_text_warns_that_it_cannot(tmp_path):

@@ -63,6 +63,9 @@ def test_typed_cells_and_their_text_compare_as_python_does(drawn):
             [0],
         ),
         ([date(2026, 1, 1), date(2026, 1, 2)], ("x", ">", np.datetime64("2026-01-01")), [1]),
+        (["2026-12-31", "31.12.2026", "12/30/2026"], "x=12/31/2026", [0, 1]),
+        (["01/02/2026", "02/01/2026", "2026-05-05"], "x=01/02/2026", [0]),
+        (["2026-11", "pilot2", "2026-11-01_b"], "x=2026-11", [0]),
         (["__import__('os')", "b"], "x=__import__('os')", [0]),
         ([5, 6, 7], ["x>5", "x<7", "x!=5"], [1]),
         ([5, 6, 7], ("anchor", "in", {2, 4}), [0, 2]),
@@ -71,6 +74,58 @@ def test_typed_cells_and_their_text_compare_as_python_does(drawn):
 @pytest.mark.filterwarnings("error")
 def test_conditions_as_users_write_them(cells, condition, expected):
     assert rows(table_with(x=cells).where(condition)) == expected
+
+
+@pytest.mark.parametrize(
+    ("cell", "moment"),
+    [
+        *[
+            (day, "2026-12-31T00:00")
+            for day in ("12/31/2026", "31/12/2026", "31-12-2026", "2026/12/31", "12/31/26")
+        ],
+        *[
+            (day, "2026-02-01T00:00")
+            for day in ("1.2.2026", "01. 02. 2026", "2026-2-1", "20260201", 20260201)
+        ],
+        *[(day, "2026-02-01T00:00") for day in ("1 Feb 2026", "February 1, 2026", "01-FEB-26", "01feb2026")],
+        ("3/3/2026 12:05 AM", "2026-03-03T00:05"),
+        ("12/31/2026, 9:30:15 PM", "2026-12-31T21:30:15"),
+        ("31.12.2026 23:30:00.25 -01:30", "2027-01-01T01:00:00.25"),
+        ("Thu, 31 Dec 2026 12:00:00 GMT", "2026-12-31T12:00"),
+        ("2026-12-31 09:30:00 UTC", "2026-12-31T09:30"),
+    ],
+)
+def test_dates_that_have_one_reading(cell, moment):
+    conditions = parse_conditions([("x", op, moment) for op in ("==", "!=", "<", "<=", ">")])
+    assert [mask(each, [cell, None])[0] for each in conditions] == [True, False, False, True, False]
+
+
+@given(st.dates(date(2025, 1, 1), date(2027, 1, 1)), st.dates(date(2025, 1, 1), date(2027, 1, 1)), st.data())
+def test_a_date_is_refused_only_if_its_readings_disagree(day, bound, data):
+    op = data.draw(st.sampled_from(["<", ">=", "=="]))
+    (condition,) = parse_conditions([("x", op, bound)])
+    cell = day.strftime(data.draw(st.sampled_from(["%m/%d/%Y", "%d/%m/%Y"])))
+    swapped = date(day.year, day.day, day.month) if day.day <= 12 else day
+    if meets(day, op, bound) == meets(swapped, op, bound):
+        assert mask(condition, [cell]).tolist() == [meets(day, op, bound)]
+    else:
+        with pytest.raises(InputError, match=f'"{cell}" in the column "x".*order of day and month'):
+            mask(condition, [cell])
+
+
+@pytest.mark.parametrize(
+    ("cell", "condition"),
+    [
+        (1798675200, "x>=2026-11-01"),
+        ("13/13/2026", "x!=2026-11-01"),
+        ("Thu Dec 31 11:08:37 PST 2026", "x=2026-12"),
+        ("26/12/31", "x<2027-01-01"),
+        ("2026-01-02", "x=01/02/2026"),
+    ],
+)
+def test_unclear_dates_are_refused(cell, condition):
+    with pytest.raises(InputError, match=f'cannot be told whether "{cell}"'):
+        table_with(x=[cell]).where(condition).to_array()
 
 
 def test_raters_are_ids_and_take_their_catch_trials_along():
@@ -85,14 +140,14 @@ def test_raters_are_ids_and_take_their_catch_trials_along():
     [
         ("phase=main,Test", 'No row has "Test" in the column "phase"'),
         ("phase!=practise", 'No row has "practise"'),
-        ("day>2027-01-01", 'not a date written as 2026-11-01, such as "11/02/2026"'),
+        ("day>2027-01-01", 'not a date written as 2026-11-01, such as "soon"'),
         ("rt>900", "No row meets the condition rt>900"),
         ("near=7", 'No row has "7"'),
     ],
 )
 @pytest.mark.parametrize("in_memory", [True, False])
 def test_a_likely_slip_gets_one_warning(condition, message, in_memory):
-    table = table_with(phase=["main", "test"], day=["2026-11-01", "11/02/2026"], rt=["5", "NA"])
+    table = table_with(phase=["main", "test"], day=["2026-11-01", "soon"], rt=["5", "NA"])
     with pytest.warns(DcompWarning, match=message) as caught:
         [
             (chosen := (table if in_memory else table.repartition(2)).where(condition)).n_rows,

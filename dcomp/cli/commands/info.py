@@ -8,6 +8,7 @@ from dcomp.cli.flags import quoted
 from dcomp.cli.options import with_source
 from dcomp.cli.space_summary import show_space
 from dcomp.errors import InputError, counted
+from dcomp.storage.json_text import json_text
 from dcomp.storage.redaction import without_credentials
 from dcomp.workflows.answers import AnswerSource
 
@@ -61,7 +62,7 @@ def command(
         facts = description.to_dict()
         if raters is not None:
             facts["raters"] = json.loads(raters.reset_index().to_json(orient="records"))
-        print(json.dumps(facts, indent=2))
+        print(json_text(facts, indent=2))
         return
     _show_description(description)
     if raters is not None:
@@ -82,7 +83,7 @@ def _show_space(space: "Space", as_json: bool) -> None:
     from dcomp.workflows.space import space_facts
 
     if as_json:
-        print(json.dumps(space_facts(space), indent=2))
+        print(json_text(space_facts(space), indent=2))
     else:
         show_space(space)
 

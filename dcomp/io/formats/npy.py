@@ -77,7 +77,7 @@ def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
             f"{file.label} holds pickled Python objects, which could run code and are never "
             "loaded. Save it again as numbers or text, for example with array.astype(str)."
         )
-    if any(each.kind not in "biufUS" or not each.itemsize for each in fields):
+    if any(each.kind not in "biufUSMm" or not each.itemsize for each in fields):
         raise InputError(f"{file.label} holds {dtype}. Save numbers or text.")
     if not 1 <= len(shape) <= (1 if dtype.names else 2):
         raise InputError(f"{file.label} has the shape {shape}. Save a table of rows and columns.")

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from dcomp.errors import InputError
-from dcomp.io import limits
+from dcomp.io import formulas, limits
 from dcomp.io.contents import Contents, text_columns
 from dcomp.io.formats.blocks import Span, row_ends, row_too_long, unclosed_quote
 from dcomp.io.formats.dialect import Dialect, find_dialect
@@ -60,6 +60,8 @@ class TextChunk:
         flaws: dict[int, str] = {}
         if ragged:
             table = self._with_ragged(table, ragged, positions, flaws)
+        if b"'" in data:
+            table = pa.table(list(map(formulas.unguarded, table.columns)), names=table.column_names)
         if any(sign in data for sign in self.heading.signs(positions)):
             flaws |= self.heading.repeats(table, positions, self.span.file.label, self.first_row)
         return with_flaws(table, flaws)
@@ -131,6 +133,8 @@ def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
     parsed = itertools.islice(dialect.split(dialect.tidy(head).decode()), 100 * SAMPLE_ROWS)
     rows, room = [], SAMPLE_ROWS
     for row in parsed:
+        if any(cell.startswith("'") for cell in row):
+            row = formulas.unguarded(pa.array(row)).to_pylist()
         rows.append([cell.strip() for cell in row])
         room -= any(rows[-1])
         if not room:

@@ -104,11 +104,14 @@ def resolve(
     except NoColumnError as error:
         raise NoAnswersError(str(error)) from None
     rater = columns.find_one(options.rater, "rater")
-    counts = counts or columns.named(["count"], [*items, choice, rater], in_folders=False)[:1]
+    counts = counts or columns.named(["count"], [*items, choice, rater])[:1]
     tool = next((each for each in matching(_folded(header)) if each.kind == kind), None)
     if rater is None:
         # "subject" is an item where the table has no column to spare.
-        spare = bool(items) or len(header.names) - len(counts) - (choice is not None) > len(roles)
+        answers = [
+            name for name in (*counts, choice) if name and columns.positions.get(name, 0) < len(header.names)
+        ]
+        spare = bool(items) or len(header.names) - len(answers) > len(roles)
         named = columns.named(
             [*RATER_COLUMNS, *([tool.rater] if tool and tool.rater else [])], [*items, choice, *counts]
         )
@@ -244,14 +247,12 @@ class _Columns:
     def find_one(self, column: Column | None, option: str) -> str | None:
         return None if column is None else self.find([column], option)[0]
 
-    def named(
-        self, names: Sequence[str], taken: Collection[str | None], *, in_folders: bool = True
-    ) -> list[str]:
+    def named(self, names: Sequence[str], taken: Collection[str | None]) -> list[str]:
         """Those of the names that the table has, the table's own columns before its folders' keys."""
         present = _folded(self.header)
         found = [self.header.position(name) for name in names if name in present]
         own = [at for at in found if at is not None and at < len(self.header.names)]
-        keys = [at for at in found if at is not None and at not in own and in_folders]
+        keys = [at for at in found if at is not None and at not in own]
         return [name for name in map(self.at, own + keys) if name not in taken]
 
     def in_turn(self, columns: Sequence[str]) -> str:
@@ -384,7 +385,7 @@ def _count_columns(header: Header, options: ColumnOptions) -> Sequence[Column]:
 
 def _position(columns: _Columns, keep: Sequence[str]) -> str | None:
     """The column in which dcomp itself wrote which option was picked, and not someone else's of that name."""
-    for name in columns.named([POSITION], keep if columns.header.is_frame else (), in_folders=False):
+    for name in columns.named([POSITION], keep if columns.header.is_frame else ()):
         if _ids(columns.cells(name)) <= {"1", "2", "3"}:
             return name
     return None
@@ -392,10 +393,10 @@ def _position(columns: _Columns, keep: Sequence[str]) -> str | None:
 
 def _purposes(columns: _Columns, known: KnownLayout | None, taken: Collection[str | None]) -> list[str]:
     """The columns in which a trial list of dcomp's says why each question was put, under those very names."""
-    for name in columns.named([PURPOSE], taken, in_folders=False):
+    for name in columns.named([PURPOSE], taken):
         found = {fold(cell) for cell in columns.cells(name)} - {"", PURPOSE}
         if (known and known.title == TRIAL_LIST) or (found and found <= set(PURPOSES)):
-            names = [name, *columns.named([CANDIDATE], taken, in_folders=False)]
+            names = [name, *columns.named([CANDIDATE], taken)]
             columns.positions |= {fold(each): columns.positions[each] for each in names}
             return [each if columns.header.is_frame else fold(each) for each in names]
     return []
@@ -405,7 +406,7 @@ def _times(columns: _Columns, layout: Layout) -> list[str]:
     """The column of response times, in lower case, so that files which spell it differently share it."""
     once = [name for name in TIME_COLUMNS if [*map(fold, columns.header.names)].count(name) == 1]
     taken = [name for name in layout.names if name not in dict(layout.where) or name in layout.keep]
-    for name in columns.named(once[:1], taken, in_folders=False):
+    for name in columns.named(once[:1], taken):
         if not columns.holds_lists(name):
             columns.positions[fold(name)] = columns.positions[name]
             return [fold(name)]

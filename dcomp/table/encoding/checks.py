@@ -99,7 +99,9 @@ def check_rows(pieces: Sequence[Piece], findings: Sequence[Findings]) -> None:
     for piece, found in zip(pieces, findings, strict=True):
         first_row = first_row if piece.first_row is None else piece.first_row
         if (problem := found.problem) is not None:
-            if not problem.malformed:
+            if problem.advice:
+                advice = problem.advice
+            elif not problem.malformed:
                 advice = "Fix the row, or leave out `strict=True`."
             elif n_bad <= n_kept or (n_kept and n_bad <= 2):
                 advice = "Fix the row, or pass `skip_bad=True`."

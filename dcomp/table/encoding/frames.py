@@ -20,6 +20,7 @@ from dcomp.table.columns.resolver import resolve
 from dcomp.table.encoding.piece import Piece
 from dcomp.table.encoding.scan import assemble, assemble_in_memory
 from dcomp.table.ids import to_arrow
+from dcomp.table.plain_types import plain
 
 
 def table_from_frame(
@@ -74,9 +75,7 @@ def _rows(frame: Any, positions: Mapping[str, int], start: int, stop: int) -> pa
     """A copy, because Arrow shares NumPy's memory, which the caller may go on to change."""
     if isinstance(frame, pa.Table):
         rows = frame.select(list(positions.values()))[start:stop]
-        columns = [
-            each.cast(pa.large_string()) if each.type == pa.string_view() else each for each in rows.columns
-        ]
+        columns = [plain(each) for each in rows.columns]
         return pa.table(columns, names=list(positions)).take(np.arange(len(rows)))
     own = frame.iloc[start:stop, list(positions.values())].copy()
     return _to_arrow({name: at for at, name in enumerate(positions)}, own)

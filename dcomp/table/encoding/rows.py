@@ -20,7 +20,7 @@ from dcomp.table.conditions import Condition
 from dcomp.table.encoding.unpacking import unpack
 from dcomp.table.ids import canonical, code_columns, positions_in, to_arrow
 from dcomp.table.kinds import POSITION, RATER, fold
-from dcomp.table.matching import Found, mask, values_found
+from dcomp.table.matching import WRITE_DATES, Found, judged, mask, unclear_date, values_found
 from dcomp.table.numbering import Cells, in_use, recode
 from dcomp.table.questions import picked_first, repeats_an_item
 
@@ -43,6 +43,8 @@ class Problem(NamedTuple):
     row: int
     cause: str
     malformed: bool
+    advice: str | None = None
+    """Set where skipping the row is no way out."""
 
 
 @dataclass
@@ -130,32 +132,40 @@ def encode(table: pa.Table, layout: Layout) -> Encoded:
     if layout.is_nested:
         table, layout, origin = unpack(table, layout)
     found: dict[Condition, Found] = {}
-    unmet = 0
+    unmet, unclear = 0, None
     if layout.where:
-        met, found = _meeting(table, layout)
+        met, found, unclear = _meeting(table, layout)
+        if unclear is not None and origin is not None:
+            unclear = unclear._replace(row=int(origin[unclear.row]))
         if unmet := len(table) - int(met.sum()):
             table, origin = table.filter(met), np.flatnonzero(met) if origin is None else origin[met]
     encoded = _encode_trials(table, layout)
     encoded.rows_read, encoded.evidence.found, encoded.evidence.unmet = rows_read, found, unmet
     if encoded.problem is not None and origin is not None:
         encoded.problem = encoded.problem._replace(row=int(origin[encoded.problem.row]))
+    encoded.problem = unclear or encoded.problem
     return encoded
 
 
-def _meeting(table: pa.Table, layout: Layout) -> tuple[Mask, dict[Condition, Found]]:
-    """Which rows meet the conditions, and which of the conditions' values occur."""
-    met, found = np.ones(len(table), bool), {}
+def _meeting(table: pa.Table, layout: Layout) -> tuple[Mask, dict[Condition, Found], Problem | None]:
+    """Which rows meet the conditions, which of the conditions' values occur, and a row whose date is unclear."""
+    met, found, doubts = np.ones(len(table), bool), {}, []
     flaws = table[FLAW] if FLAW in table.column_names else None
     for name, condition in layout.where:
         cells, as_ids = to_arrow(table[name]), name in (*layout.columns, layout.rater)
-        own = mask(condition, cells, as_ids=as_ids)
+        own, unclear = judged(condition, cells, as_ids=as_ids)
+        own = own | unclear
+        doubts.append((condition, cells, unclear if flaws is None else unclear & np.asarray(flaws.is_null())))
         if flaws is not None:
             # A row that could not be read at all must be reported, whatever it would have said.
             own = own | (np.asarray(flaws.is_valid()) & mask(Condition(name, "in", ("",)), cells))
             cells = cells.filter(to_arrow(pc.not_equal(flaws, REPEATED_HEADER).fill_null(True)))
         met &= own
         found[condition] = values_found(condition, cells, as_ids=as_ids)
-    return met, found
+    for condition, cells, unclear in doubts:
+        for row in np.flatnonzero(unclear & met)[:1].tolist():
+            return met, found, Problem(row, unclear_date(condition, cells, row), False, WRITE_DATES)
+    return met, found, None
 
 
 def _encode_trials(table: pa.Table, layout: Layout) -> Encoded:
