@@ -18,17 +18,17 @@ class ClosingClient(Client):
 
     def start(self, **options: Any) -> None:
         try:
-            super().start(**options)
+            super().start(**options)  # type: ignore[no-untyped-call]
         except BaseException:
             self.__exit__(None, None, None)
             raise
 
     def close(self, timeout: Any = _SECONDS_TO_CLOSE) -> Any:
-        return super().close(timeout)
+        return super().close(timeout)  # type: ignore[no-untyped-call]
 
     def __exit__(self, *failure: Any) -> None:
         try:
-            super().__exit__(*failure)
+            super().__exit__(*failure)  # type: ignore[no-untyped-call]
         finally:
             # Not in `close`, which the garbage collector calls, and which must then take no lock.
             self._loop_runner.stop()

@@ -92,7 +92,7 @@ def _reach(address: str, seconds: float) -> "Client":
     from dcomp.runtime.client import ClosingClient
 
     try:
-        return ClosingClient(address, timeout=seconds)
+        return ClosingClient(address, timeout=seconds)  # type: ignore[no-untyped-call]
     except ValueError as error:
         raise InputError(
             f'"{address}" is not a scheduler\'s address, such as tcp://host:8786: {error}.'

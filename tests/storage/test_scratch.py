@@ -1,5 +1,6 @@
 """A scratch file that was cut off is never read as whole."""
 
+import gzip
 import os
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import dask
 import numpy as np
 import pytest
 
+import dcomp
+from dcomp.io import input_file
 from dcomp.storage.failures import StorageError
 from dcomp.storage.scratch import Scratch
 from dcomp.storage.shared import _spill
@@ -55,3 +58,18 @@ def test_a_shared_value_that_was_cut_off_is_refused(size):
     os.truncate(load.path, size)
     with pytest.raises(StorageError, match="cut off"):
         load()
+
+
+def test_an_unpacked_copy_that_was_cut_off_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("dcomp.io.input_file.IN_MEMORY_BYTES", 10)
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"anchor,near,far\n" + b"1,2,3\n" * 100))
+    unpack = input_file.unpack
+
+    def unpack_and_cut(*arguments):
+        copy = unpack(*arguments)
+        os.truncate(copy.path, copy.size - 60)
+        return copy
+
+    monkeypatch.setattr(input_file, "unpack", unpack_and_cut)
+    with pytest.raises(dcomp.DcompError, match="changed while it was being read"):
+        dcomp.read(tmp_path / "a.csv.gz").to_array()
