@@ -64,15 +64,29 @@ def selected(table: AnyTable, where: Where) -> AnyTable:
         return table
     result = filtered(table, conditions)
     check_conditions(result)
-    counted = map_blocks(result, "find-items", _rows_and_items, len(table.items))
+    return with_used_items(
+        result, f"No row meets {' and '.join(map(str, conditions))}, so the table is empty."
+    )
+
+
+def with_used_items(table: AnyTable, if_empty: str = "The table is empty.") -> AnyTable:
+    """The same rows, counted, and with only the items that they have."""
+    counted = map_blocks(table, "find-items", _rows_and_items, len(table.items))
     n_rows, used = compute(tree_reduce("find-items", _add_rows_and_items, counted), "Selecting")
     if not n_rows:
-        raise InputError(f"No row meets {' and '.join(map(str, conditions))}, so the table is empty.")
-    if not used.all():
-        result = after(result, Block.recoded, inputs=[Shared(np.cumsum(used, dtype=np.int32) - 1)])
-        result.items = sorted_index(table.items[used])
-        result.lasting_codes = None if table.lasting_codes is None else table.lasting_codes[used]
+        raise InputError(if_empty)
+    result = with_items(table, used)
     result.known_rows = n_rows
+    return result
+
+
+def with_items(table: AnyTable, kept: Mask) -> AnyTable:
+    """The same rows, with only these items. No row may have another."""
+    if kept.all():
+        return table
+    result = after(table, Block.recoded, inputs=[Shared(np.cumsum(kept, dtype=np.int32) - 1)])
+    result.items = sorted_index(table.items[kept])
+    result.lasting_codes = None if table.lasting_codes is None else table.lasting_codes[kept]
     return result
 
 

@@ -71,7 +71,7 @@ class AnswerSource:
 
     def with_times(self) -> "AnswerSource":
         """The same source, read so that the table carries the response times, if the files have them."""
-        return AnswerSource(self.urls, dataclasses.replace(self.options, keep_times=True))
+        return dataclasses.replace(self, options=dataclasses.replace(self.options, keep_times=True))
 
     def carrying(self, columns: Iterable[str]) -> "AnswerSource":
         """The same source, read so that the table carries these columns."""
@@ -79,4 +79,4 @@ class AnswerSource:
             return self
         carried = (RATER, POSITION, self.options.rater, *self.options.keep)
         keep = (*self.options.keep, *(column for column in columns if column not in carried))
-        return AnswerSource(self.urls, dataclasses.replace(self.options, keep=keep))
+        return dataclasses.replace(self, options=dataclasses.replace(self.options, keep=keep))
