@@ -8,11 +8,12 @@ from dcomp.errors import InputError, name_some, warn
 from dcomp.jobs.erasing import erase_results
 from dcomp.jobs.publishing import Output
 from dcomp.storage.files import StorageOptions, Url
+from dcomp.store.batches import BATCH, find_batches
 from dcomp.store.deleting import count_rows, delete_rows, lift_deletion
 from dcomp.store.outputs import address, noted_outputs
 from dcomp.store.vacuuming import vacuum_store
 from dcomp.store.versions import Store
-from dcomp.table.conditions import Where, parse_conditions
+from dcomp.table.conditions import Condition, Where, parse_conditions
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,9 @@ class Deleted:
 
 def delete(
     store: Url,
-    where: Where,
+    where: Where = (),
     *,
+    batch: Sequence[Url] | Url = (),
     erase: bool = False,
     outputs: Sequence[Url] | Url = (),
     lift: bool = False,
@@ -47,16 +49,21 @@ def delete(
 
     Args:
         where: conditions such as "rater=u7". The column "item" stands for all of a row's items.
+        batch: one or more batches whose rows to delete, each by its file's name, its key or its id.
         erase: also remove every earlier version and the earlier runs of the store's jobs, and keep the ids
-            only as hashes. This cannot be undone. If it is interrupted, run it again.
+            only as hashes. This cannot be undone. If it is interrupted, run it again. Conditions that
+            nothing in the store meets are an error.
         outputs: with `erase`, jobs' outputs other than those that the store knows of.
         lift: stop keeping out the rows of an earlier deletion with the same conditions.
         dry_run: count the rows, and change nothing.
     """
     conditions, target = parse_conditions(where), Store(store, storage_options)
-    named = [outputs] if isinstance(outputs, str | os.PathLike) else outputs
+    named = _listed(outputs)
+    if names := _listed(batch):
+        found = find_batches(target.require().sources, names, f"the batches of {target}")
+        conditions = (*conditions, Condition(BATCH, "in", tuple(each.id for each in found)))
     if not conditions:
-        raise InputError('Say which rows to delete, as in `where="rater=u7"`.')
+        raise InputError('Say which rows to delete, as in `where="rater=u7"` or `batch="monday.csv"`.')
     if lift and (erase or dry_run):
         raise InputError("`lift=True` goes with neither `erase=True` nor `dry_run=True`.")
     if named and not erase:
@@ -69,7 +76,7 @@ def delete(
 
     places = _outputs(target, named) if erase else {}
     manifest, n_deleted = (count_rows if dry_run else delete_rows)(target, conditions, erase=erase)
-    if not n_deleted:
+    if not n_deleted and not erase:
         later = "" if dry_run else " Such rows will be kept out if they arrive."
         warn(
             f"No row of the latest version meets the conditions. Check their spelling and letter case.{later}"
@@ -80,6 +87,10 @@ def delete(
         manifest = target.require()
         n_runs = sum(erase_results(output, manifest) for output in places.values())
     return Deleted(manifest.version, manifest.n_rows, n_deleted, tuple(places), n_runs)
+
+
+def _listed(urls: Sequence[Url] | Url) -> list[str]:
+    return [os.fspath(each) for each in ([urls] if isinstance(urls, str | os.PathLike) else urls)]
 
 
 def _outputs(store: Store, named: Sequence[Url]) -> dict[str, Output]:

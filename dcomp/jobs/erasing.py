@@ -22,6 +22,15 @@ def erase_results(output: Output, manifest: Manifest) -> int:
             return is_ours
         return bool(record["store"].get("erasures") != mark)
 
+    # The records go first, so that none names a missing file if this is killed.
+    log = output.published
+    for number, entry in enumerate(side_by_side(log.read, range(1, log.newest() + 1)), 1):
+        record = json.loads(entry)
+        if record["status"] != ERASED and is_stale(record):
+            output.write(log.name(number), to_json(_blanked(record)))
+    if latest:
+        output.refresh_copy()
+
     output.remove(name for name in output.sizes(SUMS) if is_ours and not name.startswith(f"{SUMS}/{mark}-"))
     files: dict[str, list[str]] = defaultdict(list)
     for name in output.sizes("runs"):
@@ -32,20 +41,18 @@ def erase_results(output: Output, manifest: Manifest) -> int:
     stale = [folder for folder, record in zip(folders, records, strict=True) if is_stale(record)]
     for folder in stale:
         output.remove_run(folder)
-
-    log = output.published
-    for number, entry in enumerate(side_by_side(log.read, range(1, log.newest() + 1)), 1):
-        record = json.loads(entry)
-        if record["status"] != ERASED and is_stale(record):
-            output.write(log.name(number), to_json(_blanked(record)))
-    if latest:
-        output.refresh_copy()
     return len(stale)
 
 
 def _blanked(record: Record) -> Record:
-    """The record without its parameters and counts, which may name a rater. Its number must stay taken."""
+    """The record without its parameters and counts, which may name a rater.
+
+    Its number must stay taken, and the next run's gate needs its quarantine and its best accuracy.
+    """
     store = {key: record["store"][key] for key in ("id", "version", "created", "rows")}
     kept = {key: record[key] for key in ("number", "folder", "started")}
+    kept |= {"best": record["best"]} if "best" in record else {}
+    if held := record.get("quarantined"):
+        kept["quarantined"] = [{key: each[key] for key in ("batch", "version", "rows")} for each in held]
     empty: Record = {key: {} for key in ("parameters", "side_files", "steps", "files")}
     return {"format": FORMAT, "status": ERASED, **kept, "store": store, **empty}

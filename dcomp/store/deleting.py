@@ -1,8 +1,9 @@
 """Deleting the rows that meet conditions, now and whenever they arrive again."""
 
+import contextlib
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,15 +12,17 @@ import pyarrow as pa
 
 from dcomp.errors import InputError, arguments, name_some
 from dcomp.runtime.tasks import compute, task
-from dcomp.store.catch_trials import sift_catch_trials
+from dcomp.store.batches import BATCH, with_batches
+from dcomp.store.catch_trials import read_catch_trials, revise_catch_trials, sift_catch_trials
 from dcomp.store.folder import Folder
 from dcomp.store.items import ItemTable
 from dcomp.store.manifest import DataFile, Deletion, File, Manifest, Rule
+from dcomp.store.opening import sources_among
 from dcomp.store.removal import unused_codes
 from dcomp.store.rows import read_rows, write_rows
 from dcomp.store.sieve import ANY_ITEM, Sieve, as_ids, column_among
 from dcomp.store.statistics import may_meet
-from dcomp.store.versions import Store
+from dcomp.store.versions import Store, VersionGoneError
 from dcomp.store.writer import Workspace, Writer
 from dcomp.table.conditions import Condition, as_period
 from dcomp.table.kinds import COLUMNS, COUNT, RATER, TRIAL, fold
@@ -37,8 +40,11 @@ class _Sifted(NamedTuple):
 def count_rows(store: Store, conditions: Sequence[Condition], *, erase: bool) -> tuple[Manifest, int]:
     """The latest version, and how many of its rows a deletion would take."""
     base = store.require()
-    sifted = _sift_all(store, base, _rules(base, conditions, erase), None, erase)
-    return base, sum(each.lost.total() for each in sifted)
+    rules = _rules(base, conditions, erase)
+    n_rows = _count(store, base, rules)
+    if erase and not n_rows:
+        _check_erasable(store, base, rules)
+    return base, n_rows
 
 
 def delete_rows(store: Store, conditions: Sequence[Condition], *, erase: bool) -> tuple[Manifest, int]:
@@ -49,8 +55,11 @@ def delete_rows(store: Store, conditions: Sequence[Condition], *, erase: bool) -
     def revise(latest: Manifest | None) -> Manifest | None:
         nonlocal n_deleted
         base = latest or store.require()
-        revised = _without_rows(writer, base, _rules(base, conditions, erase), erase)
+        rules = _rules(base, conditions, erase)
+        revised = _without_rows(writer, base, rules, erase)
         n_deleted = base.n_rows - revised.n_rows
+        if erase and not n_deleted:
+            _check_erasable(store, base, rules)
         if not n_deleted and revised.deletions == base.deletions:
             return None
         return dataclasses.replace(revised, erased_before=base.version + 1) if erase else revised
@@ -80,11 +89,65 @@ def lift_deletion(store: Store, conditions: Sequence[Condition]) -> Manifest:
         return writer.commit(revise)
 
 
+def _check_erasable(store: Store, latest: Manifest, rules: tuple[Rule, ...]) -> None:
+    """An erasure costs all earlier versions and results, so a typo must not start one.
+
+    One that was interrupted is among the recorded deletions.
+    """
+    sieve = Sieve([Deletion(rules)], latest.store)
+    if any(_covers(sieve, deletion, rules, latest.kind) for deletion in latest.deletions):
+        return
+    for version in _unseen_parts(store, latest):
+        raters = pa.array(list(read_catch_trials(store, version.catch_trials)), pa.string())
+        if sieve.deleted_raters(raters).any() or _count(store, version, rules):
+            return
+    raise InputError(
+        f"No row of any version that {store} keeps meets {Deletion(rules)}, and no deletion did. Nothing was "
+        "erased. Check the spelling and letter case. If they are right, as when the rows left long ago, delete "
+        "with these conditions first, and then erase."
+    )
+
+
+def _covers(sieve: Sieve, deletion: Deletion, rules: tuple[Rule, ...], kind: str) -> bool:
+    """Whether a recorded deletion has each of the rules, or shares an id with it."""
+
+    def alike(new: Rule, old: Rule) -> bool:
+        shared = set(sieve.hashed(new).values) & set(sieve.hashed(old).values)
+        columns = (ANY_ITEM, *COLUMNS[kind]) if new.column == ANY_ITEM else (new.column,)
+        return bool(shared) and new.op == old.op and old.column in columns
+
+    return all(any(alike(new, old) for old in deletion.rules) for new in rules)
+
+
+def _unseen_parts(store: Store, latest: Manifest) -> Iterator[Manifest]:
+    """Each version from the latest back, with only the data files that are still there and in no later one."""
+    present = {name for area in ("data", "items", "catch-trials") for name in store.sizes(area)}
+    yield dataclasses.replace(latest, data=())
+    present -= {file.path for file in latest.data}
+    for number in range(latest.version - 1, max(1, latest.erased_before) - 1, -1):
+        with contextlib.suppress(VersionGoneError):
+            version = store.manifest(number)
+            data = tuple(file for file in version.data if file.path in present)
+            present -= {file.path for file in data}
+            trials = version.catch_trials
+            if version.items.path in present:
+                yield dataclasses.replace(
+                    version, data=data, catch_trials=trials if trials and trials.path in present else None
+                )
+
+
+def _count(store: Store, version: Manifest, rules: tuple[Rule, ...]) -> int:
+    return sum(each.lost.total() for each in _sift_all(store, version, rules, None, erase=False))
+
+
 def _rules(base: Manifest, conditions: Sequence[Condition], erase: bool) -> tuple[Rule, ...]:
     carried = [name for name in base.carried_schema.names if name != TRIAL]
     own = (*COLUMNS[base.kind], ANY_ITEM)
     rules = set()
     for column, op, values in conditions:
+        if column == BATCH:
+            rules.add(Rule(BATCH, op, tuple(sorted(values)), as_ids=True))
+            continue
         name = column_among(carried, column) or fold(column)
         if name not in (*carried, *own, COUNT):
             raise InputError(
@@ -114,11 +177,14 @@ def _without_rows(writer: Writer, base: Manifest, rules: tuple[Rule, ...], erase
     touched = [file for file, each in zip(base.data, sifted, strict=True) if each.lost]
     known = ItemTable.read(writer.store, base.items, base.next_code)
     items = known.without(unused_codes(writer.store, base, touched, data))
+    catch_trials = sift_catch_trials(writer, base.catch_trials, sieve)
+    if [rule.column for rule in rules] == [BATCH]:
+        catch_trials = revise_catch_trials(writer, catch_trials, rules[0].values, {})
     return dataclasses.replace(
         base,
         items=base.items if items is known else items.write(writer.store, writer.new_name("items")),
         data=data,
-        catch_trials=sift_catch_trials(writer, base.catch_trials, sieve),
+        catch_trials=catch_trials,
         sources=tuple(
             dataclasses.replace(
                 each,
@@ -137,7 +203,8 @@ def _including(base: Manifest, new: Deletion, erase: bool) -> tuple[Deletion, ..
     deletions = [*base.deletions, new]
     if erase:
         sieve = Sieve.of(base)
-        secrets = {each for rule in new.rules if rule.as_ids and rule.op == "in" for each in _ids(rule)}
+        naming = [rule for rule in new.rules if rule.as_ids and rule.op == "in" and rule.column != BATCH]
+        secrets = {each for rule in naming for each in _ids(rule)}
         deletions = [
             dataclasses.replace(
                 deletion,
@@ -162,7 +229,8 @@ def _sift_all(
     store: Store, base: Manifest, rules: tuple[Rule, ...], writer: Writer | None, erase: bool
 ) -> list[_Sifted]:
     """For each data file, what is left of it. Without a writer the rows are only counted."""
-    conditions = [Condition(rule.column, rule.op, rule.values) for rule in rules]
+    conditions = [Condition(rule.column, rule.op, rule.values) for rule in rules if rule.column != BATCH]
+    batches = {source for rule in rules if rule.column == BATCH for source in rule.values}
     has_categories = any(pa.types.is_dictionary(field.type) for field in base.carried_schema)
     purging = erase and has_categories
     ids = task("load-items", partial(_ids_by_code, store, base.items, base.next_code))
@@ -174,7 +242,8 @@ def _sift_all(
             "delete-rows", partial(sift, file, writer and (writer.space, writer.new_name("data"))), ids
         )
         for file in base.data
-        if purging or may_meet(file.statistics, conditions)
+        if purging
+        or (may_meet(file.statistics, conditions) and (not batches or sources_among([file], batches)))
     }
     found = dict(zip(tasks, compute(list(tasks.values()), "Deleting"), strict=True))
     return [found.get(file.path, _Sifted(file, Counter(), frozenset())) for file in base.data]
@@ -201,7 +270,7 @@ def _sift(
     block = read_rows(
         store, [file], kind, pa.schema(each for each in schema if each.name in tested), len(ids)
     )
-    deleted = sieve.deleted(block, kind, ids)
+    deleted = sieve.deleted(with_batches(block, file.runs) if BATCH in tested else block, kind, ids)
     starts = np.cumsum([0, *(rows for _, rows in file.runs)])[:-1]
     lacking = frozenset(
         name

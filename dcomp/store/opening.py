@@ -1,6 +1,6 @@
 """One version of a store as a lazy table."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from dcomp.storage.files import StorageOptions, Url
-from dcomp.store.catch_trials import read_catch_trials
+from dcomp.store.batches import BATCH, with_batches
+from dcomp.store.catch_trials import Trials, read_catch_trials
 from dcomp.store.items import ItemTable
 from dcomp.store.manifest import DataFile, File, Manifest
+from dcomp.store.parquet import read_parquet
 from dcomp.store.rows import in_groups, read_rows
 from dcomp.store.statistics import may_meet
 from dcomp.store.versions import Store
@@ -22,6 +24,7 @@ from dcomp.table.partition import Fetched, Partition
 
 # A task fetches its files one after another.
 _MOST_FILES_IN_A_PARTITION = 32
+_BATCH_FIELD = pa.field(BATCH, pa.dictionary(pa.int32(), pa.string()))
 
 
 def open_store(
@@ -32,7 +35,11 @@ def open_store(
     return table_of(store, store.require(version))
 
 
-def table_of(store: Store, manifest: Manifest) -> Comparisons:
+def table_of(
+    store: Store, manifest: Manifest, *, without: Set[str] = frozenset(), batches: bool = False
+) -> Comparisons:
+    """The rows, but for those of the sources `without`. All items stay. With `batches`, it carries `BATCH`."""
+    data = [file for file in manifest.data if any(source not in without for source, _ in file.runs)]
     items = ItemTable.read(store, manifest.items, manifest.next_code)
     schema = manifest.carried_schema
     # The workers read the look-up for themselves, so that it does not pass through the scheduler.
@@ -46,20 +53,42 @@ def table_of(store: Store, manifest: Manifest) -> Comparisons:
         manifest.kind,
         items.to_index(),
         [
-            Partition(_Files(store, files, manifest.kind, schema), (lookup,))
-            for files in in_groups(manifest.data, _MOST_FILES_IN_A_PARTITION)
+            Partition(_Files(store, files, manifest.kind, schema, sources_among(files, without)), (lookup,))
+            for files in in_groups(data, _MOST_FILES_IN_A_PARTITION)
         ],
         asked=manifest.asked,
-        carried=pa.schema(field for field in schema if field.name != TRIAL),
+        carried=pa.schema([*(field for field in schema if field.name != TRIAL), *[_BATCH_FIELD] * batches]),
         has_trials=TRIAL in schema.names,
         weighted=manifest.weighted,
-        n_rows=manifest.n_rows,
+        n_rows=sum(rows for file in data for source, rows in file.runs if source not in without),
         skipped=manifest.skipped,
-        catch_trials=read_catch_trials(store, manifest.catch_trials),
+        catch_trials=_catch_trials(store, manifest.catch_trials, without),
         version=manifest.version,
     )
     table.lasting_codes = frozen(items.codes, np.int32)
     return table
+
+
+def sources_among(files: Sequence[DataFile], sources: Set[str]) -> frozenset[str]:
+    return frozenset(source for file in files for source, _ in file.runs if source in sources)
+
+
+def without_sources(block: Block, files: Sequence[DataFile], sources: Set[str]) -> Block:
+    """The block has all rows of these files."""
+    if not sources:
+        return block
+    runs = [run for file in files for run in file.runs]
+    return block.take(np.repeat([source not in sources for source, _ in runs], [rows for _, rows in runs]))
+
+
+def _catch_trials(store: Store, file: File | None, without: Set[str]) -> Trials:
+    totals = dict(read_catch_trials(store, file))
+    if file is not None and without:
+        for row in read_parquet(store, file).to_pylist():
+            if row["source"] in without:
+                shown, failed = totals[row["rater"]]
+                totals[row["rater"]] = shown - row["shown"], failed - row["failed"]
+    return {rater: counts for rater, counts in totals.items() if counts[0]}
 
 
 def _positions(store: Store, file: File, next_code: int) -> Codes:
@@ -74,11 +103,14 @@ class _Files:
     files: Sequence[DataFile]
     kind: str
     schema: pa.Schema
+    without: frozenset[str]
 
     def __call__(self, carried: Sequence[str], lookup: Codes | int) -> Block:
-        return read_rows(
-            self.store, self.files, self.kind, pa.schema(map(self.schema.field, carried)), lookup
-        )
+        stored = pa.schema(self.schema.field(name) for name in carried if name != BATCH)
+        block = read_rows(self.store, self.files, self.kind, stored, lookup)
+        if BATCH in carried:
+            block = with_batches(block, [run for file in self.files for run in file.runs])
+        return without_sources(block, self.files, self.without)
 
     def narrowed(self, conditions: Sequence[Condition]) -> "_Files | None":
         files = [file for file in self.files if may_meet(file.statistics, conditions)]

@@ -247,6 +247,10 @@ def test_a_deletion_that_meets_nothing_warns_and_stands(lake):
         ([], {}, "Say which rows"),
         ("country=de", {}, 'no column "country". It has: anchor, near, far, item, '),
         ("day>=0", {"erase": True}, "Every row meets"),
+        ("rater=Ann", {"erase": True}, "No row of any version .* meets rater=Ann.* Nothing was erased"),
+        ("rater=Ann", {"erase": True, "dry_run": True}, "Nothing was erased"),
+        (["rater=ann", "day=99"], {"erase": True}, "Nothing was erased"),
+        ([], {"batch": "friday.csv"}, "names none of the batches .* in/tuesday.csv, in/monday.csv"),
         ("rater=ann", {"outputs": "out"}, "needs `erase=True`"),
         ("rater=ann", {"erase": True, "lift": True}, "goes with neither"),
     ],
@@ -256,6 +260,34 @@ def test_a_refused_deletion_changes_nothing(lake, where, options, message):
     with pytest.raises(dcomp.InputError, match=message):
         delete(lake, where, **options)
     assert lake.files("store") == before
+
+
+@pytest.mark.parametrize("how", ["deletion", "deletion and vacuum", "mirror", "catch trial"])
+def test_rows_that_have_left_can_still_be_erased_but_a_typo_erases_nothing(lake, how):
+    if how.startswith("deletion"):
+        delete(lake, f"rater={ZOE},bob")
+    else:
+        lake.put("in/monday.csv", answers(ann=ANN, **({"zoe": []} if how == "catch trial" else {})))
+        lake.ingest(lake / "in", mirror=True, **READING)
+    if how in ("deletion and vacuum", "catch trial"):
+        lake.vacuum(keep=1, grace=0)
+    before = lake.files("store")
+    with pytest.raises(dcomp.InputError, match="Nothing was erased"):
+        delete(lake, f"rater={ZOE}x", erase=True)
+    assert lake.files("store") == before
+    assert files_naming(lake, ZOE)
+    for _ in range(2):
+        assert delete(lake, f"rater={ZOE}", erase=True).rows_deleted == 0
+        assert files_naming(lake, ZOE) == []
+
+
+def test_a_batch_is_deleted_by_its_name_or_key(lake):
+    table = dcomp.read(lake.put("late.csv", answers(cy=triplets(4))), **READING)
+    lake.ingest(table, append=True, batch="late")
+    dcomp.compact(lake / "store")
+    assert delete(lake, (), batch=["monday.csv", "late"]).rows_deleted == 90
+    assert lake.ingest(lake / "in", append=True, **READING).rows_added == 0
+    assert (lake.rows(), list(lake.read().catch_trials)) == (Counter(BOB), ["bob"])
 
 
 def test_a_store_with_a_deletion_takes_format_2(lake):

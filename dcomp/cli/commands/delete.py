@@ -10,13 +10,17 @@ from dcomp.cli.options import with_cluster
 def command(
     store: Annotated[str, typer.Argument(help="The store's folder or URL.", show_default=False)],
     where: Annotated[
-        list[str],
+        list[str] | None,
         typer.Option(
             metavar="CONDITION",
             help="Such as rater=u7. If repeated, a row must meet all.",
             show_default=False,
         ),
-    ],
+    ] = None,
+    batch: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A batch, by its file's name, key or id. May be repeated."),
+    ] = None,
     erase: Annotated[
         bool,
         typer.Option("--erase", help="Also remove all earlier versions and jobs' earlier results, for good."),
@@ -31,7 +35,9 @@ def command(
     """Remove rows from a store, and keep them out of later ingests."""
     from dcomp.jobs.deleting import delete
 
-    done = delete(store, where, erase=erase, outputs=outputs or (), lift=lift, dry_run=dry_run)
+    done = delete(
+        store, where or (), batch=batch or (), erase=erase, outputs=outputs or (), lift=lift, dry_run=dry_run
+    )
     if lift:
         say("Later ingests take such rows in. To bring the deleted ones back, ingest with --replace.")
     else:
