@@ -1,56 +1,48 @@
 """The checks that a run must pass before it takes the place of the published one."""
 
-import contextlib
-import dataclasses
 import warnings
-from functools import partial
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 from pydantic import Field, model_validator
 
 from dcomp.errors import InputError, counted
+from dcomp.jobs.answers import side_of
 from dcomp.jobs.keys import Section
 from dcomp.jobs.publishing import Record
-from dcomp.reading import narrowed
-from dcomp.storage.shared import Shared
+from dcomp.jobs.quarantine import rows_used_by
 from dcomp.store.manifest import Manifest
-from dcomp.store.opening import table_of
-from dcomp.store.sieve import Sieve
-from dcomp.store.versions import Store, VersionGoneError
-from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
-from dcomp.table.graph import after, question_columns
-from dcomp.table.ids import canonical
-from dcomp.table.kinds import CHOICES
-from dcomp.table.question_sample import QuestionSample, id_hashes, lasting_hashes
-from dcomp.table.questions import Hashes, combined
-from dcomp.table.trials import as_asked
-from dcomp.workflows.answers import AnswerSource
 
 if TYPE_CHECKING:
     from dcomp.space.estimator import Space
 
 Share = Annotated[float, Field(ge=0, le=1)]
+_NEED_A_HOLDOUT = {"max_accuracy_drop", "max_accuracy_drop_from_best"}
 
 
 class Gate(Section):
     """How much worse than the published run a new one may be."""
 
     max_rows_drop: Share | None = None
+    max_rows_rise: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     max_accuracy_drop: Share | None = None
+    max_accuracy_drop_from_best: Share | None = None
+    quarantine: bool | None = None
+    max_batch_drop: Annotated[float, Field(gt=0, le=2)] | None = None
     holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.05
 
     @property
     def held_out(self) -> float:
         """The share of the questions that no space is fitted to."""
-        return 0.0 if self.max_accuracy_drop is None else self.holdout
+        return held_out_by({"gate": self.model_dump(exclude_none=True)})
 
     @model_validator(mode="after")
     def _check_limits(self) -> Self:
-        if self.max_rows_drop is None and self.max_accuracy_drop is None:
-            raise ValueError("give max_rows_drop, max_accuracy_drop or both.")
+        if not self.model_fields_set - {"holdout"}:
+            raise ValueError("give a limit, such as max_rows_drop or max_accuracy_drop.")
         return self
 
 
@@ -60,57 +52,46 @@ class RefusedError(InputError):
     event = "refused"
 
 
-@dataclasses.dataclass(frozen=True)
-class OneSide(AnswerSource):
-    """The answers to the questions that are `held_out`, or to all the others. `share` is that of the former."""
-
-    share: float
-    held_out: bool
-
-    def open(self) -> Comparisons:
-        whole = AnswerSource(self.urls, self.options).open_table()
-        return _side(whole, self.share, held_out=self.held_out)
-
-
 def held_out_by(parameters: dict[str, Any]) -> float:
     """The share of the questions that the run with this record's parameters held out."""
     gate = parameters.get("gate", {})
-    return float(gate["holdout"]) if "max_accuracy_drop" in gate else 0.0
+    return float(gate["holdout"]) if _NEED_A_HOLDOUT & gate.keys() else 0.0
 
 
-def check_rows(gate: Gate, previous: Record, manifest: Manifest) -> dict[str, Any] | None:
-    """What the record says of this check, with a `refusal` if it failed. None if there is nothing to check."""
-    if gate.max_rows_drop is None:
+def check_rows(gate: Gate, previous: Record, manifest: Manifest, now: int) -> dict[str, Any] | None:
+    """What the record says of this check, with a `refusal` if it failed. Rows in quarantine do not count."""
+    if gate.max_rows_drop is None and gate.max_rows_rise is None:
         return None
-    before, deleted = previous["store"]["rows"], _rows_deleted(previous, manifest)
-    facts: dict[str, Any] = {"before": before, "deleted": deleted, "now": manifest.n_rows}
-    if manifest.n_rows < (1 - gate.max_rows_drop) * (before - deleted):
-        but = f", of which {deleted:,} were deleted on request" if deleted else ""
-        facts["refusal"] = (
-            f"The store has {counted(manifest.n_rows, 'row')}, where the published run had {before:,}{but}. "
-            f"The job allows a fall of {gate.max_rows_drop:.1%}."
-        )
+    before, deleted = rows_used_by(previous), rows_deleted(previous, manifest)
+    facts: dict[str, Any] = {"before": before, "deleted": deleted, "now": now}
+    but = f", of which {deleted:,} were deleted on request" if deleted else ""
+    found = f"The run has {counted(now, 'row')}, where the published run had {before:,}{but}."
+    if gate.max_rows_drop is not None and now < (1 - gate.max_rows_drop) * (before - deleted):
+        facts["refusal"] = f"{found} The job allows a fall of {gate.max_rows_drop:.1%}."
+    if gate.max_rows_rise is not None and now > (1 + gate.max_rows_rise) * before:
+        facts["refusal"] = f"{found} The job allows a rise of {gate.max_rows_rise:.1%}."
     return facts
 
 
 def check_accuracy(
-    gate: Gate, step: str, spaces: tuple[str, str], source: AnswerSource, previous: Record, manifest: Manifest
+    gate: Gate,
+    step: str,
+    spaces: tuple["Space", "Space"],
+    tables: Mapping[str, Comparisons],
+    held_out_before: float,
+    deleted: float,
 ) -> dict[str, Any]:
-    """Judge the published and the new space, at these URLs, on the same questions that neither has seen.
+    """Judge the earlier and the new space on the same questions that neither has seen.
 
-    They are judged on today's answers, and on those that were there at the published run: a flood of bad answers
-    would otherwise vouch for the space that has learnt from it.
+    The `tables` are today's answers, and those of the published run: a flood of bad answers would otherwise vouch
+    for the space that has learnt from it. `deleted` is the share of the earlier space's rows that have gone.
     """
-    from dcomp.space.estimator import Space
-
-    old, new = (Space.load(url, storage_options=source.storage_options) for url in spaces)
-    share = min(gate.held_out, held_out_by(previous["parameters"]))
+    (old, new), share = spaces, min(gate.held_out, held_out_before)
     # A space from before the gate was fitted to the held-out questions too, and remembers which.
     seen = None if share else old._questions
-    deleted = min(1.0, _rows_deleted(previous, manifest) / previous["store"]["rows"])
     facts: dict[str, Any] = {}
-    for name, table in _answers(source, previous, manifest).items():
-        found = _compared(old, new, _side(table, share or gate.held_out, held_out=True, seen=seen))
+    for name, table in tables.items():
+        found = _compared(old, new, side_of(table, share or gate.held_out, held_out=True, seen=seen))
         facts[name] = found
         if found is None:
             continue
@@ -126,38 +107,69 @@ def check_accuracy(
     return facts
 
 
-def _rows_deleted(previous: Record, manifest: Manifest) -> int:
+def check_best(
+    gate: Gate,
+    step: str,
+    space: "Space",
+    best: dict[str, Any] | None,
+    answers_then: Comparisons | None,
+    answers_now: Comparisons,
+    version: int,
+) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
+    """Judge the space on the best run's held-out answers, or on today's if those are gone.
+
+    Gives the facts, and the best run from now on. Only its accuracy is kept, so it outlasts its files. A run that
+    fails and is published all the same becomes the best, since a person has accepted it.
+    """
+
+    def measured(table: Comparisons | None) -> "pd.Series | None":
+        if table is None:
+            return None
+        result = _evaluated({"now": space}, side_of(table, gate.held_out, held_out=True))
+        return None if result is None else result.loc["now"]
+
+    today = measured(answers_now)
+    own = best if today is None else {"version": version, "accuracy": float(today["accuracy"])}
+    found = today if answers_then is None else measured(answers_then)
+    if best is None or found is None:
+        return None, own
+    now, high = float(found["accuracy"]), float(found["accuracy_high"])
+    facts = {"answers": int(found["answers"]), "best": best["accuracy"], "now": now, "now_high": high}
+    if high < best["accuracy"] - (allowed := gate.max_accuracy_drop_from_best or 0):
+        facts["refusal"] = (
+            f'The space of the step "{step}" predicts {now:.1%} of {facts["answers"]:,} held-out answers, where '
+            f"the best run, of version {best['version']}, predicted {best['accuracy']:.1%}. That is at least "
+            f"{100 * (best['accuracy'] - high):.1f} points less, and the job allows {100 * allowed:.1f}."
+        )
+    is_better = own is not None and min(now, own["accuracy"]) >= best["accuracy"]
+    return facts, own if is_better or "refusal" in facts else best
+
+
+def rows_deleted(previous: Record, manifest: Manifest) -> int:
+    """Those that deletions have taken since the published run, other than from its quarantine."""
     since = previous["store"]["version"] if previous["store"]["id"] == manifest.store else manifest.version
-    return sum(deletion.rows for deletion in manifest.deletions if deletion.version > since)
+    total = sum(deletion.rows for deletion in manifest.deletions if deletion.version > since)
+    left = {source.id: source.rows for source in manifest.sources}
+    unused = sum(
+        each["rows"] - left.get(each["batch"], each["rows"]) for each in previous.get("quarantined", ())
+    )
+    return max(0, total - max(0, int(unused)))
 
 
-def _answers(source: AnswerSource, previous: Record, manifest: Manifest) -> dict[str, Comparisons]:
-    tables = {"all_answers": source.open_table()}
-    store, then = Store(source.urls[0], source.storage_options), previous["store"]
-    if store.had(then["id"], then["version"], then["created"]) and then["version"] < manifest.version:
-        # A vacuum may have removed that version, or none of its rows may meet today's conditions.
-        with contextlib.suppress(InputError, VersionGoneError), warnings.catch_warnings(action="ignore"):
-            earlier = store.manifest(then["version"])
-            superseded = earlier.paths - manifest.paths
-            areas = {path.partition("/")[0] for path in superseded}
-            if superseded <= {path for area in areas for path in store.sizes(area)}:
-                table, sieve = table_of(store, earlier), Sieve.of(manifest)
-                if sieve.deletions != earlier.deletions:
-                    step = partial(_without_deleted, sieve, table.kind)
-                    table = after(table, step, needs=table.carried, inputs=[Shared(canonical(table.items))])
-                tables["earlier_answers"] = narrowed(table, source.options)
-    return tables
-
-
-def _compared(old: "Space", new: "Space", answers: Comparisons) -> dict[str, Any] | None:
-    """None if no answer is about items that both spaces have."""
+def _evaluated(spaces: dict[str, "Space"], answers: Comparisons) -> pd.DataFrame | None:
+    """None if no answer is about items that all the spaces have."""
     from dcomp.evaluation.front import evaluate
 
     try:
         # New items are left out every night, which is no news.
         with warnings.catch_warnings(action="ignore"):
-            result = evaluate({"before": old, "now": new}, answers)
+            return evaluate(spaces, answers)
     except InputError:
+        return None
+
+
+def _compared(old: "Space", new: "Space", answers: Comparisons) -> dict[str, Any] | None:
+    if (result := _evaluated({"before": old, "now": new}, answers)) is None:
         return None
     now = result.loc["now"]
     limits = {
@@ -166,28 +178,3 @@ def _compared(old: "Space", new: "Space", answers: Comparisons) -> dict[str, Any
     }
     accuracies = {name: float(accuracy) for name, accuracy in result["accuracy"].items()}
     return {"answers": int(now["answers"]), "chance": float(now["chance"]), **accuracies, **limits}
-
-
-def _side(
-    table: Comparisons, share: float, *, held_out: bool, seen: QuestionSample | None = None
-) -> Comparisons:
-    """A question's side depends only on its ids, so it is the same in every run."""
-    if table.kind != ("triplet" if table.asked == CHOICES else table.asked):
-        table = as_asked(table)
-    step = partial(_on_side, table.kind, share, held_out)
-    return after(table, step, question_columns(table), [Shared(id_hashes(table.items)), Shared(seen)])
-
-
-def _on_side(
-    kind: str, share: float, held_out: bool, block: Block, ids: Hashes, seen: QuestionSample | None
-) -> Block:
-    hashes = lasting_hashes(block, kind, ids)
-    # Hashed again, because a space remembers the questions whose hashes are smallest.
-    chosen = (combined(np.ones(len(block), np.uint64), hashes) < np.uint64(share * 2**64)) == held_out
-    if seen is not None:
-        chosen &= ~seen.holds(hashes) & ((hashes <= seen.hashes[-1]) if seen.share < 1 else True)
-    return block.take(chosen)
-
-
-def _without_deleted(sieve: Sieve, kind: str, block: Block, ids: pa.Array) -> Block:
-    return block.take(~sieve.deleted(block, kind, ids))

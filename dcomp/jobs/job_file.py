@@ -93,6 +93,7 @@ class Job(Section):
     keep_runs: Count | None = None
     gate: Gate | None = None
     exclude_raters: list[str | int] = Field(default_factory=list)
+    retire: list[str | int] | None = None
     where: Conditions | None = None
     cap_repeats: Count | None = None
     dask: DaskSettings = DaskSettings()
@@ -142,6 +143,9 @@ class Job(Section):
         holds_out = bool(self.gate and self.gate.held_out)
         if holds_out and not any(step.run == "fit" for step in self.steps):
             raise ValueError("the gate's max_accuracy_drop judges spaces, and the job has no fit step.")
+        judges = self.gate and (self.gate.quarantine or self.gate.max_batch_drop)
+        if judges and not any(step.run == "fit" for step in self.steps):
+            raise ValueError("batches are judged by a space, and the job has no fit step.")
         if not holds_out and any(getattr(step, "held_out", None) for step in self.steps):
             raise ValueError(
                 "held_out needs a [gate] with max_accuracy_drop, which sets the questions aside."

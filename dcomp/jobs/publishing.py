@@ -26,7 +26,7 @@ def to_json(record: Record) -> bytes:
 def same_basis(one: Record, other: Record) -> bool:
     """Whether two runs had the same rows, parameters and other files."""
     return all(one["store"][key] == other["store"][key] for key in _VERSION_KEYS) and all(
-        one[key] == other[key] for key in ("parameters", "side_files")
+        one.get(key) == other.get(key) for key in ("parameters", "side_files", "quarantined")
     )
 
 

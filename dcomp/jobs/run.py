@@ -1,43 +1,45 @@
 """One run of a job: take in what is new, compute, and publish all of it or nothing."""
 
 import contextlib
-import importlib.metadata
 import os
-import platform
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Literal
 
-import dcomp
-from dcomp.errors import DcompError, check_type, warn
+from dcomp.errors import DcompError, check_type, name_some, warn
+from dcomp.jobs.answers import JobAnswers
 from dcomp.jobs.dask_settings import performance_reported, with_overrides
 from dcomp.jobs.erasing import erase_results
-from dcomp.jobs.gate import RefusedError, check_accuracy, check_rows, held_out_by
+from dcomp.jobs.gate import RefusedError
+from dcomp.jobs.gatekeeper import Gatekeeper, refusals
 from dcomp.jobs.job_file import Job, read_job, with_keys
 from dcomp.jobs.logs import tell
 from dcomp.jobs.publishing import ERASED, FORMAT, Output, Record, same_basis, to_json
+from dcomp.jobs.quarantine import Quarantine
+from dcomp.jobs.records import for_the_record, hidden, noting_warnings, package_versions
 from dcomp.jobs.retention import remove_old_runs
 from dcomp.jobs.running_scores import RunningScores
 from dcomp.jobs.side_files import SideFiles
 from dcomp.jobs.steps import Made, Step, Turn
+from dcomp.jobs.warm_starts import may_start_warm
 from dcomp.storage.failures import StorageError, explained
 from dcomp.storage.files import StorageOptions
-from dcomp.storage.redaction import redact
 from dcomp.storage.scratch import scratch_options
 from dcomp.store.compaction import compact_store, small_files
 from dcomp.store.ingesting import ingest_files
+from dcomp.store.items import ItemTable
 from dcomp.store.manifest import Manifest
 from dcomp.store.new_files import Inputs, Intake
 from dcomp.store.outputs import erasure_mark, note_output
 from dcomp.store.sieve import Sieve
 from dcomp.store.versions import Store
-from dcomp.workflows.answers import AnswerSource
+from dcomp.table.ids import as_text, codes_of
 from dcomp.workflows.dask_cluster import on_cluster
 
-_PACKAGES = ("dask", "distributed", "fsspec", "numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
 _MOST_SMALL_FILES = 100
 
 Status = Literal["published", "unchanged", "superseded", "pending"]
@@ -52,11 +54,13 @@ class Outcome:
             published first; "pending" if a dry run found work.
         folder: where the latest published results are, if there are any.
         record: the record of those results.
+        quarantined: the names of the batches that this run put in quarantine.
     """
 
     status: Status
     folder: str | None = None
     record: Record | None = field(default=None, repr=False)
+    quarantined: tuple[str, ...] = ()
 
 
 def run_job(
@@ -65,6 +69,7 @@ def run_job(
     dry_run: bool = False,
     force: bool = False,
     skip_gate: bool = False,
+    release: Sequence[str] | str = (),
     storage_options: StorageOptions = None,
     **dask_settings: Any,
 ) -> Outcome:
@@ -74,7 +79,8 @@ def run_job(
         path: the job file, on the local disk. Its store, inputs and output may be URLs.
         dry_run: check the job and its inputs, say what would be done, and write nothing.
         force: compute even if nothing has changed since the latest published run, and without a warm start.
-        skip_gate: publish even if the job's gate would refuse.
+        skip_gate: publish even if the job's gate would refuse. Bad batches still go into quarantine.
+        release: batches to take out of quarantine, each by its file's name, a pattern, its key or its id.
         storage_options: for fsspec, in place of credentials from the environment. Scratch space uses them too.
         dask_settings: keys of the file's `[dask]` table, which override it. Unless they name a
             cluster, the caller's `Client` is used if there is one.
@@ -84,14 +90,17 @@ def run_job(
     try:
         job = read_job(path)
         settings = with_overrides(job.dask, dask_settings)
-        run = _Run(job, storage_options, started)
-        if dry_run:
-            return run.dry_run(force)
-        with (
-            on_cluster(**settings.model_dump(exclude={"performance_report"})),
-            scratch_options(storage_options, like=job.store if "://" in job.store else job.output),
-        ):
-            return run.perform(force, skip_gate, settings.performance_report)
+        with noting_warnings() as warned:
+            run = _Run(
+                job, storage_options, started, [release] if isinstance(release, str) else release, warned
+            )
+            if dry_run:
+                return run.dry_run(force)
+            with (
+                on_cluster(**settings.model_dump(exclude={"performance_report"})),
+                scratch_options(storage_options, like=job.store if "://" in job.store else job.output),
+            ):
+                return run.perform(force, skip_gate, settings.performance_report)
     except DcompError as error:
         error.args = (with_keys(str(error)),)
         raise
@@ -100,7 +109,15 @@ def run_job(
 class _Run:
     """One run, and the record of it, which is filled in as the run goes on."""
 
-    def __init__(self, job: Job, storage_options: StorageOptions, started: str) -> None:
+    def __init__(
+        self,
+        job: Job,
+        storage_options: StorageOptions,
+        started: str,
+        release: Sequence[str],
+        warned: list[str],
+    ) -> None:
+        self.release, self.warned, self.retired = release, warned, as_text(job.retire or ())
         self.job, self.storage_options = job, storage_options
         self.store, self.output = Store(job.store, storage_options), Output(job.output, storage_options)
         self.inputs = self._inputs()
@@ -116,7 +133,7 @@ class _Run:
             "started": started,
             "parameters": {},
             "side_files": {},
-            "packages": _package_versions(),
+            "packages": package_versions(),
             "steps": {},
             "seconds": {},
         }
@@ -140,8 +157,10 @@ class _Run:
             tell("would-remove", f"Would remove the rows of {source.url or 'a table'}.", url=source.url)
         for file in decision.fresh:
             tell("would-ingest", f"Would take in {file.url}.", url=file.url)
-        if manifest and decision.is_empty and self._is_published(manifest) and not force:
-            return self._outcome("unchanged")
+        if manifest:
+            quarantine = Quarantine(self.store, manifest, self.previous, self.release)
+            if decision.is_empty and self._is_published(quarantine) and not force:
+                return self._outcome("unchanged")
         steps = [step.folder for step in self.job.steps]
         tell("would-run", f"Would run {', '.join(steps)}, and publish to {self.output}.", steps=steps)
         return self._outcome("pending")
@@ -152,13 +171,15 @@ class _Run:
             manifest = self._ingest()
             note_output(self.store, self.output)
             self._catch_up(manifest)
-            if self._is_published(manifest) and not force:
+            quarantine = Quarantine(self.store, manifest, self.previous, self.release)
+            if self._is_published(quarantine) and not force:
+                if quarantine.held:
+                    warn(quarantine.advice())
                 # The last run may have been killed after it published, and before it tidied up.
                 self._tidy_up()
                 return self._outcome("unchanged")
-            sums = RunningScores(self.store, manifest, self.output, afresh=force)
             try:
-                self._make_results(manifest, sums, force, skip_gate, performance_report)
+                sums = self._make_results(quarantine, force, skip_gate, performance_report)
             finally:
                 erased = self._erase_if_overtaken(manifest)
         if erased:
@@ -168,33 +189,51 @@ class _Run:
         if won:
             sums.remove_the_rest()
         self._tidy_up()
-        return self._outcome("published" if won else "superseded")
+        return self._outcome("published", quarantine.newly_held) if won else self._outcome("superseded")
 
     def _make_results(
-        self, manifest: Manifest, sums: RunningScores, force: bool, skip_gate: bool, performance_report: bool
-    ) -> None:
-        folder = self.record["folder"]
+        self, quarantine: Quarantine, force: bool, skip_gate: bool, performance_report: bool
+    ) -> RunningScores:
+        folder, manifest = self.record["folder"], quarantine.manifest
+        sieve, answers = Sieve.of(manifest), partial(self._answers, quarantine)
+        gate = Gatekeeper(self.job, self.store, self.output, self.previous, quarantine, answers, folder)
         # This finds an output that cannot be written, or cannot publish, before any computing.
         self.output.save(self.record)
         report = f"{folder}/performance.html" if performance_report else None
-        with self._discarded_on_failure(Sieve.of(manifest)), performance_reported(self.output, report):
+        with self._discarded_on_failure(sieve), performance_reported(self.output, report):
             self.output.check_exclusive(f"{folder}/record.json", to_json(self.record), drafts=folder)
-            checks = self._check_rows(manifest)
-            if skip_gate or not _refusals(checks):
-                self._compute(manifest, sums, force)
-                checks |= self._check_accuracy(manifest)
+            checks = gate.before_the_steps()
+            self.record |= quarantine.facts()
+            if quarantine.held:
+                warn(quarantine.advice())
+            if not quarantine.rows_used:
+                names = name_some([each["name"] for each in quarantine.held.values()])
+                checks["batches"] = {"refusal": f"Every batch is in quarantine: {names}."}
+            sums = RunningScores(self.store, manifest, self.output, quarantine.ids, afresh=force)
+            if quarantine.rows_used and (skip_gate or not refusals(checks)):
+                self._compute(quarantine, sums, force)
+                checks |= gate.after_the_steps()
         files = self.output.files_of(self.record)
         if files.pop("record.json", None) is None and not self._erase_if_overtaken(manifest):
             raise DcompError(f"{self.output}/{folder} was removed while the run was under way. Run it again.")
         self.record |= {"status": "finished", "finished": _now(), "files": files}
-        self.record |= {"gate": checks} if checks else {}
-        if (refusal := " ".join(_refusals(checks))) and not skip_gate:
+        self.record |= {key: value for key, value in {"gate": checks, "best": gate.best}.items() if value}
+        self._note_warnings(sieve)
+        if (refusal := " ".join(refusals(checks))) and not (skip_gate and quarantine.rows_used):
             self.output.save(self.record | {"status": "refused", "error": refusal})
+            again = "`skip_gate=True`" if quarantine.rows_used else '`release="*"`'
             raise RefusedError(
                 f"Not published. {refusal} See {self.output}/{folder}. If that is as it should be, run the job "
-                "once with `skip_gate=True`."
+                f"once with {again}."
             )
         self.output.save(self.record)
+        return sums
+
+    def _note_warnings(self, sieve: Sieve) -> None:
+        if self.warned:
+            self.record["warnings"] = [
+                for_the_record(each, self.job, sieve, self.storage_options) for each in self.warned
+            ]
 
     def _catch_up(self, manifest: Manifest) -> None:
         """Take account of an erasure, or of a restore from a backup, since the last published run."""
@@ -232,25 +271,6 @@ class _Run:
         if self.job.keep_runs and (n_removed := remove_old_runs(self.output, self.job.keep_runs)):
             tell("note", f"Old runs removed: {n_removed:,}.")
 
-    def _check_rows(self, manifest: Manifest) -> dict[str, Any]:
-        found = self.job.gate and self.previous and check_rows(self.job.gate, self.previous, manifest)
-        return {"rows": found} if found else {}
-
-    def _check_accuracy(self, manifest: Manifest) -> dict[str, Any]:
-        gate, previous, checks = self.job.gate, self.previous, {}
-        if not (gate and gate.held_out and previous) or previous["status"] == ERASED:
-            return {}
-        published = self.output.files_of(previous)
-        for step in self.job.steps:
-            if step.run == "fit" and (name := f"{step.folder}/model.space") in published:
-                old, new = (
-                    f"{self.output.url}/{record['folder']}/{name}" for record in (previous, self.record)
-                )
-                checks[f"accuracy of {step.folder}"] = check_accuracy(
-                    gate, step.folder, (old, new), self._answers(step, manifest), previous, manifest
-                )
-        return checks
-
     def _ingest(self) -> Manifest:
         if not self.inputs:
             return self.store.require()
@@ -269,8 +289,10 @@ class _Run:
         tell("ingested", f"New files: {len(done.files_added):,}. New rows: {done.rows_added:,}.", **counts)
         return self.store.require()
 
-    def _is_published(self, manifest: Manifest) -> bool:
+    def _is_published(self, quarantine: Quarantine) -> bool:
         """Note the store's version in the record, and tell whether the latest results are of just this run."""
+        manifest = quarantine.manifest
+        self.record |= quarantine.facts()
         self.record["store"] = {
             "url": str(self.store),
             "id": manifest.store,
@@ -294,16 +316,27 @@ class _Run:
         parameters["exclude_raters"] = [
             each if sieve.hidden(str(each)) == str(each) else str(each) for each in self.job.exclude_raters
         ]
-        self.record["parameters"] = _hidden(parameters, sieve)
+        if self.retired:
+            parameters["retire"] = list(self.retired)
+        self.record["parameters"] = hidden(parameters, sieve)
         self.record["side_files"] = {
             sieve.hidden(url): digest for url, digest in self.side_files.hashes.items()
         }
 
-    def _answers(self, step: Step, manifest: Manifest) -> AnswerSource:
-        reading = self.job.reading_for(step, manifest.version, self.today, self.storage_options)
-        return AnswerSource((self.job.store,), reading)
+    def _answers(self, quarantine: Quarantine, step: Step) -> JobAnswers:
+        reading = self.job.reading_for(step, quarantine.manifest.version, self.today, self.storage_options)
+        return JobAnswers((self.job.store,), reading, quarantine.ids)
 
-    def _compute(self, manifest: Manifest, sums: RunningScores, force: bool) -> None:
+    def _warn_of_unknown_retired(self, manifest: Manifest) -> None:
+        items = ItemTable.read(self.store, manifest.items, manifest.next_code).to_index()
+        codes = codes_of(items, self.retired)
+        if unknown := [item for item, code in zip(self.retired, codes, strict=True) if code < 0]:
+            warn(f"`retire=` names items that the store does not have: {name_some(unknown)}.")
+
+    def _compute(self, quarantine: Quarantine, sums: RunningScores, force: bool) -> None:
+        manifest = quarantine.manifest
+        if self.retired:
+            self._warn_of_unknown_retired(manifest)
         made: dict[str, Made] = {}
         held_out, sieve = self.job.gate.held_out if self.job.gate else 0.0, Sieve.of(manifest)
         for step in self.job.steps:
@@ -312,8 +345,10 @@ class _Run:
             self.side_files.refresh(step.side_files)
             self._note_inputs(sieve)
             out = f"{self.output.url}/{self.record['folder']}/{step.folder}"
-            earlier, facts = (None, {}) if force else self._earlier_results(step, manifest, sieve)
-            turn = Turn(self._answers(step, manifest), out, made, earlier, facts, held_out, sums)
+            earlier, facts = (None, {}) if force else self._earlier_results(step, quarantine)
+            turn = Turn(
+                self._answers(quarantine, step), out, made, earlier, facts, held_out, sums, self.retired
+            )
             start = time.perf_counter()
             with explained("make the results in", out, self.storage_options):
                 facts = step.perform(turn)
@@ -326,30 +361,18 @@ class _Run:
                 seconds=seconds,
             )
 
-    def _earlier_results(
-        self, step: Step, manifest: Manifest, sieve: Sieve
-    ) -> tuple[str | None, dict[str, Any]]:
-        """The step's folder in the last published run, and its facts, if only new rows have come since.
-
-        A warm start from other results could keep the effect of answers that are no longer wanted.
-        """
-        previous, now = self.previous, self.record["parameters"]
-        if previous is None or not getattr(step, "warm_start", None) or not self._follows_previous():
-            return None, {}
-        version, before = previous["store"]["version"], previous["parameters"]
-        rows_kept = sum(source.rows for source in manifest.sources if source.version <= version)
-        keys = ("exclude_raters", "where", "cap_repeats", *["today"] * bool(step.last_days))
-        side_files = [sieve.hidden(url) for url in step.side_files if url and step.run == "train"]
-        usable = (
-            rows_kept == previous["store"]["rows"]
-            and all(before.get(key) == now.get(key) for key in keys)
-            and held_out_by(before) == held_out_by(now)
-            and _hidden(step.model_dump(mode="json", exclude_none=True), sieve) in before["steps"]
-            and all(previous["side_files"].get(url) == self.record["side_files"][url] for url in side_files)
+    def _earlier_results(self, step: Step, quarantine: Quarantine) -> tuple[str | None, dict[str, Any]]:
+        """The step's folder in the last published run, and its facts, if it may go on from there."""
+        previous = self.previous
+        if (
+            previous is not None
+            and getattr(step, "warm_start", None)
+            and self._follows_previous()
             and self.output.is_intact(previous)
-        )
-        folder = f"{self.output.url}/{previous['folder']}/{step.folder}"
-        return (folder, previous["steps"][step.folder]) if usable else (None, {})
+            and may_start_warm(step, self.record, previous, quarantine)
+        ):
+            return f"{self.output.url}/{previous['folder']}/{step.folder}", previous["steps"][step.folder]
+        return None, {}
 
     @contextlib.contextmanager
     def _timed(self, name: str) -> Iterator[None]:
@@ -366,11 +389,12 @@ class _Run:
             status = "failed" if isinstance(error, Exception) else "stopped"
             with contextlib.suppress(StorageError):
                 self.output.remove(self.output.sizes(self.record["folder"]))
-                cause = sieve.hidden(redact(with_keys(str(error)), self.storage_options))
+                cause = for_the_record(str(error), self.job, sieve, self.storage_options)
+                self._note_warnings(sieve)
                 self.output.save(self.record | {"status": status, "finished": _now(), "error": cause})
             raise
 
-    def _outcome(self, status: Status) -> Outcome:
+    def _outcome(self, status: Status, quarantined: tuple[str, ...] = ()) -> Outcome:
         latest = self.output.latest()
         if latest is None or latest["status"] == ERASED:
             if status == "superseded":
@@ -392,25 +416,8 @@ class _Run:
             folder=folder,
             store_version=version,
         )
-        return Outcome(status, folder, latest)
-
-
-def _refusals(checks: dict[str, Any]) -> list[str]:
-    return [facts["refusal"] for facts in checks.values() if "refusal" in facts]
-
-
-def _hidden(value: Any, sieve: Sieve) -> Any:
-    if isinstance(value, dict):
-        return {key: _hidden(each, sieve) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_hidden(each, sieve) for each in value]
-    return sieve.hidden(value) if isinstance(value, str) else value
+        return Outcome(status, folder, latest, quarantined)
 
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
-
-
-def _package_versions() -> dict[str, str]:
-    versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
-    return {"dcomp": dcomp.__version__, "python": platform.python_version(), **versions}

@@ -28,7 +28,7 @@ from dcomp.storage.shared import Shared
 from dcomp.store.folder import Folder
 from dcomp.store.items import ItemTable
 from dcomp.store.manifest import DataFile, Manifest
-from dcomp.store.opening import table_of
+from dcomp.store.opening import sources_among, table_of, without_sources
 from dcomp.store.outputs import erasure_mark
 from dcomp.store.rows import read_rows
 from dcomp.store.statistics import as_it_applies, may_meet
@@ -61,10 +61,13 @@ class Scored(NamedTuple):
 
 
 class RunningScores:
-    """The kept sums of one job. With `afresh`, none is trusted."""
+    """The kept sums of one job. They leave out the batches `without`. With `afresh`, none is trusted."""
 
-    def __init__(self, store: Store, manifest: Manifest, output: Output, *, afresh: bool) -> None:
+    def __init__(
+        self, store: Store, manifest: Manifest, output: Output, without: frozenset[str], *, afresh: bool
+    ) -> None:
         self.store, self.manifest, self.output, self.afresh = store, manifest, output, afresh
+        self.without = without
         self._needed: set[str] = set()
 
     def score(
@@ -78,13 +81,17 @@ class RunningScores:
         if reading.cap_repeats or not self._adds_up(scores, [*by, *(each.column for each in conditions)]):
             return None
         files = {
-            _digest(file.path, [as_it_applies(file.statistics, each) for each in conditions]): file
+            _digest(
+                file.path,
+                [as_it_applies(file.statistics, each) for each in conditions],
+                *sorted(sources_among([file], self.without)),
+            ): file
             for file in manifest.data
-            if may_meet(file.statistics, conditions)
+            if may_meet(file.statistics, conditions) and not self.without.issuperset(dict(file.runs))
         }
         if not files:
             return None
-        table = table_of(self.store, manifest)
+        table = table_of(self.store, manifest, without=self.without)
         items = ItemTable.read(self.store, manifest.items, manifest.next_code)
         by_ids = keys_from_ids(table.items) is not None
         schema = pa.schema(
@@ -101,11 +108,12 @@ class RunningScores:
             schema,
             tuple(by),
             tuple(conditions),
+            self.without,
         )
         total, files_read = self._total(recipe, files, _keys_by_code(table, items))
 
         positions = items.positions()
-        if reading.where and total.rows:
+        if (reading.where or self.without) and total.rows:
             table, positions = _with_used_items(table, positions, total.used)
         if not total.rows or by_ids != (keys_from_ids(table.items) is not None):
             return None
@@ -190,6 +198,7 @@ class _Recipe:
     schema: pa.Schema
     by: tuple[str, ...]
     conditions: tuple[Condition, ...]
+    without: frozenset[str]
 
     def load(self, name: str) -> Sums | None:
         try:
@@ -203,6 +212,7 @@ class _Recipe:
         if trusting and (kept := self.load(key)) and kept.depth.covers(depth):
             return kept.thinned(depth, self.kind, keys), set()
         block = read_rows(self.store, [file], self.kind, self.schema, self.n_codes)
+        block = without_sources(block, [file], sources_among([file], self.without))
         found, met = set[str](), np.ones(len(block), bool)
         for place, each in enumerate(self.conditions):
             met &= mask(each, block.carried[each.column], as_ids=each.column == RATER)

@@ -9,18 +9,23 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, get
 
 from pydantic import AfterValidator, Field, model_validator
 
-from dcomp.jobs.gate import OneSide
+from dcomp.io.writers import write_frame
+from dcomp.jobs.answers import JobAnswers
 from dcomp.jobs.keys import Address, Addresses, Column, Conditions, Count, Section
+from dcomp.jobs.retiring import active_neighbors, active_rows, prune, ranked_again
 from dcomp.scoring.scores_by_kind import check_names
 from dcomp.workflows.answers import AnswerSource
 
 if TYPE_CHECKING:
     from dcomp.jobs.running_scores import RunningScores
+    from dcomp.space.estimator import Space
 
 Facts = dict[str, Any]
 Format = Literal["csv", "tsv", "json", "jsonl", "parquet"]
 Via = Literal["answers", "space", "auto"]
 Seed = Annotated[int, Field(ge=0)]
+
+_ITEMS_OF_A_DIMENSION = 10
 
 
 class Made(NamedTuple):
@@ -43,21 +48,29 @@ class Turn:
         earlier_facts: what that run's record says of the step.
         held_out: the share of the questions that the gate keeps out of every fit.
         running_scores: the sums that the job keeps from run to run.
+        retired: the items that no result may list.
     """
 
-    answers: AnswerSource
+    answers: JobAnswers
     out: str
     made: dict[str, Made]
     earlier: str | None
     earlier_facts: Facts
     held_out: float
     running_scores: "RunningScores"
+    retired: tuple[str, ...]
 
     def side(self, *, held_out: bool) -> AnswerSource:
         """The answers to the questions that the gate holds out, or to the others."""
-        if not self.held_out:
-            return self.answers
-        return OneSide(self.answers.urls, self.answers.options, self.held_out, held_out)
+        return self.answers.but(share=self.held_out, held_out=held_out)
+
+    @property
+    def shown(self) -> AnswerSource:
+        """The answers to the questions that show no retired item."""
+        return self.answers.but(hidden=self.retired)
+
+    def write(self, frame: Any, name: str, **options: Any) -> None:
+        write_frame(frame, f"{self.out}/{name}", storage_options=self.answers.storage_options, **options)
 
     def all_made(self, kind: str) -> dict[str, str]:
         return {name: each.url for name, each in self.made.items() if each.kind == kind}
@@ -134,10 +147,11 @@ class Score(Step):
         out, kept = f"{turn.out}/scores.{self.format}", None
         if not self.exact_intervals and self.via in (None, "answers"):
             kept = turn.running_scores.score(self.folder, turn.answers.options, self.scores, self.groups)
-        if kept is None:
-            return {"rows": len(score(turn.answers, out=out, **self.options()))}
-        write_scores(kept.frame, out, turn.answers)
-        return {"rows": len(kept.frame), "files_read": kept.files_read}
+        scores = active_rows(
+            score(turn.answers, **self.options()) if kept is None else kept.frame, turn.retired
+        )
+        write_scores(scores, out, turn.answers)
+        return {"rows": len(scores)} | ({} if kept is None else {"files_read": kept.files_read})
 
 
 class Cluster(Step):
@@ -156,10 +170,14 @@ class Cluster(Step):
         return [self.init]
 
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.workflows.cluster import cluster
+        from dcomp.workflows.cluster import cluster, write_tree_folder
 
         turn.made[self.folder] = Made("tree", f"{turn.out}/tree.json", turn.answers)
-        return cluster(turn.answers, out=turn.out, **self.options()).summary
+        model, summary = cluster(turn.answers, out=turn.out, **self.options())
+        if not turn.retired:
+            return summary
+        prune(model, turn.retired)
+        return write_tree_folder(model, turn.out, storage_options=turn.answers.storage_options)
 
 
 class Train(Step):
@@ -226,6 +244,9 @@ class Predict(Step):
 
         options = self.options(model=self.model or turn.last_made("model"))
         predictions = predict(turn.answers, out=f"{turn.out}/predictions.{self.format}", **options)
+        if turn.retired:
+            predictions = active_rows(predictions, turn.retired)
+            turn.write(predictions, f"predictions.{self.format}")
         return {"rows": len(predictions), "unknown": int(predictions["label"].isna().sum())}
 
 
@@ -235,6 +256,7 @@ class Report(Step):
     title: str | None = None
     by: str | None = None
     via: Via | None = None
+    name_raters: bool | None = None
 
     @property
     def side_files(self) -> list[str | None]:
@@ -244,7 +266,7 @@ class Report(Step):
         from dcomp.workflows.report import report
 
         options = self.options(tree=turn.last_made("tree"), space=turn.space_of_these_answers())
-        report(turn.answers, out=f"{turn.out}/report.html", **options)
+        report(turn.shown, out=f"{turn.out}/report.html", rater_key=f"{turn.out}/rater-key.csv", **options)
         return {}
 
 
@@ -257,7 +279,9 @@ class Compare(Step):
     def perform(self, turn: Turn) -> Facts:
         from dcomp.workflows.compare import compare
 
-        found = compare(turn.answers, out=turn.out, **self.options(space=turn.space_of_these_answers()))
+        # The comparison lists every item of its space.
+        space = None if turn.retired else turn.space_of_these_answers()
+        found = compare(turn.shown, out=turn.out, **self.options(space=space))
         return {"differ": found.differ, "p_value": found.p_value}
 
 
@@ -277,20 +301,24 @@ class Fit(Step):
     def side_files(self) -> list[str | None]:
         return [*self.features]
 
+    def fit(self, answers: AnswerSource, url: str, earlier: str | None = None) -> "Space":
+        from dcomp.workflows.space import fit
+
+        return fit(answers, out=url, **self.options(warm_start=earlier))
+
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.workflows.export import export_file
-        from dcomp.workflows.space import fit, space_facts
+        from dcomp.workflows.space import dimension_table, space_facts
 
         url = f"{turn.out}/model.space"
         turn.made[self.folder] = Made("space", url, turn.answers)
         earlier = f"{turn.earlier}/model.space" if self.warm_start and turn.earlier else None
-        space = fit(turn.side(held_out=False), out=url, **self.options(warm_start=earlier))
-        export_file(
-            url,
-            turn.answers.side_options,
-            out=f"{turn.out}/coordinates.{self.format}",
-            dimensions=f"{turn.out}/dimensions.{self.format}" if self.nonnegative else None,
+        space = self.fit(turn.side(held_out=False), url, earlier)
+        turn.write(
+            active_rows(space.embedding_.rename_axis("item"), turn.retired), f"coordinates.{self.format}"
         )
+        if self.nonnegative:
+            top = active_rows(dimension_table(space, _ITEMS_OF_A_DIMENSION + len(turn.retired)), turn.retired)
+            turn.write(ranked_again(top, "dimension", _ITEMS_OF_A_DIMENSION), f"dimensions.{self.format}")
         return space_facts(space) | {"warm_start": earlier is not None}
 
 
@@ -313,10 +341,15 @@ class Similar(Step):
             raise ValueError("a similar step reads no answers. Give where and cap_repeats to the fit step.")
 
     def perform(self, turn: Turn) -> Facts:
+        from dcomp.space.estimator import Space
         from dcomp.workflows.space import similar
 
         options = self.options(space=self.space or turn.last_made("space"))
         found = similar(reading=turn.answers.side_options, out=f"{turn.out}/similar.{self.format}", **options)
+        if turn.retired:
+            space = Space.load(options["space"], storage_options=turn.answers.storage_options)
+            found = active_neighbors(space, found, turn.retired, self.top, self.min_answers)
+            turn.write(found, f"similar.{self.format}", id_columns=("item", "neighbor"))
         return {"rows": len(found)}
 
 
@@ -370,7 +403,6 @@ class Info(Step):
     exact: bool = False
 
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.io.writers import write_frame
         from dcomp.storage.files import write_whole
         from dcomp.workflows.info import info
 
@@ -379,7 +411,7 @@ class Info(Step):
         with write_whole(f"{turn.out}/info.json", storage_options) as file:
             file.write(json.dumps(facts, indent=2).encode() + b"\n")
         if found.raters is not None:
-            write_frame(found.raters.reset_index(), f"{turn.out}/raters.csv", storage_options=storage_options)
+            turn.write(found.raters.reset_index(), "raters.csv")
         return {"signal": facts["signal"]} if "signal" in facts else {}
 
 

@@ -13,11 +13,11 @@ spec:
     spec:
       backoffLimit: 3
       activeDeadlineSeconds: 21600
-      # Exit status 2 is a bad job file or bad input, which a retry cannot cure.
+      # A retry cannot cure a bad job file or bad input (2) or a refusal (3), and would hide a quarantine (4).
       podFailurePolicy:
         rules:
           - action: FailJob
-            onExitCodes: {containerName: dcomp, operator: In, values: [2]}
+            onExitCodes: {containerName: dcomp, operator: In, values: [2, 3, 4]}
       template:
         spec:
           restartPolicy: Never

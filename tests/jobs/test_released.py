@@ -1,4 +1,7 @@
-"""format_1/ holds a job file of the first release, with the store and the results that it made."""
+"""format_1/ holds a job file of the first release, with the store and the results that it made.
+
+second_release/ holds the same of the next release, after two nights of simulated answers.
+"""
 
 import json
 from pathlib import Path
@@ -8,17 +11,20 @@ import pandas as pd
 import pytest
 
 import dcomp
+from tests.jobs.test_gate import answers
 
 RELEASED = Path(__file__).with_name("format_1")
+SECOND = RELEASED.with_name("second_release")
 
 
 @pytest.fixture
-def memory():
+def memory(request):
     """The job's files, at the addresses that its record names."""
     fs = fsspec.filesystem("memory")
-    for path in RELEASED.rglob("*"):
+    folder = getattr(request, "param", RELEASED)
+    for path in folder.rglob("*"):
         if path.is_file():
-            fs.pipe_file(f"/released/{path.relative_to(RELEASED).as_posix()}", path.read_bytes())
+            fs.pipe_file(f"/released/{path.relative_to(folder).as_posix()}", path.read_bytes())
     yield fs
     fs.rm("/released", recursive=True)
 
@@ -27,6 +33,23 @@ def test_an_upgrade_starts_no_run(memory):
     outcome = dcomp.run_job(RELEASED / "job.toml")
     assert outcome.status == "unchanged"
     assert outcome.record == json.loads((RELEASED / "results/latest.json").read_text())
+
+
+@pytest.mark.parametrize("memory", [SECOND], indirect=True, ids=["second"])
+@pytest.mark.filterwarnings("ignore:In quarantine")
+def test_a_job_of_the_second_release_carries_on_with_its_sums_its_space_and_its_gate(memory):
+    outcome = dcomp.run_job(SECOND / "job.toml")
+    assert outcome.status == "unchanged"
+    assert outcome.record == json.loads((SECOND / "results/latest.json").read_text())
+    for day in (2, 3):
+        rows = answers(day, 300, swapped=day == 3).assign(rater="ann")
+        memory.pipe_file(f"/released/incoming/{day}.csv", rows.to_csv(index=False).encode())
+    outcome = dcomp.run_job(SECOND / "job.toml")
+    steps, gate = outcome.record["steps"], outcome.record["gate"]
+    assert (outcome.record["number"], outcome.quarantined) == (3, ("incoming/3.csv",))
+    assert (steps["score"]["files_read"], steps["fit"]["warm_start"]) == (1, True)
+    assert gate["rows"] == {"before": 1700, "deleted": 0, "now": 2000}
+    assert gate["accuracy of fit"]["earlier_answers"]["now"] > 0.8
 
 
 @pytest.mark.slow

@@ -4,11 +4,16 @@ import errno
 import json
 import os
 import shutil
+import warnings
 
 import pytest
 
 import dcomp
 from dcomp.jobs import steps
+from dcomp.jobs.job_file import read_job
+from dcomp.jobs.records import for_the_record
+from dcomp.store.folder import Folder
+from dcomp.store.sieve import Sieve
 from tests.jobs.nightly import SCORE, Nightly
 from tests.store.places import EVERYWHERE, triplets
 from tests.store.test_delete import ANN, BOB, GONE, ZOE, answers, delete, files_naming
@@ -87,6 +92,39 @@ def test_an_output_that_the_store_does_not_know_is_named_or_cleared_by_its_job(p
     assert delete(disk, f"rater={ZOE}", erase=True, outputs=[disk / "out"] * named).runs_removed == named
     assert published.run().status == "published"
     assert files_naming(disk, ZOE, "out") == []
+
+
+def test_latest_names_no_missing_file_at_any_moment_of_an_erasure(published, disk, monkeypatch):
+    remove, states = Folder._remove, set()
+
+    def remove_and_look(folder, name):
+        remove(folder, name)
+        for record in (json.loads(published.read("latest.json")), published.latest):
+            assert {f"{record['folder']}/{file}" for file in record["files"]} <= set(published.files)
+            states.add(record["status"])
+
+    monkeypatch.setattr(Folder, "_remove", remove_and_look)
+    assert delete(disk, f"rater={ZOE}", erase=True).runs_removed == 1
+    assert states == {"finished", "erased"}
+
+
+def test_a_record_has_the_warnings_even_if_the_caller_silences_them(published, disk):
+    published.write(BY_RATER, 'exclude_raters = ["nobody"]')
+    with warnings.catch_warnings(record=True, action="ignore") as shown:
+        noted = published.run().record["warnings"]
+    assert not shown
+    assert [each for each in noted if "nobody" in each]
+    with pytest.warns(dcomp.DcompWarning, match="nobody"):
+        published.run(force=True)
+
+
+def test_a_recorded_message_has_no_credential_and_only_the_end_of_a_path(published, disk):
+    job, sieve = read_job(published.file), Sieve.of(None)
+    message = for_the_record(
+        f"Skipped {disk / 'in/a.csv'} and s3://me:hunter22@bucket/b.csv", job, sieve, None
+    )
+    assert message.startswith("Skipped in/a.csv and ")
+    assert "hunter22" not in message
 
 
 def test_erasing_in_a_copy_leaves_the_originals_results(published, disk):

@@ -15,6 +15,7 @@ from dcomp.errors import DcompError, InputError
 
 # Kubernetes and Slurm follow SIGTERM with SIGKILL after 30 seconds, by default.
 _SECONDS_TO_CLEAN_UP = 20
+_REFUSED, _QUARANTINED = 3, 4
 
 
 @with_cluster_options
@@ -29,6 +30,10 @@ def command(
     skip_gate: Annotated[
         bool, typer.Option("--skip-gate", help="Publish even if the job's gate would refuse.")
     ] = False,
+    release: Annotated[
+        list[str] | None,
+        typer.Option(metavar="BATCH", help="Take a batch out of quarantine, by its name. May be repeated."),
+    ] = None,
     json_logs: Annotated[bool, typer.Option("--json-logs", help="Log one JSON object on each line.")] = False,
     performance_report: Annotated[
         bool, typer.Option("--performance-report", help="Add Dask's performance report to the results.")
@@ -47,11 +52,12 @@ def command(
                 # This import takes a while, and a SIGTERM during it should also end cleanly.
                 from dcomp.jobs.run import run_job
 
-                run_job(
+                outcome = run_job(
                     job,
                     dry_run=dry_run,
                     force=force,
                     skip_gate=skip_gate,
+                    release=release or (),
                     performance_report=performance_report or None,
                     **cluster,
                 )
@@ -63,7 +69,10 @@ def command(
             message = with_flags(redact(cause), context) if json_logs else f"Error: {redact(cause)}"
             logs.log.error("%s", message, extra={"event": event})
             interrupted = isinstance(error, _Stopped) and "SIGINT" in cause
-            raise typer.Exit(130 if interrupted else 2 if isinstance(error, InputError) else 1) from None
+            status = _REFUSED if event == "refused" else 2 if isinstance(error, InputError) else 1
+            raise typer.Exit(130 if interrupted else status) from None
+    if outcome.quarantined:
+        raise typer.Exit(_QUARANTINED)
 
 
 class _Stopped(KeyboardInterrupt):
