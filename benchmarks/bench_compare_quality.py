@@ -13,7 +13,7 @@ from benchmarks.simulated_raters import answers_of, frame_of, moved, personal, t
 from dcomp.differences.design import LEVEL, design_of
 from dcomp.differences.front import _tested
 from dcomp.space.fitting import refitted
-from dcomp.space.term_fitting import units_by
+from dcomp.space.terms.fitting import units_by
 
 N_ITEMS, N_RATERS, N_TRIALS, N_MOVED = 100, 40, 300, 5
 RUNS_OF_A_CLOUD = 50
@@ -70,7 +70,9 @@ def verdicts(study, by, n_runs, seed):
             settings = dcomp.Space().fit(table_of(frame_of(study(points, generator))))._model
         table = table_of(frame_of(study(points, generator)))
         units = units_by(table, by)
-        yield _tested(table, refitted(settings, table, number), units, design_of(units), 199, number)[0]
+        yield _tested(
+            table, refitted(settings, table, number).posterior, units, design_of(units), 199, number
+        )[0]
 
 
 NO_DIFFERENCE = {

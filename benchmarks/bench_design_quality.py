@@ -10,9 +10,10 @@ from sklearn.datasets import load_digits
 
 import dcomp
 from benchmarks.harness import Result, shared_data
-from dcomp.design.information import SHAPES, information
-from dcomp.design.informative import belief_about, candidates_for
+from dcomp.design.information import SHAPES, for_kernels, information
+from dcomp.design.informative import candidates_for
 from dcomp.oracles import Points
+from dcomp.space.estimator import posterior_of
 
 N_ITEMS, CHOSEN, BATCH = 200, 16_000, 1_000
 
@@ -151,9 +152,9 @@ def replay(seeds: range, count: int = 4000, batch: int = 500) -> Iterator[Result
         pool, questions = pool[first], questions[first]
         asked, space = np.arange(len(pool)) < 2 * batch, dcomp.Space(warm_start=True)
         while asked.sum() < count:
-            model = fitted(pool[asked], space)._model
-            belief, tries = belief_about(model, train.items)[0], candidates_for(model)
-            values = information(belief, SHAPES["triplet"], questions)
+            posterior = posterior_of(fitted(pool[asked], space))
+            given, tries = for_kernels(posterior.for_items(train.items)), candidates_for(posterior)
+            values = information(given, SHAPES["triplet"], questions)
             for anchor in random.permutation(np.resize(np.arange(len(train.items)), batch)):
                 left = random.permutation(np.flatnonzero(~asked & (questions[:, 0] == anchor)))[:tries]
                 asked[left[values[left].argmax()]] = True

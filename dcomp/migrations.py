@@ -21,10 +21,12 @@ from dcomp.errors import InputError
 
 Fields = dict[str, Any]
 
-#: Where a package, module or class that those releases pickled is today. The longest match counts.
-MOVED = {
-    "dcomp.space.oracle.Coordinates": "types.SimpleNamespace",
-}
+#: Each move of a package, module or class that those releases pickled, in the order in which they were made.
+#: While a module of `_NAMED_MODULES` exists, it must offer the classes that the pickles look for in it.
+MOVED = [
+    ("dcomp.space.oracle.Coordinates", "types.SimpleNamespace"),
+    ("dcomp.space.validation", "dcomp.space.fitting.validation"),
+]
 
 _NAMED_MODULES = {
     "dcomp.boosting": ("calibration", "estimator", "model", "state"),
@@ -141,13 +143,14 @@ class _FormerModules:
 
 
 def _moved(module: str, name: str) -> Any:
-    former = f"{module}.{name}"
-    matches = [start for start in MOVED if f"{former}.".startswith(f"{start}.")]
+    path = former = f"{module}.{name}"
+    for old, new in MOVED:
+        if f"{path}.".startswith(f"{old}."):
+            path = new + path.removeprefix(old)
     # Only classes, so that code which still imports anything else from here fails.
-    if not matches or not name[0].isupper():
+    if path == former or not name[0].isupper():
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
-    start = max(matches, key=len)
-    return pkgutil.resolve_name(MOVED[start] + former.removeprefix(start))
+    return pkgutil.resolve_name(path)
 
 
 def find_former_modules() -> None:

@@ -19,12 +19,12 @@ from dcomp.boosting.oracle_answers import OracleAnswers
 from dcomp.boosting.pair_index import build_index
 from dcomp.boosting.shards import gather_shards, most_rows, shard_count
 from dcomp.boosting.sort_keys import MAX_LABELLED_ITEMS, OWNER_SHIFT, training_keys
-from dcomp.boosting.space_answers import Places, SpaceAnswers
+from dcomp.boosting.space_answers import SpaceAnswers, digest_of
 from dcomp.errors import InputError, warn
 from dcomp.oracles.active import Active
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.tasks import compute, task
-from dcomp.space.estimator import Space
+from dcomp.space.estimator import Space, posterior_of
 from dcomp.storage.shared import Shared, keep
 from dcomp.table.cache import Cache, cache_parts
 from dcomp.table.comparisons import Comparisons
@@ -91,12 +91,12 @@ def indexed_in_space(
     space: Space, training: LabelledItems, validation: LabelledItems, seed: int
 ) -> IndexedAnswers:
     places, n_training = (
-        Places.of(space).take(np.append(training.codes, validation.codes)),
+        posterior_of(space).take(np.append(training.codes, validation.codes)),
         len(training.codes),
     )
     inferred = Shared(SpaceAnswers(places, n_training, seed))
     owners = np.arange(n_training, dtype=np.int32)
-    return IndexedAnswers(inferred.node(), owners, places.digest(), inferred, len(places.means))
+    return IndexedAnswers(inferred.node(), owners, digest_of(places), inferred, len(places.means))
 
 
 def _prepare_oracle(arguments: tuple[Any, ...]) -> OracleAnswers:

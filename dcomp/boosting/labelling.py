@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from dcomp.boosting.model import Model
 from dcomp.boosting.prediction import ItemScores, MergedClassifiers, ReasonsWanted, score_items
 from dcomp.boosting.scores import top_labels
-from dcomp.boosting.space_answers import Places, doubts
 from dcomp.errors import InputError, counted, name_some, warn
 from dcomp.oracles.active import where_asked
 from dcomp.oracles.base import Oracle
-from dcomp.space.estimator import Space
+from dcomp.space.estimator import Space, posterior_of
 from dcomp.space.features import all_items, feature_tables
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
@@ -97,7 +96,7 @@ def probabilities(model: Model, scored: Scored) -> NDArray[np.float64]:
         )
     source, own = scored.source, np.zeros(len(scored.items))
     if isinstance(source, Space):
-        own = doubts(source, Places.of(source).variances[codes_of(source.items, scored.items)])
+        own = posterior_of(source).for_items(scored.items).relative_variances
     found = model.calibration.probabilities(scored.sums.scores, own, model.multilabel)
     found[top_labels(scored.sums.scores, 1)[:, 0] < 0] = np.nan
     return found

@@ -10,11 +10,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.boosting.vectors import WIDTH, load, store
+from dcomp.runtime.arrays import Floats
 from dcomp.runtime.hashing import draw
 from dcomp.runtime.jit import kernel
-
-Floats = NDArray[np.float32]
+from dcomp.runtime.lanes import DOUBLE_LANES, load, store
 
 GROUP = 8  # planes whose sides make one byte
 
@@ -67,7 +66,6 @@ def sum_votes(points: Floats, planes: Floats, votes: NDArray[np.float64]) -> NDA
     A group of planes has 256 combinations of sides. Their sums are tabled, and a point adds just one.
     """
     n_points, n_labels = points.shape[1], votes.shape[2]
-    n_tiles = n_labels // WIDTH
     scores, sums = np.zeros((n_points, n_labels)), np.zeros((1 << GROUP, n_labels))
     margins, sides = np.empty(n_points, np.float32), np.empty(n_points, np.int32)
     for start in range(0, len(planes), GROUP):
@@ -77,17 +75,17 @@ def sum_votes(points: Floats, planes: Floats, votes: NDArray[np.float64]) -> NDA
             flag = np.int32(1 << bit)
             for at in range(n_points):
                 sides[at] |= flag if margins[at] < 0 else np.int32(0)
-            for tile in range(n_tiles):
-                first = load(votes, 2 * (start + bit) * n_tiles + tile)
-                second = load(votes, (2 * (start + bit) + 1) * n_tiles + tile)
-                for row in range(tile, flag * n_tiles, n_tiles):
-                    before = load(sums, row)
-                    store(sums, row, before + first)
-                    store(sums, row + flag * n_tiles, before + second)
-        for tile in range(n_tiles):
+            for label in range(0, n_labels, DOUBLE_LANES):
+                first = load(votes, 2 * (start + bit) * n_labels + label)
+                second = load(votes, (2 * (start + bit) + 1) * n_labels + label)
+                for cell in range(label, flag * n_labels, n_labels):
+                    before = load(sums, cell)
+                    store(sums, cell, before + first)
+                    store(sums, cell + flag * n_labels, before + second)
+        for label in range(0, n_labels, DOUBLE_LANES):
             for at in range(n_points):
-                row = at * n_tiles + tile
-                store(scores, row, load(scores, row) + load(sums, sides[at] * n_tiles + tile))
+                cell = at * n_labels + label
+                store(scores, cell, load(scores, cell) + load(sums, sides[at] * n_labels + label))
     return scores
 
 

@@ -16,18 +16,19 @@ from numpy.typing import NDArray
 
 from dcomp.boosting.oracle_answers import OracleAnswers
 from dcomp.boosting.pair_answers import PairAnswers
-from dcomp.boosting.planes import Floats, first_that_hold, sum_votes
+from dcomp.boosting.planes import first_that_hold, sum_votes
 from dcomp.boosting.scores import add_votes, keep_heaviest, top_labels
 from dcomp.boosting.shards import gather_shards, shard_count
 from dcomp.boosting.sort_keys import ANCHOR_BITS, ANCHOR_SHIFT, SortKeys, majorities, prediction_keys
-from dcomp.boosting.space_answers import Places, is_placed
+from dcomp.boosting.space_answers import planes_of
 from dcomp.boosting.state import Rounds
-from dcomp.boosting.vectors import WIDTH
 from dcomp.errors import warn
 from dcomp.oracles.base import Oracle
+from dcomp.runtime.arrays import Floats
+from dcomp.runtime.lanes import DOUBLE_LANES
 from dcomp.runtime.resources import thread_count
 from dcomp.runtime.tasks import compute, task
-from dcomp.space.estimator import Space
+from dcomp.space.estimator import Space, posterior_of
 from dcomp.storage.shared import Shared
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
@@ -112,13 +113,15 @@ def score_items(
 ) -> ItemScores:
     """Score the items with these codes. A code may be repeated, or be -1 for an item without answers."""
     if isinstance(source, Space):
-        codes = np.where(is_placed(source)[codes], codes, np.int32(-1))
+        codes = np.where(posterior_of(source).placed[codes], codes, np.int32(-1))
     wanted, rows = np.unique(np.append(codes, np.int32(-1)), return_inverse=True)
     scored = ItemScores.blank(len(wanted), classifiers, reasons)
     wanted = wanted[1:]
     if isinstance(source, Space):
-        located = Places.of(source)
-        found = score_places(located.means[wanted], located.planes(classifiers.pairs), classifiers, reasons)
+        located = posterior_of(source)
+        found = score_places(
+            located.means[wanted], planes_of(located, classifiers.pairs), classifiers, reasons
+        )
         for whole, values in zip(scored, found, strict=True):
             whole[1:] = values
     elif len(wanted) and len(classifiers.pairs):
@@ -159,7 +162,7 @@ def _task_count(n_items: int) -> int:
 def _score_points(means: Floats, shared: tuple[Floats, MergedClassifiers, ReasonsWanted]) -> ItemScores:
     planes, classifiers, reasons = shared
     scored, n_labels = ItemScores.blank(len(means), classifiers, reasons), classifiers.votes.shape[2]
-    votes = np.pad(classifiers.votes, [(0, 0), (0, 0), (0, -n_labels % WIDTH)])
+    votes = np.pad(classifiers.votes, [(0, 0), (0, 0), (0, -n_labels % DOUBLE_LANES)])
     for start in range(0, len(means), _POINTS_AT_ONCE):
         part = slice(start, start + _POINTS_AT_ONCE)
         scored.scores[part] = sum_votes(np.ascontiguousarray(means[part].T), planes, votes)[:, :n_labels]

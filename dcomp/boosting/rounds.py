@@ -5,7 +5,7 @@ abstention is a vote of zero, so only the answering items change; and a vote dep
 only relative to their sum. So the kernel touches those items alone, keeps the sum in `total`, and
 divides now and then.
 
-Weights are held as y w in an array of (tile, item, lane), where label = tile WIDTH + lane. Each is
+Weights are held as y w in an array of (tile, item, lane), where label = tile DOUBLE_LANES + lane. Each is
 `scale` times exp(-y score). That gives two figures for free: the mean of exp(-y score), which is
 the product of the normalisers; and the Hamming loss, since a score is wrong exactly where its
 weight is at least `scale`.
@@ -18,8 +18,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.boosting.vectors import WIDTH, by_sign, count_larger, every, if_greater, load, store
 from dcomp.runtime.jit import kernel
+from dcomp.runtime.lanes import DOUBLE_LANES, by_sign, count_larger, if_greater, load, spread_double, store
 
 # An easy item's weight would sink to zero and never return. Rescaling lifts it to this floor, far below
 # what a sum can feel, and comes before any weight can fall by a further factor of exp(LONGEST_FALL).
@@ -47,7 +47,7 @@ def rescale(
     summed = np.zeros(n_items)
     for label in range(n_labels):
         for item in range(n_items):
-            summed[item] += abs(weights[label // WIDTH, item, label % WIDTH])
+            summed[item] += abs(weights[label // DOUBLE_LANES, item, label % DOUBLE_LANES])
     total = 0.0
     for item in range(n_items):
         total += summed[item]
@@ -58,9 +58,11 @@ def rescale(
     mistakes = 0
     for label in range(n_labels):
         for item in range(n_items):
-            weight = weights[label // WIDTH, item, label % WIDTH] * factor
+            weight = weights[label // DOUBLE_LANES, item, label % DOUBLE_LANES] * factor
             if weight:  # A trial holds an item out by a weight of zero.
-                weights[label // WIDTH, item, label % WIDTH] = math.copysign(max(abs(weight), FLOOR), weight)
+                weights[label // DOUBLE_LANES, item, label % DOUBLE_LANES] = math.copysign(
+                    max(abs(weight), FLOOR), weight
+                )
             mistakes += abs(weight) > wrong_above
     accumulators[MISTAKES] = mistakes
     for item in range(n_items):
@@ -88,12 +90,12 @@ def run_rounds(
     n_tiles, n_items, _ = weights.shape
     n_rounds, _, n_labels = votes.shape
     log_size = math.log(n_items * n_labels)
-    having, lacking = np.zeros((2, n_tiles * WIDTH)), np.zeros((2, n_tiles * WIDTH))
-    factors = np.ones((2, n_tiles * WIDTH))
-    wrong_counts = np.zeros((2, n_tiles * WIDTH), np.int64)
+    having, lacking = np.zeros((2, n_tiles * DOUBLE_LANES)), np.zeros((2, n_tiles * DOUBLE_LANES))
+    factors = np.ones((2, n_tiles * DOUBLE_LANES))
+    wrong_counts = np.zeros((2, n_tiles * DOUBLE_LANES), np.int64)
     ends = np.zeros(2, np.int64)
-    zero = every(0.0)
-    wrong_above = every(_wrong_above(accumulators[LOG_SCALE]))
+    zero = spread_double(0.0)
+    wrong_above = spread_double(_wrong_above(accumulators[LOG_SCALE]))
 
     for t in range(n_rounds):
         for side in range(2):
@@ -104,11 +106,11 @@ def run_rounds(
             for tile in range(n_tiles):
                 plus, minus = zero, zero
                 for at in range(np.uint64(start), np.uint64(end)):
-                    signed = load(weights, tile * n_items + anchors[at])
+                    signed = load(weights, (tile * n_items + anchors[at]) * DOUBLE_LANES)
                     plus = plus + if_greater(signed, zero, signed, zero)
                     minus = minus - if_greater(zero, signed, signed, zero)
-                store(having, side * n_tiles + tile, plus)
-                store(lacking, side * n_tiles + tile, minus)
+                store(having, (side * n_tiles + tile) * DOUBLE_LANES, plus)
+                store(lacking, (side * n_tiles + tile) * DOUBLE_LANES, minus)
 
         smoothing = accumulators[TOTAL] / n_items
         alpha = 0.0
@@ -137,17 +139,18 @@ def run_rounds(
                 total += having[side, label] * (factors[0, label] - 1)
                 total += lacking[side, label] * (factors[1, label] - 1)
             for tile in range(n_tiles):
-                if_having, if_lacking = load(factors, tile), load(factors, n_tiles + tile)
+                first, second = tile * DOUBLE_LANES, (n_tiles + tile) * DOUBLE_LANES
+                if_having, if_lacking = load(factors, first), load(factors, second)
                 before, after = zero, zero
                 for at in range(np.uint64(offsets[2 * t + side]), np.uint64(ends[side])):
-                    row = tile * n_items + anchors[at]
-                    old = load(weights, row)
+                    cell = (tile * n_items + anchors[at]) * DOUBLE_LANES
+                    old = load(weights, cell)
                     new = old * by_sign(old, if_having, if_lacking)
-                    store(weights, row, new)
+                    store(weights, cell, new)
                     before = count_larger(before, old, wrong_above)
                     after = count_larger(after, new, wrong_above)
-                store(wrong_counts, tile, before)
-                store(wrong_counts, n_tiles + tile, after)
+                store(wrong_counts, first, before)
+                store(wrong_counts, second, after)
             for label in range(n_labels):
                 mistakes += wrong_counts[1, label] - wrong_counts[0, label]
 
@@ -155,6 +158,6 @@ def run_rounds(
         accumulators[FALL] += largest
         if total < RESCALE_BELOW or accumulators[FALL] > LONGEST_FALL:
             rescale(weights, n_labels, accumulators)
-            wrong_above = every(_wrong_above(accumulators[LOG_SCALE]))
+            wrong_above = spread_double(_wrong_above(accumulators[LOG_SCALE]))
         history[t, 0] = accumulators[MISTAKES] / (n_items * n_labels)
         history[t, 1] = math.log(accumulators[TOTAL]) - accumulators[LOG_SCALE] - log_size

@@ -12,10 +12,10 @@ import pandas as pd
 from dcomp.boosting.checkpoint import Checkpoint
 from dcomp.boosting.class_labels import LabelledItems, lots
 from dcomp.boosting.model import Inference, Model
-from dcomp.boosting.space_answers import Places, is_placed
+from dcomp.boosting.space_answers import digest_of
 from dcomp.errors import InputError
 from dcomp.runtime.tasks import compute, tree_reduce
-from dcomp.space.estimator import Space
+from dcomp.space.estimator import Space, model_of, posterior_of
 from dcomp.space.features import feature_tables
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
@@ -40,7 +40,7 @@ def inference_from(
     A classifier is handed on to label items, so its space names no raters.
     """
     earlier = previous.inference if previous else None
-    digest = Places.of(source).digest() if isinstance(source, Space) else _digest(source, features)
+    digest = digest_of(posterior_of(source)) if isinstance(source, Space) else _digest(source, features)
     if earlier and earlier.digest == digest:
         return Inference(earlier.space.without_raters(), labelled, digest)
     if checkpoint and checkpoint.found:
@@ -48,7 +48,7 @@ def inference_from(
     if isinstance(source, Space):
         return Inference(source.without_raters(), labelled, digest)
     space = copy.copy(earlier.space).set_params(warm_start=True) if earlier else Space(random_state=seed)
-    if earlier and earlier.space._model.regression is not None and features is None:
+    if earlier and model_of(earlier.space).regression is not None and features is None:
         raise InputError("The model to go on from was trained with features. Pass `features=` again.")
     saved = checkpoint.for_space if checkpoint and space.random_state is not None else {}
     return Inference(space.fit(source, features, **saved).without_raters(), labelled, digest)
@@ -57,7 +57,7 @@ def inference_from(
 def boosted(training: LabelledItems, space: Space, previous: Model | None, seed: int) -> LabelledItems:
     """The training items that the rounds use, with the space's codes: those that it places, or a sample of them."""
     training = training.coded_by(space.items)
-    placed = is_placed(space)[training.codes]
+    placed = posterior_of(space).placed[training.codes]
     if not placed.any():
         placed[:] = True  # The space found nothing, and every classifier will abstain.
     order = np.flatnonzero(placed)[np.argsort(lots(training.items[placed], seed), kind="stable")]

@@ -11,10 +11,11 @@ from dcomp.boosting.indexing import indexed_in_space
 from dcomp.boosting.model import Model
 from dcomp.boosting.prediction import MergedClassifiers, ReasonsWanted, score_places
 from dcomp.boosting.run import Run
-from dcomp.boosting.space_answers import Places, doubts, normal_noise
+from dcomp.boosting.space_answers import normal_noise, planes_of
 from dcomp.boosting.trial import HeldOut, folds, trial_rounds
-from dcomp.space.estimator import Space
-from dcomp.space.state import PLAIN
+from dcomp.runtime.arrays import Floats
+from dcomp.space.estimator import Space, posterior_of
+from dcomp.space.posterior import Posterior
 
 # The variances of the errors that held-out items are given, as multiples of the space's mean variance.
 _ERRORS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -31,7 +32,7 @@ class SpaceTrial:
     space: Space
     levels: list[HeldOut]
     doubts: list[float]
-    yardstick: Places
+    yardstick: Floats
 
     @property
     def held_out(self) -> HeldOut:
@@ -39,18 +40,18 @@ class SpaceTrial:
 
     @classmethod
     def of(cls, run: Run, space: Space) -> SpaceTrial:
-        training, seed, everyone = run.training, run.settings.seed, Places.of(space)
+        training, seed, everyone = run.training, run.settings.seed, posterior_of(space)
         parts = folds(training, seed)
         judged = [part[:: len(part) // _MOST_JUDGED + 1] for part in parts]
         copies = -(-_FEWEST_BLURRED // sum(map(len, judged)))
-        versions = [_versions(space, everyone.take(training.codes[part]), copies, seed) for part in judged]
-        yardstick = _joined([each[1] for each in versions])
+        versions = [_versions(everyone.take(training.codes[part]), copies, seed) for part in judged]
+        yardstick = np.vstack([each[1].means for each in versions])
         scores = []
         for part, places in zip(parts, versions, strict=True):
             rest = training.take(np.setdiff1d(np.arange(len(training.codes)), part))
             short = Run(space, rest, rest.take(part[:0]), run.settings, trial_rounds(run, len(parts)), None)
             model = short.fit(indexed_in_space(space, rest, short.validation, seed), title="Validating")
-            unit, *found = _scores(model, space, [yardstick, *places])
+            unit, *found = _scores(model, everyone, [yardstick, *(each.means for each in places)])
             scores.append([each / (spread(unit) or 1) for each in found])
 
         levels, own_doubts = [], []
@@ -59,12 +60,12 @@ class SpaceTrial:
             stacked = np.vstack([each[level] for each in scores])
             levels.append(HeldOut(training.codes[rows], stacked, training.truth[rows], training.multilabel))
             own_doubts.append(
-                float(doubts(space, _joined([each[level] for each in versions]).variances).mean())
+                float(np.concatenate([each[level].relative_variances for each in versions]).mean())
             )
         return cls(space, levels, own_doubts, yardstick)
 
     def calibrated(self, model: Model) -> Model:
-        unit = spread(_scores(model, self.space, [self.yardstick])[0]) or 1
+        unit = spread(_scores(model, posterior_of(self.space), [self.yardstick])[0]) or 1
         lines = [fit_line(level.scores, level.truth, level.multilabel) for level in self.levels]
         # More doubt never warrants more certainty.
         slopes = np.minimum.accumulate([line.slope / unit for line in lines]).tolist()
@@ -76,26 +77,22 @@ class SpaceTrial:
         )
 
 
-def _versions(space: Space, places: Places, copies: int, seed: int) -> list[Places]:
+def _versions(places: Posterior, copies: int, seed: int) -> list[Posterior]:
     """The places, and where copies of the items would lie if they were seen with each of the errors."""
-    centre, prior = space._model.centre, space._model.spreads[PLAIN].astype(np.float32)
-    means, variances = (np.tile(each, (copies, 1)) for each in (places.means, places.variances))
+    centre, prior = places.centre, places.prior_variances.astype(np.float32)
+    copied = places.take(np.tile(np.arange(len(places.means)), copies))
+    means, variances = copied.means, copied.variances
     noise = normal_noise(seed, means.size).reshape(means.shape)
     versions = [places]
     for error in _ERRORS:
         kept = prior / (prior + np.float32(error * prior.sum() / max(len(prior), 1)))
         seen = centre + kept * (means - centre) + np.sqrt(kept * (1 - kept) * prior) * noise
-        versions.append(Places(seen, kept * variances + (1 - kept) * prior, places.dot))
+        versions.append(replace(copied, means=seen, variances=kept * variances + (1 - kept) * prior))
     return versions
 
 
-def _joined(parts: list[Places]) -> Places:
-    means, variances, dots = zip(*parts, strict=True)
-    return Places(np.vstack(means), np.vstack(variances), dots[0])
-
-
-def _scores(model: Model, space: Space, groups: list[Places]) -> list[np.ndarray]:
-    classifiers = MergedClassifiers.of(model.rounds, model.best_round, model.items, space.items)
-    planes = Places.of(space).planes(classifiers.pairs)
-    scores = score_places(_joined(groups).means, planes, classifiers, ReasonsWanted()).scores
-    return np.split(scores, np.cumsum([len(group.means) for group in groups])[:-1])
+def _scores(model: Model, posterior: Posterior, groups: list[Floats]) -> list[np.ndarray]:
+    classifiers = MergedClassifiers.of(model.rounds, model.best_round, model.items, posterior.items)
+    planes = planes_of(posterior, classifiers.pairs)
+    scores = score_places(np.vstack(groups), planes, classifiers, ReasonsWanted()).scores
+    return np.split(scores, np.cumsum([len(group) for group in groups])[:-1])

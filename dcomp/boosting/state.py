@@ -13,7 +13,8 @@ from dcomp.boosting.pair_answers import PairAnswers
 from dcomp.boosting.pair_sampling import batch_end, draw_pairs
 from dcomp.boosting.rounds import FLOOR, LOG_SCALE, N_ACCUMULATORS, rescale, run_rounds
 from dcomp.boosting.scores import add_votes, top_labels
-from dcomp.boosting.vectors import WIDTH, aligned_copy
+from dcomp.runtime.arrays import aligned_copy
+from dcomp.runtime.lanes import DOUBLE_LANES
 
 
 @dataclass(frozen=True)
@@ -107,8 +108,8 @@ class AnsweredPairs(NamedTuple):
 
 def tiled(signed: NDArray[np.float64]) -> NDArray[np.float64]:
     """Lay weights by item and label out as the kernel holds them."""
-    padded = np.pad(signed, [(0, 0), (0, -signed.shape[1] % WIDTH)])
-    return np.ascontiguousarray(padded.reshape(len(signed), -1, WIDTH).transpose(1, 0, 2))
+    padded = np.pad(signed, [(0, 0), (0, -signed.shape[1] % DOUBLE_LANES)])
+    return np.ascontiguousarray(padded.reshape(len(signed), -1, DOUBLE_LANES).transpose(1, 0, 2))
 
 
 def untiled(weights: NDArray[np.float64], n_labels: int) -> NDArray[np.float64]:

@@ -17,7 +17,6 @@ from dcomp.boosting.run import Run
 from dcomp.boosting.scores import top_labels
 from dcomp.boosting.shards import most_rows
 from dcomp.boosting.sort_keys import MAX_LABELLED_ITEMS
-from dcomp.boosting.space_answers import is_placed
 from dcomp.boosting.space_source import boosted, inference_from
 from dcomp.boosting.space_trial import SpaceTrial
 from dcomp.boosting.trial import AnswersTrial, HeldOut
@@ -25,7 +24,7 @@ from dcomp.errors import InputError, arguments, counted, warn
 from dcomp.evidence.cautions import warn_of_doubts
 from dcomp.evidence.via import Way
 from dcomp.oracles.active import Active, where_asked
-from dcomp.space.estimator import Space
+from dcomp.space.estimator import Space, posterior_of
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
 from dcomp.table.repeats import warn_of_repeats
@@ -189,7 +188,7 @@ class Training:
         if not space.found_signal_:
             warn("The space found nothing in the answers, so the model will leave every item unknown.")
         else:
-            _warn_if_many(~is_placed(space)[others], "They have neither answers nor features.")
+            _warn_if_many(~posterior_of(space).placed[others], "They have neither answers nor features.")
             _warn_if_useless(trial.held_out)
         return Trained(model, way)
 

@@ -12,9 +12,10 @@ _TOP_ITEMS = 6
 
 def show_space(space: "Space") -> None:
     """What was chosen, how well it predicts, and the meaning of non-negative dimensions."""
+    from dcomp.space.estimator import facts_of
     from dcomp.workflows.space import dimension_table
 
-    for name, value in space._facts().items():
+    for name, value in facts_of(space).items():
         say(f"{name:<20}{value}")
     if space.found_signal_ and "stability" in space.dimensions_:
         rows = [

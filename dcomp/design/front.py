@@ -94,8 +94,9 @@ def ask(
         parts.append(Part(goal, *race.questions(n_chosen, random)))
     elif space is not None and n_chosen:
         from dcomp.design.informative import informative
+        from dcomp.space.estimator import posterior_of
 
-        parts.append(Part(CHOSEN, informative(space._model, study.items, n_chosen, ledger)))
+        parts.append(Part(CHOSEN, informative(posterior_of(space), study.items, n_chosen, ledger)))
     trials = trial_list(study.kind, study.ids, parts, names, budget.catch, goal in RACES, random)
     if goal in RACES:
         trials.attrs["standing"] = _standing(study, goal, race)

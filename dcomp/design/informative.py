@@ -4,18 +4,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.design.information import SHAPES, Belief, Codes, best_of_random
+from dcomp.design.information import SHAPES, best_of_random, for_kernels
 from dcomp.design.ledger import Ledger, Slots
 from dcomp.design.questions import Questions, Random, width
 from dcomp.design.shares import levelled
 from dcomp.errors import counted, warn
 from dcomp.runtime.tasks import compute, task
-from dcomp.space.features import all_items
-from dcomp.space.model import Model
-from dcomp.space.placing import with_items
+from dcomp.space.posterior import Posterior
 from dcomp.storage.shared import Shared
-from dcomp.table.block import frozen
-from dcomp.table.ids import codes_of
+from dcomp.table.block import Codes, frozen
 
 _FEWEST_CANDIDATES, _MOST_CANDIDATES, _CANDIDATES_IN_FULL_DOUBT = 10, 150, 4
 # For later attempts. Where the best questions have all been asked, a wide search would only find them again.
@@ -24,30 +21,21 @@ _SLOTS_A_TASK = 4096
 _SHARE_OF_USUAL = 0.5
 
 
-def belief_about(model: Model, items: pd.Index) -> tuple[Belief, NDArray[np.float64]]:
-    """The posterior of these items, and the answers about each. One that the model lacks is at its prior."""
-    model = with_items(model, all_items([model.items, items]), [])
-    rows, link = codes_of(model.items, items), model.link
-    means, variances = (np.asarray(each[rows], np.float32) for each in (model.means, model.variances))
-    gain = float(link.gain * link.sharpness)
-    belief = Belief(means, variances, bool(link.dot), gain, float(link.power), model.lapse)
-    return belief, model.counts[rows, 0]
-
-
-def candidates_for(model: Model) -> int:
+def candidates_for(posterior: Posterior) -> int:
     """How many random questions compete for each place, by the doubt about the least known dimension.
 
     A space that barely knows one of its dimensions most likely lacks others. Its very closest calls are then close
     only in its own eyes, and teach less than questions that are chosen with a lighter hand.
     """
-    answered = model.counts[:, 0] > 0
-    blur = np.median(model.variances[answered], axis=0)
-    doubt = (blur / (blur + model.means[answered].var(axis=0))).max(initial=1e-9)
+    answered = posterior.answers > 0
+    blur = np.median(posterior.variances[answered], axis=0)
+    doubt = (blur / (blur + posterior.means[answered].var(axis=0))).max(initial=1e-9)
     return int(np.clip(_CANDIDATES_IN_FULL_DOUBT / doubt, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
 
 
-def informative(model: Model, items: pd.Index, count: int, ledger: Ledger) -> Questions:
-    belief, answers = belief_about(model, items)
+def informative(posterior: Posterior, items: pd.Index, count: int, ledger: Ledger) -> Questions:
+    asked_about = posterior.for_items(items)
+    answers = asked_about.answers
     focus = _turns(answers, count, width(ledger.kind), ledger.random)
     if unreached := int((answers == 0).sum() - len(np.unique(focus[answers[focus] == 0]))):
         warn(
@@ -56,7 +44,7 @@ def informative(model: Model, items: pd.Index, count: int, ledger: Ledger) -> Qu
     # A new item is placed best by items whose own place is known.
     partners = np.flatnonzero(answers > 0)
     partners = partners if len(partners) >= max(len(items) / 4, 4) else np.arange(len(items))
-    shared, n_candidates = Shared((belief, partners.astype(np.int32))), candidates_for(model)
+    shared, n_candidates = Shared((asked_about, partners.astype(np.int32))), candidates_for(posterior)
 
     def propose(slots: Slots, attempt: int) -> Questions:
         tries = min(n_candidates, _MOST_BY_ATTEMPT[attempt])
@@ -83,11 +71,8 @@ def _turns(answers: NDArray[np.float64], count: int, items_a_question: int, rand
 
 
 def _best(
-    shared: tuple[Belief, Codes], focus: Codes, start: int, shape: int, n_candidates: int, seed: int
+    shared: tuple[Posterior, Codes], focus: Codes, start: int, shape: int, n_candidates: int, seed: int
 ) -> Questions:
-    belief, partners = shared
-    # Copies that arrive from another process may be read-only, and numba would compile again for them.
-    means, variances = (np.require(each, requirements="W") for each in (belief.means, belief.variances))
+    posterior, partners = shared
     focus, partners = (frozen(each, np.int32) for each in (focus, partners))
-    belief = belief._replace(means=means, variances=variances)
-    return best_of_random(belief, shape, focus, partners, n_candidates, seed, start)
+    return best_of_random(for_kernels(posterior), shape, focus, partners, n_candidates, seed, start)

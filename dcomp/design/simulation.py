@@ -4,6 +4,7 @@ Items are Gaussian points. A rater picks by a softmax over the distances, so clo
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,20 +12,18 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 from dcomp.design.questions import Questions, uniform
+from dcomp.runtime.arrays import Doubles
 from dcomp.runtime.tasks import compute, task
-from dcomp.space.descent import precision_limits
-from dcomp.space.likelihood import choices_of
-from dcomp.space.search import first_width
-from dcomp.space.stages import Stage, advance
-from dcomp.space.state import Context, random_state
+from dcomp.space.fitting import (
+    fit_arrays,
+    simulation_recipe,
+)
 from dcomp.table.questions import picked_first
-
-Doubles = NDArray[np.float64]
 
 ANSWERS_AN_ITEM = 5 * 2 ** np.arange(9)
 # Accuracy depends on the answers for each item, and hardly on the number of items.
 MOST_SIMULATED_ITEMS = 150
-_FRESH_QUESTIONS, _STEPS, _PRIOR_WEIGHT = 10_000, 400, 0.67
+_FRESH_QUESTIONS = 10_000
 _PAIRS = {"triplet": [(0, 1), (0, 2)], "quadruplet": [(0, 1), (2, 3)]}
 
 
@@ -57,8 +56,12 @@ def _accuracy(
     asked = uniform(kind, n_items, answers_an_item * n_items, random)
     noisy = sharpness * _appeal(points, kind, asked)
     picked = (noisy + random.gumbel(size=noisy.shape)).argmax(axis=0).astype(np.int8)
-    fitted = _fit(kind, np.column_stack(picked_first(list(asked.T), picked, kind)), n_items, dimensions, seed)
-    predicted = _appeal(fitted, kind, fresh).argmax(axis=0)
+    rows, recipe = (
+        np.column_stack(picked_first(list(asked.T), picked, kind)),
+        partial(simulation_recipe, dimensions),
+    )
+    fitted = fit_arrays(recipe, kind, n_items, rows, np.ones(len(rows), np.float32), seed=seed)
+    predicted = _appeal(fitted.means, kind, fresh).argmax(axis=0)
     return float(softmax(sharpness * appeal, axis=0)[predicted, np.arange(len(fresh))].mean())
 
 
@@ -68,20 +71,3 @@ def _appeal(points: NDArray[np.floating], kind: str, questions: Questions) -> Do
     pairs = _PAIRS.get(kind, [(1, 2), (0, 2), (0, 1)])
     gaps = np.array([distances[questions[:, one], questions[:, two]] for one, two in pairs])
     return gaps if kind == "most-central" else -gaps
-
-
-def _fit(kind: str, rows: Questions, n_items: int, dimensions: int, seed: int) -> NDArray[np.float32]:
-    """A space's own descent, with the settings given, and so with nothing held out."""
-    dimensions = min(dimensions, n_items - 1)
-    choices = choices_of(kind, rows, np.ones(len(rows), np.float32))
-    answers = np.bincount(rows.ravel(), minlength=n_items).astype(float)
-    context = Context(seed, np.array([float(len(rows))]), precision_limits(np.maximum(answers, 1)))
-    n_batches = int(np.clip(len(rows) // 1000, 8, 50))
-    edges = np.linspace(0, len(rows), n_batches + 1).astype(np.int64)
-    batches = np.column_stack([np.zeros(n_batches, np.int64), edges[:-1], edges[1:]])
-    shape = n_items, first_width(n_items, dimensions)
-    state = random_state(shape, 1, [seed], dot=False, nonnegative=False, prior_weight=_PRIOR_WEIGHT)
-    for stage in Stage(_STEPS, 0.7, cold=True, n_components=dimensions), Stage(_STEPS, 0.3):
-        state.steps = 0
-        state = advance(state, stage, stage.n_steps, batches, lambda _: choices, context)
-    return state.means[:, :dimensions]

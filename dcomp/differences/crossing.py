@@ -5,16 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from dcomp.differences.design import BETWEEN, Design
+from dcomp.runtime.arrays import Doubles
+from dcomp.runtime.lanes import widened
 from dcomp.runtime.tasks import compute, task
+from dcomp.space.estimator import Model
 from dcomp.space.fitting import refitted
-from dcomp.space.lanes import widened
-from dcomp.space.likelihood import Codes, Doubles
-from dcomp.space.model import Model
-from dcomp.space.residuals import Residuals
-from dcomp.space.term_fitting import lapses_by_unit, residuals_of, with_terms
-from dcomp.space.terms import cells_of
-from dcomp.space.units import Rows, Units, numbered
+from dcomp.space.terms import (
+    Residuals,
+    Rows,
+    Units,
+    cells_of,
+    lapses_by_unit,
+    numbered,
+    residuals_of,
+    with_terms,
+)
 from dcomp.storage.shared import Shared
+from dcomp.table.block import Codes
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
 from dcomp.table.kinds import RATER
@@ -52,7 +59,7 @@ def crossing(
     for train, test in folds[: 1 if table.n_rows > _LARGE_TABLE else None]:
         test = test if lacks_random_share(test) else random_share(test)
         fitted = with_terms(refitted(model, train, seed), train, units, seed)
-        given = Shared((fitted, units.values, lapses_by_unit(fitted, units), shown)).node()
+        given = Shared((fitted, units.values, lapses_by_unit(fitted.posterior, units), shown)).node()
         sums.append(compute(task("predict-values", _sums, units.gather(test, shares, lookup, seed), given)))
     answers, measures, right = (sum(parts) for parts in zip(*sums, strict=True))
     answers = np.where(answers > 0, answers, np.nan)
@@ -79,9 +86,9 @@ def _sums(rows: Rows, given: tuple[Model, Codes, Doubles, Codes]) -> tuple[Doubl
         best = odds.attentive == odds.attentive.max(axis=0)
         return best[0] / best.sum(axis=0), -np.log(odds.chances[0])
 
-    residuals, among = residuals_of(model, rows, lapses), np.flatnonzero(np.isin(values, shown))
+    residuals, among = residuals_of(model.posterior, rows, lapses), np.flatnonzero(np.isin(values, shown))
     common, own = judged(residuals, np.full_like(values, -1)), judged(residuals, values)
     measures = np.column_stack([total(each) for each in (common[0], own[0], common[1], own[1])])
-    residuals = residuals_of(model, rows.take(among), lapses)
+    residuals = residuals_of(model.posterior, rows.take(among), lapses)
     right = [total(judged(residuals, np.full(len(among), view))[0], among)[shown] for view in shown]
     return total(1.0), measures, np.array(right)

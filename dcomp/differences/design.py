@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from dcomp.errors import InputError, counted, name_some, warn
-from dcomp.space.likelihood import Codes
-from dcomp.space.units import Units
+from dcomp.space.terms import Units
+from dcomp.table.block import Codes
 
 BETWEEN, WITHIN, RATERS, ANSWERS = "between", "within", "raters", "answers"
 LEVEL = 0.05

@@ -1,6 +1,5 @@
 """`dcomp.compare`: its checks, and the tables of its result."""
 
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -13,15 +12,14 @@ from dcomp.differences.kinds import kinds_of
 from dcomp.differences.result import Differences
 from dcomp.differences.significance import ASPECTS, Verdict, pulls_task, verdict_task
 from dcomp.errors import InputError, check_count, check_type, name_some
+from dcomp.runtime.arrays import Doubles
 from dcomp.runtime.hashing import seed_from
 from dcomp.runtime.tasks import compute, task
-from dcomp.space.axes import principal_axes, turned
-from dcomp.space.dataset import as_asked
-from dcomp.space.estimator import Space
-from dcomp.space.likelihood import Codes, Doubles
-from dcomp.space.model import Model
-from dcomp.space.term_fitting import units_by, with_terms
-from dcomp.space.units import Units
+from dcomp.space.estimator import Model, Space, model_of, why_nothing, with_model
+from dcomp.space.fitting import as_asked
+from dcomp.space.posterior import Posterior
+from dcomp.space.terms import Units, principal_axes, turned, units_by, with_terms
+from dcomp.table.block import Codes
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
 from dcomp.table.purposes import without_shared
@@ -69,10 +67,11 @@ def compare(
     )
     shown = np.sort(np.argsort(-counts, kind="stable")[:n_shown]).astype(np.int32)
     with threadpool_limits(1):
-        verdict, kinds, tested_share = _tested(table, model, units, design, int(n_permutations), seed)
+        verdict, kinds, tested_share = _tested(
+            table, model.posterior, units, design, int(n_permutations), seed
+        )
         crossed = crossing(table, model, units, design, shown, seed)
-        space = copy.copy(space).set_params(by=column)
-        space._take(with_terms(model, table, units, seed))
+        space = with_model(space, with_terms(model, table, units, seed)).set_params(by=column)
 
     index = units.naming.values.index
     coordinates, disparities = _aligned(space, index[shown])
@@ -105,10 +104,10 @@ def compare(
 
 def _common_model(space: Space, table: Comparisons) -> Model:
     check_type(space, Space, "a fitted Space for `space=`")
-    model = space._model
+    model = model_of(space)
     if not model.found_signal:
         raise InputError(
-            f"There is no common view to differ from. The space found nothing: {space._why_nothing()}."
+            f"There is no common view to differ from. The space found nothing: {why_nothing(space)}."
         )
     if len(unknown := table.items[codes_of(model.items, table.items) < 0]):
         raise InputError(
@@ -122,9 +121,9 @@ def _common_model(space: Space, table: Comparisons) -> Model:
 
 
 def _tested(
-    table: Comparisons, model: Model, units: Units, design: Design, n_permutations: int, seed: int
+    table: Comparisons, common: Posterior, units: Units, design: Design, n_permutations: int, seed: int
 ) -> tuple[Verdict, Codes | None, float]:
-    pulls, share = pulls_task(table, model, units, design, seed)
+    pulls, share = pulls_task(table, common, units, design, seed)
     kinds = task("find-kinds", kinds_of, pulls, units.n_values, seed) if design.name == RATERS else None
     verdict, found = compute([verdict_task(pulls, n_permutations, seed), kinds], "Testing")
     return verdict, found if found is None or verdict.p_value <= LEVEL else np.minimum(found, 1), share

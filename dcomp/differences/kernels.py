@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dcomp.runtime.arrays import Doubles, Floats
 from dcomp.runtime.hashing import uniform
 from dcomp.runtime.jit import kernel
-from dcomp.space.lanes import LANES, Floats, exp, larger, load, log, spread, store, total
-from dcomp.space.likelihood import SOFTENING, Choices, Codes, Doubles
+from dcomp.runtime.lanes import LANES, exp, larger, load, log, spread, store, total
+from dcomp.space.posterior import SOFTENING, Choices
+from dcomp.table.block import Codes
 
 
 class Segments(NamedTuple):

@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 
 from dcomp.differences.kernels import Segments
 from dcomp.differences.pulls import Picks
-from dcomp.space.likelihood import Codes, Doubles
+from dcomp.runtime.arrays import Doubles
+from dcomp.table.block import Codes
 
 _MOST_KINDS, _FEWEST_RATERS, _LEAST_SHARE = 5, 3, 0.04
 # Two halves of an even spread are 3.5 of their own standard deviations apart.

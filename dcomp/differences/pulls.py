@@ -14,15 +14,22 @@ from numpy.typing import NDArray
 
 from dcomp.differences.design import ANSWERS, RATERS, Design
 from dcomp.differences.kernels import Moves, Segments, add_move_likelihoods
-from dcomp.space.lanes import Floats, padded
-from dcomp.space.likelihood import Codes, Doubles
-from dcomp.space.model import Model
-from dcomp.space.residuals import Residuals
-from dcomp.space.term_fitting import residuals_of
-from dcomp.space.term_kernels import FIRST_WEIGHT, Odds, pair_values
-from dcomp.space.units import Rows, numbered
-from dcomp.space.weighting import Prior, fit_terms, pooled_terms
-from dcomp.table.block import frozen
+from dcomp.runtime.arrays import Doubles, Floats
+from dcomp.runtime.lanes import padded
+from dcomp.space.posterior import Posterior
+from dcomp.space.terms import (
+    FIRST_WEIGHT,
+    Odds,
+    Prior,
+    Residuals,
+    Rows,
+    fit_terms,
+    numbered,
+    pair_values,
+    pooled_terms,
+    residuals_of,
+)
+from dcomp.table.block import Codes, frozen
 
 # The widest so many dimensions count, for the items and for the metric.
 ITEM_AXES, METRIC_AXES = 16, 8
@@ -40,7 +47,7 @@ N_STEPS, _STEP_SIZE = 64, 0.65
 class Study(NamedTuple):
     """The common space and the design. The arrays are by unit."""
 
-    model: Model
+    common: Posterior
     design: Design
     values: Codes
     raters: Codes
@@ -73,21 +80,21 @@ class Picks(NamedTuple):
 
 
 def pulls_of(rows: Rows, study: Study) -> Blocks | Picks:
-    model, design = study.model, study.design
+    common, design = study.common, study.design
     if design.name == ANSWERS and not study.raters.any() and not study.has_trials:
         rows = _single_votes(rows)
-    residuals = residuals_of(model, rows, study.lapses)
+    residuals = residuals_of(common, rows, study.lapses)
     judges = study.raters[rows.units] if design.name == ANSWERS else rows.units
     present, owners = numbered(judges)
     care = fit_terms(
         residuals, owners, len(present), Prior(pooled_terms(residuals, FIRST_WEIGHT), _CARE_VARIANCES)
     )
     odds = residuals.odds(care, residuals.sight(care, owners))
-    n_axes, codes, simulated = model.n_components, rows.choices.codes, design.name == RATERS
+    n_axes, codes, simulated = common.n_components, rows.choices.codes, design.name == RATERS
     chances = odds.chances.T if simulated else np.ones((len(codes), 1), np.float32)
 
     lenient, plain = (
-        residuals_of(model, rows, np.minimum(study.lapses, _MOST_LAPSE)),
+        residuals_of(common, rows, np.minimum(study.lapses, _MOST_LAPSE)),
         np.zeros((1, FIRST_WEIGHT)),
     )
     sight = lenient.sight(plain, 0 * owners)
@@ -104,7 +111,7 @@ def pulls_of(rows: Rows, study: Study) -> Blocks | Picks:
     places = places[np.argsort(codes.ravel()[places], kind="stable")]
     own, starts = (
         places // codes.shape[1],
-        codes.ravel()[places].searchsorted(np.arange(len(model.items) + 1)),
+        codes.ravel()[places].searchsorted(np.arange(len(common.items) + 1)),
     )
     items = Segments(
         starts, own.astype(np.int32), by_item.reshape(-1, *by_item.shape[2:])[places], sizes[own]
@@ -125,7 +132,7 @@ def pulls_of(rows: Rows, study: Study) -> Blocks | Picks:
         items,
         # Raters differ more in some dimensions than in others, so the metric is whitened by block.
         _whitened(metric, np.ones((len(metric.sizes), 1), np.float32)),
-        _after_steps(items, cells, residuals.blurred(_STEP_BLUR), care, owners, model),
+        _after_steps(items, cells, residuals.blurred(_STEP_BLUR), care, owners, common),
         study.values[units],
         strata,
         np.argsort(strata, kind="stable").astype(np.int32),
@@ -179,14 +186,14 @@ def _by_block(segments: Segments, blocks: Codes) -> tuple[Segments, NDArray[np.i
 
 
 def _after_steps(
-    items: Segments, cells: Codes, residuals: Residuals, care: Doubles, owners: Codes, model: Model
+    items: Segments, cells: Codes, residuals: Residuals, care: Doubles, owners: Codes, common: Posterior
 ) -> Segments:
-    n_axes = min(model.n_components, ITEM_AXES)
+    n_axes = min(common.n_components, ITEM_AXES)
     steps = np.random.default_rng(0).normal(size=(n_axes, N_STEPS // 2))
-    steps *= _STEP_SIZE * model.means[model.counts[:, 0] > 0, :n_axes].std(axis=0)[:, None]
+    steps *= _STEP_SIZE * common.means[common.answers > 0, :n_axes].std(axis=0)[:, None]
     both_ways = np.hstack([steps, -steps]).astype(np.float32)
     both_ways[:, 0] = 0
-    choices, sight, link = residuals.choices, residuals.sight(care, owners), model.link
+    choices, sight, link = residuals.choices, residuals.sight(care, owners), common.link
     values = pair_values(choices.codes, choices.pairs, sight)
     moves = Moves(
         both_ways, residuals.means, link.dot, link.power, values, *residuals.scales_and_lapses(care, owners)

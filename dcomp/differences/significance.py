@@ -8,12 +8,11 @@ from dask.delayed import Delayed
 from dcomp.differences.design import RATERS, Design
 from dcomp.differences.kernels import between_labels, exchanged, within_raters
 from dcomp.differences.pulls import ITEM_AXES, METRIC_AXES, N_STEPS, Blocks, Picks, Study, pulls_of
+from dcomp.runtime.arrays import Doubles
 from dcomp.runtime.tasks import task
-from dcomp.space.likelihood import Doubles
-from dcomp.space.model import Model
-from dcomp.space.rows import MOST_VOTES
-from dcomp.space.term_fitting import lapses_by_unit
-from dcomp.space.units import Units
+from dcomp.space.fitting import MOST_VOTES
+from dcomp.space.posterior import Posterior
+from dcomp.space.terms import Units, lapses_by_unit
 from dcomp.storage.shared import Shared
 from dcomp.table.block import frozen
 from dcomp.table.comparisons import Comparisons
@@ -42,10 +41,10 @@ class Verdict(NamedTuple):
 
 
 def pulls_task(
-    table: Comparisons, model: Model, units: Units, design: Design, seed: int
+    table: Comparisons, common: Posterior, units: Units, design: Design, seed: int
 ) -> tuple[Delayed, float]:
     """The pulls of a sample that fits in one task, and about what share of the rows that is."""
-    n_axes, n_columns = model.n_components, len(COLUMNS[table.kind])
+    n_axes, n_columns = common.n_components, len(COLUMNS[table.kind])
     numbers = n_columns * min(n_axes + 7, ITEM_AXES) + min(n_axes, METRIC_AXES) ** 2 // 2 + 8
     if design.name == RATERS:
         numbers *= _USUAL_OPTIONS if table.has_trials else n_options(table.kind)
@@ -56,9 +55,9 @@ def pulls_task(
         # Each vote will be a row of its own.
         most_rows /= min(units.answers.sum() / units.rows.sum(), MOST_VOTES)
     shares = units.sample(design.owners, most_rows, seed)
-    rows = units.gather(table, shares, codes_of(model.items, table.items), seed)
+    rows = units.gather(table, shares, codes_of(common.items, table.items), seed)
     study = Shared(
-        Study(model, design, units.values, units.raters, lapses_by_unit(model, units), table.has_trials)
+        Study(common, design, units.values, units.raters, lapses_by_unit(common, units), table.has_trials)
     )
     return task("sum-pulls", pulls_of, rows, study.node()), float(
         np.average(shares, weights=units.rows * (design.owners >= 0))

@@ -17,7 +17,7 @@ from dcomp.hierarchy.tree import Tree
 from dcomp.oracles.active import Active
 from dcomp.oracles.base import MetricOracle, Oracle, as_matrix, refuse_cells
 from dcomp.oracles.points import distances_of_pairs
-from dcomp.space.personal import PersonalPredictor
+from dcomp.space.estimator import PersonalPredictor, Space, model_of, personal_predictor, posterior_of
 from dcomp.table.base import Table
 from dcomp.table.block import Codes
 from dcomp.table.ids import codes_of, index_for
@@ -62,17 +62,12 @@ def as_candidate(name: object, given: Any, items: pd.Index) -> Candidate:
 
 
 def _candidate(given: Any, items: pd.Index) -> Candidate:
-    if hasattr(given, "_predictor"):
-        _fitted(given, "embedding_")
-        predictor = given._predictor(items)
-        for_table = getattr(given, "_personal", None)
+    if isinstance(given, Space):
+        _fitted(given, "found_signal_")
+        posterior, questions = posterior_of(given).for_items(items), model_of(given).questions
+        for_table = partial(personal_predictor, given)
         return Candidate(
-            "probability",
-            predictor.known,
-            None,
-            predictor.probabilities,
-            given._questions,
-            for_table=for_table,
+            "probability", posterior.known, None, posterior.probabilities, questions, for_table=for_table
         )
     if isinstance(given, Embedding):
         coordinates = _fitted(given, "embedding_")

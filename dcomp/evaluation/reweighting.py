@@ -19,7 +19,7 @@ from dcomp.evaluation.weights import Answers, learn
 from dcomp.evidence.glimpse import glimpse
 from dcomp.oracles.points import distances_of_pairs
 from dcomp.runtime.tasks import compute, task
-from dcomp.space.rows import arranged
+from dcomp.space.fitting import arranged
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Codes
 from dcomp.table.comparisons import Comparisons

@@ -30,7 +30,6 @@ _ANSWERS_AN_ITEM_TO_FIT = 10
 _ANSWERS_AN_ITEM_TO_DENY = 25
 _FEWEST_QUESTIONS = 50
 _MOST_HELD_OUT = 2**16
-_PRIOR_WEIGHT = 0.56
 
 
 class Accuracy(NamedTuple):
@@ -113,10 +112,11 @@ def mean_accuracy(
 def fit_quickly(table: Comparisons, **settings: Any) -> "Space":
     """A space with one weight of the prior, where a full fit would try several."""
     from dcomp.space.estimator import Space
+    from dcomp.space.fitting import QUICK_PRIOR_WEIGHT
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DcompWarning)  # That it found nothing is this module's to say.
-        return Space(prior_weight=_PRIOR_WEIGHT, **settings).fit(table)
+        return Space(prior_weight=QUICK_PRIOR_WEIGHT, **settings).fit(table)
 
 
 def can_fit(seen: Glimpse) -> bool:

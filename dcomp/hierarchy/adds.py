@@ -12,11 +12,11 @@ from dcomp.hierarchy.kernels.pairs import Ints, row_starts, writable
 from dcomp.hierarchy.kernels.regraft import cross_sums, improve, node_sizes
 from dcomp.hierarchy.linkages import Merges
 from dcomp.hierarchy.pair_votes import PairVotes, VoteCounts, sum_pair_votes
-from dcomp.hierarchy.positions import Positions
 from dcomp.hierarchy.spectrum import spectral_positions
 from dcomp.hierarchy.start import Start
 from dcomp.hierarchy.ways import Density
 from dcomp.runtime.tasks import compute, task
+from dcomp.space.posterior import Posterior
 from dcomp.storage.shared import Shared
 from dcomp.table.comparisons import Comparisons
 
@@ -41,7 +41,7 @@ class Survey(NamedTuple):
     counts: VoteCounts
     density: Density
     merges: Merges | None = None
-    positions: Positions | None = None
+    positions: Posterior | None = None
 
 
 def survey(quadruplets: Comparisons, start: Start, wanted: Wanted) -> Survey:

@@ -13,13 +13,14 @@ from dcomp.hierarchy.inferred import inferred_merges
 from dcomp.hierarchy.limits import check_size, matrix_fits
 from dcomp.hierarchy.linkages import Asking, Linkage, Merges
 from dcomp.hierarchy.pair_votes import sum_pair_votes
-from dcomp.hierarchy.positions import Positions
+from dcomp.hierarchy.positions import contracted, no_positions, positions_in
 from dcomp.hierarchy.sources import as_table, budget_for, need_oracle
 from dcomp.hierarchy.start import Start
 from dcomp.hierarchy.ways import Density
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.tasks import compute
 from dcomp.space.estimator import Space
+from dcomp.space.posterior import Posterior
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.kinds import TRIPLE_KINDS
 from dcomp.table.repeats import warn_of_repeats
@@ -36,7 +37,7 @@ class Built(NamedTuple):
 
     way: Way
     merges: Merges
-    positions: Positions | None
+    positions: Posterior | None
     answers: Comparisons | None = None
     asked: int = 0
     space: Space | None = None
@@ -102,7 +103,7 @@ class Builder:
             # The budget was for the source, and has been spent.
             return replace(self, asking=self.asking._replace(budget=None))._through(space, way)
         way = Way("answers", "a space found nothing in them, so the tree may be noise")
-        built = self._count(quadruplets, way, None, positions=Positions.unknown(self.start.n_clusters))
+        built = self._count(quadruplets, way, None, positions=no_positions(self.start.n_clusters))
         return built._replace(space=space)
 
     def _choose(self, answers: Comparisons, quadruplets: Comparisons) -> tuple[Way, Survey | None]:
@@ -123,7 +124,7 @@ class Builder:
         return found.density.way, found
 
     def _count(
-        self, quadruplets: Comparisons, way: Way, found: Survey | None, positions: Positions | None = None
+        self, quadruplets: Comparisons, way: Way, found: Survey | None, positions: Posterior | None = None
     ) -> Built:
         way.announce()
         n_axes = self.n_axes if positions is None else 0
@@ -141,13 +142,13 @@ class Builder:
         return Wanted(self.linkage.options.get("regraft"), n_axes)
 
     def _through(self, space: Space, way: Way) -> Built:
-        positions = Positions.of(space._model).contracted(self.start)
+        positions = contracted(positions_in(space), self.start)
         if self.linkage.on_adds_matrix and self.asking.budget is None:
             dot, sizes = space.similarity_ == "dot", self.start.sizes
             merges = Merges(
-                inferred_merges(positions.points, sizes, dot=dot, seed=self.seed, **self.linkage.options)
+                inferred_merges(positions.means, sizes, dot=dot, seed=self.seed, **self.linkage.options)
             )
-        elif not positions.n_dimensions:
+        elif not positions.n_components:
             raise InputError("The space found nothing, so it can answer none of this linkage's questions.")
         elif self.linkage.from_oracle:
             merges = self._ask(space)

@@ -16,7 +16,7 @@ from dcomp.hierarchy.building import Builder, Built
 from dcomp.hierarchy.groups import Grouping, Groups, dimensions_for, is_lopsided, medoids
 from dcomp.hierarchy.limits import check_resamples, check_size
 from dcomp.hierarchy.linkages import Asking, Linkage, check_linkage
-from dcomp.hierarchy.positions import Positions
+from dcomp.hierarchy.positions import contracted, no_positions, positions_in
 from dcomp.hierarchy.revenue import leaves_for, measure_tree
 from dcomp.hierarchy.sources import budget_for, check_source
 from dcomp.hierarchy.start import Start
@@ -31,7 +31,8 @@ from dcomp.hierarchy.tree import Tree, by_merge, check_cluster_count
 from dcomp.migrations import Pickled
 from dcomp.oracles.base import Oracle
 from dcomp.runtime.hashing import seed_from
-from dcomp.space.estimator import Space
+from dcomp.space.estimator import Space, posterior_of
+from dcomp.space.fitting import USUAL_PRIOR_WEIGHT
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.kinds import TRIPLE_KINDS
 from dcomp.table.purposes import without_shared
@@ -39,7 +40,6 @@ from dcomp.table.purposes import without_shared
 _ABOUT_GROUPS = ("labels_", "n_clusters_", "confidence_", "clusters_", "clusters_reason_")
 # With `n_clusters="auto"`, the AddS matrix gives as many dimensions as this many groups use.
 _GROUPS_EXPECTED = 30
-_USUAL_PRIOR_WEIGHT = 0.67
 
 
 class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -165,7 +165,7 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def _group(self, tree: Tree, built: Built, start: Start, via: str, seed: int, space: Space | None) -> Any:
         """Set the attributes about groups, and give each item's."""
-        known, positions = built.positions is not None, built.positions or Positions.unknown(start.n_clusters)
+        known, positions = built.positions is not None, built.positions or no_positions(start.n_clusters)
         grouping = Grouping(tree, start, positions, seed)
         count = self._count_groups(tree, built, start, seed, built.space or space)
         if via == "answers":
@@ -181,8 +181,8 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.confidence_ = pd.Series(confidence, items, name="confidence")
         self.n_clusters_, self.clusters_reason_ = count, groups.reason
         self.clusters_ = self.confidence_.groupby(self.labels_).agg(size="size", confidence="mean")
-        by_item = Positions.of(built.space._model) if built.space else positions.take(start.labels)
-        self.clusters_.insert(1, "medoid", items[medoids(by_item, labels)] if by_item.n_dimensions else None)
+        by_item = positions_in(built.space) if built.space else positions.take(start.labels)
+        self.clusters_.insert(1, "medoid", items[medoids(by_item, labels)] if by_item.n_components else None)
         return labels
 
     def _count_groups(self, tree: Tree, built: Built, start: Start, seed: int, space: Space | None) -> int:
@@ -191,7 +191,7 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         # The AddS matrix bends even one cloud into a curve, whose pieces would pass for groups.
         # Only the count comes from this space, so a search for its settings would not pay.
         if space is None and built.answers is not None:
-            space = Space(similarity="distance", prior_weight=_USUAL_PRIOR_WEIGHT, random_state=seed).fit(
+            space = Space(similarity="distance", prior_weight=USUAL_PRIOR_WEIGHT, random_state=seed).fit(
                 built.answers
             )
         if space is None:
@@ -199,7 +199,7 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
                 f"{self.linkage} asks too few questions to choose the number of groups. "
                 'Give a number, or pass `via="space"`.'
             )
-        return Grouping(tree, start, Positions.of(space._model).contracted(start), seed).choose_count()
+        return Grouping(tree, start, contracted(positions_in(space), start), seed).choose_count()
 
     def _measure(self, built: Built, start: Start, source: Comparisons | Oracle) -> None:
         _, rows, revenue = built.merges
@@ -221,7 +221,9 @@ def _support(built: Built, start: Start, linkage: Linkage, resampling: Resamplin
     if built.space is None:
         support = support_by_answers(children, built.answers, start, linkage, resampling)
     elif built.space.found_signal_:
-        support = support_by_space(children, built.answers, built.space._model, start, linkage, resampling)
+        support = support_by_space(
+            children, built.answers, posterior_of(built.space), start, linkage, resampling
+        )
     else:
         support = Support.of_noise(len(children))
     imposed = len(start.items) - start.n_clusters

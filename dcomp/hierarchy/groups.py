@@ -16,9 +16,10 @@ from sklearn.exceptions import ConvergenceWarning
 from dcomp.hierarchy.gaps import separation
 from dcomp.hierarchy.kernels.pairs import Floats
 from dcomp.hierarchy.mixture import Mixture, normalised
-from dcomp.hierarchy.positions import Positions, means_by
+from dcomp.hierarchy.positions import means_by
 from dcomp.hierarchy.start import Start
 from dcomp.hierarchy.tree import Tree
+from dcomp.space.posterior import Posterior
 
 Labels = NDArray[Any]
 
@@ -54,13 +55,13 @@ def is_lopsided(labels: Labels) -> bool:
 class Grouping:
     """Finds groups among the initial clusters, which `positions` has a row for, so that those stay whole."""
 
-    def __init__(self, tree: Tree, start: Start, positions: Positions, seed: int) -> None:
+    def __init__(self, tree: Tree, start: Start, positions: Posterior, seed: int) -> None:
         self._tree, self._start, self._positions, self._seed = tree, start, positions, seed % 2**32
         self._weights = start.sizes / start.sizes.mean()
         self._firsts = np.unique(start.labels, return_index=True)[1]
         # Rows that little is known of lie at the centre, where they would pass for a group.
         order = np.random.default_rng(seed).permutation(start.n_clusters)
-        self._order = order[np.argsort(~positions.eligible[order], kind="stable")]
+        self._order = order[np.argsort(~positions.well_answered[order], kind="stable")]
 
     def plain(self, n_groups: int) -> Groups:
         return Groups(self._tree.cut(n_groups).to_numpy(), "they are the tree's cut")
@@ -68,7 +69,7 @@ class Grouping:
     def corrected(self, n_groups: int, *, prefer_cut: bool) -> Groups:
         plain = self.plain(n_groups)
         if not (
-            1 < n_groups < min(self._start.n_clusters, MOST_CORRECTED + 1) and self._positions.n_dimensions
+            1 < n_groups < min(self._start.n_clusters, MOST_CORRECTED + 1) and self._positions.n_components
         ):
             return plain
         points, cut = self._points(n_groups), plain.labels[self._firsts]
@@ -94,7 +95,7 @@ class Grouping:
         Each check covers for the other. The criterion alone slices up whatever is not Gaussian, and a few
         items in many dimensions can always be parted by gaps.
         """
-        if not self._positions.n_dimensions:
+        if not self._positions.n_components:
             return 1
         rows = self._sample(_CHOICE_SAMPLE, 2)
         weights, gaps, criteria = self._weights[rows], [0.0], [0.0]
@@ -118,11 +119,11 @@ class Grouping:
     def confidence(self, labels: Labels) -> Floats:
         """For each item, the probability of its own group in the mixture that these groups make."""
         n_groups, own = int(labels.max()) + 1, labels[self._firsts]
-        if not self._positions.n_dimensions or n_groups > self._start.n_clusters:
+        if not self._positions.n_components or n_groups > self._start.n_clusters:
             return np.full(len(labels), 1 / n_groups)
         points, variances = (
             self._points(n_groups),
-            self._positions.leading(dimensions_for(n_groups)).variances,
+            self._positions.variances[:, : dimensions_for(n_groups)],
         )
         mixture = Mixture.of_labels(points, self._weights, own, n_groups)
         parts = [
@@ -134,11 +135,11 @@ class Grouping:
         return np.asarray(np.hstack(parts)[0, self._start.labels])
 
     def _points(self, n_groups: int) -> Floats:
-        points = self._positions.leading(dimensions_for(n_groups)).points
+        points = self._positions.means[:, : dimensions_for(n_groups)]
         return np.asarray(points - points.mean(axis=0))
 
     def _sample(self, most: int, n_groups: int) -> NDArray[np.intp]:
-        return np.sort(self._order[: max(min(most, int(self._positions.eligible.sum())), 2 * n_groups)])
+        return np.sort(self._order[: max(min(most, int(self._positions.well_answered.sum())), 2 * n_groups)])
 
     def _is_better(self, points: Floats, labels: Labels, cut: Labels) -> bool:
         """Slicing a large group explains more variance than setting outliers apart does. So gaps must agree."""
@@ -168,7 +169,7 @@ class Grouping:
             ]
 
 
-def medoids(positions: Positions, labels: Labels) -> NDArray[np.intp]:
+def medoids(positions: Posterior, labels: Labels) -> NDArray[np.intp]:
     """For each group, the item with the least expected distance to its members. `positions` is by item.
 
     In a large group, the items nearest to its centre are compared with a sample of it.
@@ -176,13 +177,15 @@ def medoids(positions: Positions, labels: Labels) -> NDArray[np.intp]:
     order, found = np.argsort(labels, kind="stable"), []
     blur = positions.variances.sum(axis=1)
     for members in np.split(order, np.cumsum(np.bincount(labels))[:-1]):
-        candidates = members[positions.eligible[members]] if positions.eligible[members].any() else members
-        off_centre = np.square(positions.points[candidates] - positions.points[members].mean(axis=0)).sum(
+        candidates = (
+            members[positions.well_answered[members]] if positions.well_answered[members].any() else members
+        )
+        off_centre = np.square(positions.means[candidates] - positions.means[members].mean(axis=0)).sum(
             axis=1
         )
         candidates = candidates[np.argsort(off_centre + blur[candidates], kind="stable")[:_MEDOID_SAMPLE]]
         others = members[:: math.ceil(len(members) / (4 * _MEDOID_SAMPLE))]
-        squares = cdist(positions.points[candidates], positions.points[others], "sqeuclidean")
+        squares = cdist(positions.means[candidates], positions.means[others], "sqeuclidean")
         found.append(
             candidates[np.sqrt(squares + blur[candidates, None] + blur[others]).sum(axis=1).argmin()]
         )

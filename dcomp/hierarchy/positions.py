@@ -2,57 +2,39 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dcomp.hierarchy.kernels.pairs import Floats
 from dcomp.hierarchy.start import Start
-from dcomp.space.model import Model
+from dcomp.space.estimator import Space, posterior_of
+from dcomp.space.posterior import Posterior
 
 
-class Positions(NamedTuple):
-    """A row for each item or initial cluster. The widest dimension comes first, and there may be none.
+def positions_in(space: Space) -> Posterior:
+    """In double precision. A space that found nothing has no dimensions here, even if their number was given."""
+    found = posterior_of(space)
+    if not found.found_signal:
+        return no_positions(len(found.items))
+    return replace(found, means=found.means.astype(float), variances=found.variances.astype(float))
 
-    Attributes:
-        variances: the doubt about each coordinate.
-        eligible: whether enough is known of the row to call it typical.
-    """
 
-    points: Floats
-    variances: Floats
-    eligible: NDArray[np.bool_]
+def no_positions(count: int) -> Posterior:
+    return Posterior.of(np.zeros((count, 0)), np.zeros((count, 0)))
 
-    @classmethod
-    def of(cls, model: Model) -> Positions:
-        if not model.found_signal:
-            return cls.unknown(len(model.items))
-        return cls(model.means.astype(float), model.variances.astype(float), model.well_answered())
 
-    @classmethod
-    def unknown(cls, count: int) -> Positions:
-        return cls(np.zeros((count, 0)), np.zeros((count, 0)), np.ones(count, bool))
-
-    @property
-    def n_dimensions(self) -> int:
-        return int(self.points.shape[1])
-
-    def take(self, rows: NDArray[Any]) -> Positions:
-        return Positions(self.points[rows], self.variances[rows], self.eligible[rows])
-
-    def leading(self, n_dimensions: int) -> Positions:
-        return Positions(self.points[:, :n_dimensions], self.variances[:, :n_dimensions], self.eligible)
-
-    def contracted(self, start: Start) -> Positions:
-        """From a row for each item, the mean of each initial cluster."""
-        if start.n_clusters == len(start.items):
-            return self
-        return Positions(
-            means_by(start.labels, self.points),
-            means_by(start.labels, self.variances) / start.sizes[:, None],
-            np.bincount(start.labels, self.eligible) > 0,
-        )
+def contracted(positions: Posterior, start: Start) -> Posterior:
+    """From a row for each item, the mean of each initial cluster."""
+    if start.n_clusters == len(start.items):
+        return positions
+    return Posterior.of(
+        means_by(start.labels, positions.means),
+        means_by(start.labels, positions.variances) / start.sizes[:, None],
+        well_answered=np.bincount(start.labels, positions.well_answered) > 0,
+    )
 
 
 def means_by(labels: NDArray[Any], values: NDArray[Any], weights: NDArray[Any] | None = None) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 
 from dcomp.hierarchy.kernels.pairs import Floats, Ints, pair_count, row_starts
 from dcomp.hierarchy.kernels.spectrum import multiply, sum_squares
-from dcomp.hierarchy.positions import Positions
+from dcomp.hierarchy.positions import no_positions
+from dcomp.space.posterior import Posterior
 
 _SPARE_AXES, _ITERATIONS = 8, 4
 # Guesses give eigenvalues up to twice a cell's deviation times the root of the size. The two triplets of an
@@ -16,7 +17,7 @@ _SPARE_AXES, _ITERATIONS = 8, 4
 _ABOVE_NOISE = 2 * 1.3
 
 
-def spectral_positions(matrix: Ints, sizes: Ints, votes: int, n_axes: int) -> Positions:
+def spectral_positions(matrix: Ints, sizes: Ints, votes: int, n_axes: int) -> Posterior:
     """A row for each initial cluster. It has no dimensions if guesses could have given the matrix."""
     n, starts, roots = len(sizes), row_starts(len(sizes)), np.sqrt(sizes)[:, None]
     n_pairs, centre = pair_count(int(sizes.sum())), roots / np.linalg.norm(roots)
@@ -39,7 +40,7 @@ def spectral_positions(matrix: Ints, sizes: Ints, votes: int, n_axes: int) -> Po
     values, turn = np.linalg.eigh(basis.T @ product)
     edge = _ABOVE_NOISE * math.sqrt(noise * n)
     if values[-1] <= edge:
-        return Positions.unknown(n)
+        return no_positions(n)
     kept = np.flatnonzero(values > edge / 2)[::-1][:n_axes]
     points = basis @ turn[:, kept] * np.sqrt(values[kept]) / roots
-    return Positions(points, noise / values[kept] / sizes[:, None], np.ones(n, bool))
+    return Posterior.of(points, noise / values[kept] / sizes[:, None])

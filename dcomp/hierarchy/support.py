@@ -26,9 +26,9 @@ from dcomp.runtime.hashing import derived_seed
 from dcomp.runtime.progress import progress
 from dcomp.runtime.resources import thread_count
 from dcomp.runtime.tasks import compute, task
-from dcomp.space.bootstrap import refits
 from dcomp.space.estimator import Space
-from dcomp.space.model import Model
+from dcomp.space.fitting import refits
+from dcomp.space.posterior import Posterior
 from dcomp.storage.shared import Shared
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.groups import find_labels
@@ -129,11 +129,16 @@ def support_by_answers(
 
 
 def support_by_space(
-    children: Ints, answers: Comparisons, model: Model, start: Start, linkage: Linkage, resampling: Resampling
+    children: Ints,
+    answers: Comparisons,
+    fitted: Posterior,
+    start: Start,
+    linkage: Linkage,
+    resampling: Resampling,
 ) -> Support:
-    build = partial(_inferred, model.link.dot, linkage.options["regraft"])
+    build = partial(_inferred, linkage.options["regraft"])
     clusters = Shared((start.labels, start.sizes)).node()
-    with refits(answers, model, resampling.seed, by_rater=resampling.by_rater) as refit:
+    with refits(answers, fitted, resampling.seed, by_rater=resampling.by_rater) as refit:
 
         def resampled(number: int) -> Delayed:
             seed = resampling.seed_of(number)
@@ -143,9 +148,10 @@ def support_by_space(
         return _support(children, resampled, resampling.n_resamples, at_once)
 
 
-def _inferred(dot: bool, regraft: bool, means: Floats, clusters: tuple[Any, Ints], seed: int) -> Ints:
+def _inferred(regraft: bool, refitted: Posterior, clusters: tuple[Any, Ints], seed: int) -> Ints:
     labels, sizes = clusters
-    return inferred_merges(means_by(labels, means), writable(sizes), dot=dot, regraft=regraft, seed=seed)
+    points = means_by(labels, refitted.means)
+    return inferred_merges(points, writable(sizes), dot=refitted.link.dot, regraft=regraft, seed=seed)
 
 
 def _support(

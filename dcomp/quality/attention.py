@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from dcomp.quality import rough_space
 from dcomp.quality.rough_space import Marks, raters_of
+from dcomp.runtime.arrays import Doubles
 from dcomp.runtime.tasks import task
-from dcomp.space.likelihood import Doubles
-from dcomp.space.prediction import Predictor
+from dcomp.space.posterior import Posterior
 from dcomp.table.block import Block
 from dcomp.table.kinds import TRIAL
 
@@ -116,13 +116,13 @@ def others_spaces(sample: Delayed, folds: Delayed, n_folds: int, kind: str, n_it
 
 def _fit_without(
     fold: int, kind: str, n_items: int, sample: Block, folds: NDArray[np.intp]
-) -> Predictor | None:
+) -> Posterior | None:
     own = folds[raters_of(sample)]
     return rough_space.fit(sample.take((own != fold) & (own >= 0)), kind, n_items)
 
 
 def mark_by_others(
-    block: Block, kind: str, folds: NDArray[np.intp], spaces: Sequence[Predictor | None]
+    block: Block, kind: str, folds: NDArray[np.intp], spaces: Sequence[Posterior | None]
 ) -> Doubles:
     own, total = folds[raters_of(block)], np.zeros((len(Marks._fields), len(folds)))
     for fold, space in enumerate(spaces):

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from dcomp.quality import rough_space
 from dcomp.quality.attention import Attention, Mask
 from dcomp.quality.rough_space import Marks, raters_of
+from dcomp.runtime.arrays import Doubles
 from dcomp.runtime.tasks import compute, task
-from dcomp.space.likelihood import Doubles
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
 

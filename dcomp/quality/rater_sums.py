@@ -14,9 +14,9 @@ from dcomp.quality.attention import Attention, Mask
 from dcomp.quality.repeats import gather_examined, share_to_examine, to_examine, without_singles
 from dcomp.quality.rough_space import Marks, coded, raters_of, thinned
 from dcomp.quality.times import sum_times
+from dcomp.runtime.arrays import Doubles
 from dcomp.runtime.tasks import compute, task, tree_reduce
-from dcomp.space.likelihood import Doubles
-from dcomp.space.prediction import Predictor
+from dcomp.space.posterior import Posterior
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
@@ -128,7 +128,7 @@ def _look(
     raters: Labels,
     shares: Doubles,
     folds: NDArray[np.intp],
-    *spaces: Predictor | None,
+    *spaces: Posterior | None,
 ) -> tuple[Columns, Counts, Doubles, Doubles]:
     codes = raters.codes(block)
     whole = coded(block, codes)

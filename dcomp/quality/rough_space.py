@@ -3,32 +3,22 @@
 The checks of raters need many fits, none of which is shown. So these skip the search for settings.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dcomp.space import rows
-from dcomp.space.descent import precision_limits
-from dcomp.space.lanes import widened
-from dcomp.space.likelihood import Doubles, choices_of
-from dcomp.space.prediction import Link, Predictor
-from dcomp.space.search import first_width
-from dcomp.space.stages import Stage, advance
-from dcomp.space.state import Context, random_state
-from dcomp.table.block import Block, Codes, frozen
+from dcomp.runtime.arrays import Doubles
+from dcomp.space import fitting
+from dcomp.space.posterior import Posterior
+from dcomp.table.block import Block, Codes
 from dcomp.table.kinds import RATER, TRIAL, n_options
 from dcomp.table.questions import Hashes, asked_hashes, combined, trial_keys
 from dcomp.table.trials import PAIRS
 
 FEWEST_ROWS = 50
-_STEPS, _RATE = 400, 0.5
-# With few answers about an item, the usual weight of the prior would prune every dimension.
-_PRIOR_WEIGHT, _SPARSE_PRIOR_WEIGHT, _SPARSE_ANSWERS = 0.7, 0.3, 15
-_ROWS_AN_ITEM, _SMALLEST_BATCH, _FEWEST_BATCHES = 4, 1000, 8
-# Among many items, structure emerges from noise much sooner under the dot product.
-_MOST_ITEMS_BY_DISTANCE = 1000
 _ROWS_AT_ONCE = 2**16
 # Multiples of 1 / this add up without rounding, so no sum depends on the partitions.
 _GRAIN = 2.0**20
@@ -72,51 +62,23 @@ def thinned(block: Block, kind: str, shares: Doubles) -> Block:
     return block.take(combined(hashes_of(block, kind), raters) >> np.uint64(1) < bounds[raters])
 
 
-def arranged(sample: Block, kind: str) -> rows.Columns:
+def arranged(sample: Block, kind: str) -> fitting.Columns:
     sample = sample.take(sample.votes > 0)
     trials = trial_keys(sample) if TRIAL in sample.carried else None
-    return rows.arranged(
+    return fitting.arranged(
         kind, sample.codes, hashes_of(sample, kind), sample.counts, raters_of(sample), trials
     )
 
 
-def fit(sample: Block, kind: str, n_items: int) -> Predictor | None:
+def fit(sample: Block, kind: str, n_items: int) -> Posterior | None:
     """The probabilities for a rater who never guesses. None if the sample is too small."""
     if len(sample) < FEWEST_ROWS or len((found := arranged(sample, kind))["codes"]) < FEWEST_ROWS:
         return None
-    weights, n_rows = found["weights"], len(found["weights"])
-    counts = rows.count_by_item(
-        frozen(found["codes"], np.int32),
-        frozen(weights, np.float32),
-        frozen(found["questions"], np.uint32),
-        n_items,
-    )[:, 0]
-    answered = np.flatnonzero(counts)
-    lookup = np.full(n_items + 1, -1, np.int32)  # The last stands for the code -1.
-    lookup[answered] = np.arange(len(answered))
-    raters = np.unique(found["raters"], return_inverse=True)[1].astype(np.int32)
-    choices = choices_of(kind, lookup[found["codes"]], weights, raters if raters.any() else None)
-
-    batch_rows = max(_ROWS_AN_ITEM * len(answered), _SMALLEST_BATCH)
-    edges = np.linspace(0, n_rows, max(n_rows // batch_rows, _FEWEST_BATCHES) + 1).astype(np.int64)
-    batches = np.column_stack([np.zeros_like(edges[1:]), edges[:-1], edges[1:]])
-    context = Context(0, np.bincount(raters, weights).astype(float), precision_limits(counts[answered]))
-    start = random_state(
-        (len(answered), min(first_width(len(answered), None, counts[answered].mean()), 16)),
-        len(context.rater_answers),
-        [0],
-        dot=len(answered) > _MOST_ITEMS_BY_DISTANCE,
-        nonnegative=False,
-        prior_weight=_PRIOR_WEIGHT if counts[answered].mean() > _SPARSE_ANSWERS else _SPARSE_PRIOR_WEIGHT,
-    )
-    state = advance(start, Stage(_STEPS, _RATE, cold=True), _STEPS, batches, lambda _: choices, context)
-    means, variances = (
-        widened(each[:, : state.n_components]) for each in (state.means, state.variances(context))
-    )
-    return Predictor(lookup[:-1], means, variances, Link(state.dot, state.gain, state.power), 0.0)
+    rows = found["codes"], found["weights"], found["raters"]
+    return replace(fitting.fit_arrays(fitting.rough_recipe, kind, n_items, *rows, seed=0), lapse=0.0)
 
 
-def mark(block: Block, kind: str, space: Predictor | None, n_raters: int) -> NDArray[np.float64]:
+def mark(block: Block, kind: str, space: Posterior | None, n_raters: int) -> NDArray[np.float64]:
     """The `Marks` as one array, for adding up. Answers about an item that the space lacks get none."""
     each_row, chance = np.zeros((len(Marks._fields), len(block))), 1 / n_options(kind)
     for start in range(0, len(block), _ROWS_AT_ONCE) if space else ():

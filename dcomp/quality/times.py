@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dcomp.errors import InputError
-from dcomp.space.likelihood import Doubles
+from dcomp.runtime.arrays import Doubles
 from dcomp.table.base import Table
 from dcomp.table.block import Block, Codes
 from dcomp.table.columns.known import TIME_COLUMNS

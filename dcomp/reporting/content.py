@@ -15,7 +15,7 @@ from dcomp.reporting import sheets
 from dcomp.reporting.findings import Findings
 from dcomp.reporting.highlights import Highlights, several_groups
 from dcomp.reporting.verdict import chart_of
-from dcomp.space.neighbours import nearest
+from dcomp.space.estimator import posterior_of
 
 Codes = NDArray[np.intp]
 
@@ -80,7 +80,7 @@ class Content:
         if (space := self._findings.space) is None:
             return None
         candidates = self.codes[space.well_answered_.to_numpy()[self.codes]]
-        found = nearest(space._model, self.codes, candidates, _SIMILAR)
+        found = posterior_of(space).neighbours(self.codes, candidates, _SIMILAR)
         return [self.rows[codes[codes >= 0]].tolist() for codes in found]
 
     def _groups(self) -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ from dcomp.reporting.plane import Plane, given_plane, plane_of_space
 from dcomp.reporting.request import Request
 from dcomp.reporting.scores import Scores, find_scores
 from dcomp.reporting.structure import Structure, find_structure
-from dcomp.space.estimator import Space
+from dcomp.space.estimator import Space, model_of, with_model
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
 from dcomp.table.kinds import RATER
@@ -93,7 +93,7 @@ def _fit(answers: Comparisons) -> Fitted | None:
 
 def _if_fitted_to(answers: Comparisons, space: Space) -> Fitted | None:
     """The verdict is about these answers, so it cannot rest on a space that held out others."""
-    model = space._model
+    model = model_of(space)
     is_theirs = model.start == "searched" and model.searched_answers == answers.n_rows
     return Fitted(space, answers, 1.0) if is_theirs and answers.n_rows <= _MOST_ROWS else None
 
@@ -102,7 +102,6 @@ def _only_items(space: Space, items: pd.Index) -> Space:
     """A space may also hold items that only features placed, or spell the ids in another way."""
     if space.items.equals(items):
         return space
-    model, rows, narrowed = space._model, codes_of(space.items, items), Space(**space.get_params())
+    model, rows = model_of(space), codes_of(space.items, items)
     by_item = {name: getattr(model, name)[rows] for name in ("means", "variances", "counts")}
-    narrowed._take(dataclasses.replace(model, items=items, terms=None, **by_item))
-    return narrowed
+    return with_model(space, dataclasses.replace(model, items=items, terms=None, **by_item))

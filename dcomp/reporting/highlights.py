@@ -6,7 +6,7 @@ import numpy as np
 
 from dcomp.reporting.findings import Findings
 from dcomp.reporting.structure import Groups
-from dcomp.space.estimator import Space
+from dcomp.space.estimator import Space, posterior_of
 
 _MOST_GROUPS, _MOST_NONNEGATIVE, _MOST_TWO_ENDED = 24, 60, 4
 _ITEMS_A_CARD, _MOST_MOVED = 6, 12
@@ -69,7 +69,7 @@ def _group_cards(groups: Groups, space: Space | None) -> list[GroupCard]:
     for label, size in groups.sizes.head(_MOST_GROUPS).sort_index().items():
         members = np.flatnonzero(groups.labels == label)
         if space and sure is not None and label in groups.medoids:
-            medoid, means = groups.medoids[label], space._model.means
+            medoid, means = groups.medoids[label], posterior_of(space).means
             distances = np.square(means[members] - means[medoid]).sum(axis=1)
             members = members[np.lexsort([distances, ~sure[members], members != medoid])]
         cards.append(
@@ -84,7 +84,7 @@ def _dimension_cards(space: Space) -> list[DimensionCard]:
     top = min(_ITEMS_A_CARD // (2 if two_ended else 1), max(len(sure) // 2, 1))
     cards = []
     for axis, (name, row) in enumerate(facts.iterrows()):
-        order = sure[np.argsort(-space._model.means[sure, axis], kind="stable")]
+        order = sure[np.argsort(-posterior_of(space).means[sure, axis], kind="stable")]
         lowest = order[-top:].tolist() if two_ended else []
         cards.append(DimensionCard(name, row["share"], row.get("stability"), order[:top].tolist(), lowest))
     return cards

@@ -10,9 +10,9 @@ from dcomp.evidence.via import check_via
 from dcomp.hierarchy.limits import check_resamples
 from dcomp.hierarchy.tree import Tree
 from dcomp.plot.placement import check_tree, plane_of
-from dcomp.space.dataset import as_asked
 from dcomp.space.estimator import Space
-from dcomp.space.term_fitting import units_by
+from dcomp.space.fitting import as_asked
+from dcomp.space.terms import units_by
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dcomp.hierarchy.estimator import Hierarchy
 from dcomp.hierarchy.groups import MOST_CORRECTED, Grouping, medoids
-from dcomp.hierarchy.positions import Positions
+from dcomp.hierarchy.positions import positions_in
 from dcomp.hierarchy.start import Start
 from dcomp.hierarchy.tree import Tree
 from dcomp.hierarchy.ways import Density
@@ -82,7 +82,7 @@ def _groups_beside(tree: Tree, items: pd.Index, space: Space | None) -> Groups |
     names, numbers = np.unique(labels, return_inverse=True)
     if space is None or names[0] < 0 or len(names) > MOST_CORRECTED:
         return Groups(labels, np.full(len(items), np.nan), {})
-    positions = Positions.of(space._model)
+    positions = positions_in(space)
     confidence = Grouping(tree, Start.of(items), positions, 0).confidence(numbers)
     return Groups(
         labels, confidence, dict(zip(names.tolist(), medoids(positions, numbers).tolist(), strict=True))

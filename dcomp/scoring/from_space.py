@@ -19,7 +19,8 @@ from dcomp.scoring.halves import Moments, checked_variances, fit_halves
 from dcomp.scoring.intervals import Z_SQUARED
 from dcomp.scoring.scores_by_kind import SCORES
 from dcomp.scoring.space_kernels import Singles, score_against
-from dcomp.space.estimator import Space
+from dcomp.space.estimator import Space, posterior_of
+from dcomp.space.posterior import Posterior
 from dcomp.storage.shared import Shared
 from dcomp.table.comparisons import Comparisons
 
@@ -36,13 +37,15 @@ def score_space(space: Space, scores: Sequence[str], table: Comparisons | None =
         raise InputError(f"Scores need at least 3 items, but there are only {n}.")
     n_draws = int(np.clip(_DISTANCES_IN_ALL // (n * _FEWEST_REFERENCES), _FEWEST_DRAWS, _MOST_DRAWS))
     halves = [] if table is None else fit_halves(table, space)
-    checks = [_moments(Shared(half).node(), n_draws, _FEWEST_DRAWS) for half in halves]
-    shared = Shared(space).node()
+    checks = [_moments(Shared(posterior_of(half)).node(), n_draws, _FEWEST_DRAWS) for half in halves]
+    shared = Shared(posterior_of(space)).node()
     return task("scores", partial(_report, scores), shared, _moments(shared, n_draws, n_draws), *checks)
 
 
-def _moments(space: Delayed, budgeted_draws: int, n_draws: int) -> Delayed:
-    draws = [task("score-draw", partial(_score_draw, budgeted_draws, seed), space) for seed in range(n_draws)]
+def _moments(posterior: Delayed, budgeted_draws: int, n_draws: int) -> Delayed:
+    draws = [
+        task("score-draw", partial(_score_draw, budgeted_draws, seed), posterior) for seed in range(n_draws)
+    ]
     return task("add-draws", partial(_from_sums, n_draws), tree_reduce("add-draws", sum, draws, fan_in=4))
 
 
@@ -51,13 +54,13 @@ def _from_sums(n_draws: int, sums: NDArray[np.float64]) -> Moments:
     return Moments(means, np.maximum(sums[1] / n_draws - means**2, 0) * (n_draws + 1) / (n_draws - 1))
 
 
-def _score_draw(n_draws: int, seed: int, space: Space) -> NDArray[np.float64]:
+def _score_draw(n_draws: int, seed: int, posterior: Posterior) -> NDArray[np.float64]:
     """The three scores of each item, and their squares. Each draw of a large space takes other references."""
-    n = len(space.items)
-    if not space.found_signal_:
+    n = len(posterior.items)
+    if not posterior.found_signal:
         return np.full((2, len(SCORES), n), np.nan)
-    (drawn,) = space.draws(1, random_state=seed)
-    points, dot = np.asarray(drawn.means, np.float32), space.similarity_ == "dot"  # type: ignore[attr-defined]
+    (drawn,) = posterior.draws(1, seed)
+    points, dot = np.asarray(drawn.means, np.float32), posterior.link.dot
     wanted = int(np.clip(_DISTANCES_IN_ALL // (n * n_draws), _FEWEST_REFERENCES, _MOST_REFERENCES))
     references = np.random.default_rng(seed).permutation(n)[:wanted]
     r = len(references)
@@ -87,10 +90,10 @@ def _dissimilarities(first: Singles, second: Singles, dot: bool) -> Singles:
     return products
 
 
-def _report(scores: Sequence[str], space: Space, whole: Moments, *halves: Moments) -> pd.DataFrame:
+def _report(scores: Sequence[str], posterior: Posterior, whole: Moments, *halves: Moments) -> pd.DataFrame:
     means = whole.means
     reach = np.sqrt(Z_SQUARED * (checked_variances(whole, *halves) if halves else whole.variances))
-    answers = np.rint(space.n_answers_.to_numpy()).astype(np.int64)
+    answers = np.rint(posterior.answers).astype(np.int64)
     columns: dict[str, Any] = {}
     for score in scores:
         mean, half = means[SCORES.index(score)], reach[SCORES.index(score)]
@@ -100,4 +103,4 @@ def _report(scores: Sequence[str], space: Space, whole: Moments, *halves: Moment
             f"{score}_high": np.minimum(mean + half, 1),
             f"{score}_n": answers,
         }
-    return pd.DataFrame(columns, index=space.items.rename("item"))
+    return pd.DataFrame(columns, index=posterior.items.rename("item"))

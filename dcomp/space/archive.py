@@ -7,15 +7,11 @@ from typing import Any
 import numpy as np
 
 from dcomp.storage.array_files import ArrayFile, Arrays, Content, Header, Pieces
-from dcomp.storage.files import StorageOptions, Url
+from dcomp.storage.files import Url
 
 FORMAT = 1
 SPACE = ArrayFile("space", FORMAT, "dcomp fit or Space.save", "fit anew")
 CHECKPOINT = SPACE._replace(tag="space-checkpoint", made_by="an earlier run of this fit")
-
-
-def is_space_file(url: Url, storage_options: StorageOptions = None) -> bool:
-    return SPACE.is_at(url, storage_options)
 
 
 def archive_pieces(kind: ArrayFile, header: Mapping[str, Any], arrays: Arrays) -> Pieces:

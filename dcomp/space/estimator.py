@@ -1,4 +1,4 @@
-"""The similarity space's estimator."""
+"""The similarity space's estimator, and the functions by which other packages reach what it has fitted."""
 
 import copy
 import math
@@ -19,21 +19,19 @@ from dcomp.migrations import Fields, Pickled
 from dcomp.oracles.base import CodeArray, MetricOracle
 from dcomp.runtime.hashing import seed_from
 from dcomp.runtime.notebook import html_table
-from dcomp.space import fitting, placing
 from dcomp.space.archive import SPACE
-from dcomp.space.checkpoint import Checkpoint
-from dcomp.space.dataset import as_asked, prepared
-from dcomp.space.descent import MOST_DIMENSIONS
 from dcomp.space.features import all_items, check_match, feature_tables
+from dcomp.space.fitting import front, placing
+from dcomp.space.fitting.checkpoint import Checkpoint
+from dcomp.space.fitting.dataset import as_asked, prepared
+from dcomp.space.fitting.descent import MOST_DIMENSIONS
+from dcomp.space.fitting.recipes import Settings
 from dcomp.space.model import Model, model_pieces, parse_model
-from dcomp.space.neighbours import nearest
-from dcomp.space.oracle import Coordinates
 from dcomp.space.personal import PersonalPredictor, points_of
-from dcomp.space.prediction import Predictor
+from dcomp.space.posterior import Posterior
 from dcomp.space.probabilities import row_probabilities
-from dcomp.space.search import Settings
-from dcomp.space.term_fitting import units_by, with_terms
-from dcomp.space.terms import values_and_items
+from dcomp.space.terms.fitting import units_by, with_terms
+from dcomp.space.terms.model import values_and_items
 from dcomp.storage.array_files import Pieces, write_pieces
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.base import Table
@@ -44,6 +42,22 @@ from dcomp.table.question_sample import QuestionSample
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
+
+__all__ = [
+    "Model",
+    "PersonalPredictor",
+    "Space",
+    "facts_of",
+    "file_of",
+    "from_file",
+    "is_space_file",
+    "model_of",
+    "personal_predictor",
+    "posterior_of",
+    "why_nothing",
+    "with_model",
+    "with_new_items",
+]
 
 AnySpace = TypeVar("AnySpace", bound="Space")
 
@@ -136,7 +150,7 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         units = None if self.by is None else units_by(table, self.by)
         # BLAS threads would spin beside Dask's, and round their sums by their number.
         with threadpool_limits(1, "blas"):
-            model = fitting.fit(
+            model = front.fit(
                 table,
                 tables,
                 settings,
@@ -146,11 +160,11 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
                 storage_options,
                 for_terms=units is not None,
             )
-            self._take(model if units is None else with_terms(model, table, units, seed))
+            self._fitted = model if units is None else with_terms(model, table, units, seed)
         if lacks_random_share(table):
             warn(NO_RANDOM_SHARE)
         if not self.found_signal_:
-            warn(f"The space found nothing: {self._why_nothing()}. It predicts chance for every question.")
+            warn(f"The space found nothing: {why_nothing(self)}. It predicts chance for every question.")
         return self
 
     def fit_transform(self, answers: Comparisons, features: Any = None) -> pd.DataFrame:
@@ -162,12 +176,12 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
 
         An item is new if the fit had no answers about it. The space does not change.
         """
-        space, new = self._extended(answers, features)
+        space, new = with_new_items(self, answers, features)
         return space.embedding_.loc[new]
 
     def extend(self, answers: Comparisons | None = None, features: Any = None) -> Self:
         """A space that also holds the new items, placed as by `transform`. The others stay where they are."""
-        return self._extended(answers, features)[0]
+        return with_new_items(self, answers, features)[0]
 
     def predict_proba(self, answers: Comparisons) -> "dd.Series":
         """The probability of each row's own answer, as a lazy Dask Series in the rows' order.
@@ -201,10 +215,10 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         if not model.n_components:
             warn("The space found nothing, so no item is more similar than another.")
         elif len(queries) and len(candidates):
-            found = nearest(model, queries, candidates, int(top))
+            found = self._posterior.neighbours(queries, candidates, int(top))
         rows, ranks = np.nonzero(found >= 0)
         asked, neighbors = queries[rows], found[rows, ranks]
-        similarity = self._oracle.ceiling - self._paired(asked, neighbors)
+        similarity = self._posterior.similarities(asked, neighbors)
         columns = {"item": self.items[asked], "rank": ranks + 1, "neighbor": self.items[neighbors]}
         return pd.DataFrame(columns | {"similarity": similarity})
 
@@ -222,31 +236,26 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     def draws(self, n_draws: int = 16, *, random_state: int | None = 0) -> Iterator[MetricOracle]:
         """Oracles, each with coordinates drawn from the posterior. A result's spread over them is its doubt."""
         check_count("`n_draws`", n_draws)
-        model, generator = self._model, np.random.default_rng(seed_from(random_state))
-        deviations, blur = np.sqrt(model.widened_variances()), np.zeros(len(model.items))
-        points = (
-            model.means + deviations * generator.standard_normal(deviations.shape, np.float32)
-            for _ in range(n_draws)
-        )
-        least = 0 if model.nonnegative else -np.inf
-        return (Coordinates(model.items, np.maximum(each, least), blur, model.link.dot) for each in points)
+        return self._posterior.draws(n_draws, seed_from(random_state))
 
     def distances(self, rows: CodeArray, columns: CodeArray) -> NDArray[np.float64]:
         """The roots of the expected squared distances between two arrays of codes.
 
         For the dot product they are a constant minus that product.
         """
-        return self._oracle.distances(rows, columns)
+        return self._posterior.distances(rows, columns)
 
     def without_raters(self) -> Self:
         """A copy that names nobody: it lacks the raters' ids and lapse rates, and the terms of `by`.
 
         The items stay where they are. Every answer is predicted as that of an unknown rater.
         """
-        space = copy.copy(self).set_params(by=None)
         nobody = pd.Index([], dtype="int64")
-        space._take(replace(self._model, raters=nobody, rater_counts=np.zeros((0, 2)), terms=None))
-        return space  # type: ignore[no-any-return]
+        space = with_model(
+            self, replace(self._model, raters=nobody, rater_counts=np.zeros((0, 2)), terms=None)
+        )
+        space.by = None
+        return space
 
     def save(self, url: Url, *, storage_options: StorageOptions = None) -> None:
         """Write the space to a path or URL, whole or not at all."""
@@ -306,7 +315,7 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     @property
     def deviations_(self) -> pd.DataFrame:
         return pd.DataFrame(
-            np.sqrt(self._model.widened_variances(), dtype=float), self.items, self._dimension_names
+            np.sqrt(self._posterior.calibrated_variances(), dtype=float), self.items, self._dimension_names
         )
 
     @property
@@ -332,14 +341,14 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
 
     @property
     def well_answered_(self) -> pd.Series:
-        return pd.Series(self._model.well_answered(), self.items, name="well_answered")
+        return pd.Series(self._posterior.well_answered, self.items, name="well_answered", copy=True)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
 
     def _repr_html_inner(self) -> str:
         fitted = self.__sklearn_is_fitted__()
-        return html_table("Space", self._facts().items()) if fitted else str(super()._repr_html_inner())
+        return html_table("Space", facts_of(self).items()) if fitted else str(super()._repr_html_inner())
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_inner()}
@@ -350,12 +359,12 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         return self._fitted
 
     @property
-    def _oracle(self) -> Coordinates:
-        return self._model.oracle
+    def _posterior(self) -> Posterior:
+        return self._model.posterior
 
     @property
     def _in_tasks(self) -> MetricOracle:
-        return self._oracle
+        return self._posterior
 
     @property
     def _questions(self) -> QuestionSample:
@@ -368,9 +377,6 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This Space is not fitted yet. Call `fit`, or read one with `Space.load`.")
-
-    def _take(self, model: Model) -> None:
-        self._fitted = model
 
     @staticmethod
     def _packed(fields: Fields) -> Fields:
@@ -408,35 +414,6 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
             None if weight is None else float(weight),
         )
 
-    def _extended(self, answers: Comparisons | None, features: Any) -> tuple[Self, pd.Index]:
-        """The space with the new items, and those items."""
-        model, tables = self._model, feature_tables(features)
-        table = None if answers is None else as_asked(answers)
-        named = [each.items for each in (table, *tables) if each is not None]
-        if not named:
-            raise InputError(
-                "New items are placed by answers about them, or by `features=`. Give one or both."
-            )
-        if tables and model.regression is None and model.n_components:
-            raise InputError("This space was fitted without features, so it cannot place items by them.")
-        items = all_items([model.items, *named])
-        with threadpool_limits(1, "blas"):
-            model = placing.with_items(model, items, tables)
-            new = (model.counts[:, 0] == 0) & (codes_of(all_items(named), items) >= 0)
-            if table is not None:
-                unknown = new[codes_of(items, table.items)]
-                if unknown.all() and len(unknown) and not tables:
-                    raise InputError(
-                        f"These answers name no item that the space knows, only {name_some(table.items, 3)}. "
-                        "Check that the ids match."
-                    )
-                seed = seed_from(self.random_state)
-                with prepared(placing.about(table, unknown), seed) as dataset:
-                    model = placing.updated(model, dataset, table.items, seed, Checkpoint(), only_new=True)
-        space = copy.copy(self)
-        space._take(model)
-        return space, items[new]
-
     def _codes(self, items: Any) -> NDArray[Any]:
         if items is None:
             return np.arange(len(self.items))
@@ -448,69 +425,115 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
 
     def _eligible(self, min_answers: float | None) -> NDArray[np.bool_]:
         if min_answers is None:
-            return self._model.well_answered()
+            return self._posterior.well_answered
         if not isinstance(min_answers, Real) or not min_answers >= 0:
             raise InputError(f"`min_answers=` must be a number from 0 up, not {min_answers!r}.")
         return np.asarray(self._model.counts[:, 0] >= min_answers)
 
-    def _why_nothing(self) -> str:
-        held = self.held_out_
-        if not held["answers"]:
-            return "there are too few questions to hold any out"
-        return (
-            f"it predicts {held['accuracy']:.1%} of {counted(held['answers'], 'held-out answer')}, "
-            f"which cannot be told from chance ({held['chance']:.1%}). The answers are too few, or are guesses"
-        )
-
-    def _facts(self) -> dict[str, str]:
-        """What was chosen and how well it predicts, for people."""
-        model, held = self._model, self.held_out_
-        facts = {"items": f"{len(self.items):,}"}
-        if rare := int((~model.well_answered()).sum()):
-            facts["items"] += f" ({rare:,} with few answers or none)"
-        if not self.found_signal_:
-            return facts | {"result": f"found nothing: {self._why_nothing()}"}
-        facts |= {
-            "dimensions": f"{self.n_components_}{', non-negative' if model.nonnegative else ''}",
-            "similarity": "dot product" if model.link.dot else "distance",
-            "prior weight": f"{self.prior_weight_:g}",
-            "lapse rate": f"{self.lapse_:.1%}",
-            "held-out accuracy": (
-                f"{held['accuracy']:.1%} of {counted(held['answers'], 'answer')} (95% interval "
-                f"{held['accuracy_low']:.1%} to {held['accuracy_high']:.1%}; chance is {held['chance']:.1%})"
-            ),
-            "held-out log loss": f"{held['log_loss']:.3f} (chance is {held['chance_log_loss']:.3f})",
-        }
-        if model.start in _WARM_STARTS:
-            facts["warm start"] = (
-                f"{_WARM_STARTS[model.start]}; settings and held-out figures are the earlier ones"
-            )
-        if self.raters_ is not None:
-            lapses = self.raters_["lapse"]
-            facts["lapse rate"] += f" ({lapses.min():.1%} to {lapses.max():.1%} among {len(lapses):,} raters)"
-        if (terms := model.terms) is not None:
-            n_moved = len(np.unique(values_and_items(terms.keys)[1]))
-            facts["terms"] = (
-                f"weights for {len(terms.values):,} values of {terms.column}, and offsets for "
-                f"{counted(n_moved, 'item')}; held-out figures are without them"
-            )
-        return facts
-
-    def _personal(self, answers: Table) -> PersonalPredictor | None:
-        """What predicts this table with the terms. None if there are none, or if it lacks their column."""
-        return PersonalPredictor.of(self._model, answers)
-
-    def _predictor(self, items: pd.Index) -> Predictor:
-        return self._model.predictor(items)
-
     def _paired(self, first: CodeArray, second: CodeArray) -> NDArray[np.float64]:
-        return self._oracle._paired(first, second)
+        return self._posterior._paired(first, second)
 
     def _check_new(self, new: object) -> tuple[pd.Index, NDArray[np.float64]]:
-        return self._oracle._check_new(new)
+        return self._posterior._check_new(new)
 
     def _distances_from(self, new: NDArray[np.float64]) -> NDArray[np.float64]:
-        return self._oracle._distances_from(new)
+        return self._posterior._distances_from(new)
+
+
+def posterior_of(space: Space) -> Posterior:
+    return space._posterior
+
+
+def model_of(space: Space) -> Model:
+    """For what needs more than the posterior: the fitted questions, how the fit began, its features or terms."""
+    return space._model
+
+
+def with_model(space: AnySpace, model: Model) -> AnySpace:
+    """A space with the same parameters, and this model."""
+    space = copy.copy(space)
+    space._fitted = model
+    return space
+
+
+def personal_predictor(space: Space, answers: Table) -> PersonalPredictor | None:
+    """What predicts this table with the terms. None if there are none, or if it lacks their column."""
+    return PersonalPredictor.of(space._model, answers)
+
+
+def with_new_items(space: AnySpace, answers: Comparisons | None, features: Any) -> tuple[AnySpace, pd.Index]:
+    """The space with the new items, and those items."""
+    model, tables = space._model, feature_tables(features)
+    table = None if answers is None else as_asked(answers)
+    named = [each.items for each in (table, *tables) if each is not None]
+    if not named:
+        raise InputError("New items are placed by answers about them, or by `features=`. Give one or both.")
+    if tables and model.regression is None and model.n_components:
+        raise InputError("This space was fitted without features, so it cannot place items by them.")
+    items = all_items([model.items, *named])
+    with threadpool_limits(1, "blas"):
+        model = placing.with_items(model, items, tables)
+        new = (model.counts[:, 0] == 0) & (codes_of(all_items(named), items) >= 0)
+        if table is not None:
+            unknown = new[codes_of(items, table.items)]
+            if unknown.all() and len(unknown) and not tables:
+                raise InputError(
+                    f"These answers name no item that the space knows, only {name_some(table.items, 3)}. "
+                    "Check that the ids match."
+                )
+            seed = seed_from(space.random_state)
+            with prepared(placing.about(table, unknown), seed) as dataset:
+                model = placing.updated(model, dataset, table.items, seed, Checkpoint(), only_new=True)
+    return with_model(space, model), items[new]
+
+
+def why_nothing(space: Space) -> str:
+    held = space.held_out_
+    if not held["answers"]:
+        return "there are too few questions to hold any out"
+    return (
+        f"it predicts {held['accuracy']:.1%} of {counted(held['answers'], 'held-out answer')}, "
+        f"which cannot be told from chance ({held['chance']:.1%}). The answers are too few, or are guesses"
+    )
+
+
+def facts_of(space: Space) -> dict[str, str]:
+    """What was chosen and how well it predicts, for people."""
+    model, held = space._model, space.held_out_
+    facts = {"items": f"{len(space.items):,}"}
+    if rare := int((~model.posterior.well_answered).sum()):
+        facts["items"] += f" ({rare:,} with few answers or none)"
+    if not space.found_signal_:
+        return facts | {"result": f"found nothing: {why_nothing(space)}"}
+    facts |= {
+        "dimensions": f"{space.n_components_}{', non-negative' if model.nonnegative else ''}",
+        "similarity": "dot product" if model.link.dot else "distance",
+        "prior weight": f"{space.prior_weight_:g}",
+        "lapse rate": f"{space.lapse_:.1%}",
+        "held-out accuracy": (
+            f"{held['accuracy']:.1%} of {counted(held['answers'], 'answer')} (95% interval "
+            f"{held['accuracy_low']:.1%} to {held['accuracy_high']:.1%}; chance is {held['chance']:.1%})"
+        ),
+        "held-out log loss": f"{held['log_loss']:.3f} (chance is {held['chance_log_loss']:.3f})",
+    }
+    if model.start in _WARM_STARTS:
+        facts["warm start"] = (
+            f"{_WARM_STARTS[model.start]}; settings and held-out figures are the earlier ones"
+        )
+    if space.raters_ is not None:
+        lapses = space.raters_["lapse"]
+        facts["lapse rate"] += f" ({lapses.min():.1%} to {lapses.max():.1%} among {len(lapses):,} raters)"
+    if (terms := model.terms) is not None:
+        n_moved = len(np.unique(values_and_items(terms.keys)[1]))
+        facts["terms"] = (
+            f"weights for {len(terms.values):,} values of {terms.column}, and offsets for "
+            f"{counted(n_moved, 'item')}; held-out figures are without them"
+        )
+    return facts
+
+
+def is_space_file(url: Url, storage_options: StorageOptions = None) -> bool:
+    return SPACE.is_at(url, storage_options)
 
 
 def file_of(space: Space) -> Pieces:
@@ -523,7 +546,7 @@ def from_file(kind: type[AnySpace], content: bytes, url: Url) -> AnySpace:
     """What `load` gives. `url` is for messages."""
     model, parameters = parse_model(content, url)
     space = kind(**{name: parameters[name] for name in kind._get_param_names() if name in parameters})
-    space._take(model)
+    space._fitted = model
     return space
 
 

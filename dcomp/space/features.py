@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from dcomp.errors import InputError, name_some
 from dcomp.oracles.base import as_matrix, refuse_cells
-from dcomp.space.lanes import Floats
+from dcomp.runtime.arrays import Floats
 from dcomp.table.ids import canonical, codes_of, distinct, index_for, sorted_index
 
 _MOST_LANDMARKS = 2048

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dcomp.runtime.arrays import Floats
 from dcomp.runtime.jit import kernel
-from dcomp.space.lanes import LANES, Floats, exp, larger, load, log, prefetch, spread, store, total
+from dcomp.runtime.lanes import LANES, exp, larger, load, log, prefetch, spread, store, total
 from dcomp.table.block import frozen
 from dcomp.table.kinds import TRIPLE_KINDS
 

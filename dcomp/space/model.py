@@ -10,19 +10,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcomp.runtime.arrays import Doubles, Floats
 from dcomp.space.archive import SPACE, archive_pieces, parse_archive
 from dcomp.space.features import Regression
-from dcomp.space.lanes import Floats, widened
-from dcomp.space.likelihood import Doubles
-from dcomp.space.oracle import Coordinates
-from dcomp.space.prediction import Link, Predictor
-from dcomp.space.state import PLAIN
-from dcomp.space.term_kernels import FIRST_WEIGHT
-from dcomp.space.terms import Terms, values_and_items
-from dcomp.space.validation import Judgement
+from dcomp.space.fitting.state import PLAIN
+from dcomp.space.fitting.validation import Judgement
+from dcomp.space.posterior import Posterior
+from dcomp.space.prediction import Link
+from dcomp.space.terms.kernels import FIRST_WEIGHT
+from dcomp.space.terms.model import Terms, values_and_items
 from dcomp.storage.array_files import Arrays, Pieces
 from dcomp.storage.files import Url
-from dcomp.table.ids import codes_of, sorted_index
+from dcomp.table.ids import sorted_index
 from dcomp.table.question_sample import QuestionSample
 
 _ENOUGH_ANSWERS, _ENOUGH_QUESTIONS, _SHARE_OF_USUAL = 10, 5, 0.1
@@ -30,7 +29,7 @@ _ENOUGH_ANSWERS, _ENOUGH_QUESTIONS, _SHARE_OF_USUAL = 10, 5, 0.1
 
 @dataclass(frozen=True)
 class Model:
-    """The matrices have a column for each dimension, of which there may be none.
+    """All that a fit gives, as its file holds it. The matrices have a column for each dimension, if any.
 
     Attributes:
         means, variances: the posterior of each item's coordinates.
@@ -74,36 +73,30 @@ class Model:
         return self.judgement is not None and self.judgement.found_signal
 
     @cached_property
-    def oracle(self) -> Coordinates:
-        return Coordinates(
-            self.items, self.means, self.widened_variances().sum(axis=1, dtype=float), self.link.dot
+    def posterior(self) -> Posterior:
+        """It shares the arrays."""
+        return Posterior.of(
+            self.means,
+            self.variances,
+            items=self.items,
+            link=self.link,
+            lapse=self.lapse,
+            answers=self.counts[:, 0],
+            well_answered=self._well_answered(),
+            centre=self.centre,
+            prior_variances=self.spreads[PLAIN],
+            prior_weight=self.prior_weight,
+            nonnegative=self.nonnegative,
+            raters=self.raters,
+            rater_lapses=self.rater_counts[:, 1],
         )
 
-    def widened_variances(self) -> Floats:
-        """The variances that match the errors in simulations. Those of the fit are too small, the more so the
-        weaker its prior: it counts each answer 1 / `prior_weight` times, and holds the coordinates independent.
-        """
-        prior = (1 / self.spreads[PLAIN]).astype(np.float32)
-        trust = np.where(self.counts[:, :1] > 0, min(self.prior_weight, 1) ** 1.5 / 1.2, 1).astype(np.float32)
-        return np.asarray(np.maximum(1 / (prior + trust * (1 / self.variances - prior)), self.variances))
-
-    def well_answered(self) -> NDArray[np.bool_]:
+    def _well_answered(self) -> NDArray[np.bool_]:
         """The minimum that scores ask of a medoid. It is never more than the median item has."""
         answers, questions = self.counts.T
         usual_answers, usual_questions = np.median(self.counts[answers > 0], axis=0)
         least = min(max(_ENOUGH_ANSWERS, _SHARE_OF_USUAL * usual_answers), usual_answers)
         return np.asarray((answers >= least) & (questions >= min(_ENOUGH_QUESTIONS, usual_questions)))
-
-    def predictor(self, items: pd.Index) -> Predictor:
-        rows = codes_of(self.items, items)
-        known = rows >= 0
-        means, variances = (widened(matrix[rows[known]]) for matrix in (self.means, self.variances))
-        rows[known] = np.arange(known.sum())
-        return Predictor(rows, means, variances, self.link, self.lapse)
-
-    def lapses_of(self, raters: Any) -> Doubles:
-        """Each of these raters' lapse rate, or the common one for a stranger."""
-        return np.asarray(np.append(self.rater_counts[:, 1], self.lapse)[codes_of(self.raters, raters)])
 
 
 _ARRAYS = ("means", "variances", "counts", "centre", "spreads", "rater_counts", "stability")

@@ -9,25 +9,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dcomp.runtime.arrays import Doubles, Floats
 from dcomp.runtime.tasks import compute, task
-from dcomp.space.likelihood import Doubles
-from dcomp.space.model import Model
 from dcomp.storage.shared import Shared
 
 _QUERIES_A_TASK = 20_000
 
 
-def nearest(model: Model, queries: NDArray[Any], candidates: NDArray[Any], top: int) -> NDArray[np.intp]:
-    """For each query's code, the codes of the best candidates other than itself. -1 fills up a short row."""
-    points = model.means[candidates].astype(float)
-    if model.link.dot:
+def nearest(
+    means: Floats, variances: Doubles | None, queries: NDArray[Any], candidates: NDArray[Any], top: int
+) -> NDArray[np.intp]:
+    """By expected distance, with each item's summed `variances`. Without them, by the dot product."""
+    points = means[candidates].astype(float)
+    if variances is None:
         lengths = np.square(points).sum(axis=1)
         extra = lengths.max() - lengths
     else:
-        extra = model.widened_variances()[candidates].sum(axis=1, dtype=float)
+        extra = variances[candidates]
     shared_points, shared_means = (
         Shared(np.column_stack([points, np.sqrt(extra)])),
-        Shared(model.means[queries]),
+        Shared(means[queries]),
     )
     index = task("index-items", _index, shared_points.node(), min(top + 1, len(candidates)))
     starts = range(0, len(queries), _QUERIES_A_TASK)

@@ -8,15 +8,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.errors import warn
-from dcomp.space.lanes import Floats, widened
-from dcomp.space.likelihood import Choices, Codes, Doubles
+from dcomp.runtime.arrays import Doubles, Floats
+from dcomp.runtime.lanes import widened
+from dcomp.space.likelihood import Choices
 from dcomp.space.model import Model
-from dcomp.space.prediction import Predictor
-from dcomp.space.residuals import Residuals
-from dcomp.space.terms import Terms, cells_of, values_and_items
-from dcomp.space.units import numbered
+from dcomp.space.posterior import Posterior
+from dcomp.space.terms.model import Terms, cells_of, values_and_items
+from dcomp.space.terms.residuals import Residuals
+from dcomp.space.terms.units import numbered
 from dcomp.table.base import Table
-from dcomp.table.block import Block
+from dcomp.table.block import Block, Codes
 from dcomp.table.ids import codes_of
 from dcomp.table.kinds import RATER, fold
 
@@ -33,7 +34,7 @@ class PersonalPredictor:
         offsets: they begin with a row of zeros.
     """
 
-    common: Predictor
+    common: Posterior
     columns: tuple[str | None, str | None]
     names: tuple[pd.Index, pd.Index]
     lapses: Doubles
@@ -45,7 +46,9 @@ class PersonalPredictor:
     def by_lapses(cls, model: Model, table: Table) -> Self:
         raters = RATER if RATER in table.carried and len(model.raters) else None
         lapses = np.append(model.rater_counts[:, 1], model.lapse)
-        return cls(model.predictor(table.items), (None, raters), (model.raters[:0], model.raters), lapses)
+        return cls(
+            model.posterior.for_items(table.items), (None, raters), (model.raters[:0], model.raters), lapses
+        )
 
     @classmethod
     def of(cls, model: Model, table: Table) -> Self | None:
@@ -60,10 +63,9 @@ class PersonalPredictor:
             )
             return None
         plain = cls.by_lapses(model, table)
-        # The keys of the offsets name the model's own rows.
-        rows = codes_of(model.items, table.items)
+        terms = terms.recoded(codes_of(table.items, model.items))
         return cls(
-            Predictor(rows, widened(model.means), widened(model.variances), model.link, model.lapse),
+            plain.common,
             (terms.column if terms.column in alike else alike[0], plain.columns[WHO]),
             (terms.values, model.raters),
             plain.lapses,
@@ -88,7 +90,7 @@ class PersonalPredictor:
     def probabilities(
         self, first: NDArray[Any], second: NDArray[Any], *, farthest: bool = False, judges: Codes
     ) -> Doubles:
-        """As `Predictor.probabilities`, for each row's judge."""
+        """As `Posterior.probabilities`, for each row's judge."""
         lapses = self.lapses[judges[:, WHO]]
         found = self.common.probabilities(first, second, farthest=farthest, lapses=lapses)
         own = np.flatnonzero((judges[:, VALUE] >= 0) & ~np.isnan(found[:, 0]))

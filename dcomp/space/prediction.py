@@ -4,15 +4,13 @@ The average of a softmax over normal scores is close to a softmax of their means
 multiple of their variance (MacKay, 1992). So doubtful items get probabilities near chance, and no draw is needed.
 """
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dcomp.space.lanes import Floats
-from dcomp.space.likelihood import SOFTENING, Codes, Doubles, pair_moments
-from dcomp.table.block import frozen
+from dcomp.runtime.arrays import Doubles, Floats
+from dcomp.space.likelihood import SOFTENING, pair_moments
+from dcomp.table.block import Codes, frozen
 
 # For two independent options it would be pi / 4. Pairs that share an item vary together.
 _MODERATION = 0.6
@@ -55,42 +53,3 @@ def scores_and_factors(
 def softmax(scores: Doubles) -> Doubles:
     odds = np.exp(scores - np.fmax.reduce(scores, axis=0))
     return np.asarray(odds / np.nansum(odds, axis=0))
-
-
-@dataclass(frozen=True)
-class Predictor:
-    """A space's probabilities, for the codes of some table. `rows` has each code's row in the space, or -1."""
-
-    rows: Codes
-    means: Floats
-    variances: Floats
-    link: Link
-    lapse: float
-
-    @property
-    def known(self) -> NDArray[np.bool_]:
-        return self.rows >= 0
-
-    def codes_and_pairs(self, first: NDArray[Any], second: NDArray[Any]) -> tuple[Codes, Codes]:
-        """Options as `Choices` has them."""
-        pairs = np.arange(2 * first.shape[1], dtype=np.int32).reshape(2, -1).T
-        return self.rows[np.concatenate([first, second], axis=1)], pairs
-
-    def probabilities(
-        self,
-        first: NDArray[Any],
-        second: NDArray[Any],
-        *,
-        farthest: bool = False,
-        lapses: Doubles | None = None,
-    ) -> Doubles:
-        """By row and option, the chance that the pair `first`, `second` is picked as the nearest, or the farthest.
-
-        A row with an unknown item is NaN. `lapses` gives each row a lapse rate in place of the common one.
-        """
-        n_options = first.shape[1]
-        scores = option_scores(*self.codes_and_pairs(first, second), self.means, self.variances, self.link)
-        scores[:, np.isnan(scores).any(axis=0)] = np.nan
-        lapse = self.lapse if lapses is None else lapses
-        with np.errstate(invalid="ignore"):
-            return np.asarray((1 - lapse) * softmax(-scores if farthest else scores) + lapse / n_options).T

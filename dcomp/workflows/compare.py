@@ -12,7 +12,7 @@ from dcomp.differences.result import Differences
 from dcomp.errors import InputError, how_to_install, warn
 from dcomp.io.writers import write_frame
 from dcomp.plot.differences import dimension_weights, moved_items, prediction_matrix
-from dcomp.space.estimator import Space
+from dcomp.space.estimator import Space, model_of, with_model
 from dcomp.storage.files import StorageOptions, locate, rewriting, write_whole
 from dcomp.table.kinds import RATER
 from dcomp.workflows.answers import AnswerSource
@@ -70,9 +70,8 @@ def _space_to_save(found: Differences) -> Space:
     """A result about groups names none of their members."""
     if found.by == RATER:
         return found.space
-    space = found.space.without_raters().set_params(by=found.by)
-    space._take(replace(space._model, terms=found.space._model.terms))
-    return space  # type: ignore[no-any-return]
+    space: Space = found.space.without_raters().set_params(by=found.by)
+    return with_model(space, replace(model_of(space), terms=model_of(found.space).terms))
 
 
 def _tables(found: Differences) -> dict[str, pd.DataFrame]:

@@ -8,7 +8,7 @@ from dcomp.errors import InputError, warn
 from dcomp.io.options import ReadOptions
 from dcomp.io.writers import write_frame, write_table
 from dcomp.reading import narrowed
-from dcomp.space.archive import is_space_file
+from dcomp.space.estimator import is_space_file
 from dcomp.storage.failures import explained
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.store.folder import Folder

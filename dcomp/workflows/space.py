@@ -13,7 +13,7 @@ from dcomp.io.input_file import FORMATS
 from dcomp.io.item_files import read_items
 from dcomp.io.options import ReadOptions
 from dcomp.io.writers import write_frame
-from dcomp.space.estimator import Space
+from dcomp.space.estimator import Space, with_new_items
 from dcomp.space.features import all_items
 from dcomp.table.kinds import RATER, fold
 from dcomp.table.repeats import warn_of_repeats
@@ -111,7 +111,7 @@ def place(space: str, source: AnswerSource, *, out: str, features: Sequence[str]
     model = Space.load(space, storage_options=storage_options)
     answers = source.open_table() if source.urls else None
     known = model.items if answers is None else all_items([model.items, answers.items])
-    extended, new = model._extended(answers, read_all_features(features, known, source.side_options))
+    extended, new = with_new_items(model, answers, read_all_features(features, known, source.side_options))
     if not len(new):
         raise InputError(
             f"There is no new item: {space} was fitted to answers about all of these. To learn from more answers, "

@@ -12,11 +12,13 @@ from scipy.stats import spearmanr
 
 import dcomp
 from dcomp.design.balanced import balanced, fewest_to_connect
-from dcomp.design.information import SHAPES, Belief, information
+from dcomp.design.information import SHAPES, for_kernels, information
 from dcomp.design.questions import hashes_of, is_sound, uniform
 from dcomp.evidence.cautions import doubts
 from dcomp.oracles import Points
 from dcomp.oracles.sampling import possible_questions
+from dcomp.space.estimator import posterior_of
+from dcomp.space.posterior import Link, Posterior
 from dcomp.table.kinds import SHOWN
 from tests.design.simulated import answered, shown_in
 from tests.reference.design import mutual_information
@@ -95,9 +97,12 @@ def test_raters_get_equal_parts_whose_catch_trials_find_the_careless(kind):
 def test_the_score_of_a_question_ranks_as_mutual_information_does(kind, dot):
     random = np.random.default_rng(0)
     means, variances = random.normal(size=(60, 3)), random.uniform(0.003, 0.05, (60, 3))
-    belief = Belief(means.astype(np.float32), variances.astype(np.float32), dot, 2.0, 0.6, 0.1)
+    posterior = Posterior.of(means, variances, link=Link(dot, 2.0, 0.6), lapse=0.1)
     questions = uniform(kind, 60, 150, random)
-    fast, exact = information(belief, SHAPES[kind], questions), mutual_information(belief, kind, questions)
+    fast, exact = (
+        information(for_kernels(posterior), SHAPES[kind], questions),
+        mutual_information(posterior, kind, questions),
+    )
     assert spearmanr(fast, exact).statistic > 0.97
 
 
@@ -130,7 +135,7 @@ def test_workers_choose_the_same_questions(pilot, client):
 def test_a_space_that_barely_knows_a_dimension_chooses_among_fewer_questions(pilot):
     from dcomp.design.informative import candidates_for
 
-    model = pilot[2]._model
+    model = posterior_of(pilot[2])
     spreads = np.broadcast_to(model.means.var(axis=0), model.means.shape)
     weak_last = np.where(np.arange(model.n_components) == model.n_components - 1, 0.5, 1e-4)
     found = [candidates_for(replace(model, variances=spreads * share)) for share in (1e-4, 0.1, weak_last)]

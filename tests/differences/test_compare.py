@@ -9,8 +9,8 @@ import dcomp
 from benchmarks.simulated_raters import answers_of, frame_of, personal, table_of
 from dcomp.differences.design import design_of
 from dcomp.differences.front import _tested
-from dcomp.space import units
-from dcomp.space.term_fitting import units_by
+from dcomp.space.terms import units
+from dcomp.space.terms.fitting import units_by
 from tests.space.studies import quick
 
 
@@ -18,7 +18,7 @@ def verdict_of(frame, space, by="group", seed=0):
     """The test alone."""
     table = table_of(frame)
     found = units_by(table, by)
-    return _tested(table, space._model, found, design_of(found), 99, seed)[0]
+    return _tested(table, space._model.posterior, found, design_of(found), 99, seed)[0]
 
 
 def assert_same(one, other):

@@ -8,12 +8,12 @@ import pytest
 
 from benchmarks.simulated_raters import ORDERS
 from dcomp.differences import kernels, significance
-from dcomp.space.axes import diagonalising
-from dcomp.space.lanes import widened
 from dcomp.space.likelihood import choices_of
-from dcomp.space.prediction import Link, Predictor
-from dcomp.space.residuals import Residuals
-from dcomp.space.term_kernels import pair_values
+from dcomp.space.posterior import Posterior
+from dcomp.space.prediction import Link
+from dcomp.space.terms.axes import diagonalising
+from dcomp.space.terms.kernels import pair_values
+from dcomp.space.terms.residuals import Residuals
 from tests.reference import differences as naive
 
 N_ITEMS, N_AXES, LAPSE = 6, 3, 0.15
@@ -28,7 +28,7 @@ def test_scores_are_the_slopes_of_the_log_likelihood(kind, dot):
     orders, votes, owners = ORDERS.get(kind), generator.uniform(1, 2, 5), np.zeros(5, np.int32)
     if kind == "choices":
         kind, rows[0, 3:] = "triplet", -1
-    common = Predictor(np.arange(N_ITEMS), widened(points), widened(0 * points), link, LAPSE)
+    common = Posterior.of(points, 0 * points, link=link, lapse=LAPSE)
     residuals = Residuals(choices_of(kind, rows, votes), common, np.full(5, LAPSE))
 
     def chances(points=points, logs=logs[0], rows=rows):

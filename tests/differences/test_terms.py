@@ -10,7 +10,9 @@ from sklearn.base import clone
 
 import dcomp
 from benchmarks.simulated_raters import answers_of, frame_of, many_raters, table_of
-from dcomp.space import term_fitting, units
+from dcomp.space.estimator import with_model
+from dcomp.space.terms import fitting as term_fitting
+from dcomp.space.terms import units
 from tests.space.studies import quick
 from tests.space.test_file import FIXTURES, resealed
 
@@ -21,9 +23,8 @@ HEEDED = np.array([[1, 0.3], [0.3, 1]])
 
 
 def with_terms(space, table, by="group"):
-    space = copy.copy(space).set_params(by=by)
-    space._take(term_fitting.with_terms(space._model, table, term_fitting.units_by(table, by), 0))
-    return space
+    model = term_fitting.with_terms(space._model, table, term_fitting.units_by(table, by), 0)
+    return with_model(space, model).set_params(by=by)
 
 
 def log_loss(space, table):

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 import dcomp
 from dcomp import Comparisons, DcompWarning, Embedding, InputError, evaluate
+from dcomp.evaluation import candidates as forms
 from dcomp.evaluation.wording import in_words
 from dcomp.oracles import Active, Points, Ratings
 from dcomp.runtime.tasks import compute
@@ -36,16 +37,24 @@ class Softmax:
     def __init__(self, points, fitted_to=None):
         self.embedding_ = points
         nothing = question_sample.QuestionSample(np.zeros(0, np.uint64))
-        self._questions = compute(question_sample.sample_questions(fitted_to)) if fitted_to else nothing
+        self.questions = compute(question_sample.sample_questions(fitted_to)) if fitted_to else nothing
 
-    def _predictor(self, items):
-        predictor, codes = Softmax(self.embedding_), codes_of(pd.RangeIndex(len(self.embedding_)), items)
-        predictor.known, predictor.embedding_ = codes >= 0, self.embedding_[codes]
-        return predictor
+    def candidate(self, items):
+        codes = codes_of(pd.RangeIndex(len(self.embedding_)), items)
+        probabilities = Softmax(self.embedding_[codes]).probabilities
+        return forms.Candidate("probability", codes >= 0, None, probabilities, self.questions)
 
     def probabilities(self, first, second, farthest=False):
         distances = np.linalg.norm(self.embedding_[first] - self.embedding_[second], axis=2)
         return softmax(distances if farthest else -distances, axis=1)
+
+
+@pytest.fixture(autouse=True)
+def _softmax_counts_as_a_space(monkeypatch):
+    def candidate(given, items, usual=forms._candidate):
+        return given.candidate(items) if isinstance(given, Softmax) else usual(given, items)
+
+    monkeypatch.setattr(forms, "_candidate", candidate)
 
 
 def embedding_of(points):
@@ -219,7 +228,7 @@ def test_a_large_fit_is_recognised_from_a_sample_of_its_questions(monkeypatch, r
         Points(points).sample("triplet", n, repeats=repeats, npartitions=2) for n in (5000, 10_000)
     )
     space = Softmax(points, training)
-    assert np.array_equal(space._questions.hashes, Softmax(points, training.repartition(9))._questions.hashes)
+    assert np.array_equal(space.questions.hashes, Softmax(points, training.repartition(9)).questions.hashes)
     with pytest.warns(DcompWarning, match="fitted to about"):
         assert evaluate(space, both).fitted_questions.item() == pytest.approx(5000, rel=0.15)
 

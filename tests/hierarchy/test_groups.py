@@ -12,14 +12,14 @@ from dcomp.errors import DcompWarning, InputError
 from dcomp.hierarchy.groups import Grouping, medoids
 from dcomp.hierarchy.kernels.pairs import row_starts
 from dcomp.hierarchy.kernels.spectrum import multiply
-from dcomp.hierarchy.positions import Positions
 from dcomp.hierarchy.start import Start
 from dcomp.oracles import Points
+from dcomp.space.posterior import Posterior
 from tests.hierarchy.cases import blobs, car_answers, cases
 
 
 def exactly(points):
-    return Positions(points, np.zeros_like(points), np.ones(len(points), bool))
+    return Posterior.of(points, np.zeros_like(points))
 
 
 def grouping(points):
@@ -129,7 +129,7 @@ def test_a_medoid_has_the_least_summed_distance_and_enough_answers():
     ranked = [np.flatnonzero(labels == group)[np.argsort(sums[labels == group])] for group in (0, 1)]
     positions = exactly(points)
     assert medoids(positions, labels).tolist() == [ranked[0][0], ranked[1][0]]
-    positions.eligible[ranked[1][0]] = False
+    positions.well_answered[ranked[1][0]] = False
     assert medoids(positions, labels).tolist() == [ranked[0][0], ranked[1][1]]
 
 

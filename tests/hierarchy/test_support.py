@@ -11,7 +11,8 @@ from scipy.cluster.hierarchy import linkage
 from dcomp import Hierarchy, Tree
 from dcomp.errors import InputError
 from dcomp.hierarchy.support import Branches, Resampling
-from dcomp.space import bootstrap
+from dcomp.space.estimator import posterior_of
+from dcomp.space.fitting import bootstrap, recipes
 from tests.hierarchy.cases import sparse_case
 from tests.reference.trees import clusters_made, transfer_distance
 
@@ -53,16 +54,16 @@ def test_through_a_space_real_groups_have_support_and_the_rest_little():
 
 def test_raters_are_resampled_whole_and_copies_are_not_capped(monkeypatch):
     answers, _, model = sparse_case()
-    loaded, advance = [], bootstrap.advance
+    loaded, advance = [], recipes.advance
 
     def watched(state, stage, n_steps, batches, load, context):
         loaded.append(load(0))
         return advance(state, stage, 20, batches, load, context)
 
-    monkeypatch.setattr(bootstrap, "advance", watched)
+    monkeypatch.setattr(recipes, "advance", watched)
     repeated = answers.map_partitions(lambda frame: frame.assign(count=16))
     for by_rater in (False, True):
-        with bootstrap.refits(repeated, model.space_._model, 0, by_rater=by_rater) as refit:
+        with bootstrap.refits(repeated, posterior_of(model.space_), 0, by_rater=by_rater) as refit:
             refit(1).compute(scheduler="sync")
     by_question, by_rater = loaded[0], loaded[-1]
     assert {0, 16, 32, 48} <= set(by_question.weights)

@@ -13,6 +13,7 @@ from dcomp.reporting.plane import plane_of_space
 from dcomp.reporting.request import Request
 from dcomp.reporting.scores import ranked
 from dcomp.reporting.structure import Groups, Structure
+from dcomp.space.estimator import with_model
 
 GROUPS = 10
 
@@ -31,15 +32,15 @@ def simulated_findings(ids, *, chain=False):
     rng = np.random.default_rng(0)
     labels, answers = rng.integers(GROUPS, size=n), rng.poisson(300, n)
     means = (4 * rng.normal(size=(GROUPS, 3))[labels] + rng.normal(size=(n, 3))).astype(np.float32)
-    space = dcomp.Space()
-    space._take(
+    space = with_model(
+        dcomp.Space(),
         dataclasses.replace(
             small.space._model,
             items=items,
             means=means,
             variances=rng.uniform(0.01, 0.05, (n, 3)).astype(np.float32),
             counts=np.column_stack([answers, answers]).astype(float),
-        )
+        ),
     )
     score, reach = rng.uniform(0.2, 0.8, n), rng.uniform(0.03, 0.08, n)
     columns = {"rank_score": score, "rank_low": score - reach, "rank_high": score + reach, "rank_n": answers}

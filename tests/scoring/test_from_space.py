@@ -22,16 +22,14 @@ def space():
 
 
 @pytest.mark.parametrize("n_items", [20, 21])
-def test_a_draw_is_scored_as_its_points_are(space, monkeypatch, n_items):
+def test_a_draw_is_scored_as_its_points_are(n_items):
     from dcomp.scoring.from_space import _score_draw
-    from dcomp.space.oracle import Coordinates
+    from dcomp.space.posterior import Posterior
 
     points = CLOUD[:n_items].astype(np.float32)
-    drawn = Coordinates(pd.RangeIndex(n_items), points, np.zeros(n_items), False)
-    monkeypatch.setattr(dcomp.Space, "items", drawn.items)
-    monkeypatch.setattr(dcomp.Space, "draws", lambda *args, **kwargs: [drawn])
+    exact = Posterior.of(points, 0 * points)
     expected = dcomp.centrality(Points(points)).filter(like="_score").T
-    np.testing.assert_allclose(_score_draw(1, 0, space)[0], expected, atol=1e-12)
+    np.testing.assert_allclose(_score_draw(1, 0, exact)[0], expected, atol=1e-12)
 
 
 def test_a_space_gives_every_score_with_intervals_that_cover(space):

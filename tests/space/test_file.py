@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import dcomp
+from dcomp.space.estimator import facts_of
 from tests.space.studies import assert_same, table
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -26,7 +27,7 @@ def test_a_space_comes_back_whole_from_a_file_a_url_and_a_pickle(space, fresh, t
         copies.append(dcomp.Space.load(url))
     for copy in copies:
         assert_same(copy, space)
-        assert (copy.get_params(), copy._facts()) == (space.get_params(), space._facts())
+        assert (copy.get_params(), facts_of(copy)) == (space.get_params(), facts_of(space))
         assert copy.predict_proba(fresh).compute().equals(space.predict_proba(fresh).compute())
 
 

@@ -6,7 +6,8 @@ from scipy.spatial import procrustes
 from sklearn.base import clone
 
 import dcomp
-from dcomp.space import dataset, fitting, search, training
+from dcomp.space.estimator import facts_of
+from dcomp.space.fitting import dataset, front, search, training
 from dcomp.table import cache
 from tests.space.studies import accuracy, assert_same, questions, quick, table, triplets, with_raters
 
@@ -20,7 +21,7 @@ def test_with_no_options_it_finds_the_truth_and_says_what_it_chose(answers, fres
     held = space.held_out_
     assert held["chance"] == pytest.approx(0.5)
     assert 0.86 < held["accuracy_low"] < held["accuracy"] < held["accuracy_high"] < 0.9
-    assert "chance is 50.0%" in space._facts()["held-out accuracy"] in space._repr_html_()
+    assert "chance is 50.0%" in facts_of(space)["held-out accuracy"] in space._repr_html_()
     assert space.dimensions_["share"].is_monotonic_decreasing
 
 
@@ -154,7 +155,7 @@ def test_on_coin_flips_it_finds_nothing_and_predicts_chance(truth, fresh, tmp_pa
     assert (space.found_signal_, space.n_components_, space.embedding_.shape) == (False, 0, (60, 0))
     assert set(space.predict_proba(fresh).compute()) == {0.5}
     assert not space.compare(*np.arange(60).reshape(4, 15)).any()
-    assert "found nothing" in space._facts()["result"]
+    assert "found nothing" in facts_of(space)["result"]
     with pytest.warns(dcomp.DcompWarning, match="found nothing"):
         assert space.similar(0).empty
     assert space.transform(table(np.array([[99, 1, 2]]))).shape == (1, 0)
@@ -211,7 +212,7 @@ def test_a_killed_fit_resumes_to_the_same_model(answers, tmp_path, monkeypatch):
     answers, path = table(answers.to_array()[:1500]), tmp_path / "checkpoint"
     monkeypatch.setattr(dataset, "_MOST_FOLDS", 2)
     monkeypatch.setattr(training, "ROWS_A_TASK", 70_000)
-    monkeypatch.setattr("dcomp.space.checkpoint.Checkpoint.save_if_due", lambda self: self.save())
+    monkeypatch.setattr("dcomp.space.fitting.checkpoint.Checkpoint.save_if_due", lambda self: self.save())
     rounds, run = [], training.compute
 
     def counted(calls):
@@ -264,8 +265,8 @@ def test_bad_tables_are_refused(answers, monkeypatch):
         dcomp.Space().fit(pd.DataFrame())
     with pytest.raises(dcomp.InputError, match="no votes"):
         dcomp.Space().fit(table(np.array([[0, 1, 2]]), counts=[0]))
-    monkeypatch.setattr(fitting, "worker_size", lambda: 30_000)
-    monkeypatch.setattr(fitting, "sample_questions", None)
+    monkeypatch.setattr(front, "worker_size", lambda: 30_000)
+    monkeypatch.setattr(front, "sample_questions", None)
     with pytest.raises(dcomp.InputError, match=r"60 items in 16 dimensions needs .* GiB on one worker"):
         dcomp.Space().fit(answers)
 

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from dcomp.space import rows as arranging
-from dcomp.space.lanes import aligned_zeros, widened
+from dcomp.runtime.arrays import aligned_zeros
+from dcomp.runtime.lanes import widened
+from dcomp.space.fitting import rows as arranging
 from dcomp.space.likelihood import add_gradient, choices_of
-from dcomp.space.prediction import Link, Predictor
+from dcomp.space.posterior import Posterior
+from dcomp.space.prediction import Link
 from dcomp.table.block import Block
 from dcomp.table.questions import question_hashes
 from tests.reference import space as reference
@@ -79,10 +81,8 @@ def test_probabilities_are_close_to_the_mean_over_draws(kind, dot):
     first, second = np.array([reference.options(kind, row) for row in rows]).transpose(2, 0, 1)
 
     def predicted(deviations):
-        predictor = Predictor(
-            np.arange(12), widened(means), widened(deviations**2), Link(dot, 4.0, POWER), 0.1
-        )
-        return predictor.probabilities(first, second, farthest=kind == "most-central")
+        posterior = Posterior.of(means, deviations**2, link=Link(dot, 4.0, POWER), lapse=0.1)
+        return posterior.probabilities(first, second, farthest=kind == "most-central")
 
     def naive(points):
         return [reference.probability(kind, row, points, dot, 4.0, POWER, 0.1) for row in rows]

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import dcomp
+from dcomp.space.estimator import facts_of
 from tests.space.studies import accuracy, questions, quick, table, triplets
 
 
@@ -83,7 +84,7 @@ def test_useless_features_do_no_harm(space, old, points):
 def test_a_warm_start_keeps_using_features(space, old, features, points, tmp_path):
     space.save(tmp_path / "a.space")
     warm = dcomp.Space.load(tmp_path / "a.space").set_params(warm_start=True).fit(old, features)
-    assert "warm start" in warm._facts()
+    assert "warm start" in facts_of(warm)
     test = about_new(points, 4000, 2)
     assert accuracy(warm, test) == pytest.approx(accuracy(space.extend(None, features), test), abs=0.01)
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import dcomp
-from dcomp.space import fitting
+from dcomp.space.estimator import facts_of
+from dcomp.space.fitting import front
 from tests.space.studies import accuracy, assert_same, questions, quick, table, triplets
 
 
@@ -31,9 +32,9 @@ def warm(file):
 @pytest.mark.parametrize("whole", [True, False])
 def test_it_takes_new_answers_and_items_without_a_search(warm, old, new, fresh, whole, monkeypatch):
     cold = quick().fit(table(np.vstack([old, new])))
-    monkeypatch.setattr(fitting, "Search", None)
+    monkeypatch.setattr(front, "Search", None)
     warm.fit(table(np.vstack([old, new]) if whole else new))
-    assert ("fitted again" if whole else "added") in warm._facts()["warm start"]
+    assert ("fitted again" if whole else "added") in facts_of(warm)["warm start"]
     assert warm.n_answers_.to_numpy() == pytest.approx(cold.n_answers_.to_numpy())
     assert accuracy(warm, fresh) > accuracy(cold, fresh) - (0.005 if whole else 0.01)
 

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcomp.space.likelihood import Codes, Doubles
-from dcomp.space.residuals import Residuals
-from dcomp.space.term_kernels import FIRST_WEIGHT, SHARPNESS
+from dcomp.runtime.arrays import Doubles
+from dcomp.space.terms.kernels import FIRST_WEIGHT, SHARPNESS
+from dcomp.space.terms.residuals import Residuals
+from dcomp.table.block import Codes
 
 _LONGEST_STEP = 0.8
 _FIRST_VARIANCE, _VARIANCE_BOUNDS = 0.1, (1e-6, 2.0)

@@ -12,12 +12,13 @@ import pandas as pd
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
+from dcomp.runtime.arrays import Doubles
 from dcomp.runtime.hashing import derived_seed
 from dcomp.runtime.tasks import compute, task, tree_reduce
-from dcomp.space.likelihood import Choices, Codes, Doubles, choices_of
-from dcomp.space.rows import Columns, arranged
+from dcomp.space.fitting.rows import Columns, arranged
+from dcomp.space.likelihood import Choices, choices_of
 from dcomp.storage.shared import Shared
-from dcomp.table.block import Block
+from dcomp.table.block import Block, Codes
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import map_blocks, question_columns
 from dcomp.table.groups import Labels, find_labels

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.space.descent import LOG_GAIN, POWER, Given, Moving, posterior_variances
+from dcomp.runtime.arrays import Doubles, Floats, aligned_zeros
+from dcomp.runtime.lanes import padded, widened
 from dcomp.space.features import Basis
-from dcomp.space.lanes import Floats, aligned_zeros, padded, widened
-from dcomp.space.likelihood import Doubles
+from dcomp.space.fitting.descent import LOG_GAIN, POWER, Given, Moving, posterior_variances
 
 # The rows of `State.spreads`.
 PLAIN, FEATURED = 0, 1

@@ -10,10 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from dcomp.space.likelihood import Codes, Doubles
+from dcomp.runtime.arrays import Doubles
+from dcomp.space.fitting.state import column_means
 from dcomp.space.model import Model
-from dcomp.space.residuals import Residuals
-from dcomp.space.state import column_means
+from dcomp.space.terms.residuals import Residuals
+from dcomp.table.block import Codes
 
 _MOST_AXES, _MOST_ROWS = 12, 2**15
 # The axes stay unless the owners differ between them by so many standard deviations.

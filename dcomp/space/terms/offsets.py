@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcomp.space.lanes import Floats
-from dcomp.space.likelihood import Codes, Doubles
-from dcomp.space.residuals import Residuals
-from dcomp.space.term_kernels import FIRST_WEIGHT
-from dcomp.space.terms import Keys, cell_keys, values_and_items
+from dcomp.runtime.arrays import Doubles, Floats
+from dcomp.space.terms.kernels import FIRST_WEIGHT
+from dcomp.space.terms.model import Keys, cell_keys, values_and_items
+from dcomp.space.terms.residuals import Residuals
+from dcomp.table.block import Codes
 
 # A value needs so many rows about an item to get an offset for it.
 FEWEST_ROWS = 3

@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dcomp.runtime.arrays import Doubles, Floats
 from dcomp.runtime.hashing import draw
 from dcomp.runtime.jit import kernel
-from dcomp.space.lanes import LANES, Floats, larger, load, spread, sqrt, store, total
-from dcomp.space.likelihood import Choices, Doubles, add_gradient
+from dcomp.runtime.lanes import LANES, larger, load, spread, sqrt, store, total
+from dcomp.space.likelihood import Choices, add_gradient
 
 MOST_DIMENSIONS = 128
 LEAST_POWER = 0.05

@@ -16,13 +16,17 @@ from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from dcomp.errors import InputError
+from dcomp.runtime.arrays import Doubles
 from dcomp.runtime.hashing import derived_seed
 from dcomp.runtime.resources import thread_count, worker_memory, worker_size
 from dcomp.runtime.tasks import compute, task, tree_reduce
-from dcomp.space import rows
-from dcomp.space.likelihood import Choices, Codes, Doubles, choices_of
+from dcomp.space.fitting import rows
+from dcomp.space.fitting.descent import precision_limits
+from dcomp.space.fitting.recipes import FEWEST_BATCHES, ROWS_AN_ITEM, SMALLEST_BATCH, Size, rows_in_fit
+from dcomp.space.fitting.state import Context
+from dcomp.space.likelihood import Choices, choices_of
 from dcomp.storage.shared import Shared
-from dcomp.table.block import Block, frozen
+from dcomp.table.block import Block, Codes, frozen
 from dcomp.table.cache import Piece, cache_parts
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import map_blocks, question_columns
@@ -36,9 +40,8 @@ SHARD_ROWS = 2**22
 # A table keeps about so many questions for each item, but at least `SHARD_ROWS` in all.
 QUESTIONS_AN_ITEM = 1500
 
-_ROWS_AN_ITEM, _FEWEST_BATCHES = 4, 8
 # With few items, a batch is a fiftieth of the table, within these bounds.
-_SMALL_BATCHES = 1000, 6000
+_SMALL_BATCHES = SMALLEST_BATCH, 6000
 _FOLD_SHARE, _MOST_FOLDS = 0.1, 10
 _WANTED_HELD_OUT, _MOST_HELD_OUT = 10_000, 200_000
 
@@ -97,15 +100,20 @@ class Dataset:
 
     @property
     def batch_rows(self) -> int:
-        wanted = max(_ROWS_AN_ITEM * len(self.answered), np.clip(self.n_rows // 50, *_SMALL_BATCHES))
-        return int(max(min(wanted, self.n_rows // _FEWEST_BATCHES), 1))
+        wanted = max(ROWS_AN_ITEM * len(self.answered), np.clip(self.n_rows // 50, *_SMALL_BATCHES))
+        return int(max(min(wanted, self.n_rows // FEWEST_BATCHES), 1))
+
+    @property
+    def size(self) -> Size:
+        return Size(len(self.answered), self.counts[:, 0].mean(), self.batch_rows)
+
+    def context(self, seed: int) -> Context:
+        return Context(seed, self.rater_answers, precision_limits(self.counts[:, 0]))
 
     def reader(self) -> Reader:
         if np.array_equal(self.answered, np.arange(self.n_codes)):
             return Reader(self.kind, None)
-        lookup = np.full(self.n_codes + 1, -1, np.int32)  # The last stands for the code -1.
-        lookup[self.answered] = np.arange(len(self.answered))
-        return Reader(self.kind, lookup)
+        return Reader(self.kind, rows_in_fit(self.answered, self.n_codes))
 
     def reordered(self, order: NDArray[np.intp]) -> Self:
         return replace(self, answered=self.answered[order], counts=self.counts[order])
@@ -176,7 +184,7 @@ def prepared(table: Comparisons, seed: int) -> Iterator[Dataset]:
     recipe = Shared(_Recipe(table.kind, table.weighted, seed, raters, keep))
     carried = [name for name in (RATER, TRIAL, PURPOSE) if name in dtypes]
     parts = map_blocks(table, "route-answers", _routed, recipe.node(), carried=carried)
-    n_shards = max(round(n_rows / max(SHARD_ROWS, _ROWS_AN_ITEM * n_items)), 1)
+    n_shards = max(round(n_rows / max(SHARD_ROWS, ROWS_AN_ITEM * n_items)), 1)
     # A fit reads all shards on one worker, so they are held only if one worker has room for them.
     n_workers = max(worker_memory() * thread_count() / worker_size(), 1)
     n_bytes = n_rows * 4 * (len(dtypes) + 2) * n_workers

@@ -8,21 +8,22 @@ import numpy as np
 import pandas as pd
 
 from dcomp.errors import InputError
+from dcomp.runtime.lanes import LANES
 from dcomp.runtime.resources import worker_size
 from dcomp.runtime.tasks import compute
-from dcomp.space import placing
-from dcomp.space.checkpoint import Checkpoint
-from dcomp.space.dataset import Dataset, prepared
-from dcomp.space.descent import LOG_GAIN, MOST_DIMENSIONS, POWER, precision_limits
 from dcomp.space.features import Basis, FeatureTable, all_items
-from dcomp.space.lanes import LANES
+from dcomp.space.fitting import placing
+from dcomp.space.fitting.checkpoint import Checkpoint
+from dcomp.space.fitting.dataset import Dataset, prepared
+from dcomp.space.fitting.descent import LOG_GAIN, MOST_DIMENSIONS, POWER
+from dcomp.space.fitting.recipes import Settings, effort_for, first_width, rate_for
+from dcomp.space.fitting.search import Outcome, Search
+from dcomp.space.fitting.stages import Stage
+from dcomp.space.fitting.state import PLAIN, State, column_means, evidence, plain_prior_mean
+from dcomp.space.fitting.training import Run, Trainer
+from dcomp.space.fitting.validation import shifted
 from dcomp.space.model import Model
 from dcomp.space.prediction import Link
-from dcomp.space.search import Outcome, Search, Settings, effort_for, first_width, rate_for
-from dcomp.space.stages import Stage
-from dcomp.space.state import PLAIN, Context, State, column_means, evidence, plain_prior_mean
-from dcomp.space.training import Run, Trainer
-from dcomp.space.validation import shifted
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
@@ -90,7 +91,7 @@ def fit(
                 "The features are only of items that have no answers, so nothing can be learnt of them."
             )
         basis = Basis(features, answered, dataset.counts[:, 0], seed) if features else None
-        context = Context(seed, dataset.rater_answers, precision_limits(dataset.counts[:, 0]), basis)
+        context = dataset.context(seed)._replace(basis=basis)
         trainer = Trainer(dataset, context, checkpoint)
         if earlier is not None and _still_suits(earlier, settings, dataset, features):
             model = _model(refit(earlier, trainer, answered, features), trainer, answered, questions)
@@ -122,10 +123,10 @@ def refit(earlier: Model, trainer: Trainer, answered: pd.Index, features: Sequen
         start.prior_means[basis.has, used[1]] = basis.left_out(start.means[basis.has, used[1]])
     from_answers = 1 / known.variances[rows] - start.prior_precisions(basis)[used]
     start.curvature[used] = earlier.prior_weight * np.maximum(from_answers, 0)
-    lapses = np.zeros(0) if dataset.raters is None else earlier.lapses_of(dataset.raters.index)
+    lapses = np.zeros(0) if dataset.raters is None else earlier.posterior.lapses_of(dataset.raters.index)
     shift = earlier.judgement.lapse_shift if earlier.judgement else 0.0
     start.lapses[:] = shifted(np.append(lapses, earlier.lapse), -shift)
-    stage = Stage(effort_for(dataset.batch_rows).final, rate_for(dataset, earlier.n_components))
+    stage = Stage(effort_for(dataset.batch_rows).final, rate_for(dataset.size, earlier.n_components))
     (state,) = trainer.train("Fitting all answers", [Run("warm", lambda: start, stage)])
     stability = None
     if earlier.stability is not None:
@@ -141,8 +142,7 @@ def refitted(earlier: Model, table: Comparisons, seed: int) -> Model:
     earlier = replace(earlier, stability=None)
     with prepared(table, seed) as dataset:
         answered = table.items[dataset.answered]
-        context = Context(seed, dataset.rater_answers, precision_limits(dataset.counts[:, 0]))
-        trainer = Trainer(dataset, context, Checkpoint())
+        trainer = Trainer(dataset, dataset.context(seed), Checkpoint())
         model = _model(refit(earlier, trainer, answered, []), trainer, answered, earlier.questions)
     return placing.with_items(model, earlier.items, [])
 

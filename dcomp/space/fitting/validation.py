@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from dcomp.space.lanes import widened
-from dcomp.space.likelihood import Choices, Doubles
+from dcomp.runtime.arrays import Doubles
+from dcomp.runtime.lanes import widened
+from dcomp.space.fitting.state import Context, State, column_means
+from dcomp.space.likelihood import Choices
 from dcomp.space.prediction import Link, option_scores, softmax
-from dcomp.space.state import Context, State, column_means
 
 # Folds train on each other's answers, and the best of several fits is judged: both widen the spread under noise.
 _SIGNAL_DEVIATIONS = 3.5

@@ -8,7 +8,7 @@ import numpy as np
 
 from dcomp.errors import InputError
 from dcomp.space.archive import CHECKPOINT, archive_pieces, parse_archive
-from dcomp.space.state import State
+from dcomp.space.fitting.state import State
 from dcomp.storage.array_files import Arrays, write_pieces
 from dcomp.storage.failures import kind_of
 from dcomp.storage.files import StorageOptions, Url, locate

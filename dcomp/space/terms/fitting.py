@@ -10,19 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from dcomp.errors import InputError, name_some
+from dcomp.runtime.arrays import Doubles
 from dcomp.runtime.tasks import compute, task
-from dcomp.space.axes import telling_axes, turned
-from dcomp.space.lanes import widened
-from dcomp.space.likelihood import Codes, Doubles
 from dcomp.space.model import Model
-from dcomp.space.offsets import Offsets, fit_offsets, learn_offsets
-from dcomp.space.prediction import Predictor
-from dcomp.space.residuals import Residuals
-from dcomp.space.term_kernels import FIRST_WEIGHT
-from dcomp.space.terms import Terms, cell_keys, values_and_items
-from dcomp.space.units import Rows, Units, numbered
-from dcomp.space.weighting import Prior, fit_terms, learn_terms, pooled_terms
+from dcomp.space.posterior import Posterior
+from dcomp.space.terms.axes import telling_axes, turned
+from dcomp.space.terms.kernels import FIRST_WEIGHT
+from dcomp.space.terms.model import Terms, cell_keys, values_and_items
+from dcomp.space.terms.offsets import Offsets, fit_offsets, learn_offsets
+from dcomp.space.terms.residuals import Residuals
+from dcomp.space.terms.units import Rows, Units, numbered
+from dcomp.space.terms.weighting import Prior, fit_terms, learn_terms, pooled_terms
 from dcomp.storage.shared import Shared
+from dcomp.table.block import Codes
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import carried_name
 from dcomp.table.ids import codes_of
@@ -76,15 +76,13 @@ def units_by(table: Comparisons, by: object) -> Units:
     return units
 
 
-def lapses_by_unit(model: Model, units: Units) -> Doubles:
+def lapses_by_unit(common: Posterior, units: Units) -> Doubles:
     raters = units.naming.raters
-    return np.append([] if raters is None else model.lapses_of(raters.index), model.lapse)[units.raters]
+    return np.append([] if raters is None else common.lapses_of(raters.index), common.lapse)[units.raters]
 
 
-def residuals_of(model: Model, rows: Rows, lapses: Doubles) -> Residuals:
-    """The rows' codes are the model's, and `lapses` is by unit."""
-    codes = np.arange(len(model.items), dtype=np.int32)
-    common = Predictor(codes, widened(model.means), widened(model.variances), model.link, model.lapse)
+def residuals_of(common: Posterior, rows: Rows, lapses: Doubles) -> Residuals:
+    """The rows' codes are the posterior's, and `lapses` is by unit."""
     return Residuals(rows.choices, common, lapses[rows.units])
 
 
@@ -115,7 +113,7 @@ def with_terms(model: Model, table: Comparisons, units: Units, seed: int) -> Mod
 
 
 def _setting(model: Model, units: Units) -> Shared:
-    return Shared(_Setting(replace(model, terms=None), units.values, lapses_by_unit(model, units)))
+    return Shared(_Setting(replace(model, terms=None), units.values, lapses_by_unit(model.posterior, units)))
 
 
 def _pilot(rows: Rows, setting: _Setting) -> tuple[_Learnt, *tuple[_Fitted, ...]]:
@@ -126,11 +124,11 @@ def _pilot(rows: Rows, setting: _Setting) -> tuple[_Learnt, *tuple[_Fitted, ...]
         # Nothing tells the values apart, so each gets the common terms.
         prior = Prior(np.zeros(n_terms), np.full(n_terms, 1e-12))
         return (_Learnt(None, prior.means, prior, np.zeros(len(model.items))),)
-    residuals, turn = residuals_of(model, rows, setting.lapses), None
+    residuals, turn = residuals_of(model.posterior, rows, setting.lapses), None
     if model.n_components > 1 and not model.nonnegative:
         turn = telling_axes(residuals, owners, pooled_terms(residuals, FIRST_WEIGHT), model.n_components)
     if turn is not None:
-        residuals = residuals_of(turned(model, turn), rows, setting.lapses)
+        residuals = residuals_of(turned(model, turn).posterior, rows, setting.lapses)
     pooled = pooled_terms(residuals, n_terms)
     logs, prior = learn_terms(residuals, owners, len(values), pooled)
     offsets, variances = learn_offsets(residuals, logs, owners)
@@ -139,7 +137,7 @@ def _pilot(rows: Rows, setting: _Setting) -> tuple[_Learnt, *tuple[_Fitted, ...]
 
 def _shard(rows: Rows, setting: _Setting, learnt: _Learnt) -> list[_Fitted]:
     by_row, parts, start = setting.values[rows.units], [], 0
-    residuals = residuals_of(setting.model, rows, setting.lapses)
+    residuals = residuals_of(setting.model.posterior, rows, setting.lapses)
     ends = np.flatnonzero(np.diff(by_row, append=-1)) + 1
     most_values = max(_ENTRIES // len(learnt.pooled) ** 2, 1)
     while len(ends):

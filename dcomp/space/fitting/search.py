@@ -1,23 +1,19 @@
 """Choosing the similarity, the prior's weight and the dimension by held-out questions, and the final fit."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dcomp.space.dataset import Dataset
-from dcomp.space.descent import MOST_DIMENSIONS
-from dcomp.space.lanes import padded
-from dcomp.space.likelihood import Doubles
-from dcomp.space.stages import Stage
-from dcomp.space.state import State, random_state
-from dcomp.space.training import Run, Trainer
-from dcomp.space.validation import HeldOut, Judgement
+from dcomp.runtime.arrays import Doubles
+from dcomp.space.fitting.descent import MOST_DIMENSIONS
+from dcomp.space.fitting.recipes import PRIOR_WEIGHTS, Settings, effort_for, rate_for, trial_recipe
+from dcomp.space.fitting.stages import Stage
+from dcomp.space.fitting.state import State
+from dcomp.space.fitting.training import Run, Trainer
+from dcomp.space.fitting.validation import HeldOut, Judgement
 
-# At 1, variational Bayes drops dimensions that the answers do support. Far below, it keeps some that are noise.
-PRIOR_WEIGHTS = (1.4, 1.15, 0.95, 0.8, 0.67, 0.56, 0.46, 0.37, 0.28, 0.2, 0.12, 0.06)
 _FIRST_WEIGHTS = (0.8, 0.56)
 # With fewer answers about an item, the stronger of the first weights is the better guess.
 _SPARSE_ANSWERS = 200
@@ -25,15 +21,6 @@ _SPARSE_ANSWERS = 200
 _DOT_PRICE = 3.0
 _STABILITY_SEEDS = 4
 _WORTH_ANOTHER_TRY = 1e-4
-
-
-class Settings(NamedTuple):
-    """The user's choices. None leaves one to the search."""
-
-    n_components: int | None
-    dot: bool | None
-    nonnegative: bool
-    prior_weight: float | None
 
 
 class Candidate(NamedTuple):
@@ -45,51 +32,12 @@ class Candidate(NamedTuple):
         return f"{'dot' if self.dot else 'distance'} {self.prior_weight}/"
 
 
-class Effort(NamedTuple):
-    """How hard to search.
-
-    Attributes:
-        cold, polish, final: the steps of those stages.
-        branch: if not 0, all candidates take so many steps from one cold fit, instead of each from nothing.
-        first_weights, most_weights: how many weights of the prior are tried at first, and in all.
-    """
-
-    trial_rate: float
-    cold: int
-    branch: int
-    polish: int
-    final: int
-    first_weights: int
-    most_weights: int
-
-
 class Outcome(NamedTuple):
     """`judgement` is None if the table has too few questions to hold any out."""
 
     state: State
     judgement: Judgement | None
     stability: Doubles | None = None
-
-
-def effort_for(batch_rows: int) -> Effort:
-    if batch_rows <= 40_000:
-        return Effort(0.35, 600, 0, 1000, 600, 2, len(PRIOR_WEIGHTS))
-    if batch_rows <= 800_000:
-        return Effort(0.7, 240, 160, 500, 200, 1, 5)
-    return Effort(0.8, 200, 100, 260, 100, 1, 3)
-
-
-def first_width(n_items: int, n_components: int | None, answers_an_item: float = math.inf) -> int:
-    """Spare dimensions let groups of items pass each other, but too many drown a sparse table's signal."""
-    if n_components is not None:
-        return padded(n_components + 2)
-    return padded(int(min(32 if n_items <= 20_000 else 16, n_items / 4, answers_an_item / 10)))
-
-
-def rate_for(dataset: Dataset, n_components: int) -> float:
-    """Steps are measured in posterior deviations. Where many answers make those tiny, they must be longer."""
-    answers_a_coordinate = dataset.counts[:, 0].mean() / n_components
-    return 0.3 * float(np.clip(math.sqrt(answers_a_coordinate / 50), 1, 3.3))
 
 
 class Search:
@@ -99,8 +47,8 @@ class Search:
         self._n_items, self._n_raters = len(dataset.answered), len(dataset.rater_answers)
         self._most_dimensions = min(most_dimensions, self._n_items - 1)
         self._effort, self._folds = effort_for(dataset.batch_rows), dataset.folds()
-        self._width = first_width(self._n_items, settings.n_components, dataset.counts[:, 0].mean())
-        sparse = dataset.counts[:, 0].mean() < _SPARSE_ANSWERS
+        self._size = dataset.size
+        sparse = self._size.answers_an_item < _SPARSE_ANSWERS
         weights = (_FIRST_WEIGHTS if sparse else _FIRST_WEIGHTS[::-1])[: self._effort.first_weights]
         self._first_weights = weights if settings.prior_weight is None else (settings.prior_weight,)
         self._tried: dict[Candidate, Judgement] = {}
@@ -118,7 +66,7 @@ class Search:
             judgement = self._held_out.on_random_share(states, judgement)
         if not judgement.found_signal and self._settings.n_components is None:
             return Outcome(states[0], judgement)
-        rate = rate_for(self._trainer.dataset, states[0].n_components) / 2
+        rate = rate_for(self._size, states[0].n_components) / 2
         final = Run("final", states[0].resized, Stage(self._effort.final, rate))
         state = self._trainer.train("Fitting all answers", [final])[0]
         return Outcome(state, judgement, self._stability(state) if state.nonnegative else None)
@@ -171,18 +119,9 @@ class Search:
         return runs
 
     def _cold_run(self, name: str, candidate: Candidate, number: int) -> Run:
-        settings = self._settings
-        start = partial(
-            random_state,
-            (self._n_items, self._width),
-            self._n_raters,
-            [self._trainer.context.seed, number],
-            dot=candidate.dot,
-            nonnegative=settings.nonnegative,
-            prior_weight=candidate.prior_weight,
-        )
-        rate = max(self._effort.trial_rate, rate_for(self._trainer.dataset, self._width))
-        return Run(name, start, Stage(self._effort.cold, rate, cold=True, n_components=settings.n_components))
+        settings = self._settings._replace(dot=candidate.dot, prior_weight=candidate.prior_weight)
+        recipe, seed = trial_recipe(settings, self._effort, self._size), [self._trainer.context.seed, number]
+        return Run(name, partial(recipe.start, self._n_items, self._n_raters, seed), recipe.stages[0])
 
     def _polish(self, states: list[State], judgement: Judgement) -> tuple[list[State], Judgement]:
         """Train longer in the useful dimensions. While nearly all are useful, try twice as many."""
@@ -212,7 +151,7 @@ class Search:
     def _continue(
         self, name: str, states: Sequence[State], n_components: int
     ) -> tuple[list[State], Judgement]:
-        stage = Stage(self._effort.polish, rate_for(self._trainer.dataset, n_components))
+        stage = Stage(self._effort.polish, rate_for(self._size, n_components))
         runs = [
             Run(
                 f"{name}/{number}",

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.space.lanes import Floats
-from dcomp.space.likelihood import Codes
-from dcomp.space.term_kernels import FIRST_WEIGHT
+from dcomp.runtime.arrays import Floats
+from dcomp.space.terms.kernels import FIRST_WEIGHT
+from dcomp.table.block import Codes
 
 Keys = NDArray[np.uint64]
 
@@ -22,7 +22,7 @@ class Terms:
 
     Attributes:
         values: the column's values, in order. A value's code is its position.
-        logs: for each value, the terms that term_kernels.py lists. The common space has 0 in all.
+        logs: for each value, the terms that kernels.py lists. The common space has 0 in all.
         keys: the `cell_keys` of the items that a value sees elsewhere, in order.
         offsets: a row for each key.
     """
@@ -39,10 +39,11 @@ class Terms:
         return np.asarray(weights / (weights @ shares)[:, None]) if shares.any() else weights
 
     def recoded(self, new_codes: Codes) -> Self:
-        """The same terms, with `new_codes[c]` for each item c."""
+        """The same terms, with `new_codes[c]` for each item c. An item with -1 is left out."""
         values, items = values_and_items(self.keys)
         keys = cell_keys(values, new_codes[items])
         order = np.argsort(keys)
+        order = order[new_codes[items[order]] >= 0]
         return replace(self, keys=keys[order], offsets=self.offsets[order])
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dcomp.runtime.hashing import mix
 from dcomp.runtime.jit import kernel
-from dcomp.space.likelihood import Codes
+from dcomp.table.block import Codes
 from dcomp.table.kinds import TRIPLE_KINDS
 
 Columns = dict[str, NDArray[Any]]

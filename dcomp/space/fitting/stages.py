@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.space.descent import LINK_RATE, PRIOR_WEIGHT, descend, noise_table
-from dcomp.space.lanes import aligned_zeros
-from dcomp.space.likelihood import Choices, Doubles
-from dcomp.space.state import Context, State, learn_lapses, learn_prior, turn_axes
+from dcomp.runtime.arrays import Doubles, aligned_zeros
+from dcomp.space.fitting.descent import LINK_RATE, PRIOR_WEIGHT, descend, noise_table
+from dcomp.space.fitting.state import Context, State, learn_lapses, learn_prior, turn_axes
+from dcomp.space.likelihood import Choices
 
 # The axes, the prior and the lapse rates are learnt again after so many steps.
 REVIEW_STEPS = 20

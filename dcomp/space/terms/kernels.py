@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dcomp.runtime.arrays import Doubles, Floats
 from dcomp.runtime.jit import kernel
-from dcomp.space.lanes import LANES, Floats, load, spread, store, total
-from dcomp.space.likelihood import Choices, Codes, Doubles
+from dcomp.runtime.lanes import LANES, load, spread, store, total
+from dcomp.space.likelihood import Choices
+from dcomp.table.block import Codes
 
 # The terms of a value begin with the logarithm of its sharpness and a shift of its lapse rate's log odds. The
 # logarithms of its weights follow.

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.space.checkpoint import Checkpoint
-from dcomp.space.dataset import Dataset
-from dcomp.space.descent import LOG_GAIN, POWER, Given, precision_limits
+from dcomp.runtime.lanes import widened
 from dcomp.space.features import FeatureTable
-from dcomp.space.lanes import widened
+from dcomp.space.fitting.checkpoint import Checkpoint
+from dcomp.space.fitting.dataset import Dataset
+from dcomp.space.fitting.descent import LOG_GAIN, POWER, Given
+from dcomp.space.fitting.stages import Stage
+from dcomp.space.fitting.state import FEATURED, PLAIN, State, precisions_of
+from dcomp.space.fitting.training import Run, Trainer
 from dcomp.space.model import Model
-from dcomp.space.stages import Stage
-from dcomp.space.state import FEATURED, PLAIN, Context, State, precisions_of
-from dcomp.space.training import Run, Trainer
 from dcomp.table.block import Block
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.graph import after, question_columns
@@ -70,7 +70,9 @@ def updated(
 
     link = model.link
     lapses = (
-        [model.lapse] if dataset.raters is None else [*model.lapses_of(dataset.raters.index), model.lapse]
+        [model.lapse]
+        if dataset.raters is None
+        else [*model.posterior.lapses_of(dataset.raters.index), model.lapse]
     )
     state = State.around(
         model.means[rows],
@@ -80,17 +82,17 @@ def updated(
         nonnegative=model.nonnegative,
         prior_weight=1.0,
     )
-    precisions, limits = precisions_of(model.variances[rows]), precision_limits(dataset.counts[:, 0])
+    context = dataset.context(seed)
     prior = Given(
         widened(model.means[rows]),
-        precisions,
-        limits,
+        precisions_of(model.variances[rows]),
+        context.limits,
         np.array(lapses, np.float32),
         link.dot,
         model.nonnegative,
         n_fixed,
     )
-    trainer = Trainer(dataset, Context(seed, dataset.rater_answers, limits, prior=prior), checkpoint)
+    trainer = Trainer(dataset, context._replace(prior=prior), checkpoint)
     for share, stage in _STAGES:
         start = state.resized()
         start.link[[LOG_GAIN, POWER]] = np.log(share * link.gain * link.sharpness), link.power

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from dcomp.runtime.progress import progress
 from dcomp.runtime.resources import worker_memory
 from dcomp.runtime.tasks import compute, task
-from dcomp.space.checkpoint import Checkpoint
-from dcomp.space.dataset import Dataset, Fold, Reader
+from dcomp.space.fitting.checkpoint import Checkpoint
+from dcomp.space.fitting.dataset import Dataset, Fold, Reader
+from dcomp.space.fitting.stages import REVIEW_STEPS, Stage, advance
+from dcomp.space.fitting.state import Context, State
 from dcomp.space.likelihood import Choices
-from dcomp.space.stages import REVIEW_STEPS, Stage, advance
-from dcomp.space.state import Context, State
 from dcomp.storage.shared import Shared
 from dcomp.table.cache import Piece
 

@@ -7,10 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.space.lanes import Floats, padded, widened
-from dcomp.space.likelihood import SOFTENING, Choices, Codes, Doubles
-from dcomp.space.prediction import Predictor, scores_and_factors
-from dcomp.space.term_kernels import (
+from dcomp.runtime.arrays import Doubles, Floats
+from dcomp.runtime.lanes import padded, widened
+from dcomp.space.likelihood import SOFTENING, Choices
+from dcomp.space.posterior import Posterior
+from dcomp.space.prediction import scores_and_factors
+from dcomp.space.terms.kernels import (
     FIRST_WEIGHT,
     LAPSE,
     SHARPNESS,
@@ -20,31 +22,30 @@ from dcomp.space.term_kernels import (
     add_term_sums,
     pair_values,
 )
-from dcomp.table.block import frozen
+from dcomp.table.block import Codes, frozen
 
 # No answer is held impossible, and no rater a sure guesser.
 _LAPSE_BOUNDS = 1e-4, 1 - 1e-4
 
 
 class Residuals:
-    """Choices whose codes are rows of the predictor's matrices, each with its rater's lapse rate.
+    """Choices whose codes are rows of the posterior, each with its rater's lapse rate.
 
     The methods take `logs` with a row for each owner, and `owners` with one for each choice. Weights that `logs`
     lacks are 1. The doubt about the items' places is always that of the common space.
     """
 
-    def __init__(self, choices: Choices, common: Predictor, lapses: Doubles) -> None:
+    def __init__(self, choices: Choices, common: Posterior, lapses: Doubles) -> None:
         self.choices = choices._replace(
             codes=frozen(choices.codes, np.int32),
             weights=frozen(choices.weights, np.float32),
             raters=frozen([], np.int32),
             pairs=frozen(choices.pairs, np.int32),
         )
-        self.means, self.variances = (frozen(each, np.float32) for each in (common.means, common.variances))
+        self.means, self.variances = (frozen(each, np.float32) for each in common.in_lanes)
         self.link = common.link
-        factors = scores_and_factors(choices.codes, choices.pairs, common.means, common.variances, self.link)[
-            1
-        ]
+        means, variances = common.in_lanes
+        factors = scores_and_factors(choices.codes, choices.pairs, means, variances, self.link)[1]
         self._scales = (choices.sign * factors).astype(np.float32)
         self._lapse_odds = (1 / (1 - np.clip(lapses, *_LAPSE_BOUNDS)) - 1).astype(np.float32)
         self._offered = np.ascontiguousarray(choices.codes[:, choices.pairs[:, 1]].T >= 0)

@@ -1,0 +1,11 @@
+from .bootstrap import refits as refits
+from .dataset import as_asked as as_asked
+from .front import refitted as refitted
+from .recipes import QUICK_PRIOR_WEIGHT as QUICK_PRIOR_WEIGHT
+from .recipes import USUAL_PRIOR_WEIGHT as USUAL_PRIOR_WEIGHT
+from .recipes import fit_arrays as fit_arrays
+from .recipes import rough_recipe as rough_recipe
+from .recipes import simulation_recipe as simulation_recipe
+from .rows import MOST_VOTES as MOST_VOTES
+from .rows import Columns as Columns
+from .rows import arranged as arranged

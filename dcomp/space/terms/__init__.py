@@ -1,0 +1,5 @@
+"""How raters or groups depart from the common space. `__init__.pyi` lists what other packages may use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
