@@ -7,6 +7,7 @@ The releases 043ff4c and 0b2c9b3 pickled their objects as they were, and so name
 pickles need is here, and tests/released holds some of each kind.
 """
 
+import abc
 import copy
 import pkgutil
 import sys
@@ -24,7 +25,7 @@ Fields = dict[str, Any]
 #: Each move of a package, module or class that those releases pickled, in the order in which they were made.
 #: While a module of `_NAMED_MODULES` exists, it must offer the classes that the pickles look for in it.
 MOVED = [
-    ("dcomp.space.oracle.Coordinates", "types.SimpleNamespace"),
+    ("dcomp.space.oracle.Coordinates", "dcomp.migrations.Coordinates"),
     ("dcomp.space.validation", "dcomp.space.fitting.validation"),
 ]
 
@@ -126,6 +127,16 @@ _FROM_RELEASED: dict[str, Callable[[Fields], Fields]] = {
 }
 
 
+class Coordinates(abc.ABC):  # noqa: B024  # Only with the base of every oracle can it become one.
+    """What `Space.draws` gave. It becomes a posterior without variance. A space's own is dropped."""
+
+    def __setstate__(self, fields: Fields) -> None:
+        kind, means = pkgutil.resolve_name(_today("dcomp.space.posterior.Posterior")), fields["means"]
+        drawn = kind.of(means, 0 * means, items=fields["items"])
+        self.__class__ = kind
+        vars(self).update(vars(drawn), link=drawn.link._replace(dot=fields["ceiling"] > 0))
+
+
 class _FormerModules:
     """Stands in for each module that the old pickles name, if Python finds no such module any more."""
 
@@ -142,11 +153,15 @@ class _FormerModules:
         vars(module)["__getattr__"] = partial(_moved, module.__name__)
 
 
-def _moved(module: str, name: str) -> Any:
-    path = former = f"{module}.{name}"
+def _today(path: str) -> str:
     for old, new in MOVED:
         if f"{path}.".startswith(f"{old}."):
             path = new + path.removeprefix(old)
+    return path
+
+
+def _moved(module: str, name: str) -> Any:
+    path = _today(former := f"{module}.{name}")
     # Only classes, so that code which still imports anything else from here fails.
     if path == former or not name[0].isupper():
         raise AttributeError(f"module {module!r} has no attribute {name!r}")

@@ -80,7 +80,7 @@ class Recording(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-@pytest.mark.parametrize("name", PICKLES)
+@pytest.mark.parametrize("name", [name for name in PICKLES if not name.endswith("draw")])
 def test_a_new_pickle_names_only_the_loader_and_gives_the_same_results(name):
     reader, then = Recording(io.BytesIO(pickle.dumps(unpickled(name)))), gave(name)
     reader.named = set()

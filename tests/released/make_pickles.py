@@ -86,6 +86,7 @@ SINCE_SPACES = {
     "space-features": lambda: space().fit(rated(), features()),
     "space-by": lambda: space(by="group").fit(rated()),
     "space-nonnegative": lambda: space(similarity="dot", nonnegative=True).fit(rated()),
+    "space-draw": lambda: next(space(similarity="dot").fit(rated()).draws(1)),
     "hierarchy-space": lambda: dcomp.Hierarchy(n_clusters=2, via="space", n_resamples=2).fit(rated()),
     "classifier-space": lambda: classifier(via="space").fit(rated(), labels(), features=features()),
     "active-judge": lambda: asked(
@@ -157,7 +158,11 @@ def _uses(thing):
             "asked after": thing.n_questions,
             "rows": thing.answers.n_rows,
         }
-    return {"signs": thing.compare(anchor, left, anchor, right)} if name in ("Distances", "Ratings") else {}
+    return (
+        {"signs": thing.compare(anchor, left, anchor, right)}
+        if name != "Space" and hasattr(thing, "compare")
+        else {}
+    )
 
 
 def _write(name, content):
