@@ -23,7 +23,8 @@ def guarded(texts: Cells) -> Cells:
 
 def unguarded(texts: Cells) -> Cells:
     """Any other leading apostrophe, as in 'tis, is part of the text."""
-    marked = pc.starts_with(texts, "'")
+    unpadded = pc.utf8_ltrim(texts, " ")
+    marked = pc.starts_with(unpadded, "'")
     if not pc.any(marked).as_py():
         return texts
-    return pc.if_else(pc.and_(marked, needs_guard(texts)), pc.utf8_slice_codeunits(texts, 1), texts)
+    return pc.if_else(pc.and_(marked, needs_guard(unpadded)), pc.utf8_slice_codeunits(unpadded, 1), texts)

@@ -155,6 +155,10 @@ def test_a_foreign_apostrophe_stays(tmp_path):
     ]
 
 
+def test_a_guard_is_taken_off_behind_a_space(tmp_path):
+    assert rows(dcomp.read(saved(tmp_path, "anchor, near, far\n'-a, '=b, 'c\n"))) == [("-a", "=b", "'c")]
+
+
 def test_json_has_no_nan_or_infinity(tmp_path):
     cells = pa.array([np.nan, np.inf, -np.inf])
     columns = {"x": cells, "nested": pa.ListArray.from_arrays([0, 1, 2, 3], cells)}

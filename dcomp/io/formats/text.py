@@ -133,7 +133,7 @@ def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
     parsed = itertools.islice(dialect.split(dialect.tidy(head).decode()), 100 * SAMPLE_ROWS)
     rows, room = [], SAMPLE_ROWS
     for row in parsed:
-        if any(cell.startswith("'") for cell in row):
+        if any("'" in cell for cell in row):
             row = formulas.unguarded(pa.array(row)).to_pylist()
         rows.append([cell.strip() for cell in row])
         room -= any(rows[-1])
