@@ -86,9 +86,11 @@ def check_accuracy(
     The `tables` are today's answers, and those of the published run: a flood of bad answers would otherwise vouch
     for the space that has learnt from it. `deleted` is the share of the earlier space's rows that have gone.
     """
+    from dcomp.space.estimator import model_of
+
     (old, new), share = spaces, min(gate.held_out, held_out_before)
     # A space from before the gate was fitted to the held-out questions too, and remembers which.
-    seen = None if share else old._questions
+    seen = None if share else model_of(old).questions
     facts: dict[str, Any] = {}
     for name, table in tables.items():
         found = _compared(old, new, side_of(table, share or gate.held_out, held_out=True, seen=seen))

@@ -38,7 +38,6 @@ from dcomp.table.base import Table
 from dcomp.table.comparisons import Comparisons
 from dcomp.table.ids import codes_of
 from dcomp.table.purposes import NO_RANDOM_SHARE, lacks_random_share, without_shared
-from dcomp.table.question_sample import QuestionSample
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -365,10 +364,6 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     @property
     def _in_tasks(self) -> MetricOracle:
         return self._posterior
-
-    @property
-    def _questions(self) -> QuestionSample:
-        return self._model.questions
 
     @property
     def _dimension_names(self) -> list[str]:

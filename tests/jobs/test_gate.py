@@ -128,7 +128,11 @@ def test_good_nights_pass_and_a_flood_of_bad_answers_is_refused(disk, tmp_path):
     assert 700 < check["earlier_answers"]["answers"] < check["all_answers"]["answers"] < 1200
     assert outcome.record["steps"]["evaluate"]["candidates"]["fit"]["fitted_questions"] == 0
     held_out = compute(sample_questions(side_of(disk.read(), 0.2, held_out=True)))
-    assert not dcomp.Space.load(f"{outcome.folder}/fit/model.space")._questions.holds(held_out.hashes).any()
+    assert (
+        not dcomp.Space.load(f"{outcome.folder}/fit/model.space")
+        ._model.questions.holds(held_out.hashes)
+        .any()
+    )
 
     # The new space predicts the flood, and so most of today's answers, better than the old one does.
     put_answers(disk, 4, 15_000, world=1, rater="bot")
