@@ -126,7 +126,21 @@ def simulate(world, n_nights):
     return bad, honest
 
 
+def slow_drift(n_nights):
+    """Each night the items move a little further, and the space goes on from all answers so far."""
+    world, stopped = World(n_items=60, answers=0), []
+    start, rows = world.points, [world.answer(world.questions(5000))]
+    world.space, course = dcomp.Space(warm_start=True), world.random.normal(size=start.shape)
+    for night in range(1, n_nights + 1):
+        world.judge = Judge(world.space.fit(world.table(np.concatenate(rows))))
+        rows.append(world.answer(world.questions(1000), points=start + 0.03 * night * course))
+        stopped += world.stopped(rows[-1:])
+    detail = f"of {n_nights} nights, in which items move by {0.03 * n_nights:.0%} of their spread"
+    return Result("Honest batches stopped: slow drift", np.mean(stopped), "", at_most=0.01, detail=detail)
+
+
 def run(quick):
+    yield slow_drift(3 if quick else 30)
     worlds = {
         "triplets": World(),
         "noisy triplets in 8 dimensions": World(n_items=200, dimensions=8, answers=15_000, lapse=0.3),
