@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from dcomp.errors import DcompError, InputError, name_some
 from dcomp.io.folders import INCOMPLETE
 from dcomp.runtime.tasks import compute
 from dcomp.storage.files import StorageOptions, Url, draft_name, locate
+from dcomp.storage.permissions import Permissions, strictest
 from dcomp.storage.scratch import TemporaryFiles, TemporaryFolder
 from dcomp.storage.shared import Shared
 from dcomp.table.block import Block
@@ -52,10 +54,17 @@ def write_folder(
     local = isinstance(fs, LocalFileSystem)
     renamed = local and not fs.exists(path)
     names = [_part_name(at) for at in range(table.n_partitions)]
+    earlier = {name: Permissions.of(Path(path, name)) for name in old if local and name.endswith(".parquet")}
+    closed = strictest(earlier.values())
     with TemporaryFolder(fs, f"{posixpath.dirname(path) if renamed else path}/{draft_name()}") as draft:
+        if closed:
+            closed.guard(Path(draft.path))
         write = partial(_write_part, to_rows, options, draft.files)
         writes = map_numbered_blocks(table, "write-rows", write, items.node(), carried=table.carried)
         compute(writes, "Writing")
+        for name in names:
+            if permissions := earlier.get(name) or closed:
+                permissions.give_to(Path(draft.path, name))
         # A worker that was killed while it wrote has left a draft, which must not be published.
         if renamed and len(os.listdir(draft.path)) == len(names):
             os.rename(draft.path, path)

@@ -49,6 +49,14 @@ class Permissions(NamedTuple):
                 os.removexattr(file, _ACL)  # It came from the folder's default.
             os.chmod(file, mode)
 
+    def guard(self, folder: Path) -> None:
+        """Shut those out of a new folder who may not read a file with these permissions."""
+        found = folder.stat()
+        has_group = self.mode & stat.S_IRGRP and found.st_gid == self.group and not self.acl
+        shut = (0 if has_group else stat.S_IRWXG) | (0 if self.mode & stat.S_IROTH else stat.S_IRWXO)
+        with contextlib.suppress(OSError):
+            folder.chmod(stat.S_IMODE(found.st_mode) & ~shut)
+
 
 def strictest(permissions: Iterable[Permissions | None]) -> Permissions | None:
     """Those that leave the least to everyone, and then to the group."""

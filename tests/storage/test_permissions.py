@@ -6,6 +6,8 @@ import struct
 import pytest
 
 import dcomp
+from dcomp.io import parquet_folder
+from dcomp.io.writers import write_table
 from dcomp.storage.files import write_whole
 from dcomp.workflows.cluster import write_tree_folder
 from tests.reporting.samples import NAMES, answers_on
@@ -89,3 +91,19 @@ def test_a_result_folder_keeps_its_modes_and_a_new_file_gets_the_strictest(tmp_p
     before = modes(tmp_path)
     write_tree_folder(dcomp.Hierarchy("adds", n_resamples=1).fit(answers), tmp_path)
     assert modes(tmp_path) == before | {"support.csv": 0o600}
+
+
+def test_a_folder_of_parquet_files_stays_private(tmp_path, monkeypatch):
+    answers, drafts, compute = answers_on(NAMES), [], parquet_folder.compute
+    write_table(answers.repartition(2), tmp_path)
+    (tmp_path / "rows-000000.parquet").chmod(0o640)
+    (tmp_path / "rows-000001.parquet").chmod(0o600)
+
+    def watched(*arguments):
+        drafts.extend(mode for name, mode in modes(tmp_path).items() if name.endswith(".part"))
+        return compute(*arguments)
+
+    monkeypatch.setattr(parquet_folder, "compute", watched)
+    write_table(answers.repartition(3), tmp_path)
+    assert drafts == [0o700]
+    assert [mode for _, mode in sorted(modes(tmp_path).items())] == [0o640, 0o600, 0o600]
