@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import json
 import logging
 import sys
 import threading
@@ -12,6 +11,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dcomp.jobs.job_file import with_keys
+from dcomp.storage.json_text import json_text
 from dcomp.storage.redaction import redact
 
 log = logging.getLogger("dcomp")
@@ -39,7 +39,7 @@ class _JsonLines(logging.Handler):
             "message": redact(with_keys(self.format(record))),
             **getattr(record, "fields", {}),
         }
-        sys.stderr.write(json.dumps(line) + "\n")
+        sys.stderr.write(json_text(line) + "\n")
 
 
 @contextlib.contextmanager

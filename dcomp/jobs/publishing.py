@@ -6,6 +6,7 @@ from typing import Any
 
 from dcomp.errors import DcompError
 from dcomp.storage.failures import MissingFileError
+from dcomp.storage.json_text import json_text
 from dcomp.store.folder import Folder
 from dcomp.store.log import Log
 from dcomp.store.versions import Store
@@ -20,7 +21,7 @@ Record = dict[str, Any]
 
 
 def to_json(record: Record) -> bytes:
-    return json.dumps(record, indent=2).encode() + b"\n"
+    return json_text(record, indent=2).encode() + b"\n"
 
 
 def same_basis(one: Record, other: Record) -> bool:

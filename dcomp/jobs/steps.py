@@ -14,6 +14,7 @@ from dcomp.jobs.answers import JobAnswers
 from dcomp.jobs.keys import Address, Addresses, Column, Conditions, Count, Section
 from dcomp.jobs.retiring import active_neighbors, active_rows, prune, ranked_again
 from dcomp.scoring.scores_by_kind import check_names
+from dcomp.storage.json_text import json_text
 from dcomp.workflows.answers import AnswerSource
 
 if TYPE_CHECKING:
@@ -409,7 +410,7 @@ class Info(Step):
         found, storage_options = info(turn.answers, exact=self.exact), turn.answers.storage_options
         facts = found.description.to_dict()
         with write_whole(f"{turn.out}/info.json", storage_options) as file:
-            file.write(json.dumps(facts, indent=2).encode() + b"\n")
+            file.write(json_text(facts, indent=2).encode() + b"\n")
         if found.raters is not None:
             turn.write(found.raters.reset_index(), "raters.csv")
         return {"signal": facts["signal"]} if "signal" in facts else {}

@@ -1,7 +1,6 @@
 """How groups or raters differ, as a folder of files."""
 
 import importlib.util
-import json
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +13,7 @@ from dcomp.io.writers import write_frame
 from dcomp.plot.differences import dimension_weights, moved_items, prediction_matrix
 from dcomp.space.estimator import Space, model_of, with_model
 from dcomp.storage.files import StorageOptions, locate, rewriting, write_whole
+from dcomp.storage.json_text import json_text
 from dcomp.table.kinds import RATER
 from dcomp.workflows.answers import AnswerSource
 from dcomp.workflows.files import check_outputs
@@ -62,7 +62,7 @@ def compare(
         _space_to_save(found).save(f"{folder}/{_SPACE}", storage_options=storage_options)
         _write_plots(found, folder, storage_options)
         with write_whole(f"{folder}/{_SUMMARY}", storage_options) as file:
-            file.write(json.dumps(_facts(found), indent=2).encode() + b"\n")
+            file.write(json_text(_facts(found), indent=2).encode() + b"\n")
     return found
 
 

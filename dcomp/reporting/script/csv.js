@@ -2,9 +2,9 @@
 
 import { range, rowCount } from "./data.js";
 
-// The rule of io/rendering.py: text that a spreadsheet would run as a formula gets a leading apostrophe.
-const FORMULA_START = /^\s*[=+\-@]|^[\t\r]/;
-const SIGNED_NUMBER = /^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$/;
+// The rule of io/formulas.py: text that a spreadsheet would run as a formula gets a leading apostrophe.
+const FORMULA_START = /^[\s']*[=+\-@]|^'*[\t\r]/;
+const SIGNED_NUMBER = /^'*[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$/;
 const NEEDS_QUOTES = /[",;\t\r\n]/;
 
 /** @param {import("./data.js").Cell} cell */
