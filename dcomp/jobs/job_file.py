@@ -90,6 +90,8 @@ class Job(Section):
     inputs: list[Input] = Field(default_factory=list)
     replace_changed: bool = False
     mirror: bool | None = None
+    key: str | None = None
+    overlap: Literal["votes", "once"] | None = None
     keep_runs: Count | None = None
     gate: Gate | None = None
     exclude_raters: list[str | int] = Field(default_factory=list)

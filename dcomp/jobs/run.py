@@ -147,14 +147,17 @@ class _Run:
         return [each.to_ingest(columns, self.storage_options) for each in self.job.inputs]
 
     @property
-    def _how_to_ingest(self) -> dict[str, bool]:
-        return {"replace_changed": self.job.replace_changed, "mirror": bool(self.job.mirror)}
+    def _how_to_ingest(self) -> dict[str, Any]:
+        return self.job.model_dump(include={"replace_changed", "mirror", "key", "overlap"}, exclude_none=True)
 
     def dry_run(self, force: bool) -> Outcome:
         manifest = self.store.latest() if self.inputs else self.store.require()
         decision = Intake(self.store, self.inputs, manifest, **self._how_to_ingest).decide(manifest)
         for source in decision.removed:
-            tell("would-remove", f"Would remove the rows of {source.url or 'a table'}.", url=source.url)
+            what = f"Would remove the rows of {source.url or 'a table'}."
+            if source in decision.returning:
+                what = f"{source.url} has changed. The run would stop unless its rows are the same."
+            tell("would-remove", what, url=source.url)
         for file in decision.fresh:
             tell("would-ingest", f"Would take in {file.url}.", url=file.url)
         if manifest:
@@ -284,6 +287,7 @@ class _Run:
             "rows_added": done.rows_added,
             "rows_removed": done.rows_removed,
             "rows_kept_out": done.rows_kept_out,
+            "rows_repeated": done.rows_repeated,
         }
         self.record["ingest"] = counts
         tell("ingested", f"New files: {len(done.files_added):,}. New rows: {done.rows_added:,}.", **counts)

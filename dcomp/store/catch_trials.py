@@ -1,15 +1,19 @@
 """Each rater's catch trials, kept by source so that they leave when a source's rows do."""
 
-from collections.abc import Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence, Set
+from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dcomp.store.folder import Folder
-from dcomp.store.manifest import File
+from dcomp.store.manifest import File, Source
 from dcomp.store.parquet import read_parquet, write_parquet
 from dcomp.store.sieve import Sieve
 from dcomp.store.writer import Writer
+from dcomp.table.base import add_catch_trials
 
 Trials = Mapping[str, tuple[int, int]]
 
@@ -41,6 +45,37 @@ def revise_catch_trials(
     gone = pc.is_in(earlier["source"], pa.array(list(removed), pa.string()))
     table = pa.concat_tables([earlier.filter(pc.invert(gone)), pa.Table.from_pylist(rows, _SCHEMA)])
     return write_parquet(writer.store, writer.new_name("catch-trials"), table) if len(table) else None
+
+
+def counted_once(
+    store: Folder, file: File | None, sources: Sequence[Source], new: Set[str], added: Mapping[str, Trials]
+) -> tuple[list[Source], dict[str, Trials]]:
+    """The `new` sources and their catch trials, without the rows set aside that came with copies of others' rows.
+
+    Such rows are only counted, and cannot be compared. A source that holds all the rows of others loses their
+    counts. Any other loses the share of its rows that were repeats.
+    """
+    by_id, trials = {each.id: each for each in sources}, dict(added)
+    held: dict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
+    if file and any(by_id[each].repeated for each in new):
+        for row in read_parquet(store, file).to_pylist():
+            held[row["source"]][row["rater"]] = row["shown"], row["failed"]
+    for source in [each for each in sources if each.id in new and each.repeated]:
+        others = [by_id[each] for each in source.relies_on if each in by_id]
+        own, skipped = trials.get(source.id, {}), Counter(source.skipped)
+        if source.rows and sum(each.rows for each in others) == source.repeated:
+            theirs = add_catch_trials(trials.get(each.id, held[each.id]) for each in others)
+            skipped -= sum((Counter(each.skipped) for each in others), Counter())
+            left = {rater: np.subtract(counts, theirs.get(rater, 0)).clip(0) for rater, counts in own.items()}
+        else:
+            share = source.rows / (source.rows + source.repeated)
+            skipped = +Counter({reason: round(rows * share) for reason, rows in skipped.items()})
+            left = {rater: np.multiply(counts, share).round() for rater, counts in own.items()}
+        trials[source.id] = {
+            rater: (int(shown), int(min(failed, shown))) for rater, (shown, failed) in left.items() if shown
+        }
+        by_id[source.id] = replace(source, skipped=dict(skipped))
+    return [each for each in by_id.values() if each.id in new], trials
 
 
 def sift_catch_trials(writer: Writer, file: File | None, sieve: Sieve) -> File | None:

@@ -81,7 +81,11 @@ def lift_deletion(store: Store, conditions: Sequence[Condition]) -> Manifest:
                 f"{store} has no deletion with just these conditions, and an erasure cannot be lifted. "
                 f"It has: {name_some(standing, 10) or 'none to lift'}."
             )
-        sources = tuple(dataclasses.replace(each, stale=not each.whole) for each in base.sources)
+        cut = {each.id for each in base.sources if not each.whole}
+        sources = tuple(
+            dataclasses.replace(each, stale=not cut.isdisjoint([each.id, *each.relies_on]))
+            for each in base.sources
+        )
         return dataclasses.replace(base, deletions=others, sources=sources)
 
     store.require()

@@ -16,13 +16,13 @@ from dcomp.runtime.tasks import compute, task
 from dcomp.storage.failures import explained
 from dcomp.storage.redaction import without_credentials
 from dcomp.store.folder import side_by_side
-from dcomp.table.kinds import fold
 
 # Part of the format. Blocks are hashed apart, so that the workers can share one large file.
 HASH_BLOCK = 64 * 2**20
 _READ_SIZE = 2**20
 # What local disks, S3, Google Cloud Storage, Azure and web servers say of a file's last change.
 _CHANGE_MARKS = ("mtime", "created", "ETag", "etag", "generation", "Last-Modified")
+_HALF = 32
 _WHERE = " where "
 
 
@@ -36,18 +36,22 @@ class Fingerprint:
     stamp: str | None
     id: str = ""
 
+    @property
+    def depth(self) -> int:
+        """The steps from the folder whose log lists it down to the file, or 0."""
+        return self.file.url.count("/") - self.file.logged.rstrip("/").count("/") if self.file.logged else 0
+
 
 def fingerprint(
     files: Iterable[InputFile],
     known: Mapping[tuple[str | None, str | None], str],
     conditions: Iterable[object] = (),
     recorded_as: Callable[[str], str] = str,
-    carried: Iterable[object] = (),
 ) -> list[Fingerprint]:
     """Identify files, an archive as one. `known` gives the ids of those seen before, by URL and stamp.
 
     `recorded_as` gives a URL as `known` has it. Other `conditions` take other rows from a file, so they
-    count as part of its stamp and its content. So do the keys of its folders that are `carried` as columns.
+    count as part of its stamp and its content.
     """
     found = _look_at_all({file.url: file for file in files}.values())
     tail = []
@@ -63,17 +67,16 @@ def fingerprint(
     ]
     with dask.config.set({"scheduler": "threads"} if local and workers_without(local) else {}):
         hashed = dict(zip(digests, compute(list(digests.values()), "Hashing"), strict=True))
-    columns, held = {fold(name) for name in carried if isinstance(name, str)}, set(known.values())
+    return [replace(each, id=ids[each.url] or content_id(hashed[each.url] + tail)) for each in found]
 
-    def id_of(each: Fingerprint) -> str:
-        keys = sorted(
-            f"{fold(key)}={value}\n".encode() for key, value in each.file.keys if fold(key) in columns
-        )
-        plain = content_id(hashed[each.url] + tail)
-        # The first release read no keys, and its files are still known.
-        return plain if plain in held else content_id(hashed[each.url] + tail + keys)
 
-    return [replace(each, id=ids[each.url] or id_of(each)) for each in found]
+def own_id(file: Fingerprint) -> str:
+    """An id for a file that has another's bytes, but perhaps other answers."""
+    return content_id([file.id.encode(), file.url.encode(errors="surrogatepass")])[:_HALF] + file.id[_HALF:]
+
+
+def same_content(one: str, other: str) -> bool:
+    return one[_HALF:] == other[_HALF:]
 
 
 def content_id(digests: Iterable[bytes]) -> str:

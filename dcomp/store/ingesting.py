@@ -3,24 +3,27 @@
 import contextlib
 import dataclasses
 import os
+import uuid
 from collections.abc import Sequence
 from typing import Any
 
-from dcomp.errors import InputError, counted, name_some, warn
+from dcomp.errors import InputError, arguments, counted, name_some, warn
 from dcomp.io.options import ReadOptions
 from dcomp.storage.files import StorageOptions, Url
-from dcomp.store.fingerprints import check_unchanged
+from dcomp.store.copies import OVERLAPS, Rules
+from dcomp.store.fingerprints import check_unchanged, same_content
 from dcomp.store.items import ItemTable
 from dcomp.store.manifest import Manifest, Source
 from dcomp.store.new_files import Inputs, Intake
 from dcomp.store.revision import Revision
 from dcomp.store.sieve import Sieve
 from dcomp.store.staging import Batch, batch_id, stage_files, stage_table
-from dcomp.store.vanished import warn_of_rewritten
 from dcomp.store.versions import Store, VersionGoneError
 from dcomp.store.writer import Writer
 from dcomp.table.comparisons import Comparisons
+from dcomp.table.graph import carried_name
 from dcomp.table.ids import canonical, positions_in
+from dcomp.table.kinds import fold
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Ingested:
         files_added, files_skipped: the files that were taken in, and those that were there already.
         files_removed: those whose rows were removed, because they have changed or are gone.
         rows_kept_out: the new rows that an earlier `delete` covers.
+        rows_repeated: the rows of new files that were skipped, because the store has them or their key.
     """
 
     version: int
@@ -44,6 +48,7 @@ class Ingested:
     files_skipped: tuple[str, ...] = ()
     files_removed: tuple[str, ...] = ()
     rows_kept_out: int = 0
+    rows_repeated: int = 0
 
 
 def ingest(
@@ -55,12 +60,14 @@ def ingest(
     replace_changed: bool = False,
     mirror: bool = False,
     batch: str | None = None,
+    key: str | None = None,
+    overlap: str | None = None,
     storage_options: StorageOptions = None,
     **read_options: Any,
 ) -> Ingested:
     """Take files, globs, folders or a table into a store, as one new version or not at all.
 
-    A source whose content the store already has is skipped, so it is safe to run this again.
+    Rows that the store already has are skipped, in whichever file they come, so it is safe to run this again.
 
     Args:
         append: add to the store if it exists.
@@ -69,6 +76,9 @@ def ingest(
         mirror: make the store equal these sources: add new files, replace changed ones, and drop all else.
         batch: for a table, a key such as its date. A key that the store has is skipped without computing
             the table, or with `replace_changed` has its rows replaced.
+        key: a column with an id for each answer. An id that the store has is skipped. The store remembers it.
+        overlap: what rows are that new sources share with others: "votes" to count them all, or "once". By
+            default the rows decide, and the ingest stops if they cannot.
         storage_options: for fsspec, used for both the sources and the store.
         read_options: those of `dcomp.read`.
     """
@@ -86,7 +96,9 @@ def ingest(
             raise InputError("`mirror=True` follows files. For a table, pass `replace=True` or `batch=`.")
         if batch is not None and not (isinstance(batch, str) and batch.strip()):
             raise InputError(f'`batch=` takes a text such as "2026-11-01", not {batch!r}.')
-        return _ingest_table(target, sources, batch, append=append, replace=replace, again=replace_changed)
+        return _ingest_table(
+            target, sources, batch, key, overlap, append=append, replace=replace, again=replace_changed
+        )
     if batch is not None:
         raise InputError("`batch=` names a table. Files are known by their content, and need no key.")
     several = [sources] if isinstance(sources, str | os.PathLike) else sources
@@ -102,6 +114,8 @@ def ingest(
         replace=replace,
         replace_changed=replace_changed,
         mirror=mirror,
+        key=key,
+        overlap=overlap,
     )
 
 
@@ -113,76 +127,127 @@ def ingest_files(
     replace: bool = False,
     replace_changed: bool = False,
     mirror: bool = False,
+    key: str | None = None,
+    overlap: str | None = None,
 ) -> Ingested:
     latest = store.latest()
     base = _inherited(store, latest, append, replace)
-    intake = Intake(store, inputs, latest, replace_changed=replace_changed, mirror=mirror)
+    key, overlap, _ = rules_for(store, base, key, overlap)
+    intake = Intake(
+        store, inputs, latest, replace_changed=replace_changed, mirror=mirror, key=key, overlap=overlap
+    )
     decision = intake.decide(base)
     if decision.is_empty:
         if base is None:
             sources = [source for each in inputs for source in each.sources]
             raise InputError(f"{name_some(sources)}: the table is empty.")
         return Ingested(base.version, base.n_rows, files_skipped=tuple(file.url for file in decision.known))
-    warn_of_rewritten(decision.unlisted, decision.fresh, Sieve.of(base))
     revision: Revision | None = None
+    seen = base.version if base else 0
 
     def revise(latest: Manifest | None) -> Manifest | None:
-        nonlocal decision, revision
-        before, decision = decision, intake.decide(_inherited(store, latest, append, replace))
+        nonlocal decision, revision, seen
+        base, before = _inherited(store, latest, append, replace), decision
+        if base and base.version != seen:
+            decision, seen = intake.decide(base), base.version
+            _check_key_stands(store, base, key)
         if decision.is_empty:
             revision = None
             return None
         if revision is None or decision.fresh != before.fresh:
-            planned = [(file, piece) for file in decision.fresh for piece in intake.pieces[file]]
-            revision = Revision(writer, stage_files(writer, planned) if planned else Batch())
-        revised = revision.apply(latest, {source.id for source in decision.removed}, afresh=replace)
+            planned = [(file, piece) for file in decision.fresh for piece in intake.pieces[file.url]]
+            revision = Revision(writer, stage_files(writer, planned) if planned else Batch(), intake.rules)
+        removed = {source.id for source in decision.removed}
+        revised = revision.apply(
+            latest, removed, afresh=replace, may_be_empty=decision.by_log, returning=decision.returning
+        )
         check_unchanged(decision.fresh)
-        return revised
+        # A copy is recorded, so that it is not read again. One with known bytes is small, and a retry makes no version.
+        held = base.sources if base and not (removed or overlap) and revision.has_only_copies else ()
+        is_retry = held and all(
+            any(same_content(file.id, each.id) for each in held) for file in decision.fresh
+        )
+        return None if is_retry else revised
 
     with Writer(store, "replace" if replace else "mirror" if mirror else "append") as writer:
-        result = writer.commit(revise)
+        result = writer.commit(revise, latest)
+    copies = {each.id for each in (revision.sources if revision else ()) if each.repeated and not each.rows}
     return dataclasses.replace(
         _outcome(result, revision, decision.removed),
-        files_added=tuple(file.url for file in decision.fresh),
-        files_skipped=tuple(file.url for file in decision.known),
+        files_added=tuple(file.url for file in decision.fresh if file.id not in copies),
+        files_skipped=(
+            *(file.url for file in decision.known),
+            *(file.url for file in decision.fresh if file.id in copies),
+        ),
     )
 
 
+def rules_for(store: Store, base: Manifest | None, key: str | None, overlap: str | None) -> Rules:
+    """The user's rules for repeated rows, checked, with the key that the store remembers."""
+    if overlap not in (None, *OVERLAPS):
+        raise InputError(f'`overlap=` takes "votes" or "once", not {overlap!r}.')
+    if key is not None and not (isinstance(key, str) and key.strip()):
+        raise InputError(f"`key=` takes the name of a column, not {key!r}.")
+    key = key or (base.key if base else None)
+    _check_key_stands(store, base, key)
+    return Rules(key, overlap)
+
+
+def _check_key_stands(store: Store, base: Manifest | None, key: str | None) -> None:
+    if base and base.key and fold(key or "") != fold(base.key):
+        raise InputError(
+            f'{store} knows its answers by the column "{base.key}". Pass {arguments(key=base.key)}, or start over '
+            "with `replace=True`."
+        )
+
+
 def _ingest_table(
-    store: Store, table: Comparisons, key: str | None, *, append: bool, replace: bool, again: bool
+    store: Store,
+    table: Comparisons,
+    batch: str | None,
+    key: str | None,
+    overlap: str | None,
+    *,
+    append: bool,
+    replace: bool,
+    again: bool,
 ) -> Ingested:
-    """With `again`, the table takes the place of the batch that has its key."""
-    again, source_id = again and key is not None, None if key is None else batch_id(key)
+    """With `again`, the table takes the place of the batch of that name."""
+    source_id = batch_id(uuid.uuid4().hex if batch is None else batch)
     base = _inherited(store, store.latest(), append, replace)
-    if base and not again and any(held.id == source_id for held in base.sources):
+    # A batch's name says that its rows are no other batch's.
+    rules = rules_for(store, base, key, overlap or (None if batch is None else "votes"))
+    if rules.key:
+        carried_name(table, rules.key)
+
+    def stands(held: Source) -> bool:
+        return held.id == source_id and not again and (held.absorbed or not held.stale)
+
+    if base and any(map(stands, base.sources)):
         return Ingested(base.version, base.n_rows)
     removed: list[Source] = []
     absorbed: list[Source] = []
 
     def revise(latest: Manifest | None) -> Manifest | None:
-        nonlocal base, removed, absorbed
+        nonlocal removed, absorbed
         base = _inherited(store, latest, append, replace)
-        removed = [held for held in (base.sources if base else ()) if held.id == source.id]
-        if removed and not again:
+        _check_key_stands(store, base, rules.key)
+        removed = [held for held in (base.sources if base else ()) if held.id == source_id]
+        if any(map(stands, removed)):
+            removed, revision.sources = [], []
             return None
         if any(held.absorbed for held in removed):
             raise InputError(f"A table has replaced the rows of {store}, so this batch cannot be told apart.")
         revised = revision.apply(latest, {held.id for held in removed}, afresh=replace)
+        if revision.has_only_copies and not removed:
+            return None
         if replace and latest:
-            absorbed = [held for held in _absorbed(store, latest, table) if held.id != source.id]
+            absorbed = [held for held in _absorbed(store, latest, table) if held.id != source_id]
         return dataclasses.replace(revised, sources=(*absorbed, *revised.sources))
 
     with Writer(store, "replace" if replace else "append") as writer:
-        revision = Revision(writer, stage_table(writer, table, source_id))
-        (source,) = revision.staged.sources
+        revision = Revision(writer, stage_table(writer, table, source_id), rules)
         result = writer.commit(revise)
-    if result.writer != writer.id:
-        return Ingested(result.version, result.n_rows)
-    if key is None and base is not None:
-        warn(
-            "This table has no batch key, so if it is appended again in other partitions, its rows will count "
-            'twice. Give it one, such as `batch="2026-11-01"`.'
-        )
     if files := [held.url for held in absorbed if held.url]:
         warn(
             f"The store still counts {counted(len(files), 'file')} as taken in, so that the next append does not "
@@ -202,19 +267,24 @@ def _absorbed(store: Store, latest: Manifest, table: Comparisons) -> list[Source
         with contextlib.suppress(VersionGoneError, InputError):
             read = store.manifest(table.version)
     return [
-        dataclasses.replace(each, rows=0, skipped={}, absorbed=True, url=each.url and sieve.hidden(each.url))
+        dataclasses.replace(
+            each, rows=0, skipped={}, absorbed=True, relies_on=(), url=each.url and sieve.hidden(each.url)
+        )
         for each in read.sources
     ]
 
 
 def _outcome(result: Manifest, revision: Revision | None, removed: Sequence[Source]) -> Ingested:
+    added = revision.sources if revision else []
+    again = {source.id for source in added}
     return Ingested(
         result.version,
         result.n_rows,
-        rows_added=revision.rows_added if revision else 0,
+        rows_added=sum(source.rows for source in added),
         rows_removed=sum(source.rows for source in removed),
-        files_removed=tuple(source.url for source in removed if source.url),
+        files_removed=tuple(source.url for source in removed if source.url and source.id not in again),
         rows_kept_out=revision.rows_kept_out if revision else 0,
+        rows_repeated=sum(source.repeated for source in added),
     )
 
 

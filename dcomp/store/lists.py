@@ -1,4 +1,4 @@
-"""Format 2's lists of data files, sources and deletions, which versions share.
+"""The lists of data files, sources and deletions, which versions share.
 
 A list is a chain of files. A version adds one with its own entries, and names the earlier ones in it. Eight
 files of a size are merged into one, so a reader opens few, and an entry is written only a few times.
@@ -9,7 +9,6 @@ import json
 import math
 import zlib
 from collections.abc import Callable, Sequence
-from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from dcomp.errors import DcompError
@@ -61,7 +60,7 @@ def write_list(
 
 
 def check_inside(path: str) -> None:
-    if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
+    if path.startswith("/") or ".." in path.split("/"):
         raise ValueError(f"{path} is outside the store")
 
 

@@ -17,7 +17,7 @@ from dcomp.store.folder import Folder
 from dcomp.store.lists import Segment, check_inside, read_list
 from dcomp.table.conditions import Condition
 
-FORMAT = 2
+FORMAT = 3
 LISTS = ("data", "sources", "deletions")
 
 
@@ -41,8 +41,25 @@ class Statistics:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """What a stretch of rows is recognised by.
+
+    Attributes:
+        hashes: those of a few rows, in base64.
+        digest: a sum over the hashes of all, in hexadecimal.
+        head: a hash of the first rows in their order.
+        columns: the carried columns in which the rows have values.
+    """
+
+    hashes: str
+    digest: str
+    head: str | None
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class DataFile(File):
-    """A file of comparisons. `runs` gives (source id, rows) for each stretch of its rows.
+    """A file of comparisons. For each stretch of its rows, `runs` gives (source id, rows), and `samples` a sample.
 
     Each item column has a checksum, and perhaps the offset at which it lies as a bare array.
     """
@@ -51,6 +68,7 @@ class DataFile(File):
     checksums: tuple[int, ...]
     offsets: tuple[int, ...] | None
     statistics: tuple[Statistics, ...] = ()
+    samples: tuple[Sample, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,6 +77,8 @@ class Source:
 
     It is `absorbed` if a table has replaced the store, and what is left of its rows is now part of that table's.
     It is `whole` if no deletion has taken any of its rows, and `stale` if one that did may have been lifted.
+    Its `repeated` rows were left out, because the sources that it `relies_on` have them.
+    If a log listed the file, `depth` is the number of steps from the log's folder down to it.
     """
 
     id: str
@@ -70,6 +90,13 @@ class Source:
     absorbed: bool = False
     whole: bool = False
     stale: bool = False
+    repeated: int = 0
+    relies_on: tuple[str, ...] = ()
+    depth: int = 0
+
+    @property
+    def log(self) -> str | None:
+        return self.url.rsplit("/", self.depth)[0] if self.url and self.depth else None
 
 
 @dataclass(frozen=True)
@@ -102,7 +129,7 @@ class Deletion:
 class Manifest:
     """One version. Every field describes the whole store, so no other manifest is needed."""
 
-    format: int = 1
+    format: int = FORMAT
     store: str = ""
     version: int = 0
     created: str = ""
@@ -120,6 +147,7 @@ class Manifest:
     revoked: tuple[str, ...] = ()
     deletions: tuple[Deletion, ...] = ()
     erased_before: int = 0
+    key: str | None = None
     lists: Mapping[str, tuple[Segment, ...]] = field(default_factory=dict)
 
     @property
@@ -143,21 +171,9 @@ class Manifest:
         files = (self.items, *self.data, self.catch_trials, *chain(*self.lists.values()))
         return {file.path for file in files if file is not None}
 
-    @property
-    def would_mislead_format_1(self) -> bool:
-        """Whether a release that knows only format 1 would bring rows back."""
-        return bool(self.deletions) or any(source.absorbed for source in self.sources)
-
     def to_json(self) -> bytes:
-        document = dict(vars(self))
-        if self.format == 1:
-            document["sources"] = [
-                _without(vars(source), "absorbed", "whole", "stale") for source in self.sources
-            ]
-            document = _without(document, "deletions", "erased_before", "lists")
-        else:
-            document["lists"] = {name: files[-1].path for name, files in self.lists.items() if files}
-            document = _without(document, *LISTS)
+        document = {key: value for key, value in vars(self).items() if key not in LISTS}
+        document["lists"] = {name: files[-1].path for name, files in self.lists.items() if files}
         return json.dumps(document, default=vars, separators=(",", ":")).encode() + b"\n"
 
     @classmethod
@@ -211,10 +227,6 @@ def _checked(where: str) -> Iterator[None]:
             f"{where} is damaged ({type(error).__name__}: {cause}). Restore it from a backup, "
             "or read an earlier version with `version=`."
         ) from error
-
-
-def _without(document: Mapping[str, Any], *keys: str) -> dict[str, Any]:
-    return {key: value for key, value in document.items() if key not in keys}
 
 
 def schema_text(schema: pa.Schema) -> str:

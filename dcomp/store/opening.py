@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from dcomp.errors import InputError
 from dcomp.storage.files import StorageOptions, Url
 from dcomp.store.batches import BATCH, with_batches
 from dcomp.store.catch_trials import Trials, read_catch_trials
@@ -39,6 +40,10 @@ def table_of(
     store: Store, manifest: Manifest, *, without: Set[str] = frozenset(), batches: bool = False
 ) -> Comparisons:
     """The rows, but for those of the sources `without`. All items stay. With `batches`, it carries `BATCH`."""
+    if not manifest.data:
+        raise InputError(
+            f"Version {manifest.version} of the store {store} is empty, as its Delta table was emptied."
+        )
     data = [file for file in manifest.data if any(source not in without for source, _ in file.runs)]
     items = ItemTable.read(store, manifest.items, manifest.next_code)
     schema = manifest.carried_schema

@@ -61,10 +61,20 @@ def fetch(store: Folder, file: File) -> pa.Buffer:
     return content
 
 
-def parse(store: Folder, file: File, content: pa.Buffer, columns: Sequence[str] | None = None) -> pa.Table:
-    """The file's columns, or those among `columns` that it has."""
+def parse(
+    store: Folder,
+    file: File,
+    content: pa.Buffer,
+    columns: Sequence[str] | None = None,
+    categories: Sequence[str] = (),
+) -> pa.Table:
+    """The file's columns, or those among `columns` that it has. The `categories` stay dictionary-encoded."""
     try:
-        reader = pq.ParquetFile(content, page_checksum_verification=True)
+        metadata = pq.read_metadata(content)
+        encoded = [name for name in categories if name in metadata.schema.names]
+        reader = pq.ParquetFile(
+            content, metadata=metadata, read_dictionary=encoded, page_checksum_verification=True
+        )
         present = None if columns is None else [name for name in columns if name in reader.schema_arrow.names]
         table = reader.read(present, use_threads=False)
     except (pa.ArrowInvalid, OSError) as error:

@@ -11,6 +11,7 @@ from dcomp.store.folder import Folder
 from dcomp.store.kernels import copy_codes, recode_in_place
 from dcomp.store.manifest import DataFile
 from dcomp.store.parquet import damaged, fetch, parse, to_parquet
+from dcomp.store.samples import samples_of
 from dcomp.store.statistics import statistics_of
 from dcomp.table.block import PARTITION_ROWS, Block, Codes, frozen
 from dcomp.table.kinds import COLUMNS, COUNT
@@ -51,9 +52,9 @@ def write_rows(
     store.write(name, content)
     spare = _new_column(len(block))
     checksums = tuple(copy_codes(column, spare)[0] for column in block.codes)
-    return DataFile(
-        name, len(block), content.size, tuple(runs), checksums, _offsets(content, block), statistics_of(block)
-    )
+    runs = tuple(runs)
+    facts = _offsets(content, block), statistics_of(block), samples_of(block, kind, runs)
+    return DataFile(name, len(block), content.size, runs, checksums, *facts)
 
 
 def _without_unused_categories(block: Block) -> Block:
@@ -92,7 +93,10 @@ def read_rows(
 
 def _read_file(store: Folder, file: DataFile, kind: str, carried: pa.Schema, lookup: Codes | int) -> Block:
     content = fetch(store, file)
-    table = parse(store, file, content, [*(() if file.offsets else COLUMNS[kind]), COUNT, *carried.names])
+    categories = [field.name for field in carried if pa.types.is_dictionary(field.type)]
+    table = parse(
+        store, file, content, [*(() if file.offsets else COLUMNS[kind]), COUNT, *carried.names], categories
+    )
     stored = (
         [np.frombuffer(content, np.int32, file.rows, offset) for offset in file.offsets]
         if file.offsets

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dcomp.errors import InputError, name_some, warn
 from dcomp.runtime.tasks import compute, task, tree_reduce
+from dcomp.store.batches import BATCH, with_batches
 from dcomp.store.rows import to_block, to_table
 from dcomp.store.sieve import ANY_ITEM, Sieve, column_among
 from dcomp.store.staging import Batch, Part, put, take
@@ -48,7 +49,10 @@ def screened(writer: Writer, batch: Batch, sieve: Sieve) -> Batch:
         batch,
         ids=canonical(sorted_index(ids)) if len(ids) else pa.array([], pa.int64()),
         parts=[part for part, _ in parts if part.rows],
-        sources=[dataclasses.replace(each, rows=rows[each.id]) for each in batch.sources],
+        sources=[
+            dataclasses.replace(each, rows=rows[each.id], whole=rows[each.id] == each.rows)
+            for each in batch.sources
+        ],
     )
 
 
@@ -56,7 +60,7 @@ def _screen(space: Workspace, kind: str, sieve: Sieve, shared_ids: str, part: Pa
     space.check_announced()
     block = to_block(take(space.store, part.name), kind)
     ids = take(space.store, f"{part.name}.ids" if part.own_ids else shared_ids)["id"].combine_chunks()
-    deleted = sieve.deleted(block, kind, ids)
+    deleted = sieve.deleted(with_batches(block, [(part.source, len(block))]), kind, ids)
     if deleted.any():
         block = block.take(~deleted)
     used = in_use(len(ids), block.codes)
@@ -79,7 +83,7 @@ def _check_columns(
     required = {name for deletion in sieve.deletions for name in deletion.required}
     tested = {rule.column for deletion in sieve.deletions for rule in deletion.rules}
     urls = {source.id: source.url or "the table" for source in batch.sources}
-    for column in sorted(tested - {*COLUMNS[batch.kind], COUNT, ANY_ITEM}):
+    for column in sorted(tested - {*COLUMNS[batch.kind], COUNT, ANY_ITEM, BATCH}):
         lacking = {urls[part.source]: None for part, carried in parts if not column_among(carried, column)}
         if not lacking:
             continue

@@ -100,23 +100,17 @@ def batch_id(key: str) -> str:
     return content_id([b"batch ", key.encode(errors="surrogatepass")])
 
 
-def stage_table(writer: Writer, table: Comparisons, source: str | None = None) -> Batch:
-    """Unless it has the id `source`, the table is known by the content of its partitions."""
+def stage_table(writer: Writer, table: Comparisons, source: str) -> Batch:
     stage = partial(_stage_block, writer.space, table.kind)
     staged = compute(map_blocks(table, "stage-rows", stage, carried=stored_columns(table)), "Reading")
-    ids = canonical(table.items)
-    heading = hashlib.sha256(
-        f"{table.kind} {table.asked}".encode() + _pack(pa.table({"id": ids})).to_pybytes()
-    )
-    source = source or content_id([heading.digest(), *(digest for _, digest, _ in staged)])
     return Batch(
         kind=table.kind,
         asked=table.asked,
         weighted=table.weighted,
         carried=stored_schema(table),
-        ids=ids,
-        parts=[Part(name, source, rows, own_ids=False) for name, _, rows in staged if rows],
-        sources=[Source(source, None, None, sum(rows for _, _, rows in staged), table.skipped)],
+        ids=canonical(table.items),
+        parts=[Part(name, source, rows, own_ids=False) for name, rows in staged if rows],
+        sources=[Source(source, None, None, sum(rows for _, rows in staged), table.skipped, whole=True)],
         catch_trials={source: table.catch_trials},
     )
 
@@ -130,7 +124,7 @@ def write_batch(writer: Writer, batch: Batch, codes: Codes) -> tuple[DataFile, .
         task(
             "write-rows",
             partial(
-                _write_parts, writer.space, batch.kind, {part: writer.new_name("data") for part in parts}
+                _write_parts, writer.space, batch.kind, [(part, writer.new_name("data")) for part in parts]
             ),
             lookup,
         )
@@ -154,20 +148,23 @@ def _merge_scans(scans: list[tuple[pa.Array, list[Findings]]]) -> tuple[pa.Array
     return distinct(ids for ids, _ in scans), [found for _, findings in scans for found in findings]
 
 
-def _stage_block(space: Workspace, kind: str, block: Block) -> tuple[str, bytes, int]:
+def _stage_block(space: Workspace, kind: str, block: Block) -> tuple[str, int]:
     """Named by its content, so that a task which Dask repeats writes the same file."""
     content = _pack(to_table(block, kind))
-    digest = hashlib.sha256(content).digest()
-    name = space.name("staging", digest.hex())
+    name = space.name("staging", hashlib.sha256(content).hexdigest())
     space.check_announced()
     space.store.write(name, content, durable=False)
-    return name, digest, len(block)
+    return name, len(block)
 
 
-def _write_parts(space: Workspace, kind: str, names: Mapping[Part, str], items: pa.Table) -> list[DataFile]:
+def _write_parts(
+    space: Workspace, kind: str, names: Sequence[tuple[Part, str]], items: pa.Table
+) -> list[DataFile]:
     space.check_announced()
     files = []
-    for (part, name), lookup in zip(names.items(), _lookups(space.store, list(names), items), strict=True):
+    for (part, name), lookup in zip(
+        names, _lookups(space.store, [part for part, _ in names], items), strict=True
+    ):
         staged = to_block(take(space.store, part.name), kind)
         block = staged.with_codes(*(recode(lookup, column) for column in staged.codes))
         if any(column.min() < 0 for column in block.codes):
@@ -187,15 +184,21 @@ def _lookups(store: Folder, parts: Sequence[Part], items: pa.Table) -> list[Code
 
 
 def _source(file: Fingerprint, findings: Sequence[Findings]) -> Source:
-    skipped = total_skipped(findings)
-    return Source(file.id, file.url, file.stamp, sum(found.rows_kept for found in findings), dict(skipped))
+    rows, skipped = sum(found.rows_kept for found in findings), dict(total_skipped(findings))
+    return Source(file.id, file.url, file.stamp, rows, skipped, whole=True, depth=file.depth)
 
 
 def _pack(table: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_file(sink, table.schema) as file:
-        file.write_table(table)
-    return sink.getvalue()
+    """A dry run finds the size, since a buffer that grows is copied again and again."""
+
+    def write(sink: pa.NativeFile) -> int:
+        with pa.ipc.new_file(sink, table.schema) as file:
+            file.write_table(table)
+        return int(sink.tell())
+
+    content = pa.allocate_buffer(write(pa.MockOutputStream()))
+    write(pa.FixedSizeBufferWriter(content))
+    return content
 
 
 def put(store: Folder, name: str, table: pa.Table) -> None:

@@ -12,11 +12,9 @@ from typing import NamedTuple, Self
 from dcomp.errors import DcompError, InputError
 from dcomp.storage.failures import StorageError
 from dcomp.store.lists import write_list
-from dcomp.store.manifest import LISTS, Manifest
+from dcomp.store.manifest import FORMAT, LISTS, Manifest
 from dcomp.store.versions import AREAS, MARKER, MARKER_TEXT, WRITERS, Store
 
-# Format 1 repeats every entry in every manifest, but the first release can read it.
-_LARGEST_IN_FORMAT_1 = 8192
 _SUFFIXES = {"staging": "arrow", "lists": "json.gz"}
 
 
@@ -100,13 +98,16 @@ class Writer:
     def new_name(self, area: str) -> str:
         return self.space.name(area, f"{next(self._numbers):06d}.{_SUFFIXES.get(area, 'parquet')}")
 
-    def commit(self, revise: Callable[[Manifest | None], Manifest | None]) -> Manifest:
+    def commit(
+        self, revise: Callable[[Manifest | None], Manifest | None], seen: Manifest | None = None
+    ) -> Manifest:
         """Publish what `revise` makes of the latest version, asking again after each lost race.
 
-        `revise` gives None if there is nothing to change. Returns the version that then stands.
+        `revise` gives None if there is nothing to change. Returns the version that then stands. A version
+        that the caller has `seen` is not read again.
         """
         while True:
-            base = self.store.latest()
+            base = seen if seen and seen.version == self.store.manifests.newest() else self.store.latest()
             if base is not None and self.id in base.revoked:
                 raise self._abandoned()
             revised = revise(base)
@@ -121,18 +122,13 @@ class Writer:
                 writer=self.id,
                 revoked=tuple(sorted({*revised.revoked, *(base.revoked if base else ())})),
             )
-            manifest = self._in_its_format(manifest, base)
+            manifest = self._with_lists(manifest, base)
             if base is None:
                 self._mark()
             if self._add(manifest):
                 return manifest
 
-    def _in_its_format(self, manifest: Manifest, base: Manifest | None) -> Manifest:
-        """A store stays in format 1 for as long as that is small and safe."""
-        plain = dataclasses.replace(manifest, format=1, lists={})
-        young = (base is None or base.format == 1) and not manifest.would_mislead_format_1
-        if young and len(plain.to_json()) <= _LARGEST_IN_FORMAT_1:
-            return plain
+    def _with_lists(self, manifest: Manifest, base: Manifest | None) -> Manifest:
         write = partial(write_list, self.store, partial(self.new_name, "lists"))
         lists = {
             key: write(
@@ -140,7 +136,7 @@ class Writer:
             )
             for key in LISTS
         }
-        return dataclasses.replace(manifest, format=2, lists=lists)
+        return dataclasses.replace(manifest, format=FORMAT, lists=lists)
 
     def _abandoned(self) -> DcompError:
         return DcompError(

@@ -36,12 +36,14 @@ def value_hashes(block: Block, columns: Sequence[str]) -> Hashes:
     return combined(np.zeros(len(block), np.uint64), *(cell_hashes(block.carried[name]) for name in columns))
 
 
-def cell_hashes(cells: pa.Array) -> Hashes:
+def cell_hashes(cells: pa.Array, salt: str = "0123456789123456") -> Hashes:
+    """`salt` has 16 characters. Stores keep these hashes, so they must never change."""
     if not is_comparable(cells.type):
         cells = pa.array(map(repr, cells.to_pylist()), pa.string())
+    cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
     encoded = cells.dictionary_encode(null_encoding="encode")
     texts = canonical(texts_of(encoded.dictionary)).cast(pa.string()).fill_null("")
-    hashes: Hashes = pd.util.hash_array(texts.to_numpy(zero_copy_only=False), categorize=False)
+    hashes: Hashes = pd.util.hash_array(texts.to_numpy(zero_copy_only=False), hash_key=salt, categorize=False)
     return np.asarray(hashes[np.asarray(encoded.indices)])
 
 

@@ -175,7 +175,7 @@ def test_a_truncated_data_file(job):
 
 @pytest.mark.parametrize("name", ["store/manifests/0000000002.json", "out/published/0000000002.json"])
 def test_files_from_a_newer_release(job, name):
-    job.place.put(name, '{"format": 3}')
+    job.place.put(name, '{"format": 9}')
     before = job.place.files("")
     with pytest.raises(dcomp.DcompError, match="newer release"):
         job.run()

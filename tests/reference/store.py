@@ -24,7 +24,7 @@ def stored_rows(url, storage_options=None):
     def list_file(path):
         return json.loads(gzip.decompress(fs.cat_file(f"{root}/{path}")))
 
-    if manifest["format"] == 2:
+    if manifest["format"] >= 2:
         last = list_file(manifest["lists"]["data"])
         manifest["data"] = [
             file for part in [*map(list_file, last["earlier"]), last] for file in part["entries"]

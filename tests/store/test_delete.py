@@ -1,6 +1,5 @@
 import gzip
 import io
-import json
 import warnings
 from collections import Counter
 
@@ -219,7 +218,7 @@ def test_an_append_that_loses_to_a_deletion_obeys_it(lake):
 
 
 def test_a_deletion_that_loses_to_an_append_covers_it(lake):
-    late = lake.put("late.csv", answers(zoe=GONE[:9]))
+    late = lake.put("late.csv", answers(zoe=triplets("late", rows=9)))
     with just_before_the_commit(lambda: lake.ingest(late, append=True, **READING)):
         assert delete(lake, f"rater={ZOE}").rows_deleted == 39
     assert lake.rows() == Counter(ANN + BOB)
@@ -288,13 +287,9 @@ def test_a_batch_is_deleted_by_its_name_or_key(lake):
     assert delete(lake, (), batch=["monday.csv", "late"]).rows_deleted == 90
     assert lake.ingest(lake / "in", append=True, **READING).rows_added == 0
     assert (lake.rows(), list(lake.read().catch_trials)) == (Counter(BOB), ["bob"])
-
-
-def test_a_store_with_a_deletion_takes_format_2(lake):
-    delete(lake, "rater=ann")
-    lake.ingest(lake / "in", replace=True, **READING)
-    formats = [json.loads(Store(lake / "store").manifests.read(version))["format"] for version in (1, 2, 3)]
-    assert formats == [1, 2, 2]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Rows were deleted")
+        assert lake.ingest(lake / "in", replace=True, **READING).rows_kept_out == 60
 
 
 def test_the_command(lake, cli):

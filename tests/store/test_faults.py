@@ -1,6 +1,7 @@
 """Each fault gets a clear error, and leaves the last good version as it was."""
 
 import errno
+import gzip
 import json
 import os
 from collections import Counter
@@ -105,7 +106,7 @@ def test_codes_beyond_the_item_table_never_reach_a_kernel(disk, first):
     disk.ingest(disk.put("2.csv", TUESDAY), append=True)
     disk.ingest(disk.put("3.csv", triplets(3, "zz")), append=True)
     earlier, later = (json.loads(Store(disk / "store").manifests.read(version)) for version in (2, 3))
-    disk.put("store/manifests/0000000004.json", json.dumps(earlier | {"version": 4, "data": later["data"]}))
+    disk.put("store/manifests/0000000004.json", json.dumps(earlier | {"version": 4, "lists": later["lists"]}))
     with pytest.raises(dcomp.DcompError, match="codes that the item table lacks"):
         disk.rows()
 
@@ -113,9 +114,9 @@ def test_codes_beyond_the_item_table_never_reach_a_kernel(disk, first):
 @pytest.mark.parametrize(
     ("rewrite", "message"),
     [
-        (lambda _: '{"format": 3}', "format 3, from a newer release.*Upgrade"),
+        (lambda _: '{"format": 4}', "format 4, from a newer release.*Upgrade"),
         (lambda text: text[:50], "0000000002.json is damaged"),
-        (lambda text: text.replace('"data/', '"../'), "outside the store"),
+        (lambda text: text.replace('"items/', '"../'), "outside the store"),
     ],
 )
 def test_a_manifest_that_this_release_cannot_use(stored, rewrite, message):
@@ -144,7 +145,8 @@ def test_workers_that_cannot_see_the_store_stop_the_ingest(stored, monkeypatch):
 def test_no_credential_is_stored(moto):
     bucket = new_bucket(moto)
     bucket.ingest(bucket.put("monday.csv", MONDAY))
-    text = b"".join(bucket.fs.cat_file(bucket / f"store/{name}") for name in bucket.files("store"))
+    stored = {name: bucket.fs.cat_file(bucket / f"store/{name}") for name in bucket.files("store")}
+    text = b"".join(gzip.decompress(each) if name.endswith(".gz") else each for name, each in stored.items())
     assert b"monday.csv" in text
     assert KEY.encode() not in text
     assert SECRET.encode() not in text

@@ -1,5 +1,6 @@
-"""The stores in format_1/ and format_2/ must open in every release: never rewrite them."""
+"""The stores in format_*/ must open in every release: never rewrite them."""
 
+import gzip
 import json
 import shutil
 from collections import Counter
@@ -11,7 +12,7 @@ import pytest
 import dcomp
 from dcomp.store.versions import Store
 from tests.reference.store import stored_rows
-from tests.store.places import Place
+from tests.store.places import Place, rows_of
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 MONDAY = (
@@ -42,12 +43,12 @@ def test_format_1_still_knows_its_sources_and_takes_appends(disk):
     assert disk.rows() == stored_rows(disk / "store") == expected
 
 
-def test_a_released_store_moves_to_format_2_with_all_its_versions(disk):
+def test_a_released_store_moves_to_the_newest_format_with_all_its_versions(disk):
     shutil.copytree(FORMAT_1, disk / "store")
     before = [disk.rows(version=version) for version in (1, 2, 3)]
     many = [disk.put(f"in/{day}.csv", [(f"day{day}", "fig", "apple")]) for day in range(20)]
     disk.ingest(many, append=True)
-    assert Store(disk / "store").latest().format == 2
+    assert Store(disk / "store").latest().format == 3
     assert [disk.rows(version=version) for version in (1, 2, 3)] == before
     assert disk.rows() == before[2] + Counter((f"day{day}", "fig", "apple") for day in range(20))
     assert disk.read().catch_trials == {"ann": (1, 1), "bob": (1, 0)}
@@ -72,13 +73,31 @@ def test_format_2_opens_and_keeps_its_deletions_batches_and_hidden_names(disk):
 def test_checksums_and_offsets_are_as_documented(disk):
     rows = np.argsort(np.random.default_rng(0).random((50_000, 9)))[:, :3]
     disk.ingest(dcomp.Comparisons.from_array(rows, "triplet"))
-    manifest = json.loads(Path(disk / "store/manifests/0000000001.json").read_text())
-    (file,) = manifest["data"]
+    listed = Path(
+        disk / "store",
+        json.loads(Path(disk / "store/manifests/0000000001.json").read_text())["lists"]["data"],
+    )
+    entries = json.loads(gzip.decompress(listed.read_bytes()))
+    (file,) = entries["entries"]
     content = Path(disk / "store", file["path"]).read_bytes()
     for column, checksum, offset in zip(rows.T, file["checksums"], file["offsets"], strict=True):
         assert checksum == sum(code * (2 * row + 1) for row, code in enumerate(column.tolist())) % 2**32
         assert np.frombuffer(content, "<i4", len(rows), offset).tolist() == column.tolist()
 
-    file["offsets"] = None
-    disk.put("store/manifests/0000000002.json", json.dumps(manifest | {"version": 2}))
-    assert disk.rows() == disk.rows(version=1) == stored_rows(disk / "store")
+    before, file["offsets"] = disk.rows(), None
+    listed.write_bytes(gzip.compress(json.dumps(entries).encode()))
+    assert disk.rows() == before == stored_rows(disk / "store")
+
+
+@pytest.mark.parametrize("name", ["format_2_lake", "format_3"])
+def test_a_stored_lake_knows_its_rows_in_other_files_and_gets_deleted_ones_back(disk, name):
+    shutil.copytree(FORMAT_1.with_name(name) / "store", disk / "store")
+    lake = dcomp.read(FORMAT_1.with_name("format_2_lake") / "sources", keep="day")
+    kept = Counter({row: n for row, n in rows_of(lake).items() if "item11" not in row})
+    assert disk.rows() == stored_rows(disk / "store") == kept
+
+    lake.to_frame().compute().iloc[::-1].to_parquet(disk / "compacted.parquet")
+    assert disk.ingest(disk / "compacted.parquet", append=True, keep="day").rows_repeated == kept.total()
+    dcomp.delete(disk / "store", "item=item11", lift=True)
+    disk.ingest(disk / "compacted.parquet", append=True, keep="day")
+    assert disk.rows() == rows_of(lake)

@@ -2,6 +2,7 @@ import hashlib
 import os
 import zipfile
 from collections import Counter
+from datetime import datetime
 
 import dask
 import numpy as np
@@ -152,7 +153,7 @@ def test_counts_and_carried_columns_may_differ_between_appends(disk):
     pq.write_table(pa.table(row | {"wave": ["late"], "count": [4]}), disk / "2.parquet")
     nested = dcomp.Comparisons.from_frame(pd.DataFrame(row | {"wave": [[1, 2]]}), "triplet", keep="wave")
     disk.ingest(disk.put("0.csv", [("1", "2", "3")]))
-    disk.ingest(disk / "1.parquet", append=True, keep="wave")
+    disk.ingest(disk / "1.parquet", append=True, keep="wave", overlap="votes")
     disk.ingest(disk / "2.parquet", append=True, keep="wave")
     for _ in range(2):
         frame = disk.read().to_frame().compute()
@@ -161,6 +162,19 @@ def test_counts_and_carried_columns_may_differ_between_appends(disk):
         dcomp.compact(disk / "store")
     with pytest.raises(dcomp.InputError, match='carries "wave" as string'):
         disk.ingest(nested, append=True)
+
+
+def test_times_stay_times_when_their_unit_changes(disk):
+    for number, (unit, year) in enumerate([("ns", 2026), ("us", 9999)]):
+        row = {
+            "anchor": [number],
+            "near": [2],
+            "far": [3],
+            "at": pa.array([datetime(year, 1, 1)], pa.timestamp(unit)),
+        }
+        pq.write_table(pa.table(row), disk / f"{number}.parquet")
+        disk.ingest(disk / f"{number}.parquet", append=True, keep="at")
+    assert disk.read().to_frame().compute()["at"].dt.year.tolist() == [2026, 9999]
 
 
 @pytest.mark.parametrize("kind", COLUMNS)
@@ -185,11 +199,8 @@ FILES = st.lists(st.lists(IDS, min_size=3, max_size=3, unique=True).map(tuple), 
 def test_any_history_ends_as_a_clean_read_of_its_files(tmp_path_factory, history):
     disk = Place(str(tmp_path_factory.mktemp("history")))
     for name, rows, tidy in history:
-        # The file's name in its text keeps two files from being copies of each other.
-        disk.put(
-            f"in/{name}.csv", f"anchor,near,far,{name}\n" + "".join(",".join(row) + ",\n" for row in rows)
-        )
-        disk.ingest(disk / "in", append=True, replace_changed=True)
+        disk.put(f"in/{name}.csv", rows)
+        disk.ingest(disk / "in", append=True, replace_changed=True, overlap="votes")
         if tidy:
             dcomp.compact(disk / "store")
             disk.vacuum(keep=1, grace=0)
@@ -286,7 +297,7 @@ def test_the_commands(disk, cli):
 
     assert cli("export", store, "--out", disk / "first.csv", "--store-version", 1).exit_code == 0
     assert list(pd.read_csv(disk / "first.csv").itertuples(index=False, name=None)) == MONDAY
-    assert "Files removed: 3 " in cli("vacuum", store, "--compact", "--keep", 1, "--grace", 0).stdout
+    assert "Files removed: 5 " in cli("vacuum", store, "--compact", "--keep", 1, "--grace", 0).stdout
     assert dcomp.export(store, disk / "all.parquet") == 60
     assert rows_of(dcomp.read(disk / "all.parquet")) == Counter(MONDAY + TUESDAY)
     assert cli("vacuum", disk / "nowhere").exit_code == 2

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dcomp
-from tests.store.places import triplets
+from tests.store.places import rows_of, triplets
 from tests.store.test_races import just_before_the_commit
 
 MONDAY, TUESDAY, WEDNESDAY = (triplets(day, day) for day in ("monday", "tuesday", "wednesday"))
@@ -21,17 +21,17 @@ def table(rows, npartitions=1, **columns):
     return dcomp.Comparisons.from_frame(frame(rows, **columns), "triplet", npartitions=npartitions)
 
 
-def test_a_partition_rewritten_under_a_new_name_is_noticed_and_mirrored(place):
+def test_a_partition_rewritten_under_a_new_name_is_skipped_and_can_be_mirrored(place):
     old = place.put("in/monday/part-a.csv", MONDAY)
     place.put("in/tuesday/part-a.csv", TUESDAY)
     place.ingest(place / "in")
     place.fs.rm_file(old)
     place.put("in/monday/part-b.csv", MONDAY[::-1])
-    with pytest.warns(dcomp.DcompWarning, match=r"monday/part-a\.csv.*count twice.*`mirror=True`"):
-        place.ingest(place / "in", append=True)
+    assert place.ingest(place / "in", append=True).rows_repeated == 30
+    assert place.rows() == Counter(MONDAY + TUESDAY)
 
     done = place.ingest(place / "in", mirror=True)
-    assert (done.files_removed, done.rows_removed, done.rows_added) == ((old,), 30, 0)
+    assert (done.files_removed, done.rows_removed, done.rows_added) == ((old,), 30, 30)
     assert place.rows() == Counter(MONDAY + TUESDAY)
     assert place.ingest(place / "in", mirror=True).version == done.version
 
@@ -121,11 +121,35 @@ def test_two_writers_of_one_batch_add_it_once(disk):
     assert disk.rows() == Counter(MONDAY + TUESDAY)
 
 
-def test_a_table_appended_without_a_key_brings_a_warning(disk):
-    with warnings.catch_warnings(action="error"):
-        disk.ingest(table(MONDAY))
-    with pytest.warns(dcomp.DcompWarning, match="no batch key"):
-        disk.ingest(table(MONDAY, 3), append=True)
+def test_a_table_without_a_batch_key_is_known_by_its_rows(disk):
+    disk.ingest(table(MONDAY))
+    again = disk.ingest(table(MONDAY[::-1], 3), append=True)
+    assert (again.version, again.rows, again.rows_added, again.rows_repeated) == (1, 30, 0, 30)
+    assert disk.ingest(table(MONDAY), append=True, batch="a second rater").rows == 60
+
+
+def test_a_table_whose_partitions_are_equal_keeps_them_all(disk):
+    assert disk.ingest(table(MONDAY + MONDAY, 2)).rows == 60
+    assert disk.rows() == Counter(MONDAY + MONDAY)
+
+
+@pytest.mark.parametrize("source", ["delta", "delta/day=mon", ""])
+@pytest.mark.parametrize("mirror", [False, True])
+def test_a_delta_table_that_was_emptied_leaves_the_store(disk, delta, tmp_path_factory, source, mirror):
+    store = tmp_path_factory.mktemp("beside") / "store"
+
+    def rows():
+        dcomp.ingest(disk / source, store, append=True, mirror=mirror)
+        return rows_of(dcomp.read(store))
+
+    lake = delta(MONDAY, "mon", mode="append")
+    assert rows() == Counter(MONDAY + MONDAY)
+    lake.delete()
+    for _ in range(2):
+        with pytest.raises(dcomp.InputError, match=r"Version 2 of the store .* is empty"):
+            rows()
+    delta(TUESDAY, "mon", mode="append")
+    assert rows() == Counter(TUESDAY)
 
 
 @pytest.mark.parametrize(
@@ -135,6 +159,10 @@ def test_a_table_appended_without_a_key_brings_a_warning(disk):
         (True, {"mirror": True, "replace": True}, "not both"),
         (False, {"mirror": True}, "follows files"),
         (False, {"batch": 7}, "takes a text"),
+        (True, {"overlap": "twice"}, 'takes "votes" or "once"'),
+        (True, {"key": 3}, "the name of a column"),
+        (True, {"key": "event"}, "event"),
+        (False, {"key": "event"}, 'no column "event"'),
     ],
 )
 def test_options_that_do_not_fit_are_refused(disk, files, options, message):

@@ -1,6 +1,5 @@
-"""Format 2: manifests that grow with the appends, not with their square."""
+"""Manifests that grow with the appends, not with their square."""
 
-import json
 import random
 from collections import Counter
 from pathlib import Path
@@ -33,7 +32,7 @@ def test_any_history_of_a_list_reads_back_and_writes_each_entry_a_few_times(tmp_
 
 @pytest.fixture
 def grown(disk):
-    """A store that has outgrown format 1, and its rows."""
+    """A store of several appends, and its rows."""
     rows = Counter()
     for day in range(6):
         for part in range(5):
@@ -43,11 +42,9 @@ def grown(disk):
     return disk, rows
 
 
-def test_a_store_moves_to_format_2_as_it_grows(grown):
+def test_a_manifest_stays_small_as_the_store_grows(grown):
     disk, rows = grown
     manifests = [path.read_bytes() for path in sorted(Path(disk / "store/manifests").iterdir())]
-    formats = [json.loads(each)["format"] for each in manifests]
-    assert (formats[0], formats[-2:], formats) == (1, [2, 2], sorted(formats))
     assert len(manifests[-1]) < 1000
     assert disk.rows() == stored_rows(disk / "store") == rows
     assert [disk.read(version=version).n_rows for version in range(1, 7)] == [20, 40, 60, 80, 100, 120]

@@ -12,7 +12,7 @@ from dcomp.store.log import Log
 from dcomp.store.versions import Store
 from tests.reference.store import stored_rows
 from tests.store.crashing import finish, needs_fork, processes, start
-from tests.store.places import new_bucket, triplets
+from tests.store.places import triplets
 
 MONDAY, TUESDAY, RIVAL = triplets(1, "monday"), triplets(2, "tuesday"), triplets(3, "rival")
 
@@ -190,11 +190,3 @@ def test_a_number_is_created_once(place):
     log = Store(place / "store", place.options).manifests
     assert [log.add(1, entry, drafts="staging") for entry in (b"first", b"second")] == [True, False]
     assert (log.newest(), log.read(1)) == (1, b"first")
-
-
-def test_storage_that_ignores_the_condition_is_named(moto, recwarn):
-    careful, careless = new_bucket(moto), new_bucket(moto, "careless")
-    careful.ingest(careful.put("monday.csv", MONDAY))
-    assert not [warning for warning in recwarn if warning.category is dcomp.DcompWarning]
-    with pytest.warns(dcomp.DcompWarning, match="cannot create a file exclusively"):
-        careless.ingest(careless.put("monday.csv", MONDAY))

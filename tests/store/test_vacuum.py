@@ -24,7 +24,7 @@ def test_the_newest_versions_are_kept(history):
 
     done = history.vacuum(keep=2, grace=0)
     gone = before - history.files("store")
-    assert done == planned == (4, sum(sizes[name] for name in gone), 3)
+    assert done == planned == (8, sum(sizes[name] for name in gone), 3)
     assert not [name for name in gone if name.startswith("manifests")]
     assert history.read().version == 4
     assert history.rows(version=3) == Counter(triplets(3, "v3-"))
@@ -38,7 +38,7 @@ def test_recent_versions_are_kept_for_their_readers(history):
 
 def test_files_that_dcomp_did_not_make_are_left(history):
     notes = history.put("store/data/notes.txt", "mine"), history.put("store/staging/mine/notes.txt", "mine")
-    assert history.vacuum(keep=1, grace=0, abandon_after=0).files == 6
+    assert history.vacuum(keep=1, grace=0, abandon_after=0).files == 12
     assert all(map(history.fs.exists, notes))
 
 
@@ -69,9 +69,9 @@ def test_brackets_in_a_prefix_are_no_pattern(place):
         for day in (1, 2):
             place.ingest(place.put(f"{day}.csv", triplets(day, f"day{day}-")), store, replace=True)
     other = place.files("lab/exp1")
-    assert place.vacuum("lab/exp[1]", keep=1, grace=0).files == 2
+    assert place.vacuum("lab/exp[1]", keep=1, grace=0).files == 4
     assert place.vacuum("lab/exp[1]", keep=1, grace=0).files == 0
-    assert (len(place.files("lab/exp[1]")), place.files("lab/exp1")) == (len(other) - 2, other)
+    assert (len(place.files("lab/exp[1]")), place.files("lab/exp1")) == (len(other) - 4, other)
     assert place.rows("lab/exp[1]") == Counter(triplets(2, "day2-"))
 
 

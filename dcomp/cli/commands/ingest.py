@@ -26,8 +26,19 @@ def command(
         bool,
         typer.Option("--mirror", help="Make the store equal its sources: also drop files that are gone."),
     ] = False,
+    key: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="A column with an id for each answer. Known ids are skipped."),
+    ] = None,
+    overlap: Annotated[
+        str | None,
+        typer.Option(
+            metavar="votes|once",
+            help="Count all rows that sources share, or count them once. By default the rows decide.",
+        ),
+    ] = None,
 ) -> None:
-    """Take answers into a store, each file once, as one new version or not at all."""
+    """Take answers into a store, each once, as one new version or not at all."""
     from dcomp.store import ingest
 
     done = ingest(
@@ -37,12 +48,16 @@ def command(
         replace=replace,
         replace_changed=replace_changed,
         mirror=mirror,
+        key=key,
+        overlap=overlap,
         **vars(reading),
     )
     if done.files_skipped:
         say(f"Files skipped, because the store has their content: {len(done.files_skipped):,}.")
     if done.files_added:
         say(f"Files taken in: {len(done.files_added):,}. Rows added: {done.rows_added:,}.")
+    if done.rows_repeated:
+        say(f"Rows skipped, because the store has them already: {done.rows_repeated:,}.")
     if done.rows_removed:
         say(f"Rows removed, because their files have changed or are gone: {done.rows_removed:,}.")
     if done.rows_kept_out:
