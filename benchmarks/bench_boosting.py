@@ -12,7 +12,7 @@ from sklearn.datasets import make_moons
 
 import dcomp
 from benchmarks.harness import Result, best_times, run_python, seconds, shared_data, speedup, work_folder
-from dcomp.boosting.class_labels import split_labels
+from dcomp.models.boosting.class_labels import split_labels
 from tests.reference import boosting as naive
 
 ROUNDS = 100_000

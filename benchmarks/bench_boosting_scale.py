@@ -15,7 +15,7 @@ import pandas as pd
 
 import dcomp
 from benchmarks.harness import Result, peak_memory, small_cluster, work_folder
-from dcomp.boosting.class_labels import split_labels
+from dcomp.models.boosting.class_labels import split_labels
 
 N_ITEMS, N_CLASSES = 5000, 10
 

@@ -14,8 +14,8 @@ from sklearn.datasets import load_digits, make_moons
 import dcomp
 from benchmarks.harness import Result, shared_data, slowdown
 from benchmarks.simulated import FLIP, clustered_points
-from dcomp.boosting.class_labels import split_labels, truth_table
 from dcomp.errors import DcompWarning, InputError
+from dcomp.models.boosting.class_labels import split_labels, truth_table
 from dcomp.oracles import Points
 
 

@@ -10,10 +10,10 @@ import numpy as np
 import dcomp
 from benchmarks.harness import Result
 from benchmarks.simulated_raters import answers_of, frame_of, moved, personal, table_of
-from dcomp.differences.design import LEVEL, design_of
-from dcomp.differences.front import _tested
-from dcomp.space.fitting import refitted
-from dcomp.space.terms.fitting import units_by
+from dcomp.models.differences.design import LEVEL, design_of
+from dcomp.models.differences.front import _tested
+from dcomp.models.space.fitting import refitted
+from dcomp.models.space.terms.fitting import units_by
 
 N_ITEMS, N_RATERS, N_TRIALS, N_MOVED = 100, 40, 300, 5
 RUNS_OF_A_CLOUD = 50

@@ -10,10 +10,10 @@ from sklearn.datasets import load_digits
 
 import dcomp
 from benchmarks.harness import Result, shared_data
-from dcomp.design.information import SHAPES, for_kernels, information
-from dcomp.design.informative import candidates_for
+from dcomp.models.design.information import SHAPES, for_kernels, information
+from dcomp.models.design.informative import candidates_for
+from dcomp.models.space.estimator import posterior_of
 from dcomp.oracles import Points
-from dcomp.space.estimator import posterior_of
 
 N_ITEMS, CHOSEN, BATCH = 200, 16_000, 1_000
 

@@ -9,10 +9,10 @@ import pandas as pd
 
 import dcomp
 from benchmarks.harness import Result
-from dcomp.jobs.verdicts import QUARANTINED, Judge
-from dcomp.store.batches import BATCH
-from dcomp.table.kinds import COLUMNS
-from dcomp.table.trials import PAIRS
+from dcomp.data.store.batches import BATCH
+from dcomp.data.table.kinds import COLUMNS
+from dcomp.data.table.trials import PAIRS
+from dcomp.fronts.jobs.verdicts import QUARANTINED, Judge
 
 
 @dataclass

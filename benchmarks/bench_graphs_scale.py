@@ -17,12 +17,12 @@ import dask.local
 import dcomp
 from benchmarks.harness import Result
 from benchmarks.simulated import clustered_points
-from dcomp.embedding import graph as embedding
-from dcomp.hierarchy.four_al import four_al_tree
-from dcomp.hierarchy.passive import gram
-from dcomp.hierarchy.start import Start
-from dcomp.table import cache
-from dcomp.table.block import PARTITION_ROWS
+from dcomp.data.table import cache
+from dcomp.data.table.block import PARTITION_ROWS
+from dcomp.models.embedding import graph as embedding
+from dcomp.models.hierarchy.four_al import four_al_tree
+from dcomp.models.hierarchy.passive import gram
+from dcomp.models.hierarchy.start import Start
 
 N_ITEMS, THREADS = 100, 200
 

@@ -6,7 +6,7 @@ import psutil
 
 from benchmarks.harness import Result, peak_memory, run_python, small_cluster, work_folder
 from benchmarks.simulated import FLIP, clustered_points
-from dcomp.io.writers import write_frame
+from dcomp.data.io.writers import write_frame
 
 N_ITEMS = 2000
 

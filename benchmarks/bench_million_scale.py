@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 import dcomp
 from benchmarks.harness import Result, cpu_of_children, run_python, slowdown, work_folder
 from benchmarks.simulated import CLUSTERS, FLIP, clustered_points
-from dcomp.boosting.class_labels import split_labels
+from dcomp.models.boosting.class_labels import split_labels
 
 ANSWERS_AN_ITEM = 100
 

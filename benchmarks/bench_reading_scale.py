@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import dcomp
 from benchmarks.bench_reading import csv_file
 from benchmarks.harness import Result, peak_memory, run_python, small_cluster, work_folder
-from dcomp.io.writers import write_table
+from dcomp.data.io.writers import write_table
 
 
 def gzipped(path: Path) -> Path:

@@ -13,7 +13,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.harness import Result, work_folder
-from dcomp.reporting.rendering import render
+from dcomp.fronts.reporting.rendering import render
 from tests.reporting.simulated import simulated_findings
 
 FRAME_MS = 1000 / 60

@@ -20,8 +20,8 @@ from benchmarks.harness import (
     work_folder,
 )
 from benchmarks.rivals import duckdb_rank, polars_rank
-from dcomp.io.writers import write_table
-from dcomp.runtime.resources import thread_count
+from dcomp.base.runtime.resources import thread_count
+from dcomp.data.io.writers import write_table
 from tests.reference.scoring import all_triples_vectorised
 
 

@@ -12,8 +12,8 @@ from distributed import wait
 
 import dcomp
 from benchmarks.harness import GIB, Result, peak_memory, run_python, seconds, small_cluster, work_folder
-from dcomp.hierarchy import four_al
-from dcomp.io.writers import write_table
+from dcomp.data.io.writers import write_table
+from dcomp.models.hierarchy import four_al
 
 
 def run(quick: bool) -> Iterator[Result]:

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 import dcomp
-from dcomp.table.kinds import COLUMNS
-from dcomp.table.trials import PAIRS
+from dcomp.data.table.kinds import COLUMNS
+from dcomp.data.table.trials import PAIRS
 
 # For each option of a question as drawn, the order of its items once that option is picked.
 ORDERS = {

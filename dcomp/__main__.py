@@ -1,4 +1,4 @@
-from dcomp.cli.app import main
+from dcomp.fronts.cli.app import main
 
 if __name__ == "__main__":
     main()

@@ -27,6 +27,8 @@ Fields = dict[str, Any]
 MOVED = [
     ("dcomp.space.oracle.Coordinates", "dcomp.migrations.Coordinates"),
     ("dcomp.space.validation", "dcomp.space.fitting.validation"),
+    *((f"dcomp.{name}", f"dcomp.models.{name}") for name in ("boosting", "embedding", "hierarchy", "space")),
+    *((f"dcomp.{name}", f"dcomp.data.{name}") for name in ("oracles", "table")),
 ]
 
 _NAMED_MODULES = {

@@ -52,7 +52,7 @@ def client(cluster):
 @pytest.fixture
 def cli():
     """Runs a command in this process."""
-    from dcomp.cli.app import build_app
+    from dcomp.fronts.cli.app import build_app
 
     def run(*arguments):
         return CliRunner().invoke(

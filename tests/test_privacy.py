@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.io.writers import write_table
+from dcomp.data.io.writers import write_table
 from tests.reporting.samples import NAMES, answers_on
 
 LABELS = {name: at % 2 for at, name in enumerate(NAMES)}
@@ -53,7 +53,7 @@ def test_a_comparison_of_groups_names_no_rater_and_keeps_its_permissions(
     cli, answers, space, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("dcomp.workflows.compare._PLOTS", {})
+    monkeypatch.setattr("dcomp.fronts.workflows.compare._PLOTS", {})
     write_table(answers, "answers.csv")
     space.save("a.space")
     (out := tmp_path / "out").mkdir()

@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 import dcomp
-from dcomp.cli.app import build_app
+from dcomp.fronts.cli.app import build_app
 
 LISTED = Path(__file__).with_name("public_surface.txt")
 DOCS = Path(__file__).parents[1] / "docs"
@@ -86,5 +86,5 @@ def test_no_kernel_module_imports_dask_or_pandas():
             for node in ast.walk(ast.parse(source))
             if isinstance(node, ast.Import | ast.ImportFrom)
         ]
-        heavy = ("dask", "distributed", "pandas", "dcomp.runtime.tasks")
+        heavy = ("dask", "distributed", "pandas", "dcomp.base.runtime.tasks")
         assert not [line for line in imports if line.split()[1].startswith(heavy)], path

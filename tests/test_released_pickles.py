@@ -118,7 +118,7 @@ def test_old_pickles_open_after_their_packages_move(tmp_path):
             "InputError = ValueError" if line.startswith("from dcomp") else line
             for line in source.splitlines()
         )
-        + "\nMOVED += [('dcomp.embedding', 'dcomp.models'), ('dcomp.models.estimator', 'dcomp.models.plane')]",
+        + "\nMOVED += [('dcomp.models.embedding', 'dcomp.models'), ('dcomp.models.estimator', 'dcomp.models.plane')]",
         "models/plane.py": "class Embedding: pass",
     }
     for name, text in files.items():

@@ -5,7 +5,7 @@ import importlib.util
 from pathlib import Path
 
 import dcomp
-from dcomp.oracles.base import MetricOracle
+from dcomp.data.oracles.base import MetricOracle
 
 PACKAGE = dcomp.Space.__module__.rpartition(".")[0]
 INTERFACE = {"estimator", "posterior", "fitting", "terms", "features"}

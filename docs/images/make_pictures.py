@@ -14,7 +14,7 @@ from scipy.spatial import procrustes
 from sklearn.datasets import load_digits, make_moons
 
 import dcomp
-from dcomp.plot.palette import ACCENT, CATEGORIES, MAIN, MARKERS, NEUTRAL
+from dcomp.fronts.plot.palette import ACCENT, CATEGORIES, MAIN, MARKERS, NEUTRAL
 
 DIGITS = load_digits()
 PICTURES = 16 - DIGITS.images

@@ -1,8 +1,8 @@
 import pytest
 
 from dcomp import TripletBoost
-from dcomp.boosting import shards
-from dcomp.table import cache
+from dcomp.data.table import cache
+from dcomp.models.boosting import shards
 from tests.boosting import simulated
 
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_digits, make_moons
 
 from dcomp import TripletBoost
-from dcomp.boosting.class_labels import split_labels
+from dcomp.models.boosting.class_labels import split_labels
 from dcomp.oracles import Points
 
 pytestmark = pytest.mark.slow

@@ -7,8 +7,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from dcomp import TripletBoost
-from dcomp.boosting.class_labels import split_labels
 from dcomp.errors import DcompWarning, InputError
+from dcomp.models.boosting.class_labels import split_labels
 from dcomp.oracles import Points
 from tests.boosting import simulated
 from tests.boosting.simulated import assert_same_model

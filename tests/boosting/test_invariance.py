@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from dcomp import Comparisons, TripletBoost
-from dcomp.boosting import oracle_answers, run
+from dcomp.data.oracles.base import Oracle
+from dcomp.models.boosting import oracle_answers, run
 from dcomp.oracles import Active, BudgetExceededError, Points
-from dcomp.oracles.base import Oracle
 from tests.boosting import simulated
 from tests.boosting.simulated import assert_same_model
 

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 from dcomp import Comparisons, Space, TripletBoost
-from dcomp.boosting.state import untiled
 from dcomp.errors import InputError
+from dcomp.models.boosting.state import untiled
 from tests.boosting import simulated
 from tests.boosting.simulated import assert_same_model
 

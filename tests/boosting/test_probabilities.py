@@ -4,13 +4,13 @@ import pytest
 from scipy.special import expit, softmax
 
 from dcomp import TripletBoost
-from dcomp.boosting import trial
-from dcomp.boosting.calibration import fit_line
-from dcomp.boosting.class_labels import training_items
-from dcomp.boosting.indexing import indexed_by_pair
-from dcomp.boosting.run import Run
-from dcomp.boosting.state import Settings
 from dcomp.errors import InputError
+from dcomp.models.boosting import trial
+from dcomp.models.boosting.calibration import fit_line
+from dcomp.models.boosting.class_labels import training_items
+from dcomp.models.boosting.indexing import indexed_by_pair
+from dcomp.models.boosting.run import Run
+from dcomp.models.boosting.state import Settings
 from dcomp.oracles import Active, Points
 from tests.boosting import simulated
 

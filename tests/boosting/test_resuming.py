@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from dcomp import TripletBoost
-from dcomp.boosting import run
 from dcomp.errors import InputError
+from dcomp.models.boosting import run
 from dcomp.oracles import Points
 from tests.boosting import simulated
 from tests.boosting.simulated import assert_same_model
@@ -89,7 +89,7 @@ def test_the_checkpoint_of_another_run_is_refused_and_kept(answers, rows, labels
 def test_a_killed_command_resumes_to_the_same_file(rows, labels, tmp_path):
     pd.DataFrame(rows, columns=["anchor", "near", "far"]).to_csv(tmp_path / "answers.csv", index=False)
     labels.rename_axis("item").rename("label").to_csv(tmp_path / "labels.csv")
-    train = [sys.executable, "-c", "from dcomp.cli.app import main; main()", "train", "answers.csv"]
+    train = [sys.executable, "-c", "from dcomp.fronts.cli.app import main; main()", "train", "answers.csv"]
     train += ["--labels", "labels.csv", "--rounds", "1000000"]
     resumable = [*train, "--checkpoint", "checkpoint", "--model", "resumed"]
     with subprocess.Popen(resumable, cwd=tmp_path) as process:

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from dcomp import TripletBoost
-from dcomp.boosting.pair_answers import PairAnswers
-from dcomp.boosting.pair_sampling import batch_end, draw_pairs, find_partners
-from dcomp.boosting.rounds import TOTAL, run_rounds
-from dcomp.boosting.state import state_from_scores, untiled
+from dcomp.models.boosting.pair_answers import PairAnswers
+from dcomp.models.boosting.pair_sampling import batch_end, draw_pairs, find_partners
+from dcomp.models.boosting.rounds import TOTAL, run_rounds
+from dcomp.models.boosting.state import state_from_scores, untiled
 from dcomp.oracles import Points
 from tests.boosting import simulated
 from tests.reference import boosting as naive

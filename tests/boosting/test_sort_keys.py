@@ -4,7 +4,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dcomp.boosting.sort_keys import ITEM_BITS, MAX_LABELLED_ITEMS, SortKeys, majorities, without_repeats
+from dcomp.models.boosting.sort_keys import (
+    ITEM_BITS,
+    MAX_LABELLED_ITEMS,
+    SortKeys,
+    majorities,
+    without_repeats,
+)
 
 PLACES = st.sampled_from([0, 1, 2, 5000, 2**14, MAX_LABELLED_ITEMS - 1])
 ROWS = st.lists(st.tuples(PLACES, PLACES, PLACES, st.integers(0, 1), st.integers(0, 3)), max_size=300)

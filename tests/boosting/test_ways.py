@@ -10,8 +10,8 @@ import pytest
 from sklearn.base import clone
 
 from dcomp import Space, TripletBoost
-from dcomp.boosting import prediction, run, space_source
 from dcomp.errors import DcompWarning, InputError
+from dcomp.models.boosting import prediction, run, space_source
 from dcomp.oracles import Points
 from tests.boosting import simulated
 from tests.boosting.simulated import assert_same_model

@@ -3,7 +3,7 @@ import re
 import pytest
 
 import dcomp
-from dcomp.cli.compiling_ahead import use_later_kernels
+from dcomp.fronts.cli.compiling_ahead import use_later_kernels
 
 
 @pytest.mark.slow
@@ -28,6 +28,6 @@ def test_the_demo_recovers_what_the_pixels_say(cli, tmp_path):
 def test_compiling_ahead_runs_and_leaves_the_space_to_the_demo(monkeypatch):
     """Its process is silent, so a failure would only show as a slower first run."""
     monkeypatch.setattr(
-        "dcomp.space.fitting.training.Trainer.train", lambda *_: pytest.fail("It fitted a space.")
+        "dcomp.models.space.fitting.training.Trainer.train", lambda *_: pytest.fail("It fitted a space.")
     )
     use_later_kernels()

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dcomp
-from dcomp.cli.flags import quoted
 from dcomp.errors import arguments, counted, read_call
+from dcomp.fronts.cli.flags import quoted
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def told(cli, monkeypatch):
         def fail(*_):
             raise dcomp.InputError(message)
 
-        monkeypatch.setattr("dcomp.reading.read_with", fail)
+        monkeypatch.setattr("dcomp.data.reading.read_with", fail)
         return cli(*(command or ("info", "f.csv"))).stderr.removeprefix("Error: ").rstrip("\n")
 
     return run
@@ -117,7 +117,7 @@ def test_no_message_outside_the_command_line_names_a_flag():
     found = [
         f"{path.relative_to(package)}:{node.lineno}"
         for path in package.rglob("*.py")
-        if path.relative_to(package).parts[0] != "cli"
+        if "cli" not in path.relative_to(package).parts
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--[a-z]", str(node.value))
         if node.value not in no_messages

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from dcomp.jobs.job_file import read_job
+from dcomp.fronts.jobs.job_file import read_job
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 

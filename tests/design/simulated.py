@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dcomp.table.kinds import SHOWN, sides
+from dcomp.data.table.kinds import SHOWN, sides
 
 
 def kind_of(trials):

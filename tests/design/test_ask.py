@@ -11,15 +11,15 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import spearmanr
 
 import dcomp
-from dcomp.design.balanced import balanced, fewest_to_connect
-from dcomp.design.information import SHAPES, for_kernels, information
-from dcomp.design.questions import hashes_of, is_sound, uniform
-from dcomp.evidence.cautions import doubts
+from dcomp.data.oracles.sampling import possible_questions
+from dcomp.data.table.kinds import SHOWN
+from dcomp.models.design.balanced import balanced, fewest_to_connect
+from dcomp.models.design.information import SHAPES, for_kernels, information
+from dcomp.models.design.questions import hashes_of, is_sound, uniform
+from dcomp.models.evidence.cautions import doubts
+from dcomp.models.space.estimator import posterior_of
+from dcomp.models.space.posterior import Link, Posterior
 from dcomp.oracles import Points
-from dcomp.oracles.sampling import possible_questions
-from dcomp.space.estimator import posterior_of
-from dcomp.space.posterior import Link, Posterior
-from dcomp.table.kinds import SHOWN
 from tests.design.simulated import answered, shown_in
 from tests.reference.design import mutual_information
 
@@ -133,7 +133,7 @@ def test_workers_choose_the_same_questions(pilot, client):
 
 
 def test_a_space_that_barely_knows_a_dimension_chooses_among_fewer_questions(pilot):
-    from dcomp.design.informative import candidates_for
+    from dcomp.models.design.informative import candidates_for
 
     model = posterior_of(pilot[2])
     spreads = np.broadcast_to(model.means.var(axis=0), model.means.shape)

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.io.writers import write_table
-from dcomp.table.kinds import SHOWN
-from dcomp.table.purposes import lacks_random_share, random_share, rows_by_purpose
+from dcomp.data.io.writers import write_table
+from dcomp.data.table.kinds import SHOWN
+from dcomp.data.table.purposes import lacks_random_share, random_share, rows_by_purpose
 
 
 def filled(purposes):

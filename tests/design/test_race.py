@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import dcomp
-from dcomp.design.race import allotted, judged
-from dcomp.design.shares import levelled
+from dcomp.models.design.race import allotted, judged
+from dcomp.models.design.shares import levelled
+from dcomp.models.scoring.race import Tally, tally
 from dcomp.oracles import Points
-from dcomp.scoring.race import Tally, tally
 from tests.design.simulated import answered, joined
 from tests.reference.design import race_scores
 

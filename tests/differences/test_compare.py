@@ -7,10 +7,10 @@ from scipy.spatial import procrustes
 
 import dcomp
 from benchmarks.simulated_raters import answers_of, frame_of, personal, table_of
-from dcomp.differences.design import design_of
-from dcomp.differences.front import _tested
-from dcomp.space.terms import units
-from dcomp.space.terms.fitting import units_by
+from dcomp.models.differences.design import design_of
+from dcomp.models.differences.front import _tested
+from dcomp.models.space.terms import units
+from dcomp.models.space.terms.fitting import units_by
 from tests.space.studies import quick
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from benchmarks.simulated_raters import ORDERS
-from dcomp.differences import kernels, significance
-from dcomp.space.likelihood import choices_of
-from dcomp.space.posterior import Posterior
-from dcomp.space.prediction import Link
-from dcomp.space.terms.axes import diagonalising
-from dcomp.space.terms.kernels import pair_values
-from dcomp.space.terms.residuals import Residuals
+from dcomp.models.differences import kernels, significance
+from dcomp.models.space.likelihood import choices_of
+from dcomp.models.space.posterior import Posterior
+from dcomp.models.space.prediction import Link
+from dcomp.models.space.terms.axes import diagonalising
+from dcomp.models.space.terms.kernels import pair_values
+from dcomp.models.space.terms.residuals import Residuals
 from tests.reference import differences as naive
 
 N_ITEMS, N_AXES, LAPSE = 6, 3, 0.15

@@ -10,9 +10,9 @@ from sklearn.base import clone
 
 import dcomp
 from benchmarks.simulated_raters import answers_of, frame_of, many_raters, table_of
-from dcomp.space.estimator import with_model
-from dcomp.space.terms import fitting as term_fitting
-from dcomp.space.terms import units
+from dcomp.models.space.estimator import with_model
+from dcomp.models.space.terms import fitting as term_fitting
+from dcomp.models.space.terms import units
 from tests.space.studies import quick
 from tests.space.test_file import FIXTURES, resealed
 

@@ -11,9 +11,9 @@ from sklearn.exceptions import NotFittedError
 
 import dcomp
 from dcomp import Comparisons, DcompWarning, Embedding, InputError
-from dcomp.embedding import graph
-from dcomp.embedding.kernels import LOSSES
-from dcomp.table import cache
+from dcomp.data.table import cache
+from dcomp.models.embedding import graph
+from dcomp.models.embedding.kernels import LOSSES
 from tests.reference import embedding as reference
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from dcomp.embedding import sketch
-from dcomp.embedding.kernels import LOSSES, Loss, Quadruplets, loss_and_gradient, units_for
+from dcomp.models.embedding import sketch
+from dcomp.models.embedding.kernels import LOSSES, Loss, Quadruplets, loss_and_gradient, units_for
 from tests.reference import embedding as reference
 
 

@@ -8,12 +8,12 @@ from scipy.special import softmax
 
 import dcomp
 from dcomp import Comparisons, DcompWarning, Embedding, InputError, evaluate
-from dcomp.evaluation import candidates as forms
-from dcomp.evaluation.wording import in_words
+from dcomp.base.runtime.tasks import compute
+from dcomp.data.table import question_sample, shuffle
+from dcomp.data.table.ids import codes_of
+from dcomp.models.evaluation import candidates as forms
+from dcomp.models.evaluation.wording import in_words
 from dcomp.oracles import Active, Points, Ratings
-from dcomp.runtime.tasks import compute
-from dcomp.table import question_sample, shuffle
-from dcomp.table.ids import codes_of
 from tests.reference import evaluation as naive
 from tests.reference import trees as naive_trees
 

@@ -7,8 +7,8 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from dcomp import Comparisons, InputError, evaluate
-from dcomp.evaluation import reweighting
-from dcomp.evaluation.weights import Answers, Loss
+from dcomp.models.evaluation import reweighting
+from dcomp.models.evaluation.weights import Answers, Loss
 from dcomp.oracles import Points
 
 POINTS = np.random.default_rng(0).normal(size=(40, 2))

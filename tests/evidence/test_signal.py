@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import dcomp
-from dcomp.evidence.cautions import doubts
-from dcomp.evidence.curve import Curve
-from dcomp.evidence.glimpse import glimpse
-from dcomp.evidence.signal import Accuracy, by_picks, can_fit, conclude
+from dcomp.data.table.graph import after
+from dcomp.models.evidence.cautions import doubts
+from dcomp.models.evidence.curve import Curve
+from dcomp.models.evidence.glimpse import glimpse
+from dcomp.models.evidence.signal import Accuracy, by_picks, can_fit, conclude
 from dcomp.oracles import Points
-from dcomp.table.graph import after
 from tests.table.strategies import votes
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from dcomp import Comparisons, Hierarchy
+from dcomp.data.table import cache
 from dcomp.oracles import Points
-from dcomp.table import cache
 from tests.reference.trees import clusters_made
 
 

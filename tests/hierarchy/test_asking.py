@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from dcomp import Comparisons, Hierarchy, pair_similarity
 from dcomp.errors import InputError
-from dcomp.hierarchy.landmarks import plan
+from dcomp.models.hierarchy.landmarks import plan
 from dcomp.oracles import Active, BudgetExceededError, Distances, Points
 from tests.hierarchy.cases import cases
 from tests.reference import trees as naive

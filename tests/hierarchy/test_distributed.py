@@ -4,11 +4,11 @@ import pytest
 from distributed import Client, LocalCluster
 
 from dcomp import Comparisons, Hierarchy
-from dcomp.hierarchy import four_al_distributed
-from dcomp.hierarchy.four_al import four_al_tree
-from dcomp.hierarchy.pair_votes import sum_pair_votes
-from dcomp.hierarchy.passive import gram
-from dcomp.hierarchy.start import Start
+from dcomp.models.hierarchy import four_al_distributed
+from dcomp.models.hierarchy.four_al import four_al_tree
+from dcomp.models.hierarchy.pair_votes import sum_pair_votes
+from dcomp.models.hierarchy.passive import gram
+from dcomp.models.hierarchy.start import Start
 from tests.hierarchy.cases import index_in, random_case
 from tests.killing import KillOnce
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 
 from dcomp import Comparisons
+from dcomp.data.table import cache
 from dcomp.datasets import make_planted
-from dcomp.hierarchy import four_al_distributed
-from dcomp.hierarchy.four_al import four_al_tree
-from dcomp.hierarchy.kernels import epoch
-from dcomp.hierarchy.start import Start
-from dcomp.table import cache
+from dcomp.models.hierarchy import four_al_distributed
+from dcomp.models.hierarchy.four_al import four_al_tree
+from dcomp.models.hierarchy.kernels import epoch
+from dcomp.models.hierarchy.start import Start
 from tests.hierarchy.cases import cases, index_in, random_case
 from tests.reference import trees as naive
 

@@ -9,12 +9,12 @@ from sklearn.metrics import adjusted_rand_score
 
 from dcomp import Comparisons, Hierarchy, Tree
 from dcomp.errors import DcompWarning, InputError
-from dcomp.hierarchy.groups import Grouping, medoids
-from dcomp.hierarchy.kernels.pairs import row_starts
-from dcomp.hierarchy.kernels.spectrum import multiply
-from dcomp.hierarchy.start import Start
+from dcomp.models.hierarchy.groups import Grouping, medoids
+from dcomp.models.hierarchy.kernels.pairs import row_starts
+from dcomp.models.hierarchy.kernels.spectrum import multiply
+from dcomp.models.hierarchy.start import Start
+from dcomp.models.space.posterior import Posterior
 from dcomp.oracles import Points
-from dcomp.space.posterior import Posterior
 from tests.hierarchy.cases import blobs, car_answers, cases
 
 

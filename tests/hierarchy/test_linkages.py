@@ -11,10 +11,10 @@ from sklearn.cluster import AgglomerativeClustering
 from dcomp import Comparisons, Hierarchy, pair_similarity
 from dcomp.datasets import make_planted
 from dcomp.errors import DcompWarning, InputError
-from dcomp.hierarchy import limits
-from dcomp.hierarchy.passive import gram
-from dcomp.hierarchy.start import Start
 from dcomp.metrics import aari
+from dcomp.models.hierarchy import limits
+from dcomp.models.hierarchy.passive import gram
+from dcomp.models.hierarchy.start import Start
 from dcomp.oracles import Points
 from tests.hierarchy.cases import car_answers, cases, random_case
 from tests.reference import trees as naive

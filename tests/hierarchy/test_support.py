@@ -10,9 +10,9 @@ from scipy.cluster.hierarchy import linkage
 
 from dcomp import Hierarchy, Tree
 from dcomp.errors import InputError
-from dcomp.hierarchy.support import Branches, Resampling
-from dcomp.space.estimator import posterior_of
-from dcomp.space.fitting import bootstrap, recipes
+from dcomp.models.hierarchy.support import Branches, Resampling
+from dcomp.models.space.estimator import posterior_of
+from dcomp.models.space.fitting import bootstrap, recipes
 from tests.hierarchy.cases import sparse_case
 from tests.reference.trees import clusters_made, transfer_distance
 

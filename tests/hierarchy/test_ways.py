@@ -9,9 +9,9 @@ from sklearn.metrics import adjusted_rand_score
 
 from dcomp import Comparisons, Hierarchy, Space, pair_similarity
 from dcomp.errors import DcompWarning, InputError
-from dcomp.hierarchy import inferred, limits
-from dcomp.hierarchy.start import Start
 from dcomp.metrics import revenue
+from dcomp.models.hierarchy import inferred, limits
+from dcomp.models.hierarchy.start import Start
 from dcomp.oracles import Points
 from tests.hierarchy.cases import blobs, sparse_case
 from tests.reference.trees import clusters_made

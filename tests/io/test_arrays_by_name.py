@@ -5,7 +5,7 @@ import pytest
 import scipy.io
 
 import dcomp
-from dcomp.io import limits
+from dcomp.data.io import limits
 from tests.io.files import BODY, CLEAN, HEADER, rows, saved
 
 ROWS = np.array(CLEAN)

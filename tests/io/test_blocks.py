@@ -12,13 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dcomp
-from dcomp.io import input_file
-from dcomp.io.answers import plan
-from dcomp.io.formats import blocks, parquet
-from dcomp.io.options import ReadOptions
-from dcomp.io.writers import write_table
-from dcomp.table.encoding import scan
-from dcomp.table.kinds import COLUMNS
+from dcomp.data.io import input_file
+from dcomp.data.io.answers import plan
+from dcomp.data.io.formats import blocks, parquet
+from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.writers import write_table
+from dcomp.data.table.encoding import scan
+from dcomp.data.table.kinds import COLUMNS
 from tests.io.files import HEADER, as_csv, quietly, rows, saved
 from tests.reference.reading import rows_of_text
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.io.options import ReadOptions
-from dcomp.io.whole_tables import read_plain
+from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.whole_tables import read_plain
 from tests.io.files import saved
 
 NAMES = ["cow", "ant", "bee"]

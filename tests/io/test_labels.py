@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from dcomp.data.io.item_files import read_items, read_labels
 from dcomp.errors import InputError
-from dcomp.io.item_files import read_items, read_labels
 
 KNOWN = pd.Index(["007", "NA", "b", "c"])
 EXPECTED = [("007", "x"), ("007", "None"), ("NA", 2)]

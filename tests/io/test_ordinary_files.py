@@ -17,8 +17,8 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.io import limits
-from dcomp.io.options import ReadOptions
+from dcomp.data.io import limits
+from dcomp.data.io.options import ReadOptions
 from tests.io.files import BODY, CLEAN, HEADER, quietly, rows, saved
 
 TEXT = HEADER + BODY

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.io.options import ReadOptions
-from dcomp.io.rater_lists import with_listed_raters
+from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.rater_lists import with_listed_raters
 from tests.quality.studies import study
 
 

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.io.formats import blocks
-from dcomp.table.encoding import scan, unpacking
+from dcomp.data.io.formats import blocks
+from dcomp.data.table.encoding import scan, unpacking
 from tests.io.files import as_csv, quietly, rows, saved
 
 TRIALS = [

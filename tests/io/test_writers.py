@@ -16,11 +16,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import dcomp
-from dcomp.io import writers
-from dcomp.io.writers import write_frame, write_table
-from dcomp.table.block import Block
-from dcomp.table.graph import after
-from dcomp.table.ids import as_text
+from dcomp.data.io import writers
+from dcomp.data.io.writers import write_frame, write_table
+from dcomp.data.table.block import Block
+from dcomp.data.table.graph import after
+from dcomp.data.table.ids import as_text
 from tests.io.files import CLEAN, as_csv, quietly, rows, saved
 
 ANSWERS = pd.DataFrame(

@@ -16,9 +16,9 @@ import pytest
 from distributed import Client, LocalCluster
 
 import dcomp
-from dcomp.cli.app import build_app
-from dcomp.store.versions import Store
-from dcomp.workflows import score
+from dcomp.data.store.versions import Store
+from dcomp.fronts.cli.app import build_app
+from dcomp.fronts.workflows import score
 from tests.jobs.nightly import SCORE, Nightly
 from tests.jobs.test_run import EVERY_STEP, MONDAY, TUESDAY, put_two_groups
 from tests.killing import KillOnce
@@ -120,7 +120,7 @@ def test_every_line_is_json_and_there_is_one_ending(job, fault):
     serve = ["distributed.cli.dask_scheduler", "--host", "127.0.0.1", "--port", port, "--no-dashboard"]
     scheduler = subprocess.Popen([sys.executable, "-m", *serve, "--dashboard-address", "127.0.0.1:0"])
     flags = ["--json-logs", "--scheduler", f"127.0.0.1:{port}", "--wait-for-workers", "0", "--timeout", "120"]
-    main = "from dcomp.cli.app import main; main()"
+    main = "from dcomp.fronts.cli.app import main; main()"
     run = subprocess.Popen(
         [sys.executable, "-c", main, "run", job.file, *flags], stderr=subprocess.PIPE, text=True
     )
@@ -198,9 +198,9 @@ def test_workers_killed_during_ingest_scoring_4al_and_training(disk, tmp_path, m
     clean.run()
 
     # As for a table that is far larger than a worker: many partitions, and a map-reduce for each merge.
-    monkeypatch.setattr("dcomp.store.opening._MOST_FILES_IN_A_PARTITION", 1)
-    monkeypatch.setattr("dcomp.hierarchy.four_al.worker_memory", lambda: 160_000)
-    monkeypatch.setattr("dcomp.table.cache.worker_memory", lambda: 160_000)
+    monkeypatch.setattr("dcomp.data.store.opening._MOST_FILES_IN_A_PARTITION", 1)
+    monkeypatch.setattr("dcomp.models.hierarchy.four_al.worker_memory", lambda: 160_000)
+    monkeypatch.setattr("dcomp.data.table.cache.worker_memory", lambda: 160_000)
     names = {"write-rows": 1, "count-votes": 3, "read-merged-rows": 10, "boost-rounds": 1}
     kills = tmp_path / "kills"
     kills.mkdir()

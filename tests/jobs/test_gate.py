@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.jobs.answers import side_of
-from dcomp.runtime.tasks import compute
-from dcomp.table.question_sample import sample_questions
+from dcomp.base.runtime.tasks import compute
+from dcomp.data.table.question_sample import sample_questions
+from dcomp.fronts.jobs.answers import side_of
 from tests.jobs.nightly import Nightly
 from tests.store.places import rows_of, triplets
 

@@ -1,7 +1,7 @@
 import pytest
 
 import dcomp
-from dcomp.jobs.job_file import read_job
+from dcomp.fronts.jobs.job_file import read_job
 
 TOP = 'store = "store"\noutput = "out"\n'
 SCORE = '[[steps]]\nrun = "score"\n'

@@ -10,8 +10,8 @@ import pytest
 
 import dcomp
 from benchmarks.bench_gate_quality import World, simulate
-from dcomp.jobs.verdicts import Judge
-from dcomp.store.batches import BATCH
+from dcomp.data.store.batches import BATCH
+from dcomp.fronts.jobs.verdicts import Judge
 from tests.jobs.nightly import SCORE, Nightly
 from tests.jobs.test_gate import FIT, answers, put_answers
 from tests.store.test_delete import ZOE, files_naming

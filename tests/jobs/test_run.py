@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.jobs import run
-from dcomp.jobs.publishing import Output
+from dcomp.fronts.jobs import run
+from dcomp.fronts.jobs.publishing import Output
 from tests.jobs.nightly import SCORE, Nightly
 from tests.store.places import KEY, SECRET, triplets
 
@@ -184,7 +184,7 @@ def test_json_logs(job, cli):
 @pytest.mark.parametrize("flags", [[], ["--json-logs"]])
 def test_even_a_traceback_shows_no_credential(job, cli, monkeypatch, flags):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
-    monkeypatch.setattr("dcomp.workflows.score.write_frame", lambda *_, **__: int(SECRET))
+    monkeypatch.setattr("dcomp.fronts.workflows.score.write_frame", lambda *_, **__: int(SECRET))
     failed = cli("run", job.file, *flags)
     (record,) = (name for name in job.files if not name.startswith("sums/"))
     for text in (failed.stderr, job.read(record).decode()):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.table.kinds import COLUMNS
+from dcomp.data.table.kinds import COLUMNS
 from tests.jobs.nightly import Nightly
 
 pytestmark = pytest.mark.filterwarnings("ignore:The question", "ignore:These scores")
@@ -59,8 +59,8 @@ def files_read(job):
 @pytest.fixture
 def sampled(monkeypatch):
     """As for tables of millions of rows, whose repeats are looked for in a sample of the questions."""
-    monkeypatch.setattr("dcomp.table.first_pass.MOST_ROWS_TO_SEARCH", 2 * ROWS)
-    monkeypatch.setattr("dcomp.table.first_pass.SAMPLE_ROWS", ROWS // 2)
+    monkeypatch.setattr("dcomp.data.table.first_pass.MOST_ROWS_TO_SEARCH", 2 * ROWS)
+    monkeypatch.setattr("dcomp.data.table.first_pass.SAMPLE_ROWS", ROWS // 2)
 
 
 @pytest.mark.parametrize(
@@ -96,14 +96,16 @@ def test_a_window_moves_without_reading_its_files_again(disk, sampled, monkeypat
     job = nightly(disk, 'last_days = 2\nwhere = "site!=fr"\nby = "rater"', 'exclude_raters = ["cy"]')
     for number in range(5):
         put_day(disk, number, hot=1)
-        monkeypatch.setattr("dcomp.jobs.run._now", lambda number=number: f"{day(number)}T02:00:00+00:00")
+        monkeypatch.setattr(
+            "dcomp.fronts.jobs.run._now", lambda number=number: f"{day(number)}T02:00:00+00:00"
+        )
         assert files_read(job) == 1
         where = ["site!=fr", f"date>={day(number - 2)}"]
         assert_as_a_full_pass(job, "rater", where=where, exclude_raters=["cy"])
     assert len([name for name in job.files if name.startswith("sums/")]) == 3 + 2
     assert job.run().status == "unchanged"
 
-    monkeypatch.setattr("dcomp.jobs.run._now", lambda: f"{day(5)}T02:00:00+00:00")
+    monkeypatch.setattr("dcomp.fronts.jobs.run._now", lambda: f"{day(5)}T02:00:00+00:00")
     dcomp.compact(disk / "store")
     assert files_read(job) == 1
     assert_as_a_full_pass(job, "rater", where=["site!=fr", f"date>={day(3)}"], exclude_raters=["cy"])

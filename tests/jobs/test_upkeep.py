@@ -9,11 +9,11 @@ import warnings
 import pytest
 
 import dcomp
-from dcomp.jobs import steps
-from dcomp.jobs.job_file import read_job
-from dcomp.jobs.records import for_the_record
-from dcomp.store.folder import Folder
-from dcomp.store.sieve import Sieve
+from dcomp.data.store.folder import Folder
+from dcomp.data.store.sieve import Sieve
+from dcomp.fronts.jobs import steps
+from dcomp.fronts.jobs.job_file import read_job
+from dcomp.fronts.jobs.records import for_the_record
 from tests.jobs.nightly import SCORE, Nightly
 from tests.store.places import EVERYWHERE, triplets
 from tests.store.test_delete import ANN, BOB, GONE, ZOE, answers, delete, files_naming
@@ -137,7 +137,7 @@ def test_erasing_in_a_copy_leaves_the_originals_results(published, disk):
 
 def test_a_run_that_an_erasure_overtakes_leaves_nothing(published, disk, monkeypatch):
     shutil.rmtree(disk / "store/outputs")
-    monkeypatch.setattr("dcomp.jobs.run.note_output", lambda *_: None)
+    monkeypatch.setattr("dcomp.fronts.jobs.run.note_output", lambda *_: None)
     during_the_score_step(monkeypatch, lambda: delete(disk, f"rater={ZOE}", erase=True))
     assert published.run(force=True).status == "superseded"
     assert files_naming(disk, ZOE, "out") == []

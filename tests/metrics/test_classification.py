@@ -4,7 +4,7 @@ import pytest
 
 from dcomp.errors import InputError
 from dcomp.metrics import accuracy, precision_at_k, recall_at_k
-from dcomp.metrics.classification import label_quality
+from dcomp.models.metrics.classification import label_quality
 
 TRUTH = {1: ["a", "b"], 2: "c", 3: "a", 4: ["b", "never seen"], 9: "a"}
 SCORES = pd.DataFrame(

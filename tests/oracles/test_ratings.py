@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.boosting.oracle_answers import OracleAnswers
 from dcomp.errors import InputError
+from dcomp.models.boosting.oracle_answers import OracleAnswers
 from dcomp.oracles import Ratings
 from tests.reference import boosting as naive
 

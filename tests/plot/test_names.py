@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dcomp.plot.names import short_names
+from dcomp.fronts.plot.names import short_names
 
 FOLDER, END = "/data/stimuli/experiment_2026/", "_cropped_and_normalised_512x512.png"
 

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from dcomp import DcompWarning, InputError
-from dcomp.plot.pictures import Pictures, placeholder, thumbnail
+from dcomp.fronts.plot.pictures import Pictures, placeholder, thumbnail
 
 RED = np.full((20, 40, 3), (255, 0, 0), np.uint8)
 

@@ -10,7 +10,7 @@ from scipy.cluster import hierarchy
 
 import dcomp
 from dcomp import DcompError, InputError, plot
-from dcomp.plot.placement import lay_out_tree, without_overlap
+from dcomp.fronts.plot.placement import lay_out_tree, without_overlap
 
 NAMES = ["$5 or $6", r"$\nonsense{$", "<b>&amp;", "_hidden", "plain", "zebra"]
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.quality import attention, rough_space
+from dcomp.models.quality import attention, rough_space
 from tests.quality.studies import study
 
 SMALL = {"n_items": 30, "n_trials": 200, "dimensions": 2}

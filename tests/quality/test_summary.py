@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dcomp
+from dcomp.data.table import tally
+from dcomp.models.quality import repeats, summary
 from dcomp.oracles import Points
-from dcomp.quality import repeats, summary
-from dcomp.table import tally
 from tests.reference import quality as naive
 from tests.table.strategies import answers
 

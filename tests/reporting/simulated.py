@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 import dcomp
-from dcomp.reporting.cautions import Cautions
-from dcomp.reporting.findings import investigate
-from dcomp.reporting.plane import plane_of_space
-from dcomp.reporting.request import Request
-from dcomp.reporting.scores import ranked
-from dcomp.reporting.structure import Groups, Structure
-from dcomp.space.estimator import with_model
+from dcomp.fronts.reporting.cautions import Cautions
+from dcomp.fronts.reporting.findings import investigate
+from dcomp.fronts.reporting.plane import plane_of_space
+from dcomp.fronts.reporting.request import Request
+from dcomp.fronts.reporting.scores import ranked
+from dcomp.fronts.reporting.structure import Groups, Structure
+from dcomp.models.space.estimator import with_model
 
 GROUPS = 10
 

@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 import dcomp
-from dcomp.io.writers import write_frame
-from dcomp.reporting.rendering import render
+from dcomp.data.io.writers import write_frame
+from dcomp.fronts.reporting.rendering import render
 from tests.reporting.pages import Page
 from tests.reporting.samples import AWKWARD, NAMES, answers_on, quick_space
 from tests.reporting.simulated import simulated_findings

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 import dcomp
-from dcomp.io.options import ReadOptions
-from dcomp.io.oracle_files import read_coordinates
+from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.oracle_files import read_coordinates
 from tests.reporting.pages import Page
 from tests.reporting.samples import NAMES, answers_on, noise_for, quick_space
 

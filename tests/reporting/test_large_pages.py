@@ -10,10 +10,10 @@ from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.spatial.distance import squareform
 
 import dcomp
-from dcomp.plot.pictures import Pictures
-from dcomp.reporting import rendering
-from dcomp.reporting.content import pruned
-from dcomp.reporting.structure import Structure
+from dcomp.fronts.plot.pictures import Pictures
+from dcomp.fronts.reporting import rendering
+from dcomp.fronts.reporting.content import pruned
+from dcomp.fronts.reporting.structure import Structure
 from tests.reporting.pages import Page
 from tests.reporting.simulated import simulated_findings
 

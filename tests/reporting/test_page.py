@@ -14,9 +14,9 @@ from PIL import Image
 
 import dcomp
 from dcomp import Comparisons, DcompWarning, InputError
-from dcomp.quality.sufficiency import Verdict
-from dcomp.reporting import findings, verdict
-from dcomp.reporting.structure import default_resamples
+from dcomp.fronts.reporting import findings, verdict
+from dcomp.fronts.reporting.structure import default_resamples
+from dcomp.models.quality.sufficiency import Verdict
 from tests.reporting.pages import Page
 from tests.reporting.samples import AWKWARD, NAMES, answers_on, noise_for, quick_space
 from tests.reporting.simulated import small_findings
@@ -303,7 +303,7 @@ def test_shows_how_groups_of_raters_differ():
 
 def test_says_when_there_are_too_many_items_for_a_space(answers, monkeypatch):
     monkeypatch.setattr(findings, "MOST_FITTED_ITEMS", 19)
-    monkeypatch.setattr("dcomp.reporting.rendering.MOST_FITTED_ITEMS", 19)
+    monkeypatch.setattr("dcomp.fronts.reporting.rendering.MOST_FITTED_ITEMS", 19)
     page = page_of(answers)
     assert page.sections == ["verdict", "medoid", "items", "data", "terms"]
     assert "fits a space for up to 19 items" in page.cautions("verdict")

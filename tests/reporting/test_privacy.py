@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.reporting.cautions import Cautions
-from dcomp.reporting.findings import investigate
-from dcomp.reporting.numbering import numbered
-from dcomp.reporting.rendering import render
-from dcomp.reporting.request import Request
+from dcomp.fronts.reporting.cautions import Cautions
+from dcomp.fronts.reporting.findings import investigate
+from dcomp.fronts.reporting.numbering import numbered
+from dcomp.fronts.reporting.rendering import render
+from dcomp.fronts.reporting.request import Request
 from tests.reporting.pages import Page
 from tests.reporting.samples import NAMES, answers_on, quick_space
 

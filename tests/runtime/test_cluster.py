@@ -13,8 +13,8 @@ import pytest
 from distributed import Client, LocalCluster, Security, get_client
 
 import dcomp
-from dcomp.runtime.cluster import _reach, connect
-from dcomp.runtime.tasks import current_client
+from dcomp.base.runtime.cluster import _reach, connect
+from dcomp.base.runtime.tasks import current_client
 
 
 @pytest.fixture(autouse=True)
@@ -77,7 +77,7 @@ def test_a_failed_connection_does_not_stop_the_next_loop_from_starting(monkeypat
 
 def test_too_few_workers(cluster, monkeypatch):
     # Only the wait for workers is to run out, however slowly this machine connects.
-    monkeypatch.setattr("dcomp.runtime.cluster._reach", lambda address, _: _reach(address, 60))
+    monkeypatch.setattr("dcomp.base.runtime.cluster._reach", lambda address, _: _reach(address, 60))
     with (
         pytest.raises(dcomp.DcompError, match="has 2 of the 3 workers wanted"),
         connect(cluster.scheduler_address, None, wait_for=3, timeout=0.1),

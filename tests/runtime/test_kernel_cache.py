@@ -13,7 +13,7 @@ import dcomp
 from distributed import Client
 
 def compiled():
-    from dcomp.table.item_sums_kernels import count_rows
+    from dcomp.data.table.item_sums_kernels import count_rows
     return sum(count_rows.stats.cache_misses.values())
 
 if __name__ == "__main__":

@@ -8,14 +8,14 @@ import sys
 import numba
 import pytest
 
-from dcomp.runtime import kernel_cache
+from dcomp.base.runtime import kernel_cache
 
 SOURCES = {
     "__init__": "",
     "constants": "STEP = 1\nUNUSED = 0\n",
     "table": "import numpy as np\nVALUES = np.array([100, 0])\n",
     "inner": """
-from dcomp.runtime.jit import kernel
+from dcomp.base.runtime.jit import kernel
 from made.constants import STEP
 
 @kernel
@@ -23,7 +23,7 @@ def inner(x):
     return x + STEP
 """,
     "outer": """
-from dcomp.runtime.jit import kernel
+from dcomp.base.runtime.jit import kernel
 from made import table
 from made.inner import inner
 

@@ -9,10 +9,10 @@ import pytest
 from distributed import Client, LocalCluster
 
 import dcomp
-from dcomp.runtime.resources import thread_count
-from dcomp.runtime.tasks import compute, task
-from dcomp.storage.scratch import Scratch, workers_see_scratch
-from dcomp.workflows.dask_cluster import on_cluster
+from dcomp.base.runtime.resources import thread_count
+from dcomp.base.runtime.tasks import compute, task
+from dcomp.base.storage.scratch import Scratch, workers_see_scratch
+from dcomp.fronts.workflows.dask_cluster import on_cluster
 from tests.jobs.nightly import Nightly
 from tests.store.places import disk, moto, new_bucket, rows_of, triplets
 
@@ -51,7 +51,7 @@ def test_small_local_files_are_sent_along_and_large_ones_are_named(client, own_f
     assert rows_of(dcomp.read(f"{own_folder}/in")) == Counter(ROWS + ROWS[:10])
     assert dcomp.ingest(f"{own_folder}/in", disk / "store").rows == 40
 
-    monkeypatch.setattr("dcomp.io.sending.MOST_BYTES_SENT", 100)
+    monkeypatch.setattr("dcomp.data.io.sending.MOST_BYTES_SENT", 100)
     with pytest.raises(dcomp.InputError, match=r"The workers tcp.* cannot see .*a\.csv.*Use a bucket"):
         dcomp.read(f"{own_folder}/in")
 
@@ -88,7 +88,7 @@ def test_scratch_space_takes_a_jobs_storage_options(moto, tmp_path, monkeypatch)
             made.extend(bucket.files("scratch[1]"))
         return {}
 
-    monkeypatch.setattr("dcomp.jobs.steps.Score.perform", use_scratch)
+    monkeypatch.setattr("dcomp.fronts.jobs.steps.Score.perform", use_scratch)
     monkeypatch.setenv("AWS_ENDPOINT_URL", moto)
     Nightly(bucket, tmp_path / "job.toml").write().run(scratch=bucket / "scratch[1]")
     assert (len(made), bucket.files("scratch[1]")) == (1, set())
@@ -100,7 +100,7 @@ def test_a_late_worker_with_another_version_stops_the_work(monkeypatch):
         assert compute(task("add", sum, [1, 2])) == 3
         cluster.scale(2)
         cluster.wait_for_workers(2)
-        monkeypatch.setattr("dcomp.runtime.cluster.dcomp", type("Other", (), {"__version__": "9.9"}))
+        monkeypatch.setattr("dcomp.base.runtime.cluster.dcomp", type("Other", (), {"__version__": "9.9"}))
         with pytest.raises(dcomp.DcompError, match=r"This is dcomp 9\.9, but dcomp .* is on worker"):
             compute(task("add", sum, [1, 2]))
 
@@ -111,7 +111,7 @@ def test_a_late_worker_that_cannot_see_the_temporary_folder_stops_the_work(monke
         with Scratch():
             cluster.scale(2)
             cluster.wait_for_workers(2)
-            monkeypatch.setattr("dcomp.storage.scratch._sees", lambda *_: False)
+            monkeypatch.setattr("dcomp.base.storage.scratch._sees", lambda *_: False)
             with pytest.raises(dcomp.DcompError, match="joined late cannot see"):
                 compute(task("add", sum, [1, 2]))
 

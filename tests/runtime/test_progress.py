@@ -3,7 +3,7 @@ import time
 import pytest
 
 import dcomp
-from dcomp.runtime import progress, tasks
+from dcomp.base.runtime import progress, tasks
 
 
 @pytest.fixture

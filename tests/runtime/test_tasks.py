@@ -1,6 +1,6 @@
 import pytest
 
-from dcomp.runtime.tasks import compute, task, tree_reduce
+from dcomp.base.runtime.tasks import compute, task, tree_reduce
 
 
 def test_nested_lists_of_tasks_are_resolved():

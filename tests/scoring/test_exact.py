@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, pdist, squareform
 
 import dcomp
+from dcomp.models.scoring import exact
 from dcomp.oracles import Distances, Points
-from dcomp.scoring import exact
 from tests.reference import scoring as naive
 
 # A small grid gives duplicate points, and isosceles and equilateral triangles.

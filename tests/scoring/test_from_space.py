@@ -23,8 +23,8 @@ def space():
 
 @pytest.mark.parametrize("n_items", [20, 21])
 def test_a_draw_is_scored_as_its_points_are(n_items):
-    from dcomp.scoring.from_space import _score_draw
-    from dcomp.space.posterior import Posterior
+    from dcomp.models.scoring.from_space import _score_draw
+    from dcomp.models.space.posterior import Posterior
 
     points = CLOUD[:n_items].astype(np.float32)
     exact = Posterior.of(points, 0 * points)
@@ -137,7 +137,7 @@ def test_far_points_stand_apart_and_the_edge_of_a_cloud_does_not(score):
 
 @pytest.mark.parametrize(("noise", "claimed"), [(0.1, 0.1), (0.1, 0.16), (0.16, 0.1), (1.5, 1.5)])
 def test_halves_correct_a_posterior_that_misjudges_the_noise(noise, claimed):
-    from dcomp.scoring.halves import Moments, checked_variances
+    from dcomp.models.scoring.halves import Moments, checked_variances
 
     random = np.random.default_rng(0)
     truth = random.normal(size=(1, 20_000))

@@ -6,8 +6,8 @@ from hypothesis import given
 from pandas.testing import assert_frame_equal
 
 import dcomp
+from dcomp.data.table import first_pass, tally
 from dcomp.oracles import Points
-from dcomp.table import first_pass, tally
 from tests.reference import scoring as naive
 from tests.table.strategies import answers
 

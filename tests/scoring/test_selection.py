@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.scoring.intervals import score_columns, trials_behind, wilson
+from dcomp.models.scoring.intervals import score_columns, trials_behind, wilson
 
 
 def scores_from(name, **items):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import dcomp
-from dcomp.table.kinds import n_options
+from dcomp.data.table.kinds import n_options
 
 
 def quick(**options):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.space.estimator import facts_of
+from dcomp.models.space.estimator import facts_of
 from tests.space.studies import assert_same, table
 
 FIXTURES = Path(__file__).with_name("fixtures")

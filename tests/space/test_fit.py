@@ -6,9 +6,9 @@ from scipy.spatial import procrustes
 from sklearn.base import clone
 
 import dcomp
-from dcomp.space.estimator import facts_of
-from dcomp.space.fitting import dataset, front, search, training
-from dcomp.table import cache
+from dcomp.data.table import cache
+from dcomp.models.space.estimator import facts_of
+from dcomp.models.space.fitting import dataset, front, search, training
 from tests.space.studies import accuracy, assert_same, questions, quick, table, triplets, with_raters
 
 
@@ -212,7 +212,9 @@ def test_a_killed_fit_resumes_to_the_same_model(answers, tmp_path, monkeypatch):
     answers, path = table(answers.to_array()[:1500]), tmp_path / "checkpoint"
     monkeypatch.setattr(dataset, "_MOST_FOLDS", 2)
     monkeypatch.setattr(training, "ROWS_A_TASK", 70_000)
-    monkeypatch.setattr("dcomp.space.fitting.checkpoint.Checkpoint.save_if_due", lambda self: self.save())
+    monkeypatch.setattr(
+        "dcomp.models.space.fitting.checkpoint.Checkpoint.save_if_due", lambda self: self.save()
+    )
     rounds, run = [], training.compute
 
     def counted(calls):

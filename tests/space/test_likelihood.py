@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from dcomp.runtime.arrays import aligned_zeros
-from dcomp.runtime.lanes import widened
-from dcomp.space.fitting import rows as arranging
-from dcomp.space.likelihood import add_gradient, choices_of
-from dcomp.space.posterior import Posterior
-from dcomp.space.prediction import Link
-from dcomp.table.block import Block
-from dcomp.table.questions import question_hashes
+from dcomp.base.runtime.arrays import aligned_zeros
+from dcomp.base.runtime.lanes import widened
+from dcomp.data.table.block import Block
+from dcomp.data.table.questions import question_hashes
+from dcomp.models.space.fitting import rows as arranging
+from dcomp.models.space.likelihood import add_gradient, choices_of
+from dcomp.models.space.posterior import Posterior
+from dcomp.models.space.prediction import Link
 from tests.reference import space as reference
 
 GAIN, POWER, LAPSES = 2.5, 0.4, np.array([0.02, 0.3, 0.9], np.float32)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.space.estimator import facts_of
+from dcomp.models.space.estimator import facts_of
 from tests.space.studies import accuracy, questions, quick, table, triplets
 
 

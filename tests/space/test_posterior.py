@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 
 import dcomp
-from dcomp.space.estimator import posterior_of
-from dcomp.space.fitting import fit_arrays, simulation_recipe
+from dcomp.models.space.estimator import posterior_of
+from dcomp.models.space.fitting import fit_arrays, simulation_recipe
 
 
 def test_rows_follow_ids_and_a_stranger_is_at_the_prior(space):

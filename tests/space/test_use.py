@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.space import neighbours
+from dcomp.models.space import neighbours
 from tests.reference import space as reference
 from tests.space.studies import questions, quick, table, triplets
 

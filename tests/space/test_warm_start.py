@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import dcomp
-from dcomp.space.estimator import facts_of
-from dcomp.space.fitting import front
+from dcomp.models.space.estimator import facts_of
+from dcomp.models.space.fitting import front
 from tests.space.studies import accuracy, assert_same, questions, quick, table, triplets
 
 

@@ -16,9 +16,9 @@ from fsspec.implementations.memory import MemoryFileSystem
 from PIL import Image
 
 import dcomp
-from dcomp.io.writers import write_table
-from dcomp.storage.failures import DeniedError, MissingFileError, StorageError, explained
-from dcomp.store.folder import Folder
+from dcomp.base.storage.failures import DeniedError, MissingFileError, StorageError, explained
+from dcomp.data.io.writers import write_table
+from dcomp.data.store.folder import Folder
 from tests.jobs.nightly import Nightly
 from tests.jobs.test_run import EVERY_STEP, put_two_groups
 from tests.store.places import Place, azure_options, disk, new_container, rows_of, s3_options, triplets

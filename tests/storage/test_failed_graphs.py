@@ -14,14 +14,14 @@ import numpy as np
 import pytest
 
 import dcomp
-from dcomp.io.writers import write_table
-from dcomp.runtime.fence import Fence
-from dcomp.runtime.tasks import compute, task
-from dcomp.storage.scratch import Scratch
-from dcomp.store.versions import Store
-from dcomp.store.writer import Writer
-from dcomp.table.cache import cache_blocks
-from dcomp.table.graph import after
+from dcomp.base.runtime.fence import Fence
+from dcomp.base.runtime.tasks import compute, task
+from dcomp.base.storage.scratch import Scratch
+from dcomp.data.io.writers import write_table
+from dcomp.data.store.versions import Store
+from dcomp.data.store.writer import Writer
+from dcomp.data.table.cache import cache_blocks
+from dcomp.data.table.graph import after
 
 
 def wait_for(path):

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import dcomp
-from dcomp.runtime.tasks import task
-from dcomp.storage.files import locate, read_ranges, write_whole
-from dcomp.storage.scratch import Scratch
-from dcomp.storage.shared import Shared
+from dcomp.base.runtime.tasks import task
+from dcomp.base.storage.files import locate, read_ranges, write_whole
+from dcomp.base.storage.scratch import Scratch
+from dcomp.base.storage.shared import Shared
 
 
 @pytest.mark.parametrize("remote", [False, True])

@@ -6,10 +6,10 @@ import struct
 import pytest
 
 import dcomp
-from dcomp.io import parquet_folder
-from dcomp.io.writers import write_table
-from dcomp.storage.files import write_whole
-from dcomp.workflows.cluster import write_tree_folder
+from dcomp.base.storage.files import write_whole
+from dcomp.data.io import parquet_folder
+from dcomp.data.io.writers import write_table
+from dcomp.fronts.workflows.cluster import write_tree_folder
 from tests.reporting.samples import NAMES, answers_on
 
 ACL = "system.posix_acl_access"

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import dcomp
-from dcomp.io import input_file
-from dcomp.storage.failures import StorageError
-from dcomp.storage.scratch import Scratch
-from dcomp.storage.shared import _spill
-from dcomp.table.cache import _StoredPiece
+from dcomp.base.storage.failures import StorageError
+from dcomp.base.storage.scratch import Scratch
+from dcomp.base.storage.shared import _spill
+from dcomp.data.io import input_file
+from dcomp.data.table.cache import _StoredPiece
 from tests.store.places import disk, moto, place
 
 __all__ = ["disk", "moto", "place"]
@@ -61,7 +61,7 @@ def test_a_shared_value_that_was_cut_off_is_refused(size):
 
 
 def test_an_unpacked_copy_that_was_cut_off_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("dcomp.io.input_file.IN_MEMORY_BYTES", 10)
+    monkeypatch.setattr("dcomp.data.io.input_file.IN_MEMORY_BYTES", 10)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"anchor,near,far\n" + b"1,2,3\n" * 100))
     unpack = input_file.unpack
 

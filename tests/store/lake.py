@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import dcomp
-from dcomp.store.versions import Store
+from dcomp.data.store.versions import Store
 from tests.reference.store import stored_rows
 
 ITEMS = ["anchor", "near", "far"]

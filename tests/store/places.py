@@ -19,8 +19,8 @@ import fsspec
 import pytest
 
 import dcomp
-from dcomp.runtime.tasks import compute
-from dcomp.table.graph import map_blocks
+from dcomp.base.runtime.tasks import compute
+from dcomp.data.table.graph import map_blocks
 
 KEY, SECRET = "dummy-access-key", "dummy-secret-for-tests"
 

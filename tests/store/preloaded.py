@@ -5,7 +5,7 @@ import tempfile
 import dask
 
 import dcomp
-from dcomp.jobs import run  # noqa: F401
+from dcomp.fronts.jobs import run  # noqa: F401
 from tests.store import crashing  # noqa: F401
 from tests.store.places import Place, triplets
 

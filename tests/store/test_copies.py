@@ -11,12 +11,12 @@ import pyarrow as pa
 import pytest
 
 import dcomp
-from dcomp.store import repeats
-from dcomp.store.samples import row_hashes
-from dcomp.store.versions import Store
-from dcomp.table.block import Block
-from dcomp.table.kinds import COLUMNS
-from dcomp.table.questions import questions_of
+from dcomp.data.store import repeats
+from dcomp.data.store.samples import row_hashes
+from dcomp.data.store.versions import Store
+from dcomp.data.table.block import Block
+from dcomp.data.table.kinds import COLUMNS
+from dcomp.data.table.questions import questions_of
 from tests.store.lake import ITEMS, Lake, answers, counted, studies, write
 
 pytestmark = pytest.mark.filterwarnings("error::dcomp.DcompWarning")

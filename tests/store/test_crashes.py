@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import dcomp
-from dcomp.store.versions import MARKER, Store
+from dcomp.data.store.versions import MARKER, Store
 from tests.store.crashing import killed_at, needs_fork
 from tests.store.places import DISK_AND_S3, triplets
 

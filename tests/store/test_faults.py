@@ -11,10 +11,10 @@ import dask
 import pytest
 
 import dcomp
-from dcomp.storage.failures import StorageError
-from dcomp.storage.redaction import redact, without_credentials
-from dcomp.store import staging
-from dcomp.store.versions import Store
+from dcomp.base.storage.failures import StorageError
+from dcomp.base.storage.redaction import redact, without_credentials
+from dcomp.data.store import staging
+from dcomp.data.store.versions import Store
 from tests.store.places import KEY, SECRET, Place, new_bucket, relay, s3_options, triplets
 
 MONDAY, TUESDAY = triplets(1, "monday"), triplets(2, "tuesday")
@@ -67,7 +67,7 @@ def test_an_endpoint_that_goes_away(moto, monkeypatch):
     bucket.ingest(bucket.put("monday.csv", MONDAY))
     tuesday = bucket.put("tuesday.csv", TUESDAY)
     with relay(moto) as (endpoint, cut), monkeypatch.context() as patch:
-        patch.setattr("dcomp.store.revision.write_batch", lambda *given: (write_batch(*given), cut())[0])
+        patch.setattr("dcomp.data.store.revision.write_batch", lambda *given: (write_batch(*given), cut())[0])
         with pytest.raises(dcomp.DcompError, match=r"Could not connect.*that the storage is up"):
             Place(bucket.url, s3_options(endpoint)).ingest(tuesday, append=True)
     assert bucket.rows() == Counter(MONDAY)
@@ -195,7 +195,7 @@ def test_a_disk_without_hard_links_is_refused_before_any_work(disk, monkeypatch)
         raise OSError(errno.EPERM, os.strerror(errno.EPERM))
 
     monkeypatch.setattr(os, "link", refuse)
-    monkeypatch.setattr("dcomp.store.ingesting.stage_files", None)
+    monkeypatch.setattr("dcomp.data.store.ingesting.stage_files", None)
     with pytest.raises(dcomp.InputError, match="without hard links"):
         disk.ingest(disk.put("monday.csv", MONDAY))
     assert not os.path.exists(disk / "store")
@@ -212,7 +212,7 @@ def unguarded(request, disk, monkeypatch):
         monkeypatch.setattr(os, "link", refuse)
         return disk
     if request.param == "another protocol":
-        monkeypatch.setattr("dcomp.store.folder._EXCLUSIVE_PROTOCOLS", set())
+        monkeypatch.setattr("dcomp.data.store.folder._EXCLUSIVE_PROTOCOLS", set())
         return Place(f"memory://{disk.url}", {"skip_instance_cache": False})
     return new_bucket(request.getfixturevalue("moto"), request.param)
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import dcomp
-from dcomp.store.versions import Store
+from dcomp.data.store.versions import Store
 from tests.reference.store import stored_rows
 from tests.store.places import Place, rows_of
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import dcomp
-from dcomp.store.folder import Folder
-from dcomp.store.lists import read_list, write_list
-from dcomp.store.versions import Store
+from dcomp.data.store.folder import Folder
+from dcomp.data.store.lists import read_list, write_list
+from dcomp.data.store.versions import Store
 from tests.reference.store import stored_rows
 from tests.store.places import triplets
 

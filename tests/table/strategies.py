@@ -8,7 +8,7 @@ import pandas as pd
 from hypothesis import strategies as st
 
 import dcomp
-from dcomp.table.kinds import COLUMNS
+from dcomp.data.table.kinds import COLUMNS
 
 
 class Answers(NamedTuple):

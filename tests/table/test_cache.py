@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from dcomp import Comparisons
-from dcomp.runtime.tasks import compute, task
-from dcomp.table.cache import cache_blocks, cache_parts
+from dcomp.base.runtime.tasks import compute, task
+from dcomp.data.table.cache import cache_blocks, cache_parts
 
 ROWS = np.arange(60).reshape(20, 3)
 HUGE = 1e18

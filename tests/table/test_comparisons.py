@@ -8,8 +8,8 @@ from hypothesis import given
 
 import dcomp
 from dcomp import Comparisons
-from dcomp.table.kinds import COLUMNS
-from dcomp.table.tally import number_groups
+from dcomp.data.table.kinds import COLUMNS
+from dcomp.data.table.tally import number_groups
 from tests.reference.quality import question_and_answer
 from tests.table.strategies import answers, rows_of
 

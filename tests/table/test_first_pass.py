@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.quality import summary
-from dcomp.table import first_pass
-from dcomp.table.encoding import scan
-from dcomp.table.kinds import COLUMNS
+from dcomp.data.table import first_pass
+from dcomp.data.table.encoding import scan
+from dcomp.data.table.kinds import COLUMNS
+from dcomp.models.quality import summary
 
 pytestmark = pytest.mark.filterwarnings("ignore:Skipped")
 IDS = {

@@ -1,8 +1,8 @@
 import distributed
 
+from dcomp.base.runtime.tasks import compute
+from dcomp.data.table.graph import keep_blocks
 from dcomp.oracles import Points
-from dcomp.runtime.tasks import compute
-from dcomp.table.graph import keep_blocks
 
 
 def test_kept_partitions_are_dealt_out_to_workers_that_may_be_replaced(client):

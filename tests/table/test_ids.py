@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dcomp.table.ids import code_columns, distinct, positions_in
-from dcomp.table.numbering import number
+from dcomp.data.table.ids import code_columns, distinct, positions_in
+from dcomp.data.table.numbering import number
 from tests.reference.reading import normalised
 
 SPELLINGS = st.none() | st.text("017. -a\0é", max_size=5) | st.text("ab", min_size=14, max_size=26)

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.table import first_pass
-from dcomp.table.graph import after
-from dcomp.table.kinds import COLUMNS
-from dcomp.table.repeats import much_repeated
+from dcomp.data.table import first_pass
+from dcomp.data.table.graph import after
+from dcomp.data.table.kinds import COLUMNS
+from dcomp.data.table.repeats import much_repeated
 
 
 def simulated(kind="triplet", questions=20_000, **options):

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import dcomp
 from dcomp import Comparisons
-from dcomp.table.columns.known import KNOWN_LAYOUTS
-from dcomp.table.kinds import COLUMNS, n_options
+from dcomp.data.table.columns.known import KNOWN_LAYOUTS
+from dcomp.data.table.kinds import COLUMNS, n_options
 
 pl = pytest.importorskip("polars")
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dcomp.runtime.tasks import compute, task
-from dcomp.table.shuffle import regroup
+from dcomp.base.runtime.tasks import compute, task
+from dcomp.data.table.shuffle import regroup
 
 DTYPES = {"key": np.uint32, "row": np.int64, "small": np.int8}
 

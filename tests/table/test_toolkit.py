@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 import dcomp
 from dcomp import Comparisons, InputError
+from dcomp.data.table import shuffle
+from dcomp.data.table.graph import after
+from dcomp.data.table.kinds import COLUMNS
+from dcomp.data.table.resampling import split_afresh
 from dcomp.oracles import Points
-from dcomp.table import shuffle
-from dcomp.table.graph import after
-from dcomp.table.kinds import COLUMNS
-from dcomp.table.resampling import split_afresh
 from tests.reference.quality import question_and_answer
 from tests.table.strategies import answers, rows_of, votes
 

@@ -1,0 +1,1 @@
+"""What any program on Dask needs: tasks, clusters, kernels, files and statistics."""

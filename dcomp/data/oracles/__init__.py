@@ -1,0 +1,1 @@
+"""Answers computed on demand."""

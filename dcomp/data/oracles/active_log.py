@@ -1,0 +1,72 @@
+"""The answers of an active oracle as they were given: with the side that was picked, and the question's purpose."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dcomp.base.runtime.tasks import compute
+from dcomp.data.oracles.calling import TIE, Picks
+from dcomp.data.oracles.judge import Questions
+from dcomp.data.table.block import Block, Codes
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.graph import map_blocks
+from dcomp.data.table.ids import codes_of, sorted_index
+from dcomp.data.table.kinds import CANDIDATE, COLUMNS, POSITION, PURPOSE
+from dcomp.data.table.numbering import in_use
+from dcomp.data.table.partition import Partition
+from dcomp.data.table.questions import Hashes, picked_first, question_hashes
+from dcomp.errors import InputError, name_some
+
+SCHEMA = pa.schema({PURPOSE: pa.string(), CANDIDATE: pa.string(), POSITION: pa.int8()})
+
+
+def as_block(kind: str, shown: Questions, picks: Picks, notes: pa.Table) -> Block:
+    """A tie is a vote each way, of which only the first has a position. `notes` has the purpose and candidate."""
+    ties = np.flatnonzero(picks == TIE)
+    rows = np.append(np.arange(len(picks)), ties)
+    picked = np.append(np.where(picks == TIE, 0, picks), np.ones(len(ties))).astype(np.int8)
+    carried = {name: notes[name].combine_chunks().take(rows) for name in (PURPOSE, CANDIDATE)}
+    carried[POSITION] = pa.array(picked + 1, pa.int8(), mask=np.arange(len(rows)) >= len(picks))
+    return Block(picked_first(list(shown[rows].T), picked, kind), None, carried)
+
+
+def gathered(table: Comparisons, kind: str, items: pd.Index, what: str) -> Block:
+    """Earlier answers as one block in the codes of `items`."""
+    if table.asked != kind:
+        raise InputError(f"{what} are to {table.asked} questions, and this oracle asks {kind} questions.")
+    codes = codes_of(items, table.items)
+    if (codes < 0).any():
+        raise InputError(f"{what} name other items: {name_some(table.items[codes < 0])}.")
+    carried = [name for name in SCHEMA.names if name in table.carried]
+    block = Block.joined(compute(map_blocks(table.to_kind(kind), "load-rows", Block.itself, carried=carried)))
+    columns = {
+        field.name: block.carried.get(field.name, pa.nulls(len(block))).cast(field.type) for field in SCHEMA
+    }
+    return Block(block.recoded(codes).codes, block.counts, columns)
+
+
+def joined(kind: str, blocks: list[Block]) -> Block:
+    empty = Block([[]] * len(COLUMNS[kind]), None, {field.name: pa.array([], field.type) for field in SCHEMA})
+    return Block.joined([empty, *blocks])
+
+
+def as_table(kind: str, items: pd.Index, block: Block, *, only_named: bool = False) -> Comparisons:
+    if only_named:
+        named = in_use(len(items), block.codes)
+        items, block = sorted_index(items[named]), block.recoded(np.cumsum(named) - 1)
+    weighted = block.counts is not None
+    return Comparisons(
+        kind, items, [Partition.holding(block)], carried=SCHEMA, weighted=weighted, n_rows=len(block)
+    )
+
+
+def majority_picks(kind: str, block: Block, shown: list[Codes]) -> tuple[Picks, NDArray[np.bool_], Hashes]:
+    """For questions about three items: the option with the most votes or -1, whether there are any, and a hash."""
+    hashes = question_hashes(Block(shown), kind)
+    votes = pd.Series(block.votes).groupby([question_hashes(block, kind), block.codes[0]]).sum()
+    counts = np.array(
+        [votes.reindex(pd.MultiIndex.from_arrays([hashes, each]), fill_value=0) for each in shown]
+    )
+    is_clear = (counts == counts.max(axis=0)).sum(axis=0) == 1
+    return np.where(is_clear, counts.argmax(axis=0), -1).astype(np.int8), counts.sum(axis=0) > 0, hashes

@@ -1,0 +1,89 @@
+"""What dcomp knows of survey tools: their headers, their names for the rater, and their marks for bad work."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from dcomp.data.table.kinds import SHOWN, sides
+
+TRIAL_LIST = "trial list"
+
+
+@dataclass(frozen=True)
+class KnownLayout:
+    """A tool's columns, in lower case. They are the items as shown if there is a `choice`."""
+
+    title: str
+    kind: str
+    columns: tuple[str, ...]
+    choice: str | None = None
+    choice_values: tuple[str, ...] | None = None
+    no_choice: tuple[str, ...] = ()
+    """The codes in `choice` for a question that was not answered."""
+    rater: str | None = None
+    """A name that means the rater in this tool only."""
+    unless: str | None = None
+    """A column that rules this layout out."""
+
+
+# In order of preference: where a file matches several, the one that keeps positions comes first.
+KNOWN_LAYOUTS = (
+    *(
+        KnownLayout(TRIAL_LIST, kind, columns, "choice", sides(kind) if kind == "quadruplet" else None)
+        for kind, columns in SHOWN.items()
+    ),
+    KnownLayout("dcomp", "triplet", ("anchor", "near", "far")),
+    KnownLayout("dcomp", "quadruplet", ("near1", "near2", "far1", "far2")),
+    KnownLayout("dcomp", "most-central", ("center", "other1", "other2")),
+    KnownLayout("dcomp", "odd-one-out", ("odd", "other1", "other2")),
+    KnownLayout("Center/Left/Right/Answer", "triplet", ("center", "left", "right"), "answer"),
+    KnownLayout("NEXT", "triplet", ("center_id", "left_id", "right_id"), "winner_id"),
+    KnownLayout("NEXT JSON", "triplet", ("q_center", "q_winner", "q_loser")),
+    KnownLayout("Salmon", "triplet", ("head", "left", "right"), "winner"),
+    KnownLayout("Salmon", "triplet", ("head", "winner", "loser")),
+    KnownLayout("THINGS", "odd-one-out", ("image1", "image2", "image3"), "choice", ("1", "2", "3")),
+    KnownLayout("MLDS", "quadruplet", ("s1", "s2", "s3", "s4"), "resp", ("1", "0"), ("-1",), "obs"),
+    KnownLayout(
+        "MLDS triads", "triplet", ("s2", "s1", "s3"), "resp", ("1", "0"), ("-1",), "obs", unless="s4"
+    ),
+    KnownLayout("anchor/positive/negative", "triplet", ("anchor", "positive", "negative")),
+)
+
+RATER_COLUMNS = (
+    *("rater", "puid", "participant_uid", "worker_id", "workerid", "participant", "participant_id"),
+    *(
+        "rater_id",
+        "subject_id",
+        "subjectid",
+        "subject",
+        "prolific_pid",
+        "annotator",
+        "annotator_id",
+        "observer",
+    ),
+)
+
+TIME_COLUMNS = (
+    *(
+        "rt",
+        "response_time",
+        "reaction_time",
+        "responsetime",
+        "reactiontime",
+        "response time",
+        "reaction time",
+    ),
+    *("rt_ms", "response_time_ms", "latency"),
+)
+
+STATUS_COLUMNS = ("assignmentstatus", "status")
+BAD_STATUSES = ("rejected", "returned", "survey preview", "survey test", "spam")
+"""As Mechanical Turk, Prolific and Qualtrics mark rows that should not count."""
+GOOD_STATUSES = ("approved", "submitted", "awaiting review", "ip address")
+
+
+def matching(folded_names: Collection[str]) -> Iterator[KnownLayout]:
+    """The layouts whose columns are all among these names."""
+    for layout in KNOWN_LAYOUTS:
+        needed = [name for name in (*layout.columns, layout.choice) if name]
+        if layout.unless not in folded_names and all(name in folded_names for name in needed):
+            yield layout

@@ -1,0 +1,468 @@
+"""Which columns of a file or a frame hold the answers: from the user's options, or from a known header."""
+
+import logging
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+
+from dcomp.data.table.columns import advice, nested
+from dcomp.data.table.columns.header import Header, NoAnswersError, NoColumnError
+from dcomp.data.table.columns.known import (
+    BAD_STATUSES,
+    GOOD_STATUSES,
+    RATER_COLUMNS,
+    STATUS_COLUMNS,
+    TIME_COLUMNS,
+    TRIAL_LIST,
+    KnownLayout,
+    matching,
+)
+from dcomp.data.table.columns.layout import Field, Layout
+from dcomp.data.table.columns.options import Column, ColumnOptions, as_tuple
+from dcomp.data.table.ids import as_text
+from dcomp.data.table.kinds import (
+    CANDIDATE,
+    CHOICES,
+    COLUMNS,
+    POSITION,
+    PURPOSE,
+    PURPOSES,
+    RATER,
+    check_kind,
+    fold,
+    sides,
+)
+from dcomp.errors import InputError, arguments, name_some, warn
+
+log = logging.getLogger("dcomp")
+
+Call = Callable[..., str]
+"""Words the user's call with some options changed, for a message."""
+
+_DECIDING = ("names", "named", "first_rows", "keys", "asked")
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A table's layout, and the position of each column that the layout needs."""
+
+    header: Header
+    layout: Layout
+    positions: dict[str, int]
+    items: tuple[str, ...]
+    """The item columns as `columns=` would name them."""
+    known: KnownLayout | None
+
+    @property
+    def summary(self) -> str:
+        """A sentence that says which columns were taken for what."""
+        layout = self.layout
+        if layout.is_as_shown or len(layout.columns) < len(COLUMNS[layout.kind]):
+            roles = [f"{'shown' if layout.is_as_shown else 'items'} = {' '.join(layout.columns)}"]
+        else:
+            pairs = zip(COLUMNS[layout.kind], layout.columns, strict=True)
+            roles = [role if fold(name) == role else f"{role} = {name}" for role, name in pairs]
+        codes = f" ({'/'.join(layout.choice_values)})" if layout.choice_values else ""
+        others = {
+            "choice": layout.choice and layout.choice + codes,
+            "count": layout.count or " ".join(layout.votes),
+            "rater": layout.rater,
+        }
+        roles += [f"{role} = {name}" for role, name in others.items() if name]
+        title = f" in the {self.known.title} layout" if self.known else ""
+        return f"{layout.kind} answers{title}{'' if self.header.named else ', with no header'}: {', '.join(roles)}"
+
+    def doubts(self, call: Call = arguments) -> list[str]:
+        """Signs that the layout is not the one that the user wants."""
+        return advice.doubts(self.header, self.layout, self.positions, self.known, call)
+
+    def announce(self) -> None:
+        log.info("%s: %s.", self.header.label, self.summary)
+        for doubt in self.doubts():
+            warn(doubt)
+
+
+def resolve(
+    header: Header, options: ColumnOptions, call: Call = arguments, *, checked: bool = True
+) -> Resolved:
+    """Decide how to read one table. Unless `checked`, lists and dotted names need not occur in its sample."""
+
+    def unknown(cause: str) -> NoAnswersError:
+        return NoAnswersError(f"{header.label}: {cause}\n{advice.how_to_read(header, options, call)}")
+
+    known = None if options.columns else _known_layout(header, options)
+    kind = known.kind if known else options.kind or _kind_of_columns(options)
+    if kind is None:
+        raise unknown("its columns do not tell which question was asked.")
+    roles, columns = COLUMNS[check_kind(kind)], _Columns(header, options, checked)
+    try:
+        items = columns.find(options.columns or (known.columns if known else ()), "columns")
+        choice = columns.find_one(
+            known.choice if known and options.choice is None else options.choice, "choice"
+        )
+        counts = columns.find(_count_columns(header, options), "count")
+    except NoColumnError as error:
+        raise NoAnswersError(str(error)) from None
+    rater = columns.find_one(options.rater, "rater")
+    counts = counts or columns.named(["count"], [*items, choice, rater])[:1]
+    tool = next((each for each in matching(_folded(header)) if each.kind == kind), None)
+    if rater is None:
+        # "subject" is an item where the table has no column to spare.
+        answers = [
+            name for name in (*counts, choice) if name and columns.positions.get(name, 0) < len(header.names)
+        ]
+        spare = bool(items) or len(header.names) - len(answers) > len(roles)
+        named = columns.named(
+            [*RATER_COLUMNS, *([tool.rater] if tool and tool.rater else [])], [*items, choice, *counts]
+        )
+        rater = next((name for name in named if spare or columns.positions[name] >= len(header.names)), None)
+    if options.exclude_raters and rater is None:
+        raise InputError(f"{header.label}: `exclude_raters=` needs `rater=`. {header.describe()}")
+
+    as_votes = len(counts) > 1 or (bool(counts) and not options.packed and columns.holds_lists(counts[0]))
+    as_shown = choice is not None or as_votes
+    # The table has these of its own, whatever the file calls their columns.
+    own = [RATER] * (rater is not None) + [POSITION] * as_shown
+    keep = columns.find([name for name in options.keep if fold(str(name)) not in own], "keep")
+    keep += _purposes(columns, known, [*items, choice, rater])
+    position = None if as_shown or not known or known.title != "dcomp" else _position(columns, keep)
+    keep = [name for name in dict.fromkeys(keep) if name != position and (as_votes or name not in counts)]
+    where = [
+        (rater if rater and fold(each.column) == RATER else columns.find([each.column], "where")[0], each)
+        for each in options.where
+    ]
+    if not items:
+        tested = [name for name, _ in where]
+        items = _remaining(columns, kind, [choice, *counts, rater, *keep], tested, unknown)
+    _check_items(columns, items, [choice, *counts])
+    in_cells = items
+    if len(items) > len(roles) and options.packed and len(items) % len(roles) == 0:
+        in_cells = [columns.in_turn(items[at :: len(roles)]) for at in range(len(roles))]
+    elif len(items) > len(roles) or (len(items) < len(roles) and not columns.may_hold_lists(items)):
+        raise unknown(
+            f"{kind} answers need {len(roles)} item columns ({', '.join(roles)}), not {len(items)}."
+        )
+
+    codes = as_text(options.choice_values) if options.choice_values else None
+    if known and known.choice and choice is not None and codes is None:
+        codes = _known_codes(header, known, columns.cells(choice), given=options.choice is not None)
+    if (
+        choice is not None
+        and columns.holds_lists(choice)
+        and (codes or not columns.holds_lists(in_cells[-1]))
+    ):
+        columns.fields.setdefault(choice, Field((choice,)))  # A list of one key stands for that key.
+    layout = Layout(
+        kind,
+        tuple(in_cells),
+        choice=choice,
+        choice_values=codes,
+        no_choice=tool.no_choice if tool and fold(choice or "") == tool.choice else (),
+        count=counts[0] if counts and not as_votes else None,
+        votes=tuple(counts) if as_votes else (),
+        keep=tuple(keep),
+        rater=rater,
+        position=position,
+        status=_status(columns, [*items, choice, *(name for name, _ in where)]),
+        where=tuple(where),
+        fields=columns.fields,
+        packed=options.packed or (options.split is not None and len(items) == len(roles)),
+        split=options.split,
+        strict=options.strict,
+        skip_bad=options.skip_bad,
+        exclude_raters=as_text(options.exclude_raters),
+        asked=header.asked if known and header.asked in (*COLUMNS, CHOICES) else None,
+    )
+    if options.keep_times and not layout.is_nested:
+        layout = replace(layout, keep=(*layout.keep, *_times(columns, layout)))
+    return Resolved(
+        header, layout, {name: columns.positions[name] for name in layout.needed}, tuple(items), known
+    )
+
+
+def resolve_like(model: Resolved, header: Header, options: ColumnOptions, call: Call = arguments) -> Resolved:
+    """Read a further file by the names of the first, in whatever order and letter case it has them."""
+    # A lake's files share their columns and their sample, and resolving each again would add up.
+    if all(getattr(header, name) == getattr(model.header, name) for name in _DECIDING):
+        return replace(model, header=header)
+    first, layout, own = model.header, model.layout, [fold(name) for name in header.names]
+    wanted = {name: fold(first.names[at]) for name, at in model.positions.items() if at < len(first.names)}
+    shared = {name: own.index(folded) for name, folded in wanted.items() if own.count(folded) == 1}
+    items = {name for name in model.items if name in wanted}
+    if not (first.named and header.named and shared.keys() >= items):
+        found = resolve(header, options, call, checked=False)
+        if first.named and header.named and not found.known and shared.keys() & items:
+            raise NoAnswersError(
+                f"{header.label} has only some of the item columns of {first.label} "
+                f"({', '.join(model.items)}). Give the files the same names. {header.describe()}"
+            )
+        return found
+    if not model.known and (options.columns or not any(matching(own))):
+
+        def same(names: Sequence[str | None], otherwise: object) -> object:
+            found = [shared[name] + 1 if name in shared else name for name in names if name]
+            return (
+                found if found and all(name in shared or name not in wanted for name in names) else otherwise
+            )
+
+        changes = {
+            "kind": layout.kind,
+            "columns": same(model.items, options.columns),
+            "choice": shared[layout.choice] + 1 if layout.choice in shared else options.choice,
+            "count": same([layout.count, *layout.votes], options.count),
+            "rater": shared[layout.rater] + 1 if layout.rater in shared else options.rater,
+            "keep": same(layout.keep, options.keep),
+        }
+        options = replace(options, **changes)  # type: ignore[arg-type]
+    names = list(header.names)
+    for name, at in shared.items():
+        names[at] = name
+    return resolve(replace(header, names=tuple(names)), options, call, checked=False)
+
+
+class _Columns:
+    """Finds the columns that options name, and records where each is under the name that it gives it."""
+
+    def __init__(self, header: Header, options: ColumnOptions, checked: bool) -> None:
+        self.header, self.options, self.checked = header, options, checked
+        self.positions: dict[str, int] = {}
+        self.fields: dict[str, Field] = {}
+        # A file's kept column goes by the user's spelling, which is then the same for all files.
+        kept = () if header.is_frame else options.keep
+        self._spellings = {fold(each): each.strip() for each in kept if isinstance(each, str)}
+
+    def at(self, position: int) -> str:
+        name = self.header.name(position)
+        spelled = self._spellings.get(fold(name), name)
+        name = spelled if spelled != name and self.header.position(spelled) == position else name
+        self.positions[name] = position
+        return name
+
+    def find(self, columns: Sequence[Column], option: str) -> list[str]:
+        inner = [self._field(column, option) for column in columns]
+        whole = [column for column, name in zip(columns, inner, strict=True) if name is None]
+        positions = iter(self.header.find(whole, option))
+        return [name or self.at(next(positions)) for name in inner]
+
+    def find_one(self, column: Column | None, option: str) -> str | None:
+        return None if column is None else self.find([column], option)[0]
+
+    def named(self, names: Sequence[str], taken: Collection[str | None]) -> list[str]:
+        """Those of the names that the table has, the table's own columns before its folders' keys."""
+        present = _folded(self.header)
+        found = [self.header.position(name) for name in names if name in present]
+        own = [at for at in found if at is not None and at < len(self.header.names)]
+        keys = [at for at in found if at is not None and at not in own]
+        return [name for name in map(self.at, own + keys) if name not in taken]
+
+    def in_turn(self, columns: Sequence[str]) -> str:
+        """Name the field that takes one trial's value from each of these columns."""
+        name = name_some(columns, 3)
+        self.fields[name] = Field(tuple(columns))
+        return name
+
+    def cells(self, name: str) -> list[str]:
+        field = self.fields.get(name) or Field((name,))
+        cells = [cell for column in field.columns for cell in self.header.cells(self.positions[column])]
+        if not field.path:
+            return cells
+        found = [nested.follow(cell, field.path) for cell in cells]
+        return [
+            nested.to_text(each) for one in found for each in (one if isinstance(one, nested.Each) else [one])
+        ]
+
+    def holds_lists(self, name: str) -> bool:
+        return any(cell.startswith("[") for cell in self.cells(name))
+
+    def holds_nested(self, name: str) -> bool:
+        cells = [cell for cell in self.cells(name) if cell]
+        return 2 * sum(isinstance(nested.parse(cell), list | dict) for cell in cells) > len(cells)
+
+    def may_hold_lists(self, names: Sequence[str]) -> bool:
+        if not self.checked or self.options.split is not None or any(map(self.holds_lists, names)):
+            return True
+        return not all(any(self.cells(name)) for name in names)
+
+    def _field(self, column: Column, option: str) -> str | None:
+        """Take a name that no column has as a pattern or a dotted name, if it is one."""
+        if not isinstance(column, str) or self.header.position(column) is not None:
+            return None
+        name = column.strip()
+        if name.count("*") == 1 and (found := self._numbered(name)):
+            others = [each for each in self.fields if "*" in each and not self.fields[each].path]
+            if others and found.keys() != self._numbered(others[0]).keys():
+                odd = sorted(found.keys() ^ self._numbered(others[0]).keys())
+                raise NoColumnError(
+                    f'{self.header.label}: "{others[0]}" and "{name}" must match one column each for every trial, '
+                    f"but only one of them has a match where * is {name_some(odd)}."
+                )
+            order = sorted(found, key=lambda number: (len(number), number))
+            self.fields[name] = Field(tuple(self.at(found[trial]) for trial in order))
+            return name
+        steps = name.split(".")
+        for size in reversed(range(1, min(len(steps), nested.DEEPEST))):
+            if (position := self.header.position(".".join(steps[:size]))) is not None:
+                self.fields[name] = Field((self.at(position),), tuple(steps[size:]))
+                if self.checked and any(cells := self.header.cells(position)) and not any(self.cells(name)):
+                    inner = nested.leaves(cells, self.header.name(position))
+                    if fold(name) not in map(fold, inner):
+                        listed = name_some([each for each in inner if each != self.header.name(position)], 20)
+                        raise self.header.no_column(name, option, f" Inside are {listed}." if listed else "")
+                return name
+        return None
+
+    def _numbered(self, pattern: str) -> dict[str, int]:
+        """The columns that match a pattern, by the number that its * stands for."""
+        shape = re.compile(r"(\d+)".join(map(re.escape, fold(pattern).split("*"))))
+        matches = ((shape.fullmatch(fold(name)), at) for at, name in enumerate(self.header.names))
+        return {match[1]: at for match, at in matches if match}
+
+
+def _folded(header: Header) -> set[str]:
+    return {fold(name) for name in (*(header.names if header.named else ()), *dict(header.keys))}
+
+
+def _known_layout(header: Header, options: ColumnOptions) -> KnownLayout | None:
+    found = list(matching(_folded(header)))
+    if len(found) > 1:
+        # Where the sides and the choice name items in different ways, a plainer layout of the file serves.
+        found.sort(key=lambda known: not _choices_fit(header, known))
+    answer = {fold(str(name)) for name in (options.choice, *as_tuple(options.count)) if name is not None}
+    if options.choice is not None:
+        found.sort(key=lambda known: known.choice is None)
+    for known in found:
+        if options.kind in (None, known.kind) and answer.isdisjoint(known.columns):
+            return known
+    if found and options.choice is None and options.kind not in (None, found[0].kind):
+        raise InputError(
+            f"{header.label} has the columns of {found[0].kind} answers ({', '.join(found[0].columns)}), but "
+            f"you passed {arguments(kind=options.kind)}. Leave that out, or name the item columns with `columns=`."
+        )
+    return None
+
+
+def _kind_of_columns(options: ColumnOptions) -> str | None:
+    given = tuple(fold(str(name)) for name in options.columns or ())
+    layouts = matching({*given, fold(str(options.choice))})
+    return next((known.kind for known in layouts if known.columns == given), None)
+
+
+def _choices_fit(header: Header, known: KnownLayout) -> bool:
+    if known.choice is None or known.choice_values or not header.sample:
+        return True
+    choices = header.cells(header.find([known.choice], "choice")[0])
+    return bool(_known_codes(header, known, choices, given=False) or _shown(header, known) & _ids(choices))
+
+
+def _known_codes(
+    header: Header, known: KnownLayout, choices: Sequence[str], given: bool
+) -> tuple[str, ...] | None:
+    """The codes in the choice column of a known layout, or None if it holds ids."""
+    if known.choice_values:
+        holds_ids = (
+            given and _ids(choices) - set(known.choice_values) and _ids(choices) <= _shown(header, known)
+        )
+        return None if holds_ids and known.kind != "quadruplet" else known.choice_values
+    # Some labs record the side that was clicked where others record the item.
+    words, answers = sides(known.kind), {fold(cell) for cell in choices if cell}
+    is_item = not {fold(item) for item in _shown(header, known)}.isdisjoint(words)
+    return words if answers and answers <= set(words) and not is_item else None
+
+
+def _shown(header: Header, known: KnownLayout) -> set[str]:
+    return _ids([cell for at in header.find(known.columns, "columns") for cell in header.cells(at)])
+
+
+def _ids(cells: Sequence[str]) -> set[str]:
+    return set(as_text(cells)) - {""}
+
+
+def _count_columns(header: Header, options: ColumnOptions) -> Sequence[Column]:
+    if isinstance(options.count, str) and header.position(options.count) is not None:
+        return [options.count]
+    return as_tuple(options.count)
+
+
+def _position(columns: _Columns, keep: Sequence[str]) -> str | None:
+    """The column in which dcomp itself wrote which option was picked, and not someone else's of that name."""
+    for name in columns.named([POSITION], keep if columns.header.is_frame else ()):
+        if _ids(columns.cells(name)) <= {"1", "2", "3"}:
+            return name
+    return None
+
+
+def _purposes(columns: _Columns, known: KnownLayout | None, taken: Collection[str | None]) -> list[str]:
+    """The columns in which a trial list of dcomp's says why each question was put, under those very names."""
+    for name in columns.named([PURPOSE], taken):
+        found = {fold(cell) for cell in columns.cells(name)} - {"", PURPOSE}
+        if (known and known.title == TRIAL_LIST) or (found and found <= set(PURPOSES)):
+            names = [name, *columns.named([CANDIDATE], taken)]
+            columns.positions |= {fold(each): columns.positions[each] for each in names}
+            return [each if columns.header.is_frame else fold(each) for each in names]
+    return []
+
+
+def _times(columns: _Columns, layout: Layout) -> list[str]:
+    """The column of response times, in lower case, so that files which spell it differently share it."""
+    once = [name for name in TIME_COLUMNS if [*map(fold, columns.header.names)].count(name) == 1]
+    taken = [name for name in layout.names if name not in dict(layout.where) or name in layout.keep]
+    for name in columns.named(once[:1], taken):
+        if not columns.holds_lists(name):
+            columns.positions[fold(name)] = columns.positions[name]
+            return [fold(name)]
+    return []
+
+
+def _status(columns: _Columns, taken: Collection[str | None]) -> str | None:
+    for name in columns.named(STATUS_COLUMNS, taken):
+        if any(fold(cell) in (*GOOD_STATUSES, *BAD_STATUSES) for cell in columns.cells(name)):
+            return name
+    return None
+
+
+def _remaining(
+    columns: _Columns,
+    kind: str,
+    taken: Sequence[str | None],
+    tested: Sequence[str],
+    unknown: Callable[[str], InputError],
+) -> list[str]:
+    """The item columns where the user named none: those that have no other use."""
+    header, roles = columns.header, COLUMNS[kind]
+
+    def positions(names: Sequence[str | None]) -> set[int]:
+        fields = [columns.fields.get(name) or Field((name,)) for name in names if name is not None]
+        return {columns.positions[column] for field in fields for column in field.columns}
+
+    free = sorted(set(range(len(header.names))) - positions(taken))
+    # Neither an index nor a column that a condition tests is an item, unless there would be too few.
+    for spare in (header.unnamed, lambda: positions(tested)):
+        if len(free) > len(roles) or (header.named and spare == header.unnamed):
+            free = sorted(set(free) - spare())
+    fits = len(free) % len(roles) == 0 if columns.options.packed else len(free) == len(roles)
+    if not free or not (fits or (len(free) == 1 and columns.holds_lists(columns.at(free[0])))):
+        raise unknown(f"{kind} answers have {len(roles)} item columns, and {len(free)} could be them.")
+    for role, at in zip(roles, free, strict=False):
+        if header.position(role) not in (None, at):
+            raise unknown(f'the column "{role}" is not where {kind} answers have it ({", ".join(roles)}).')
+    items = [columns.at(at) for at in free]
+    # Ids may all be lists, such as colours. Where only some are, the cells have a structure of their own.
+    inner = [name for name in items if columns.holds_nested(name)]
+    if 0 < len(inner) < len(items) and not columns.options.packed:
+        raise unknown(f'the column "{inner[0]}" holds lists or objects, where the others hold ids.')
+    return items
+
+
+def _check_items(columns: _Columns, items: Sequence[str], answers: Sequence[str | None]) -> None:
+    header = columns.header
+    numbered = any(not isinstance(each, str) or each.isdecimal() for each in columns.options.columns or ())
+    if numbered and any(columns.positions.get(name) == 0 for name in items) and header.is_row_counter(0):
+        raise InputError(
+            f"{header.label}: column 1 has no name and looks like a pandas index, not like items. "
+            "Column numbers count it, so start `columns=` from 2, or use the columns' names."
+        )
+    if twice := [name for name in items if name in answers]:
+        raise InputError(
+            f'{header.label}: the column "{twice[0]}" cannot hold both an item and the choice or count. '
+            "`columns=` lists the items as they were shown, without `choice=` and `count=`."
+        )

@@ -1,0 +1,181 @@
+"""Finding the questions that were asked far more often than the others, without a shuffle.
+
+A first pass adds each row's votes to one of 8,192 buckets, by a hash of its question. A much repeated question
+makes its bucket stand out. Only then does a second pass count the questions of such buckets exactly.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import NDArray
+
+from dcomp.base.runtime.tasks import compute, task, tree_reduce
+from dcomp.base.storage.shared import Shared
+from dcomp.data.table.base import Table
+from dcomp.data.table.block import Block, Votes
+from dcomp.data.table.conversions import converted
+from dcomp.data.table.first_pass import SampleKeys, bucket_numbers, sample_and_buckets
+from dcomp.data.table.graph import map_blocks, sample_keys
+from dcomp.data.table.groups import Groups
+from dcomp.data.table.kinds import TRIPLE_KINDS
+from dcomp.data.table.partition import Load, nodes
+from dcomp.data.table.purposes import without_shared
+from dcomp.data.table.shuffle import Columns
+from dcomp.data.table.tally import Tally, ballots, tally
+from dcomp.errors import warn
+
+Buckets = NDArray[np.bool_]
+
+# A question is much repeated if it has this many votes, and this many times those of the usual question.
+_LEAST_VOTES, _TIMES_THE_USUAL = 20, 10
+_DEVIATIONS = 6
+_ORDINARY_VOTES = 2**12
+_MOST_OTHER_VOTES = 2**22
+
+
+class Suspects(NamedTuple):
+    """The buckets that stand out, and some others, from which to learn the usual question's votes."""
+
+    full: Buckets
+    ordinary: Buckets
+
+
+class MuchRepeated(NamedTuple):
+    """How many questions are much repeated, the ids and votes of the worst, and the usual question's votes."""
+
+    n_questions: int
+    kind: str
+    ids: tuple[Any, ...]
+    votes: int
+    usual: int
+
+    def __str__(self) -> str:
+        first, second, third, *fourth = self.ids
+        question = f"on {first}, {second} and {third}"
+        if self.kind == "triplet":
+            question = f"whether {first} is more like {second} or {third}"
+        elif fourth:
+            question = f"on the pairs ({first}, {second}) and ({third}, {fourth[0]})"
+        others = f" ({self.n_questions:,} questions are far above that)" if self.n_questions > 1 else ""
+        return (
+            f"The question {question} has {self.votes:,} votes, where the usual question has {self.usual:,}{others}. "
+            f"A much repeated question sways the results for its items. `cap_repeats={2 * self.usual + 2}` "
+            "scales its votes down."
+        )
+
+
+def warn_of_repeats(table: Table) -> None:
+    """Warn if some questions are much repeated. Every method that counts all votes calls this."""
+    if found := much_repeated(table):
+        warn(str(found))
+
+
+def much_repeated(table: Table, buckets: Votes | None = None) -> MuchRepeated | None:
+    """It takes a pass unless the buckets are given, and another if there are any. The table remembers."""
+    if (counted := without_shared(table)) is not table:
+        return much_repeated(counted)
+    if "repeats" not in table.learnt:
+        asked = converted(table, table.asked) if table.asked in TRIPLE_KINDS else table
+        if buckets is None and asked.first_pass:
+            buckets = asked.first_pass.buckets
+        elif buckets is None:
+            parts = map_blocks(
+                asked, "find-repeats", partial(_fill, asked.kind), Shared(sample_keys(asked)).node()
+            )
+            buckets = compute(tree_reduce("find-repeats", sum, parts), "Looking for repeats")
+        suspects = find_suspects(np.asarray(buckets))
+        counts = suspects and compute(count_suspects(asked, suspects), "Counting repeats")
+        table.learnt["repeats"] = judge(asked, suspects, counts)
+    found: MuchRepeated | None = table.learnt["repeats"]
+    return found
+
+
+def find_suspects(buckets: Votes) -> Suspects | None:
+    # The square root of a Poisson count has a deviation of a half. Evenly repeated questions give more.
+    roots = np.sqrt(buckets)
+    usual = np.median(roots)
+    full = roots > usual + _DEVIATIONS * max(0.5, 1.48 * np.median(np.abs(roots - usual)))
+    full &= buckets >= _LEAST_VOTES
+    # The fullest first, as far as their other questions can be counted in one task.
+    full[np.argsort(-buckets, kind="stable")[max(1, int(_MOST_OTHER_VOTES / (usual**2 + 1))) :]] = False
+    others = np.where(full, 0, buckets)
+    return Suspects(full, ~full & (others.cumsum() - others < _ORDINARY_VOTES)) if full.any() else None
+
+
+def count_suspects(
+    table: Table, suspects: Suspects | Delayed, groups: Any = None, carried: Sequence[str] = ()
+) -> Delayed:
+    """The votes of each question in the suspects' buckets, by group. If there are none, no block is loaded."""
+    keys, wanted = (
+        Shared(sample_keys(table)).node(),
+        suspects if isinstance(suspects, Delayed) else Shared(suspects).node(),
+    )
+    parts = [
+        task(
+            "count-repeats",
+            partial(_count, table.kind, each.load, carried),
+            wanted,
+            keys,
+            groups,
+            *nodes(each.inputs),
+        )
+        for each in table.partitions
+    ]
+    return tree_reduce("count-repeats", add_counts, parts)
+
+
+def in_buckets(columns: Columns, kind: str, keys: SampleKeys, buckets: Buckets) -> NDArray[np.bool_]:
+    """Which of these ballots are on a question of these buckets."""
+    items = [column for name, column in columns.items() if name.startswith("item")]
+    return buckets[bucket_numbers(Block(items), kind, keys)]
+
+
+def judge(table: Table, suspects: Suspects | None, counts: Columns | None) -> MuchRepeated | None:
+    if suspects is None or counts is None:
+        return None
+    questions = votes_by_question({name: column for name, column in counts.items() if name != "label"})
+    votes = questions.votes[:, 0]
+    ordinary = votes[
+        suspects.ordinary[bucket_numbers(Block(questions.items), table.kind, sample_keys(table))]
+    ]
+    # Where few buckets are ordinary, most questions are in full ones.
+    usual = int(np.quantile(ordinary if ordinary.sum() >= _ORDINARY_VOTES else votes, 0.5, method="lower"))
+    n_questions = int((votes >= max(_LEAST_VOTES, _TIMES_THE_USUAL * usual)).sum())
+    ids = tuple(table.items[column[votes.argmax()]] for column in questions.items)
+    return MuchRepeated(n_questions, table.kind, ids, int(votes.max()), usual) if n_questions else None
+
+
+def _fill(kind: str, block: Block, keys: SampleKeys) -> Votes:
+    return sample_and_buckets(block, kind, keys, 0.0)[1]
+
+
+def _count(
+    kind: str,
+    load: Load,
+    carried: Sequence[str],
+    suspects: Suspects | None,
+    keys: SampleKeys,
+    groups: Groups | None,
+    *inputs: Any,
+) -> Columns | None:
+    if suspects is None:
+        return None
+    block = load(carried, *inputs)
+    block = block.take((suspects.full | suspects.ordinary)[bucket_numbers(block, kind, keys)])
+    return add_counts([ballots(block, kind, groups.codes(block) if groups else None)])
+
+
+def add_counts(parts: list[Columns | None]) -> Columns | None:
+    """Ballots with one row for each question and group."""
+    if not (present := [part for part in parts if part is not None]):
+        return None
+    total = votes_by_question({name: np.concatenate([part[name] for part in present]) for name in present[0]})
+    columns = {f"item{position}": column for position, column in enumerate(total.items)}
+    return columns | ({} if total.labels is None else {"label": total.labels}) | {"votes": total.votes[:, 0]}
+
+
+def votes_by_question(columns: Columns) -> Tally:
+    return tally(columns | {"option": np.zeros(len(columns["votes"]), np.int8)}, 1)

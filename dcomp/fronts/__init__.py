@@ -1,0 +1,1 @@
+"""What users see: plots, the report, commands and jobs."""

@@ -1,0 +1,320 @@
+"""Counted scores that read only the data files which earlier runs have not.
+
+A job keeps the `Sums` of each data file in its output, and their total. Tonight's total is last night's plus
+the new files'. If a file has left, as from a window of days, the others' sums are added up again. The result is
+that of `dcomp.centrality` on the same rows.
+"""
+
+import contextlib
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dcomp.base.runtime.tasks import compute, task, tree_reduce
+from dcomp.base.storage.failures import DeniedError, MissingFileError
+from dcomp.base.storage.shared import Shared
+from dcomp.data.io.options import ReadOptions
+from dcomp.data.store.folder import Folder
+from dcomp.data.store.items import ItemTable
+from dcomp.data.store.manifest import DataFile, Manifest
+from dcomp.data.store.opening import sources_among, table_of, without_sources
+from dcomp.data.store.outputs import erasure_mark
+from dcomp.data.store.rows import read_rows
+from dcomp.data.store.statistics import as_it_applies, may_meet
+from dcomp.data.store.versions import Store
+from dcomp.data.table.base import with_partitions
+from dcomp.data.table.block import Block, Codes, Votes, frozen
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.conditions import ORDERS, Condition, parse_conditions
+from dcomp.data.table.first_pass import SampleKeys, keys_from_ids, sample_share
+from dcomp.data.table.first_pass_kernels import N_BUCKETS
+from dcomp.data.table.groups import Groups
+from dcomp.data.table.ids import as_text, sorted_index
+from dcomp.data.table.item_sums import ItemSums
+from dcomp.data.table.kinds import CHOICES, PURPOSE, RATER
+from dcomp.data.table.matching import is_comparable, mask, values_found, warn_of_absent
+from dcomp.data.table.repeats import add_counts, find_suspects
+from dcomp.data.table.shuffle import Columns
+from dcomp.data.table.tally import ballots
+from dcomp.fronts.jobs.publishing import SUMS, Output
+from dcomp.fronts.jobs.sums import FORMAT, Depth, Sums, add_sums, block_of, sums_of
+from dcomp.models.scoring.from_table import Scorer, Summary
+from dcomp.models.scoring.routes import warn_of_counted
+from dcomp.models.scoring.scores_by_kind import IDENTIFIED, scores_for
+
+# A larger sample is kept than is needed, so that a window whose rows vary from day to day stays covered.
+_SPARE = 2
+_TOTAL, _MARKER = "total", "marker"
+
+
+class Scored(NamedTuple):
+    """The scores, and how many data files were read for them."""
+
+    frame: pd.DataFrame
+    files_read: int
+
+
+class RunningScores:
+    """The kept sums of one job. They leave out the batches `without`. With `afresh`, none is trusted."""
+
+    def __init__(
+        self, store: Store, manifest: Manifest, output: Output, without: frozenset[str], *, afresh: bool
+    ) -> None:
+        self.store, self.manifest, self.output, self.afresh = store, manifest, output, afresh
+        self.without = without
+        self._needed: set[str] = set()
+
+    def score(
+        self, step: str, reading: ReadOptions, scores: Sequence[str] | str | None, by: Sequence[str]
+    ) -> Scored | None:
+        """None where the scores do not add up by file, or the usual way has an error to report."""
+        manifest, conditions = self.manifest, list(parse_conditions(reading.where))
+        if reading.exclude_raters:
+            conditions.append(Condition(RATER, "not in", as_text(reading.exclude_raters)))
+        conditions.sort()
+        if reading.cap_repeats or not self._adds_up(scores, [*by, *(each.column for each in conditions)]):
+            return None
+        files = {
+            _digest(
+                file.path,
+                [as_it_applies(file.statistics, each) for each in conditions],
+                *sorted(sources_among([file], self.without)),
+            ): file
+            for file in manifest.data
+            if may_meet(file.statistics, conditions) and not self.without.issuperset(dict(file.runs))
+        }
+        if not files:
+            return None
+        table = table_of(self.store, manifest, without=self.without)
+        items = ItemTable.read(self.store, manifest.items, manifest.next_code)
+        by_ids = keys_from_ids(table.items) is not None
+        schema = pa.schema(
+            map(table.schema.field, dict.fromkeys([*by, *(each.column for each in conditions)]))
+        )
+        folder = f"{SUMS}/{erasure_mark(manifest)}-{_digest(FORMAT, step, by_ids, list(by), str(schema))}"
+        self._needed |= {f"{folder}/{name}" for name in (*files, _TOTAL, _MARKER)}
+        recipe = _Recipe(
+            self.store,
+            self.output,
+            folder,
+            manifest.kind,
+            manifest.next_code,
+            schema,
+            tuple(by),
+            tuple(conditions),
+            self.without,
+        )
+        total, files_read = self._total(recipe, files, _keys_by_code(table, items))
+
+        positions = items.positions()
+        if (reading.where or self.without) and total.rows:
+            table, positions = _with_used_items(table, positions, total.used)
+        if not total.rows or by_ids != (keys_from_ids(table.items) is not None):
+            return None
+        if len(files) == len(manifest.data):
+            _warn_of_absent(conditions, total.found, list(table.catch_trials))
+        return Scored(_finish(table, total, positions, by), files_read)
+
+    def remove_the_rest(self) -> None:
+        """Remove the sums that this run had no use for."""
+        unused = self.output.sizes(SUMS).keys() - self._needed
+        self.output.remove(name for name in unused if "/." not in name)
+        for folder in {name.rpartition("/")[0] for name in unused}:
+            self.output.remove_empty(folder)
+
+    def _adds_up(self, scores: Sequence[str] | str | None, columns: Sequence[str]) -> bool:
+        manifest = self.manifest
+        carried = {field.name for field in manifest.carried_schema if is_comparable(field.type)}
+        return (
+            manifest.kind == ("triplet" if manifest.asked == CHOICES else manifest.asked)
+            and list(scores_for(manifest.asked, scores)) == [IDENTIFIED[manifest.asked][0]]
+            and PURPOSE not in carried
+            and carried.issuperset(columns)
+        )
+
+    def _total(self, recipe: "_Recipe", files: dict[str, DataFile], keys: SampleKeys) -> tuple[Sums, int]:
+        last = None if self.afresh else recipe.load(_TOTAL)
+        # How deep the sums must be is known only from their total. A guess that falls short costs a second round.
+        known = sum(file.rows for key, file in files.items() if last and key in last.files)
+        selected = last.rows / known if last and known and last.files <= files.keys() else 1.0
+        rows = sum(file.rows for file in files.values()) * selected
+        if last and not last.files <= files.keys():
+            rows = min(rows, last.rows)
+        least = sample_share(int(rows))
+        share = min(last.share if last and least <= last.share else 1.0, _SPARE * least)
+        depth = Depth(share, last.watched if last else np.zeros(N_BUCKETS, bool))
+        read: set[str] = set()
+        while True:
+            total, newly_read = self._add_up(recipe, files, keys, depth, last)
+            read |= newly_read
+            suspects = find_suspects(total.buckets)
+            watched = suspects.full | suspects.ordinary if suspects else np.zeros(N_BUCKETS, bool)
+            needed = Depth(sample_share(total.rows), watched)
+            if depth.covers(needed):
+                break
+            depth = Depth(min(1.0, _SPARE * needed.share), _worth_watching(total.buckets, watched))
+        kept = Depth(depth.share, depth.watched & _worth_watching(total.buckets, watched))
+        recipe.output.write(f"{recipe.folder}/{_TOTAL}", total.thinned(kept, recipe.kind, keys).to_bytes())
+        return total.thinned(needed, recipe.kind, keys), len(read)
+
+    def _add_up(
+        self, recipe: "_Recipe", files: dict[str, DataFile], keys: SampleKeys, depth: Depth, last: Sums | None
+    ) -> tuple[Sums, set[str]]:
+        """The total, and the files that had to be read."""
+        parts = []
+        if last and last.files <= files.keys() and last.depth.covers(depth):
+            parts.append((last.thinned(depth, recipe.kind, keys), set[str]()))
+            files = {key: file for key, file in files.items() if key not in last.files}
+        if files:
+            recipe.output.write(f"{recipe.folder}/{_MARKER}", b"")
+            recipe = dataclasses.replace(recipe, output=recipe.output.with_own_fence())
+            shared, trusting = Shared(keys).node(), not self.afresh
+            tasks = [
+                task("count-votes", partial(recipe.sums, key, file, depth, trusting), shared)
+                for key, file in files.items()
+            ]
+            with contextlib.ExitStack() as on_failure:
+                on_failure.callback(recipe.output.fence.close)
+                parts.append(compute(tree_reduce("add-votes", _add, tasks), "Scoring"))
+                on_failure.pop_all()
+        return _add(parts)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Recipe:
+    """How a task gets the sums of one data file."""
+
+    store: Store
+    output: Folder
+    folder: str
+    kind: str
+    n_codes: int
+    schema: pa.Schema
+    by: tuple[str, ...]
+    conditions: tuple[Condition, ...]
+    without: frozenset[str]
+
+    def load(self, name: str) -> Sums | None:
+        try:
+            return Sums.from_bytes(self.output.read(f"{self.folder}/{name}"))
+        except (MissingFileError, DeniedError):
+            return None
+
+    def sums(
+        self, key: str, file: DataFile, depth: Depth, trusting: bool, keys: SampleKeys
+    ) -> tuple[Sums, set[str]]:
+        if trusting and (kept := self.load(key)) and kept.depth.covers(depth):
+            return kept.thinned(depth, self.kind, keys), set()
+        block = read_rows(self.store, [file], self.kind, self.schema, self.n_codes)
+        block = without_sources(block, [file], sources_among([file], self.without))
+        found, met = set[str](), np.ones(len(block), bool)
+        for place, each in enumerate(self.conditions):
+            met &= mask(each, block.carried[each.column], as_ids=each.column == RATER)
+            if each.op not in ORDERS:
+                occurring = values_found(each, block.carried[each.column], as_ids=each.column == RATER)
+                found |= {f"{place} {at}" for at, value in enumerate(each.values) if value in occurring}
+        groups = {str(at): _plain(block.carried[name]) for at, name in enumerate(self.by)}
+        block = Block(block.codes, block.counts, groups)
+        sums = sums_of(
+            block if met.all() else block.take(met),
+            self.kind,
+            self.n_codes,
+            keys,
+            depth,
+            key,
+            frozenset(found),
+        )
+        # The output may lie on the caller's disk, or be closed to the workers. Then only the total is kept.
+        with contextlib.suppress(DeniedError):
+            if self.output.holds(f"{self.folder}/{_MARKER}"):
+                self.output.write(f"{self.folder}/{key}", sums.to_bytes(), durable=False)
+        return sums, {key}
+
+
+def _add(parts: list[tuple[Sums, set[str]]]) -> tuple[Sums, set[str]]:
+    return add_sums([sums for sums, _ in parts]), set[str]().union(*(read for _, read in parts))
+
+
+def _warn_of_absent(conditions: Sequence[Condition], found: frozenset[str], catch_raters: list[str]) -> None:
+    for place, each in enumerate(conditions):
+        occurring = frozenset(value for at, value in enumerate(each.values) if f"{place} {at}" in found)
+        if each.column == RATER:
+            occurring |= values_found(each, pa.array(catch_raters, pa.string()), as_ids=True)
+        if each.op not in ORDERS:
+            warn_of_absent([each], [occurring])
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode(errors="surrogatepass")).hexdigest()[:24]
+
+
+def _keys_by_code(table: Comparisons, items: ItemTable) -> SampleKeys:
+    """What `sample_keys` gives for each item, by the store's code for it."""
+    if keys_from_ids(table.items) is None:
+        return 0
+    keys = np.zeros(items.next_code, np.int32)
+    keys[items.codes] = table.items
+    return frozen(keys, np.int32)
+
+
+def _worth_watching(buckets: Votes, needed: np.ndarray) -> np.ndarray:
+    """The buckets that are needed, and those that may be tomorrow: the fuller ones, and more of the first."""
+    roots = np.sqrt(buckets)
+    usual = np.median(roots)
+    wider: np.ndarray = needed | (roots > usual + 3 * max(0.5, 1.48 * np.median(np.abs(roots - usual))))
+    if needed.any():
+        wider[: _SPARE * int(np.argmin(np.append(needed, False)))] = True
+    return wider
+
+
+def _with_used_items(table: Comparisons, positions: Codes, used_codes: Codes) -> tuple[Comparisons, Codes]:
+    """As when a store is read with conditions, only the items of the rows that meet them."""
+    used = np.zeros(len(table.items), bool)
+    used[positions[used_codes]] = True
+    fewer = with_partitions(table, [])
+    fewer.items = table.items if used.all() else sorted_index(table.items[used])
+    fewer.lasting_codes = None if table.lasting_codes is None else table.lasting_codes[used]
+    return fewer, (np.cumsum(used, dtype=np.int32) - 1)[positions]
+
+
+def _finish(table: Comparisons, total: Sums, positions: Codes, by: Sequence[str]) -> pd.DataFrame:
+    """The scores, once the sums are in the codes and groups of this table."""
+
+    def group_columns(rows: pa.Table) -> dict[str, pa.Array]:
+        return {name: rows[str(at)].combine_chunks() for at, name in enumerate(by)}
+
+    def labels_of(rows: pa.Table) -> Codes | None:
+        return groups.codes(Block([], None, group_columns(rows))) if groups else None
+
+    def ballots_of(rows: pa.Table) -> Columns:
+        return ballots(block_of(rows, table.kind).recoded(positions), table.kind, labels_of(rows))
+
+    groups = None
+    if by:
+        # Rows without votes make no cell, but may be in the sample.
+        every = pa.concat_tables(
+            pa.table(group_columns(rows)) for rows in (total.cells, total.sample, total.watched_rows)
+        )
+        groups = Groups(every.group_by(list(by), use_threads=False).aggregate([]))
+    cells, labels = positions[total.cells["code"].to_numpy()].astype(np.int64), labels_of(total.cells)
+    keys, places = np.unique(
+        cells if labels is None else labels * np.int64(len(table.items)) + cells, return_inverse=True
+    )
+    sums = {name: np.zeros(len(keys), np.int64) for name in ("picked", "passed")}
+    for name, values in sums.items():
+        np.add.at(values, places, total.cells[name].to_numpy())
+    summary = Summary(ItemSums(keys, sums), ballots_of(total.sample), total.buckets)
+    scorer = Scorer(table, [IDENTIFIED[table.asked][0]], list(by))
+    frame = scorer.finish(groups, total.share, summary, counts=add_counts([ballots_of(total.watched_rows)]))
+    warn_of_counted(scorer, frame)
+    return frame

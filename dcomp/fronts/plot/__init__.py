@@ -1,0 +1,1 @@
+"""Figures with matplotlib. `dcomp.plot` has the public ones."""

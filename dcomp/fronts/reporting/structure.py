@@ -1,0 +1,89 @@
+"""The page's tree and groups."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.kinds import TRIPLE_KINDS
+from dcomp.fronts.reporting.request import Request
+from dcomp.models.hierarchy.estimator import Hierarchy
+from dcomp.models.hierarchy.groups import MOST_CORRECTED, Grouping, medoids
+from dcomp.models.hierarchy.positions import positions_in
+from dcomp.models.hierarchy.start import Start
+from dcomp.models.hierarchy.tree import Tree
+from dcomp.models.hierarchy.ways import Density
+from dcomp.models.quality.summary import Description
+from dcomp.models.space.estimator import Space
+
+# Up to so many items and rows, a report takes so many resamples. Each costs a fit and a tree.
+_RESAMPLES = ((1000, 2**18, 20), (5000, 2**20, 10))
+
+
+class Groups(NamedTuple):
+    """Each item's group (-1 for none) and its probability, and each group's medoid. Either may be unknown."""
+
+    labels: NDArray[np.int64]
+    confidence: NDArray[np.float64]
+    medoids: dict[int, int]
+
+    @property
+    def sizes(self) -> pd.Series:
+        """By label, from the largest group."""
+        sizes = pd.Series(np.bincount(self.labels[self.labels >= 0]))
+        return sizes[sizes > 0].sort_values(ascending=False, kind="stable")
+
+
+class Structure(NamedTuple):
+    """`via` is "answers" or "space", or None for the caller's own tree, whose resamples are not known."""
+
+    tree: Tree
+    via: str | None
+    n_resamples: int
+    groups: Groups | None
+
+
+def default_resamples(n_items: int, n_rows: int) -> int:
+    return next((count for items, rows, count in _RESAMPLES if n_items <= items and n_rows <= rows), 0)
+
+
+def find_structure(
+    answers: Comparisons, request: Request, space: Space | None, description: Description
+) -> Structure | None:
+    has_signal = description.signal.verdict == "yes"
+    learnt = space if has_signal and space and space.found_signal_ else None
+    if request.tree is not None:
+        groups = _groups_beside(request.tree, answers.items, learnt) if has_signal else None
+        return Structure(request.tree, None, 0, groups)
+    votes = description.votes * (2 if answers.kind in TRIPLE_KINDS else 1)
+    can_count = has_signal and space is not None and Density(votes, len(answers.items)).suffices
+    if not (learnt or can_count):
+        return None
+    n_resamples = request.n_resamples
+    if n_resamples is None:
+        n_resamples = default_resamples(len(answers.items), answers.n_rows)
+    model = Hierarchy(n_clusters="auto" if learnt else None, n_resamples=n_resamples)._fit(answers, space)
+    return Structure(model.tree_, model.via_, n_resamples, learnt and _groups_of(model))
+
+
+def _groups_of(model: Hierarchy) -> Groups:
+    found = model.tree_.items.get_indexer(model.clusters_["medoid"])
+    known = {label: int(code) for label, code in enumerate(found) if code >= 0}
+    return Groups(model.labels_.to_numpy(), model.confidence_.to_numpy(), known)
+
+
+def _groups_beside(tree: Tree, items: pd.Index, space: Space | None) -> Groups | None:
+    """A given tree's own groups, or else those of the space."""
+    if tree.labels is None:
+        return space and _groups_of(Hierarchy(n_clusters="auto").fit(space))
+    labels = tree.labels.reindex(items, fill_value=-1).to_numpy()
+    names, numbers = np.unique(labels, return_inverse=True)
+    if space is None or names[0] < 0 or len(names) > MOST_CORRECTED:
+        return Groups(labels, np.full(len(items), np.nan), {})
+    positions = positions_in(space)
+    confidence = Grouping(tree, Start.of(items), positions, 0).confidence(numbers)
+    return Groups(
+        labels, confidence, dict(zip(names.tolist(), medoids(positions, numbers).tolist(), strict=True))
+    )

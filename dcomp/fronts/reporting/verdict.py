@@ -1,0 +1,136 @@
+"""What the answers can support, in plain words and as the figures of a chart."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from dcomp.errors import counted, name_some
+from dcomp.fronts.plot.names import short_names
+from dcomp.models.evidence.signal import USEFUL_GAIN, Signal
+from dcomp.models.quality.summary import Description
+
+_MODELS = {
+    "a space": "A model fitted to the other answers predicts",
+    "counts by item": "Counting how often each item was picked predicts",
+    "their repeats": "The other answers to the same question predict",
+}
+_GOALS = {
+    "score": "until nine tenths of the scores' spread is real and not noise",
+    "cluster": "until nine tenths of what can be learnt has been learnt",
+}
+
+
+class Verdict(NamedTuple):
+    """`points` has a sentence or two under each heading."""
+
+    headline: str
+    points: dict[str, str]
+
+
+def verdict_on(description: Description, raters: pd.DataFrame | None) -> Verdict:
+    signal = description.signal
+    points = {
+        "Signal": _against_chance(signal),
+        "Ceiling": _against_ceiling(signal),
+        "More answers": _more_answers(description),
+        "Raters": _doubtful_raters(raters),
+    }
+    return Verdict(_headline(signal), points)
+
+
+def too_few(description: Description, command: str, what: str) -> list[str]:
+    """A caution if the answers fall short for the result of "score" or "cluster"."""
+    needed = description.enough[command].needed
+    if needed is None or needed <= description.questions:
+        return []
+    return [
+        f"These answers may be too few for {what}. They cover {counted(description.questions, 'distinct question')}, "
+        f"and it takes about {needed:,} {_GOALS[command]}."
+    ]
+
+
+def unconnected(description: Description) -> list[str]:
+    if description.components == 1:
+        return []
+    largest = int((description.per_item["component"] == 0).sum())
+    return [
+        f"No answer links the other items to the largest set of {largest:,}, out of {description.items:,}. "
+        "Where they lie relative to that set means nothing."
+    ]
+
+
+def chart_of(description: Description) -> dict[str, Any] | None:
+    """`CurveData` of script/data.js."""
+    signal, curve, questions = description.signal, description.curve, description.questions
+    if signal.accuracy is None:
+        return None
+    rows: list[tuple[float | None, ...]] = [
+        (questions, signal.accuracy, signal.accuracy_low, signal.accuracy_high)
+    ]
+    forecast = []
+    if curve:
+        rows = [
+            (share * questions, value, max(value - 1.96 * error, 0), min(value + 1.96 * error, 1))
+            for share, (_, value, error, *_) in zip(*curve, strict=True)
+        ]
+        forecast = [(share * questions, curve.at(share)) for share in (curve.shares[-1], 2)]
+    return {
+        "measured": [dict(zip(("questions", "accuracy", "low", "high"), row, strict=True)) for row in rows],
+        "forecast": forecast,
+        "chance": signal.chance,
+        "ceiling": None if signal.ceiling is None else (signal.ceiling, signal.ceiling_high),
+    }
+
+
+def _headline(signal: Signal) -> str:
+    if signal.verdict == "no":
+        return "These answers look like guesses."
+    if signal.verdict != "yes" or signal.accuracy is None:
+        return "These answers are too few, or too noisy, to be told from guesses."
+    if signal.accuracy < signal.chance + USEFUL_GAIN:
+        return "These answers are better than guesses, but only a little."
+    return "These answers are clearly better than guesses."
+
+
+def _against_chance(signal: Signal) -> str:
+    if signal.accuracy is None or signal.model is None:
+        return "There are too few questions to hold any out for a test."
+    return (
+        f"{_MODELS[signal.model]} {signal.accuracy:.1%} of {counted(signal.held_out, 'held-out answer')} "
+        f"(95% interval {signal.accuracy_low:.1%} to {signal.accuracy_high:.1%}). "
+        f"Chance is {signal.chance:.1%}."
+    )
+
+
+def _against_ceiling(signal: Signal) -> str:
+    if signal.ceiling is None:
+        return "The best possible accuracy is not known, because no question was repeated."
+    return (
+        "Judging by the questions that were repeated, the best possible accuracy lies between "
+        f"{signal.ceiling:.0%} and {signal.ceiling_high:.0%}."
+    )
+
+
+def _more_answers(description: Description) -> str:
+    if description.signal.verdict == "no":
+        return "More of the same would not help. Check that the choice was read from the right column."
+    if description.signal.verdict != "yes":
+        return "It takes more answers to tell whether there is anything to find."
+    if description.curve is None:
+        return "Whether more would help could not be measured, because the answers are too few for that."
+    needed, twice = description.enough["cluster"].needed, description.curve.at(2)
+    helps = needed is not None and needed > description.questions
+    return (
+        f"More would {'help' if helps else 'add little'}. "
+        f"With twice as many questions, the accuracy would be about {twice:.0%}."
+    )
+
+
+def _doubtful_raters(raters: pd.DataFrame | None) -> str:
+    if raters is None:
+        return "The table does not say who answered, so the raters were not checked."
+    doubtful = raters.index[raters["doubtful"]]
+    if doubtful.empty:
+        return f"No rater is doubtful, out of {len(raters):,}."
+    verb = "is" if len(doubtful) == 1 else "are"
+    return f"{len(doubtful):,} of {len(raters):,} {verb} doubtful: {name_some(short_names(doubtful))}."

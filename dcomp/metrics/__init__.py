@@ -1,5 +1,0 @@
-"""Measures of rankings, trees and predictions."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

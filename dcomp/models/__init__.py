@@ -1,0 +1,1 @@
+"""What is learnt from answers: the space, the evidence, and the methods."""

@@ -1,0 +1,84 @@
+"""The space that a run goes through: given, kept from an earlier model, or fitted to the table."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcomp.base.runtime.tasks import compute, tree_reduce
+from dcomp.data.table.block import Block
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.graph import map_blocks
+from dcomp.data.table.ids import codes_of
+from dcomp.data.table.questions import combined
+from dcomp.errors import InputError
+from dcomp.models.boosting.checkpoint import Checkpoint
+from dcomp.models.boosting.class_labels import LabelledItems, lots
+from dcomp.models.boosting.model import Inference, Model
+from dcomp.models.boosting.space_answers import digest_of
+from dcomp.models.space.estimator import Space, model_of, posterior_of
+from dcomp.models.space.features import feature_tables
+
+# Every round asks about every item that it is trained on. More than so many add time, but hardly any accuracy.
+MOST_BOOSTED, FEWEST_OF_A_LABEL = 2**14, 64
+
+
+def inference_from(
+    source: Comparisons | Space,
+    features: Any,
+    labelled: pd.Index,
+    seed: int,
+    previous: Model | None,
+    checkpoint: Checkpoint | None,
+) -> Inference:
+    """The same answers and features keep the space of the `previous` model. Others refit it.
+
+    A classifier is handed on to label items, so its space names no raters.
+    """
+    earlier = previous.inference if previous else None
+    digest = digest_of(posterior_of(source)) if isinstance(source, Space) else _digest(source, features)
+    if earlier and earlier.digest == digest:
+        return Inference(earlier.space.without_raters(), labelled, digest)
+    if checkpoint and checkpoint.found:
+        raise checkpoint.refusal("its labels or comparisons differ")
+    if isinstance(source, Space):
+        return Inference(source.without_raters(), labelled, digest)
+    space = copy.copy(earlier.space).set_params(warm_start=True) if earlier else Space(random_state=seed)
+    if earlier and model_of(earlier.space).regression is not None and features is None:
+        raise InputError("The model to go on from was trained with features. Pass `features=` again.")
+    saved = checkpoint.for_space if checkpoint and space.random_state is not None else {}
+    return Inference(space.fit(source, features, **saved).without_raters(), labelled, digest)
+
+
+def boosted(training: LabelledItems, space: Space, previous: Model | None, seed: int) -> LabelledItems:
+    """The training items that the rounds use, with the space's codes: those that it places, or a sample of them."""
+    training = training.coded_by(space.items)
+    placed = posterior_of(space).placed[training.codes]
+    if not placed.any():
+        placed[:] = True  # The space found nothing, and every classifier will abstain.
+    order = np.flatnonzero(placed)[np.argsort(lots(training.items[placed], seed), kind="stable")]
+    kept = np.zeros(len(placed), bool)
+    kept[order[:MOST_BOOSTED]] = True
+    for having in training.truth.T:
+        kept[order[having[order]][:FEWEST_OF_A_LABEL]] = True
+    if previous:
+        kept |= codes_of(previous.items, training.items) >= 0
+    return training.take(np.flatnonzero(kept))
+
+
+def _digest(table: Comparisons, features: Any) -> str:
+    """Stands for the answers and the features, whatever the order of the rows."""
+    total = compute(tree_reduce("sum-answers", sum, map_blocks(table, "hash-answers", _checksum)))
+    digest = hashlib.sha256(repr((table.kind, total % 2**64, table.items.tolist())).encode())
+    for each in feature_tables(features):
+        digest.update(repr(each.items.tolist()).encode() + each.values.tobytes())
+    return digest.hexdigest()
+
+
+def _checksum(block: Block) -> int:
+    hashes = combined(np.zeros(len(block), np.uint64), *block.codes)
+    return int((hashes if block.counts is None else hashes * block.counts.astype(np.uint64)).sum())

@@ -1,0 +1,201 @@
+"""`dcomp.ask`."""
+
+import logging
+import warnings
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import pandas as pd
+
+from dcomp.base.runtime.hashing import seed_from
+from dcomp.base.runtime.tasks import compute
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.groups import find_labels
+from dcomp.data.table.ids import sorted_index
+from dcomp.data.table.kinds import CHOICES, RATER
+from dcomp.data.table.purposes import CHOSEN, MEDOID, OUTLIERS, RACES, RANDOM, SHARED
+from dcomp.errors import DcompWarning, InputError, check_count, check_type, counted, name_some
+from dcomp.models.design.balanced import balanced, fewest_to_connect
+from dcomp.models.design.ledger import Ledger, Slots
+from dcomp.models.design.questions import Questions, uniform
+from dcomp.models.design.race import Race
+from dcomp.models.design.study import Study, open_study
+from dcomp.models.design.trial_lists import Budget, Part, trial_list
+from dcomp.models.scoring.race import is_race
+
+if TYPE_CHECKING:
+    from dcomp.models.space.estimator import Space
+
+log = logging.getLogger("dcomp")
+
+GOALS = ("space", *RACES)
+MOST_TRIALS = 10_000_000
+_USUAL_TOP = {MEDOID: 1, OUTLIERS: 5}
+
+
+def ask(
+    answers: Comparisons | pd.DataFrame | None = None,
+    *,
+    items: Any = None,
+    n_questions: int,
+    goal: str = "space",
+    kind: str | None = None,
+    top: int | None = None,
+    raters: int | Sequence[Any] | None = None,
+    random_share: float = 0.1,
+    shared_share: float = 0.1,
+    catch_share: float = 0.05,
+    space: "Space | None" = None,
+    random_state: int | None = 0,
+) -> pd.DataFrame:
+    """The next batch of questions, as a trial list: the items as shown, a blank `choice`, and each trial's `purpose`.
+
+    With no answers, all items come up equally often and are connected. With answers, the questions are those that
+    serve the goal best. Fill in `choice` with the item picked, or with "left", "middle" or "right".
+
+    Args:
+        answers: all answers so far, as a table or as filled-in lists in one frame. None starts a study.
+        items: the ids to ask about, old and new, or their number. By default, those of the answers.
+        n_questions: the trials in the list, over all raters and purposes.
+        goal: "space" to learn the similarity of all items, or "medoid" or "outliers" to find those. For these two,
+            the frame's `attrs["standing"]` has the `leaders`, the `confidence` in them, whether that is `settled`
+            at 95%, and the items `in_the_running`. `n_questions=0` gives just that.
+        kind: the kind of question. By default that of the answers, or "triplet".
+        top: how many items to find. By default one medoid, or five outliers.
+        raters: split the list among so many raters, who are numbered on from those of the answers, or among these.
+        random_share: the share of questions to draw at random, on which accuracy can be judged fairly.
+        shared_share, catch_share: the shares of each rater's trials that all raters get, and that test attention.
+        space: a `Space` that is fitted to the answers, to save fitting one.
+        random_state: the seed. Each batch of a study can use the same one.
+    """
+    _check(n_questions, goal, top, random_share, shared_share, catch_share)
+    study = open_study(answers, items, kind)
+    top = _checked_top(study, goal, top) if goal in RACES else None
+    random = np.random.default_rng([seed_from(random_state), study.n_rows])
+    names = _rater_names(raters, study, n_questions)
+    budget = Budget.of(n_questions, len(names), catch_share, shared_share)
+    ledger = Ledger(study.kind, len(study.items), study.table, random)
+    race = Race(study.table, goal, top) if top and study.table is not None else None
+    if study.table is None:
+        _check_connects(study, budget, n_questions)
+    if race is None:
+        ledger.check_room(budget.shared + budget.single, study.n_rows)
+    n_chosen = 0 if study.table is None else budget.single - round(random_share * budget.single)
+    if race is None and n_chosen and not (space := _fitted(study, space)).found_signal_:
+        log.info("The answers show no structure yet, so this batch is drawn at random too.")
+        n_chosen = 0
+
+    # A race goes on when all questions have been asked once, so its random ones may be old.
+    counts = {RANDOM: budget.single - n_chosen, SHARED: budget.shared}
+    parts = [Part(name, _at_random(ledger, count, may_repeat=bool(race))) for name, count in counts.items()]
+    if race is not None:
+        parts.append(Part(goal, *race.questions(n_chosen, random)))
+    elif space is not None and n_chosen:
+        from dcomp.models.design.informative import informative
+        from dcomp.models.space.estimator import posterior_of
+
+        parts.append(Part(CHOSEN, informative(posterior_of(space), study.items, n_chosen, ledger)))
+    trials = trial_list(study.kind, study.ids, parts, names, budget.catch, goal in RACES, random)
+    if goal in RACES:
+        trials.attrs["standing"] = _standing(study, goal, race)
+    return trials
+
+
+def _at_random(ledger: Ledger, count: int, *, may_repeat: bool) -> Questions:
+    def propose(slots: Slots, attempt: int) -> Questions:
+        return (uniform if attempt else balanced)(ledger.kind, ledger.n_items, len(slots), ledger.random)
+
+    if may_repeat:
+        return uniform(ledger.kind, ledger.n_items, count, ledger.random)
+    return ledger.fill(count, propose)
+
+
+def _fitted(study: Study, space: "Space | None") -> "Space":
+    from dcomp.models.space.estimator import Space
+
+    if space is not None:
+        check_type(space, Space, "a fitted dcomp.Space for `space=`")
+        if not len(space.items.astype(str).intersection(study.items.astype(str))):
+            raise InputError(f"The space knows none of these items, only {name_some(space.items)}.")
+        return space
+    assert study.answers is not None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DcompWarning)  # They are about its accuracy, which nobody sees here.
+        return Space().fit(study.answers)
+
+
+def _standing(study: Study, goal: str, race: Race | None) -> dict[str, Any]:
+    if race is None:
+        everyone = study.items.tolist()
+        return {"goal": goal, "leaders": [], "confidence": 0.0, "settled": False, "in_the_running": everyone}
+    is_race(race.table)  # Warns if the candidates were lost.
+    return race.standing()
+
+
+def _check(n_questions: int, goal: str, top: int | None, *shares: float) -> None:
+    if goal not in GOALS:
+        raise InputError(f'Unknown goal "{goal}". The goals are: {", ".join(GOALS)}.')
+    check_count("The number of questions", n_questions, least=0 if goal in RACES else 1)
+    if n_questions > MOST_TRIALS:
+        raise InputError(f"A batch holds at most {MOST_TRIALS:,} questions, not {n_questions:,}.")
+    if top is not None and goal not in RACES:
+        raise InputError('`top=` goes with `goal="medoid"` or `goal="outliers"`.')
+    for name, share, most in zip(("random", "shared", "catch"), shares, (1, 0.5, 0.5), strict=True):
+        if not isinstance(share, Real) or not 0 <= share <= most:
+            raise InputError(f"`{name}_share=` must be a number from 0 to {most}, not {share!r}.")
+
+
+def _checked_top(study: Study, goal: str, top: int | None) -> int:
+    if study.kind == "quadruplet":
+        raise InputError(
+            f"Quadruplets compare pairs, and give no score for the {goal}. "
+            'Ask `kind="triplet"`, `kind="most-central"` or `kind="odd-one-out"`.'
+        )
+    if study.answers is not None and study.answers.asked != study.kind:
+        asked = '"pick k of n"' if study.answers.asked == CHOICES else study.answers.asked
+        raise InputError(
+            f"A search for the {goal} with {study.kind} questions cannot go on from {asked} answers."
+        )
+    check_count("`top=`", top, optional=True)
+    if top is not None and top >= len(study.items):
+        raise InputError(f"`top=` must be below the number of items, which is {len(study.items):,}.")
+    return top or min(_USUAL_TOP[goal], len(study.items) // 2)
+
+
+def _check_connects(study: Study, budget: Budget, n_questions: int) -> None:
+    if budget.single < (fewest := fewest_to_connect(study.kind, len(study.items))):
+        left = f", and catch trials and shared questions leave {budget.single:,}" * (
+            budget.single < n_questions
+        )
+        raise InputError(
+            f"It takes {fewest:,} {study.kind} questions just to connect {len(study.items):,} items. You asked "
+            f"for {n_questions:,}{left}. A useful first batch has about ten for each item."
+        )
+
+
+def _rater_names(raters: int | Sequence[Any] | None, study: Study, n_questions: int) -> pd.Index:
+    if raters is None:
+        return pd.Index([])
+    names = pd.Index(list(raters)) if isinstance(raters, Iterable) and not isinstance(raters, str) else None
+    if names is None:
+        check_count("`raters=` is a list of names, or it", raters)
+    count = cast(int, raters) if names is None else len(names)
+    if count > n_questions > 0:
+        raise InputError(f"{counted(n_questions, 'question')} cannot be split among {count:,} raters.")
+    if names is None:
+        return pd.Index(np.arange(count) + 1 + _last_rater(study.answers))
+    if not count or len(sorted_index(names)) < count:
+        raise InputError(
+            f"`raters=` needs names that are all different and not blank, not: {name_some(names)}."
+        )
+    return names
+
+
+def _last_rater(answers: Comparisons | None) -> int:
+    """New raters get new numbers, or two people would be checked as one."""
+    if answers is None or RATER not in answers.carried:
+        return 0
+    known = [*compute(find_labels(answers, RATER)).index, *answers.catch_trials]
+    return max((int(name) for name in map(str, known) if name.isdecimal() and len(name) < 16), default=0)

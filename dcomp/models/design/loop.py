@@ -1,0 +1,84 @@
+"""`dcomp.collect`: choosing questions and having a program answer them, batch by batch."""
+
+import logging
+import math
+import warnings
+
+from dcomp.data.oracles.active import Active
+from dcomp.data.oracles.sampling import possible_questions
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.purposes import RACES
+from dcomp.errors import DcompError, DcompWarning, InputError, check_count, check_type, counted
+from dcomp.models.design.balanced import fewest_to_connect
+from dcomp.models.design.front import ask
+from dcomp.models.design.race import in_words
+
+log = logging.getLogger("dcomp")
+
+_ENOUGH_TO_JUDGE = 20
+
+
+def collect(
+    judge: Active,
+    *,
+    goal: str = "space",
+    top: int | None = None,
+    n_batches: int = 16,
+    random_share: float = 0.1,
+    random_state: int | None = 0,
+) -> Comparisons:
+    """Spend an active oracle's budget on the questions that `ask` chooses, and return all of its answers.
+
+    A search for the medoid or the outliers stops as soon as it is settled. If the oracle has a store, the same
+    call goes on after a crash.
+
+    Args:
+        judge: an `Active` oracle with a `kind` and a `budget`.
+        n_batches: the budget is spent in about so many batches, each chosen by the answers before it.
+        goal, top, random_share, random_state: as in `ask`.
+    """
+    from dcomp.models.space.estimator import Space
+
+    check_type(judge, Active, "a dcomp.oracles.Active")
+    check_count("`n_batches=`", n_batches)
+    if judge.kind is None or judge.budget is None:
+        raise InputError(
+            'The judge needs a kind and a budget, as in Active(f, items, kind="triplet", budget=5000).'
+        )
+    total = possible_questions(judge.kind, len(judge.items))
+    if goal not in RACES and judge.budget > total:
+        raise InputError(
+            f"{counted(len(judge.items), 'item')} allow only {counted(total, f'{judge.kind} question')}, "
+            f"and the budget is {judge.budget:,}. Lower it."
+        )
+    size = max(math.ceil(judge.budget / n_batches), fewest_to_connect(judge.kind, len(judge.items)))
+    space, asked, at_start = Space(warm_start=True), 0, judge.n_questions
+    while (count := min(size, judge.budget - judge.n_questions)) > 0:
+        answers = judge.answers
+        count = count if answers.n_rows else min(count, total)
+        if is_fitted := goal == "space" and answers.n_rows > 0:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", DcompWarning)  # Early batches may well show nothing yet.
+                space.fit(answers)
+        trials = ask(
+            answers,
+            n_questions=count,
+            goal=goal,
+            top=top,
+            random_share=random_share,
+            space=space if is_fitted else None,
+            random_state=random_state,
+        )
+        if goal in RACES and answers.n_rows:
+            log.info("%s", in_words(trials.attrs["standing"]))
+            if trials.attrs["standing"]["settled"]:
+                break
+        judge.answer(trials)
+        log.info("%s of %s are answered.", f"{judge.n_questions:,}", counted(judge.budget, "question"))
+        asked, answered = asked + count, judge.n_questions - at_start
+        if asked >= _ENOUGH_TO_JUDGE and 2 * answered < asked:
+            raise DcompError(
+                f"The judge answered only {answered:,} of {asked:,} questions, so the run stopped. "
+                "Check what it returns. Its answers so far are kept."
+            )
+    return judge.answers

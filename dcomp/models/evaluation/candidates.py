@@ -1,0 +1,149 @@
+"""Whatever can predict answers, in the one form that the tasks of an evaluation take."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcomp.data.oracles.active import Active
+from dcomp.data.oracles.base import MetricOracle, Oracle, as_matrix, refuse_cells
+from dcomp.data.oracles.points import distances_of_pairs
+from dcomp.data.table.base import Table
+from dcomp.data.table.block import Codes
+from dcomp.data.table.ids import codes_of, index_for
+from dcomp.data.table.question_sample import QuestionSample
+from dcomp.errors import InputError, name_some, warn
+from dcomp.models.embedding.estimator import Embedding
+from dcomp.models.hierarchy.estimator import Hierarchy
+from dcomp.models.hierarchy.kernels.ancestors import Ancestors
+from dcomp.models.hierarchy.tree import Tree
+from dcomp.models.space.estimator import PersonalPredictor, Space, model_of, personal_predictor, posterior_of
+
+Floats = NDArray[np.float64]
+
+REWEIGHTED = "reweighted"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Codes are those of the table to predict. Each function takes `Trials.first` and `Trials.second`.
+
+    Attributes:
+        judged_by: what decides its predictions, in a word.
+        known: by code, whether it has the item.
+        distances: for each option, a number that is lower for a nearer pair. None for a space.
+        probabilities: a space's chance that each option is picked as the nearest, or as the `farthest`.
+        fitted_to: the questions that a space was fitted to.
+        features: by code, the features as they were given.
+        for_table: for a space, gives what predicts a table with its terms, or None.
+        personal: that result. It takes the place of `probabilities`.
+    """
+
+    judged_by: str
+    known: NDArray[np.bool_]
+    distances: Callable[[Codes, Codes], NDArray[Any]] | None = None
+    probabilities: Callable[..., Floats] | None = None
+    fitted_to: QuestionSample | None = None
+    features: Floats | None = None
+    for_table: Callable[[Table], PersonalPredictor | None] | None = None
+    personal: PersonalPredictor | None = None
+
+
+def as_candidate(name: object, given: Any, items: pd.Index) -> Candidate:
+    """`items` are the table's."""
+    try:
+        return _candidate(given, items)
+    except InputError as error:
+        raise InputError(f'Cannot evaluate "{name}". {error}') from error
+
+
+def _candidate(given: Any, items: pd.Index) -> Candidate:
+    if isinstance(given, Space):
+        _fitted(given, "found_signal_")
+        posterior, questions = posterior_of(given).for_items(items), model_of(given).questions
+        for_table = partial(personal_predictor, given)
+        return Candidate(
+            "probability", posterior.known, None, posterior.probabilities, questions, for_table=for_table
+        )
+    if isinstance(given, Embedding):
+        coordinates = _fitted(given, "embedding_")
+        return _from_points("distance", coordinates.to_numpy(), codes_of(coordinates.index, items))
+    if isinstance(given, pd.DataFrame):
+        return _from_features(given, items)
+    if isinstance(given, Tree | Hierarchy):
+        tree = given if isinstance(given, Tree) else _fitted(given, "tree_")
+        leaves, ancestors = codes_of(tree.items, items), Ancestors.of(tree._children, tree._sizes)
+        return Candidate(
+            "tree", leaves >= 0, ancestors._replace(places=ancestors.places[leaves]).leaves_under
+        )
+    if isinstance(given, Active):
+        raise InputError(
+            "An active oracle would be asked every question of the table. Give its source instead."
+        )
+    if isinstance(given, Oracle):
+        codes = codes_of(given.items, items)
+        if isinstance(given, MetricOracle):
+            return Candidate("distance", codes >= 0, partial(_metric_distances, given, codes))
+        return Candidate("comparison", codes >= 0, partial(_comparisons_lost, given, codes))
+    raise InputError(
+        "It must be a Space, an Embedding, a dataframe of features indexed by item, a Tree, a Hierarchy or an "
+        f"oracle, not {type(given).__name__}. An array of features becomes one with pd.DataFrame(array, index=ids)."
+    )
+
+
+def _fitted(estimator: Any, attribute: str) -> Any:
+    if not hasattr(estimator, attribute):
+        raise InputError(f"This {type(estimator).__name__} is not fitted yet. Call its fit method first.")
+    return getattr(estimator, attribute)
+
+
+def _from_features(features: pd.DataFrame, items: pd.Index) -> Candidate:
+    if "item" in features.columns:
+        features = features.set_index("item")
+    values = as_matrix(features, "features")[1]
+    if not values.size:
+        raise InputError(f"The features are empty: their shape is {values.shape}.")
+    index_for(features.index, len(values))
+    refuse_cells(~np.isfinite(values), values, "features")
+    if values.shape[1] == 1:
+        warn(
+            "The cosine of one feature is only its sign. To judge by distance, pass dcomp.oracles.Points(features)."
+        )
+    # Scaled in two steps, so that no square overflows. A row of zeros has no angle, and becomes NaN.
+    with np.errstate(invalid="ignore"):
+        scaled = values / np.abs(values).max(axis=1, keepdims=True)
+    directions, rows = scaled / np.linalg.norm(scaled, axis=1, keepdims=True), codes_of(features.index, items)
+    # Between vectors of length 1, a smaller distance is a larger cosine.
+    return replace(_from_points("cosine", directions, rows), features=values[rows])
+
+
+def _from_points(judged_by: str, points: Floats, rows: Codes) -> Candidate:
+    own = np.ascontiguousarray(points[rows], np.float64)
+    return Candidate(judged_by, (rows >= 0) & ~np.isnan(own[:, 0]), partial(distances_of_pairs, own))
+
+
+def _metric_distances(oracle: MetricOracle, codes: Codes, first: Codes, second: Codes) -> Floats:
+    return oracle._paired(codes[first.ravel()], codes[second.ravel()]).reshape(first.shape)
+
+
+def _comparisons_lost(oracle: Oracle, codes: Codes, first: Codes, second: Codes) -> Floats:
+    """An oracle without distances compares each option with each other one."""
+    first, second, lost = codes[first.T], codes[second.T], np.zeros(first.T.shape)
+    for one, other in zip(*np.triu_indices(len(first), 1), strict=True):
+        nearer = oracle.compare(first[one], second[one], first[other], second[other])
+        lost[one] -= nearer
+        lost[other] += nearer
+    return lost.T
+
+
+def describe_unknown(candidates: dict[Any, Candidate], items: pd.Index) -> str:
+    """Which candidate lacks which of the table's items."""
+    return "; ".join(
+        f'"{name}" lacks {name_some(items[~candidate.known])}'
+        for name, candidate in candidates.items()
+        if not candidate.known.all()
+    )

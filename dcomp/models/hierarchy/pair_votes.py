@@ -1,0 +1,82 @@
+"""The first pass over a table: votes by pair of clusters, and which clusters the answers connect."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from dask.delayed import Delayed
+
+from dcomp.base.storage.shared import Shared
+from dcomp.data.table.block import Block
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.connecting_kernels import connect
+from dcomp.data.table.running_sum import sum_blocks
+from dcomp.errors import InputError, name_some, warn
+from dcomp.models.hierarchy.kernels.pairs import Codes, add_votes, pair_count, row_starts
+from dcomp.models.hierarchy.limits import check_votes
+from dcomp.models.hierarchy.start import Start
+
+
+class VoteCounts(NamedTuple):
+    """The table's rows and votes, and which clusters they connect: all of `PairVotes` but its matrix."""
+
+    rows: int
+    votes: int
+    #: For each cluster, the smallest one that answers connect it to.
+    roots: Codes
+
+    def check(self, start: Start) -> None:
+        """Refuse a table without answers, and warn of items that no answer ties to the largest group."""
+        if self.votes == 0:
+            raise InputError("The table holds no answers, so there is nothing to build a tree from.")
+        groups = self.roots[start.labels]
+        apart = start.items[groups != np.bincount(groups).argmax()]
+        if len(apart):
+            warn(
+                f"No answer connects {len(apart):,} of the {len(groups):,} items to the rest: "
+                f"{name_some(apart)}. They are in the tree, but where they join the rest means nothing."
+            )
+
+
+class PairVotes:
+    """A running sum over quadruplets. A far pair counts `far_sign` times its votes; 0 keeps no matrix."""
+
+    def __init__(self, labels: Codes, far_sign: int) -> None:
+        n = int(labels.max()) + 1
+        self.labels, self.far_sign = labels.copy(), far_sign
+        self.matrix = np.zeros(pair_count(n) if far_sign else 0, np.int64)
+        self.roots = np.arange(n, dtype=np.int32)
+        self.rows, self.votes = 0, 0.0
+
+    def add(self, block: Block) -> None:
+        (near1, near2, far1, far2), votes = block.codes, block.votes
+        self.rows += len(block)
+        self.votes += len(block) if block.counts is None else float(votes.sum(dtype=np.float64))
+        for other in (near2, far1, far2):
+            connect(self.roots, self.labels, near1, other, votes)
+        if self.far_sign:
+            starts = row_starts(len(self.roots))
+            add_votes(self.matrix, starts, self.labels, near1, near2, votes, 1)
+            add_votes(self.matrix, starts, self.labels, far1, far2, votes, self.far_sign)
+
+    def absorb(self, other: PairVotes) -> None:
+        self.matrix += other.matrix
+        self.rows += other.rows
+        self.votes += other.votes
+        clusters = np.arange(len(self.roots), dtype=np.int32)
+        links = Block([clusters, other.roots])
+        connect(self.roots, clusters, links.codes[0], links.codes[1], links.votes)
+
+    def counts(self) -> VoteCounts:
+        check_votes(self.votes)
+        return VoteCounts(self.rows, int(self.votes), self.roots)
+
+    def __sizeof__(self) -> int:
+        return self.matrix.nbytes + self.labels.nbytes + self.roots.nbytes
+
+
+def sum_pair_votes(quadruplets: Comparisons, start: Start, far_sign: int) -> Delayed:
+    cells = (pair_count(start.n_clusters) if far_sign else 0) + len(start.labels)
+    labels = Shared(start.labels).node()
+    return sum_blocks(quadruplets, "sum-pair-votes", cells, PairVotes, labels, far_sign)

@@ -1,0 +1,137 @@
+"""How closely each rater follows the space of the other raters."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import NDArray
+
+from dcomp.base.runtime.arrays import Doubles
+from dcomp.base.runtime.tasks import task
+from dcomp.data.table.block import Block
+from dcomp.data.table.kinds import TRIAL
+from dcomp.models.quality import rough_space
+from dcomp.models.quality.rough_space import Marks, raters_of
+from dcomp.models.space.posterior import Posterior
+
+Mask = NDArray[np.bool_]
+
+MOST_ROWS_TO_FIT = 2**20
+_MOST_ROWS_TO_MARK, _FEWEST_ROWS_A_RATER = 2**21, 50
+_ROWS_AN_ITEM_TO_FIT = 20
+# Folds train on each other's answers, which doubles the variance of their sum under noise.
+_SIGNAL_DEVIATIONS = 3.5 * math.sqrt(2)
+
+
+class Attention(NamedTuple):
+    """`Marks`, and what follows from them. Attention is 1 minus the lapse rate: 0 for a guesser.
+
+    Attributes:
+        options: of a question.
+        overlap: how many rows count as one independent answer.
+    """
+
+    marks: Marks
+    options: int
+    overlap: float
+
+    @property
+    def value(self) -> Doubles:
+        return _ratio(self.marks.earned, self.marks.due)
+
+    @property
+    def error(self) -> Doubles:
+        """The standard error of a guesser's value. That of a careful rater is about the same, or less."""
+        return np.sqrt(_ratio(self.overlap / self.options, self.marks.due))
+
+    @property
+    def accuracy(self) -> Doubles:
+        return _ratio(self.marks.right, self.marks.answers)
+
+    def interval(self) -> tuple[Doubles, Doubles]:
+        """Wilson's, at 95%."""
+        share, pull = self.accuracy, _ratio(1.96**2 * self.overlap, self.marks.answers)
+        reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+        low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
+        return np.clip(low, 0, share), np.clip(high, share, 1)
+
+    def of(self, raters: Mask) -> "Attention":
+        """These raters taken as one."""
+        return self._replace(marks=Marks(*(sums[raters].sum(keepdims=True) for sums in self.marks)))
+
+    @property
+    def has_signal(self) -> bool:
+        everyone = self.of(self.marks.answers > 0)
+        return bool(everyone.value[0] > _SIGNAL_DEVIATIONS * everyone.error[0])
+
+    def low(self, share: float, errors: float) -> Mask:
+        """The raters who are below this share of the attention of the rest, and clearly below the rest."""
+        low = np.zeros(len(self.value), bool)
+        while self.has_signal:
+            usual = self.of(~low).value[0]
+            more = ~low & (self.value < share * usual) & (self.value < usual - errors * self.error)
+            if not more.any():
+                break
+            low |= more
+        return low
+
+
+def _ratio(above: Doubles | float, below: Doubles) -> Doubles:
+    return np.asarray(np.divide(above, below, out=np.full(len(below), np.nan), where=below > 0))
+
+
+def share_to_fit(n_rows: int, n_items: int, exact: bool) -> float:
+    """It is 0 where so thin a sample would teach a space nothing, at a high price."""
+    wanted = _ROWS_AN_ITEM_TO_FIT * n_items
+    most = max(MOST_ROWS_TO_FIT, 2 * wanted) if exact else MOST_ROWS_TO_FIT
+    return 1.0 if n_rows <= most else most / n_rows * (wanted <= most)
+
+
+def shares_to_mark(rows: NDArray[np.int64], exact: bool) -> Doubles:
+    """Each rater gets an equal part of a bounded number of rows."""
+    if exact or rows.sum() <= _MOST_ROWS_TO_MARK:
+        return np.ones(len(rows))
+    return np.minimum(1, max(_MOST_ROWS_TO_MARK / len(rows), _FEWEST_ROWS_A_RATER) / np.maximum(rows, 1))
+
+
+def deal(rows: NDArray[np.int64], share: float) -> NDArray[np.intp]:
+    """Each rater's fold. The last code stands for rows without a rater, which are in none.
+
+    Half of a large sample teaches a space enough. Dealing by size keeps the busiest raters apart.
+    """
+    n_folds = 5 if share == 1 and rows.sum() <= MOST_ROWS_TO_FIT / 4 else 2
+    return np.append(np.argsort(np.argsort(-rows[:-1], kind="stable")) % n_folds, -1)
+
+
+def others_spaces(sample: Delayed, folds: Delayed, n_folds: int, kind: str, n_items: int) -> list[Delayed]:
+    """For each fold, the space of the raters outside it."""
+    return [
+        task("fit-others", partial(_fit_without, fold, kind, n_items), sample, folds)
+        for fold in range(n_folds)
+    ]
+
+
+def _fit_without(
+    fold: int, kind: str, n_items: int, sample: Block, folds: NDArray[np.intp]
+) -> Posterior | None:
+    own = folds[raters_of(sample)]
+    return rough_space.fit(sample.take((own != fold) & (own >= 0)), kind, n_items)
+
+
+def mark_by_others(
+    block: Block, kind: str, folds: NDArray[np.intp], spaces: Sequence[Posterior | None]
+) -> Doubles:
+    own, total = folds[raters_of(block)], np.zeros((len(Marks._fields), len(folds)))
+    for fold, space in enumerate(spaces):
+        total += rough_space.mark(block.take(own == fold), kind, space, len(folds))
+    return total
+
+
+def overlap_in(sample: Block, kind: str) -> float:
+    """The triplets of a pick from n options vary together, as the pairs of a rank sum do: by (n + 1) / 3."""
+    if TRIAL not in sample.carried:
+        return 1.0
+    return max(rough_space.arranged(sample, kind)["codes"].shape[1] / 3, 1.0)

@@ -1,0 +1,37 @@
+"""The votes on each distinct question, in the whole table or in a sample of its questions."""
+
+import numpy as np
+from dask.delayed import Delayed
+
+from dcomp.data.table.block import Block
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.questions import combined, question_hashes
+from dcomp.data.table.shuffle import Columns
+from dcomp.data.table.tally import gather_ballots
+
+MOST_ROWS_TO_SHUFFLE = 2**23
+
+
+def share_to_examine(table: Comparisons, exact: bool) -> float:
+    return 1.0 if exact else min(1.0, MOST_ROWS_TO_SHUFFLE / max(table.n_rows, 1))
+
+
+def gather_examined(
+    table: Comparisons, listed: list[Delayed], share: float, *, labelled: bool
+) -> list[Delayed]:
+    # A filtered table would take a pass to count its rows, which a search of all of them can do without.
+    rows = None if share == 1 else share * table.n_rows
+    return gather_ballots(table, listed, labelled=labelled, rows=rows)
+
+
+def to_examine(block: Block, kind: str, share: float) -> Block:
+    return block.take(question_hashes(block, kind) < np.uint64(share * 2.0**64)) if share < 1 else block
+
+
+def without_singles(part: Columns) -> Columns:
+    """The ballots without most of those that are their question's only vote. Few remain to sort in a sparse table."""
+    items = [column for name, column in part.items() if name.startswith("item")]
+    n_buckets = 1 << (4 * len(items[0])).bit_length()
+    buckets = (combined(np.zeros(len(items[0]), np.uint64), *items) & np.uint64(n_buckets - 1)).view(np.int64)
+    kept = np.flatnonzero((np.bincount(buckets)[buckets] > 1) | (part["votes"] > 1))
+    return {name: column[kept] for name, column in part.items()}

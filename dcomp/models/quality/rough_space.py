@@ -1,0 +1,95 @@
+"""A space that one task fits to a sample of raters' answers, and the marks that it gives to other answers.
+
+The checks of raters need many fits, none of which is shown. So these skip the search for settings.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dcomp.base.runtime.arrays import Doubles
+from dcomp.data.table.block import Block, Codes
+from dcomp.data.table.kinds import RATER, TRIAL, n_options
+from dcomp.data.table.questions import Hashes, asked_hashes, combined, trial_keys
+from dcomp.data.table.trials import PAIRS
+from dcomp.models.space import fitting
+from dcomp.models.space.posterior import Posterior
+
+FEWEST_ROWS = 50
+_ROWS_AT_ONCE = 2**16
+# Multiples of 1 / this add up without rounding, so no sum depends on the partitions.
+_GRAIN = 2.0**20
+
+
+class Marks(NamedTuple):
+    """Sums by rater over the answers that a space predicted. With p for its probabilities of k options:
+
+    Attributes:
+        answers: their number.
+        right: how many were the likeliest option.
+        earned: the sum of p - 1/k for the option picked. A guesser expects 0, with the variance `due` / k.
+        due: what a rater who never guesses expects to earn.
+    """
+
+    answers: Doubles
+    right: Doubles
+    earned: Doubles
+    due: Doubles
+
+
+def raters_of(sample: Block) -> Codes:
+    return np.asarray(sample.carried[RATER])
+
+
+def coded(block: Block, raters: Codes) -> Block:
+    """The block as this module takes it: with the raters' codes, and without the user's columns."""
+    trials = {TRIAL: pa.array(trial_keys(block))} if TRIAL in block.carried else {}
+    return Block(block.codes, block.counts, {RATER: pa.array(raters, pa.int32())} | trials)
+
+
+def hashes_of(block: Block, kind: str) -> Hashes:
+    return asked_hashes(block, kind, kind, seed=5)
+
+
+def thinned(block: Block, kind: str, shares: Doubles) -> Block:
+    """About these shares of each rater's questions."""
+    if shares.min() >= 1:
+        return block
+    raters, bounds = raters_of(block), (np.minimum(shares, 1) * 2.0**63).astype(np.uint64)
+    return block.take(combined(hashes_of(block, kind), raters) >> np.uint64(1) < bounds[raters])
+
+
+def arranged(sample: Block, kind: str) -> fitting.Columns:
+    sample = sample.take(sample.votes > 0)
+    trials = trial_keys(sample) if TRIAL in sample.carried else None
+    return fitting.arranged(
+        kind, sample.codes, hashes_of(sample, kind), sample.counts, raters_of(sample), trials
+    )
+
+
+def fit(sample: Block, kind: str, n_items: int) -> Posterior | None:
+    """The probabilities for a rater who never guesses. None if the sample is too small."""
+    if len(sample) < FEWEST_ROWS or len((found := arranged(sample, kind))["codes"]) < FEWEST_ROWS:
+        return None
+    rows = found["codes"], found["weights"], found["raters"]
+    return replace(fitting.fit_arrays(fitting.rough_recipe, kind, n_items, *rows, seed=0), lapse=0.0)
+
+
+def mark(block: Block, kind: str, space: Posterior | None, n_raters: int) -> NDArray[np.float64]:
+    """The `Marks` as one array, for adding up. Answers about an item that the space lacks get none."""
+    each_row, chance = np.zeros((len(Marks._fields), len(block))), 1 / n_options(kind)
+    for start in range(0, len(block), _ROWS_AT_ONCE) if space else ():
+        assert space is not None
+        some = slice(start, start + _ROWS_AT_ONCE)
+        first, second = (
+            np.column_stack([block.codes[at][some] for at in end]) for end in zip(*PAIRS[kind], strict=True)
+        )
+        chances = space.probabilities(first, second, farthest=kind == "most-central").T
+        best = chances == chances.max(axis=0)
+        right = best[0] / np.maximum(best.sum(axis=0), 1)
+        marks = [best.any(axis=0), right, chances[0] - chance, np.square(chances).sum(axis=0) - chance]
+        each_row[:, some] = np.round(np.nan_to_num(marks) * _GRAIN) / _GRAIN
+    return np.array([np.bincount(raters_of(block), block.votes * each, n_raters) for each in each_row])

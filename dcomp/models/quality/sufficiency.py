@@ -1,0 +1,98 @@
+"""Whether a table has enough answers for each method, by what more of them would bring."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcomp.data.table.kinds import n_options
+from dcomp.models.evidence.curve import Curve
+from dcomp.models.evidence.signal import Signal
+from dcomp.models.scoring.scores_by_kind import IDENTIFIED
+
+_WANTED = 0.9
+_PASSIVE = "cluster --linkage 4kal"
+
+
+class Verdict(NamedTuple):
+    """`needed` is a number of distinct questions, or None where the answers give no such number."""
+
+    enough: bool
+    needed: int | None
+    rule: str
+
+
+class Size(NamedTuple):
+    """A table's items, its distinct and its possible questions, and its unconnected sets of items."""
+
+    items: int
+    questions: int
+    possible: int
+    components: int
+
+
+def verdicts(
+    kind: str, asked: str, size: Size, signal: Signal, curve: Curve | None, picks: NDArray[np.int64]
+) -> dict[str, Verdict]:
+    if signal.verdict != "yes":
+        cause = "the answers look like guesses" if signal.verdict == "no" else "no signal has been found yet"
+        return dict.fromkeys(["score", "cluster", _PASSIVE, "train", "embed"], Verdict(False, None, cause))
+    by_space = _by_curve(size, curve)
+    found = {
+        "score": _for_counted_scores(kind, size, picks) if IDENTIFIED[asked] else by_space,
+        "cluster": by_space,
+        _PASSIVE: _for_passive_kernel(kind, asked, size, by_space),
+        "train": by_space,
+        "embed": by_space,
+    }
+    if size.components > 1:
+        for name in ("cluster", _PASSIVE, "embed"):
+            found[name] = Verdict(
+                False, found[name].needed, f"{found[name].rule}, and answers that connect all items"
+            )
+    return found
+
+
+def _by_curve(size: Size, curve: Curve | None) -> Verdict:
+    if curve is None:
+        return Verdict(False, None, "not measured: a space could not learn from a sample this thin")
+    limit, chance = curve.limit_and_gap[0], curve.accuracies[-1].chance
+    # A flat curve shows only that its first point was enough.
+    share = max(curve.share_for(chance + _WANTED * (limit - chance)), curve.shares[0])
+    rule = f"a space reaches {_WANTED:.0%} of the gain over chance that its learning curve levels off at ({limit:.0%})"
+    return _needs(size, share * size.questions, rule)
+
+
+def _for_counted_scores(kind: str, size: Size, picks: NDArray[np.int64]) -> Verdict:
+    """The variance of the scores is that between the items, plus a noise that shrinks as 1 / questions."""
+    if not picks.any():
+        return Verdict(False, None, "no question was drawn at random")
+    picked, shown = picks[0][picks.any(axis=0)], picks.sum(axis=0)[picks.any(axis=0)]
+    shares = picked / shown
+    # Repeats of a question are no new evidence about an item.
+    questions = shown * min(1.0, size.questions * n_options(kind) / shown.sum())
+    noise = float(np.mean(shares * (1 - shares) / np.maximum(questions - 1, 0.5) + (questions < 2) / 4))
+    between = float(shares.var()) - noise
+    if between <= 0:
+        return Verdict(False, None, "the counted scores differ no more than by chance")
+    rule = f"{_WANTED:.0%} of the spread of the counted scores is between items, not noise"
+    return _needs(size, size.questions * noise / between * _WANTED / (1 - _WANTED), rule)
+
+
+def _for_passive_kernel(kind: str, asked: str, size: Size, by_space: Verdict) -> Verdict:
+    """The kernel needs pairs of answers with one reference pair, which anchors make far likelier."""
+    n = size.items
+    needed, rule = n * n / 2 / (n_options(kind) - 1), "n^2 / 2 triplets"
+    if asked == "quadruplet":
+        needed, rule = n**2.5 / 6, "n^2.5 / 6 quadruplets"
+    if by_space.needed is None:
+        return by_space
+    return _needs(
+        size, max(needed, by_space.needed), f"as for cluster, and by a rule of thumb {rule} for n items"
+    )
+
+
+def _needs(size: Size, number: float, rule: str) -> Verdict:
+    needed = math.ceil(min(number, size.possible))
+    return Verdict(size.questions >= needed, needed, rule)

@@ -1,0 +1,280 @@
+"""`dcomp.describe`: what a table holds, and how consistent it is."""
+
+import dataclasses
+from functools import partial
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dcomp.base.runtime.notebook import html_table
+from dcomp.base.runtime.tasks import compute, task, tree_reduce
+from dcomp.data.oracles.sampling import possible_questions
+from dcomp.data.table.block import Block, Codes, frozen
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.connecting_kernels import connect
+from dcomp.data.table.graph import map_blocks
+from dcomp.data.table.item_sums_kernels import sum_weights
+from dcomp.data.table.kinds import COLUMNS, kind_in_words, n_options
+from dcomp.data.table.shuffle import Columns
+from dcomp.data.table.tally import ballots, tally
+from dcomp.errors import check_type
+from dcomp.models.evidence.curve import Curve, learning_curve
+from dcomp.models.evidence.glimpse import glimpse
+from dcomp.models.evidence.signal import (
+    Signal,
+    by_picks,
+    by_space,
+    can_fit,
+    conclude,
+    fit_quickly,
+    mean_accuracy,
+)
+from dcomp.models.quality.ceiling import majorities
+from dcomp.models.quality.repeats import gather_examined, share_to_examine, to_examine, without_singles
+from dcomp.models.quality.sufficiency import Size, Verdict, verdicts
+
+if TYPE_CHECKING:
+    from dcomp.models.space.estimator import Space
+
+_ROWS_FOR_THE_SIGNAL = 2**20
+_ByItem = tuple[int, NDArray[np.int64], Codes]
+
+
+class Fitted(NamedTuple):
+    """A space, and the `sample` that it was fitted to: a `share` of a table's questions, or all of them."""
+
+    space: "Space"
+    sample: Comparisons
+    share: float
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Description:
+    """Facts about a table. Those about questions are estimates where `examined_share` is below 1.
+
+    Attributes:
+        rows, votes: the rows kept, and their summed counts.
+        questions: the distinct questions, and `coverage`, their share of all possible ones.
+        components: the sets of items that no answer links to each other.
+        repeated_questions: the questions with more than one vote.
+        agreement: the chance that two votes on a repeated question agree, or None if none is repeated.
+        contradictions: the questions with votes for more than one option.
+        signal: whether answers predict other answers better than chance.
+        curve: the held-out accuracy of spaces fitted to parts of the table, or None without a signal.
+        enough: for each command, whether more answers would bring little.
+        per_item: each item's number of `answers`, and its `component` (0 is the largest).
+    """
+
+    kind: str
+    asked: str
+    version: int | None
+    rows: int
+    votes: int
+    items: int
+    skipped: dict[str, int]
+    questions: int
+    coverage: float
+    components: int
+    repeated_questions: int
+    agreement: float | None
+    contradictions: int
+    examined_share: float
+    enough: dict[str, Verdict]
+    per_item: pd.DataFrame
+    signal: Signal
+    curve: Curve | None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON, with a summary in place of `per_item`."""
+        facts = {name: value for name, value in vars(self).items() if name != "per_item"}
+        if self.version is None:
+            del facts["version"]
+        answers = self.per_item["answers"]
+        return facts | {
+            "signal": self.signal._asdict(),
+            "curve": self.curve
+            and [
+                {"questions": round(share * self.questions), "accuracy": found.value}
+                for share, found in zip(*self.curve, strict=True)
+            ],
+            "enough": {command: verdict._asdict() for command, verdict in self.enough.items()},
+            "answers_per_item": {
+                "min": int(answers.min()),
+                "median": float(answers.median()),
+                "max": int(answers.max()),
+            },
+        }
+
+    def _facts(self) -> dict[str, str]:
+        """The facts in words, for every place that shows them."""
+        about = "about " if self.examined_share < 1 else ""
+        answers, largest = self.per_item["answers"], (self.per_item["component"] == 0).sum()
+        facts = {
+            "kind": kind_in_words(self.kind, self.asked),
+            "store version": "" if self.version is None else str(self.version),
+            "rows": f"{self.rows:,}" + (f", with {self.votes:,} votes" if self.votes != self.rows else ""),
+            "skipped": ", ".join(f"{reason}: {rows:,}" for reason, rows in self.skipped.items()),
+            "items": f"{self.items:,}",
+            "answers per item": f"{answers.min():,} to {answers.max():,}, median {answers.median():,.0f}",
+            "distinct questions": f"{about}{self.questions:,}, or {100 * self.coverage:.3g}% of all possible",
+            "connected": "yes"
+            if self.components == 1
+            else f"no: {self.components:,} parts, the largest with {largest:,} items",
+            "repeated questions": f"{about}{self.repeated_questions:,}",
+        }
+        if self.agreement is not None:
+            facts["agreement on those"] = f"{self.agreement:.1%} (chance is {1 / n_options(self.kind):.0%})"
+            facts["with contradicting votes"] = f"{about}{self.contradictions:,}"
+        facts["signal"] = str(self.signal)
+        if self.signal.ceiling is not None:
+            facts["ceiling"] = (
+                f"{self.signal.ceiling:.1%} to {self.signal.ceiling_high:.1%}, on the repeated questions"
+            )
+        if self.curve:
+            points = zip(*self.curve, strict=True)
+            measured = [f"{found.value:.1%} from {share * self.questions:,.0f}" for share, found in points]
+            facts["learning curve"] = (
+                f"{', '.join(measured)} questions; about {self.curve.at(2):.1%} from twice the table"
+            )
+        return {name: value for name, value in facts.items() if value}
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name:<26}{value}" for name, value in self._facts().items())
+
+    def _repr_html_(self) -> str:
+        return html_table("Description", self._facts().items())
+
+
+def describe(answers: Comparisons, *, exact: bool = False) -> Description:
+    """Count a table's answers by item and by question, and measure how well they predict each other.
+
+    Above 8,388,608 rows, the figures about questions come from a sample of them, unless `exact` asks
+    for a shuffle of the whole table. The signal is measured on at most about a million rows.
+    """
+    check_type(answers, Comparisons, "a table from dcomp.read or Comparisons.from_frame")
+    return describe_with(answers, None, exact=exact)
+
+
+def describe_with(answers: Comparisons, fitted: Fitted | None, *, exact: bool = False) -> Description:
+    """`describe`, for a caller that may have fitted a space already."""
+    n, share = len(answers.items), share_to_examine(answers, exact)
+    kept = answers.first_pass
+    # One task for both, so that each block is loaded once.
+    looks = map_blocks(answers, "link-items", partial(_look, answers.kind, share, n, kept is None))
+    links, listed = ([task("pick-part", itemgetter(at), look) for look in looks] for at in (0, 1))
+    by_item = tree_reduce("link-items", _merge, links)
+    gathered = gather_examined(answers, listed, share, labelled=False)
+    counted = [
+        task("compare-votes", partial(_by_question, n_options(answers.kind)), part) for part in gathered
+    ]
+    (votes, per_item, roots), sums = compute(
+        (by_item, tree_reduce("compare-votes", sum, counted)), "Describing"
+    )
+
+    if kept is not None:
+        per_item = kept.counts.sum(axis=0)
+    possible = possible_questions(answers.kind, n)
+    questions, repeated, contradictions = (round(count / share) for count in sums[:3])
+    questions = min(questions, possible, answers.n_rows)
+    signal, curve, picks = _measure_signal(answers, sums, fitted)
+    _, part, sizes = np.unique(roots, return_inverse=True, return_counts=True)
+    by_size = np.argsort(np.argsort(-sizes, kind="stable"))
+    return Description(
+        kind=answers.kind,
+        asked=answers.asked,
+        version=answers.version,
+        rows=answers.n_rows,
+        votes=votes,
+        items=n,
+        skipped=dict(answers.skipped),
+        questions=questions,
+        coverage=questions / possible,
+        components=len(sizes),
+        repeated_questions=min(repeated, questions),
+        agreement=float(sums[3] / sums[1]) if sums[1] else None,
+        contradictions=min(contradictions, questions),
+        examined_share=share,
+        enough=verdicts(
+            answers.asked if answers.asked in COLUMNS else "triplet",
+            answers.asked,
+            Size(n, questions, possible, len(sizes)),
+            signal,
+            curve,
+            picks,
+        ),
+        signal=signal,
+        curve=curve,
+        per_item=pd.DataFrame({"answers": per_item, "component": by_size[part]}, index=answers.items),
+    )
+
+
+def _measure_signal(
+    answers: Comparisons, sums: NDArray[np.float64], fitted: Fitted | None
+) -> tuple[Signal, Curve | None, NDArray[np.int64]]:
+    """`sums` are those of `_by_question`."""
+    seen = glimpse(answers, _ROWS_FOR_THE_SIGNAL)
+    if fitted is None and can_fit(seen):
+        fitted = Fitted(fit_quickly(seen.sample), seen.sample, seen.share)
+    repeats = majority = None
+    if sums[1] and answers.kind == answers.asked:
+        chance = 1 / n_options(answers.kind)
+        repeats = mean_accuracy("their repeats", sums[4], sums[5], sums[1], chance, int(sums[7]))
+        majority = float(sums[6] / sums[1])
+    signal = conclude(seen, by_picks(seen), by_space(fitted.space) if fitted else None, repeats, majority)
+    answers.learnt["signal"] = signal
+    curve = None
+    if fitted and fitted.space.found_signal_:
+        curve = learning_curve(fitted.sample, fitted.space, of_all=fitted.share)
+    return signal, curve, seen.picks
+
+
+def _look(kind: str, share: float, n: int, counting: bool, block: Block) -> tuple[_ByItem, Columns]:
+    return _by_item(block, n, counting), ballots(to_examine(block, kind, share), kind)
+
+
+def _by_item(block: Block, n: int, counting: bool) -> _ByItem:
+    """The votes in all and on each item, and each item's root in a forest of linked items."""
+    votes, (items, roots) = block.votes, np.tile(np.arange(n, dtype=np.int32), (2, 1))
+    answers = np.zeros(n, np.int64)
+    for position, column in enumerate(block.codes if counting else ()):
+        # The two pairs of a quadruplet may share an item, which counts once.
+        shared = position >= 2 and len(block.codes) == 4
+        weights = (
+            frozen(votes * ((column != block.codes[0]) & (column != block.codes[1])), np.int64)
+            if shared
+            else votes
+        )
+        answers += sum_weights(column, weights, n)
+    for column in block.codes[1:]:
+        connect(roots, items, block.codes[0], column, votes)
+    return int(votes.sum()), answers, roots
+
+
+def _merge(parts: list[_ByItem]) -> _ByItem:
+    votes, answers, forests = zip(*parts, strict=True)
+    items = np.arange(len(forests[0]), dtype=np.int32)
+    roots = items.copy()
+    for forest in forests:
+        links = Block([items, forest])
+        connect(roots, items, links.codes[0], links.codes[1], links.votes)
+    return sum(votes), np.sum(answers, axis=0), roots
+
+
+def _by_question(options: int, part: Columns) -> NDArray[np.float64]:
+    """The numbers of distinct, repeated and contradicted questions, and sums over the repeated ones.
+
+    Those are of: the agreement; the share of votes that the others' majority predicts, and its square; the
+    majority's own share; and the votes.
+    """
+    kept = without_singles(part)
+    votes, singles = tally(kept, options).votes, len(part["votes"]) - len(kept["votes"])
+    repeated = votes[votes.sum(axis=1) > 1].astype(np.float64)
+    totals = repeated.sum(axis=1)
+    agreement = (repeated * (repeated - 1)).sum(axis=1) / (totals * (totals - 1))
+    by_others, most = majorities(np.arange(len(repeated)).repeat(options), repeated.ravel())
+    predicted = by_others / totals
+    sums = [each.sum() for each in (most < totals, agreement, predicted, predicted**2, most / totals, totals)]
+    return np.array([len(votes) + singles, len(repeated), *sums])

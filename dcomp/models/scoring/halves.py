@@ -1,0 +1,59 @@
+"""Checking the posterior's doubt about scores against fits to two halves of the questions.
+
+A posterior is only as right as its model. Where answers are sharper than the model expects, as on close calls
+that are answered well, it is too wide. Two halves show that: their scores differ less than their posteriors say.
+"""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.purposes import without_shared
+from dcomp.data.table.resampling import split_afresh
+from dcomp.errors import DcompWarning
+from dcomp.models.space.estimator import Space
+
+MOST_ITEMS = 50_000
+_FEWEST_ITEMS = 20
+_LEAST_FACTOR, _MOST_FACTOR = 0.1, 4.0
+
+
+class Moments(NamedTuple):
+    """Over posterior draws, by score and item."""
+
+    means: NDArray[np.float64]
+    variances: NDArray[np.float64]
+
+    @property
+    def learnt(self) -> NDArray[np.float64]:
+        """The share of the prior's doubt about each score that the answers removed."""
+        prior = self.means.var(axis=1, keepdims=True) + self.variances.mean(axis=1, keepdims=True)
+        return np.asarray(np.clip(1 - self.variances / (prior + 1e-12), 0, 1))
+
+
+def fit_halves(table: Comparisons, space: Space) -> list[Space]:
+    """Two spaces with the settings of this one, or none where they could not check it."""
+    if not (space.found_signal_ and _FEWEST_ITEMS <= len(space.items) <= MOST_ITEMS):
+        return []
+    settings: dict[str, Any] = {"similarity": space.similarity_, "prior_weight": space.prior_weight_}
+    halves = split_afresh(without_shared(table), 0.5, 0)
+    if not space.items.equals(table.items) or min(half.n_rows for half in halves) < len(table.items):
+        return []
+    with warnings.catch_warnings(action="ignore", category=DcompWarning):
+        fitted = [Space(space.n_components_, **settings).fit(half) for half in halves]
+    return fitted if all(each.found_signal_ for each in fitted) else []
+
+
+def checked_variances(whole: Moments, first: Moments, second: Moments) -> NDArray[np.float64]:
+    """The variances of `whole`, scaled by as much as those of the halves are off.
+
+    Both halves are drawn toward one prior. So a right posterior expects their squared difference to be the sum of
+    their variances times the share that was learnt. Doubt that stems from the prior is left as it is.
+    """
+    squares = (first.means - second.means) ** 2 / (first.variances + second.variances + 1e-12)
+    expected = (first.learnt + second.learnt).sum(axis=1) / 2
+    factors = np.clip(squares.sum(axis=1) / (expected + 1e-12), _LEAST_FACTOR, _MOST_FACTOR)
+    return np.asarray(whole.variances * (1 + (factors[:, None] - 1) * whole.learnt))

@@ -1,0 +1,70 @@
+"""How much repeated questions shrink an item's evidence.
+
+An item whose distinct questions have w1, w2, ... votes has the evidence of (sum w)^2 / sum w^2 independent
+answers (Kish's effective sample size). So its votes are divided by the inflation sum w^2 / sum w.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcomp.data.table.block import Block
+from dcomp.data.table.item_sums import Cells, ItemSums
+from dcomp.data.table.questions import question_hashes
+from dcomp.data.table.repeats import votes_by_question
+from dcomp.data.table.shuffle import Columns
+from dcomp.data.table.tally import Tally
+
+# An item's own sampled questions outweigh the table's average once it has this many.
+_PRIOR_QUESTIONS = 20
+
+
+def repeat_sums(columns: Columns, kind: str, n_items: int, n_groups: int) -> ItemSums:
+    """For each item, its number of distinct questions, their votes, and their squared votes."""
+    questions = _distinct_questions(columns, kind)
+    votes = questions.votes[:, 0].astype(np.float64)
+    # A triplet is no evidence about its anchor.
+    cells = Cells(questions.items[kind == "triplet" :], n_items, questions.labels, n_groups)
+    return cells.holding(
+        questions=cells.sum_all(), votes=cells.sum_all(votes), squares=cells.sum_all(votes**2)
+    )
+
+
+def _distinct_questions(columns: Columns, kind: str) -> Tally:
+    """Many tables repeat nothing. Sorting hashes shows that in a fifth of the time that a tally takes."""
+    items = [columns[f"item{position}"] for position in range(3)]
+    hashes = np.sort(question_hashes(Block(items), kind))
+    if (hashes[1:] != hashes[:-1]).all():
+        return Tally(items, columns.get("label"), columns["votes"][:, None])
+    return votes_by_question(columns)
+
+
+def inflation(
+    sampled: ItemSums,
+    share: float,
+    exact: ItemSums | None,
+    keys: NDArray[np.int64] | None,
+    votes: NDArray[Any],
+) -> Any:
+    """The factor by which each cell's votes overstate its evidence.
+
+    `exact` has all of some questions, the much repeated among them, and `sampled` a share of the others.
+    """
+    estimate = _from_sample(sampled, keys, len(votes), share)
+    if exact is None:
+        return estimate
+    known = exact.at(keys, len(votes))
+    with np.errstate(invalid="ignore"):
+        return (known["squares"] + (votes - known["votes"]) * estimate) / votes
+
+
+def _from_sample(repeats: ItemSums, keys: NDArray[np.int64] | None, size: int, share: float) -> Any:
+    questions, votes, squares = (repeats.sums[name].sum() for name in ("questions", "votes", "squares"))
+    if squares == votes:
+        return 1.0
+    own = repeats.at(keys, size)
+    # Weighted by the share not seen, so that a full search is exact.
+    prior = _PRIOR_QUESTIONS * (1 - share) / questions
+    with np.errstate(invalid="ignore"):
+        return (own["squares"] + prior * squares) / (own["votes"] + prior * votes)

@@ -1,0 +1,561 @@
+"""The similarity space's estimator, and the functions by which other packages reach what it has fitted."""
+
+import copy
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from threadpoolctl import threadpool_limits
+
+from dcomp.base.runtime.hashing import seed_from
+from dcomp.base.runtime.notebook import html_table
+from dcomp.base.storage.array_files import Pieces, write_pieces
+from dcomp.base.storage.files import StorageOptions, Url
+from dcomp.data.oracles.base import CodeArray, MetricOracle
+from dcomp.data.table.base import Table
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.ids import codes_of
+from dcomp.data.table.purposes import NO_RANDOM_SHARE, lacks_random_share, without_shared
+from dcomp.errors import InputError, check_count, check_type, counted, name_some, warn
+from dcomp.migrations import Fields, Pickled
+from dcomp.models.space.archive import SPACE
+from dcomp.models.space.features import all_items, check_match, feature_tables
+from dcomp.models.space.fitting import front, placing
+from dcomp.models.space.fitting.checkpoint import Checkpoint
+from dcomp.models.space.fitting.dataset import as_asked, prepared
+from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
+from dcomp.models.space.fitting.recipes import Settings
+from dcomp.models.space.model import Model, model_pieces, parse_model
+from dcomp.models.space.personal import PersonalPredictor, points_of
+from dcomp.models.space.posterior import Posterior
+from dcomp.models.space.probabilities import row_probabilities
+from dcomp.models.space.terms.fitting import units_by, with_terms
+from dcomp.models.space.terms.model import values_and_items
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+
+__all__ = [
+    "Model",
+    "PersonalPredictor",
+    "Space",
+    "facts_of",
+    "file_of",
+    "from_file",
+    "is_space_file",
+    "model_of",
+    "personal_predictor",
+    "posterior_of",
+    "why_nothing",
+    "with_model",
+    "with_new_items",
+]
+
+AnySpace = TypeVar("AnySpace", bound="Space")
+
+_SIMILARITIES = {"auto": None, "distance": False, "dot": True}
+_WARM_STARTS = {
+    "refitted": "fitted again to this table",
+    "added": "these answers were added to the earlier ones",
+}
+_MOST_ASKED_DIMENSIONS = MOST_DIMENSIONS - 8
+
+
+class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
+    """A model of the answers that gives each item coordinates, with their doubt, and predicts unasked questions.
+
+    What is left at None or "auto" is chosen by held-out questions. The result depends on the answers and the
+    seed, not on row order, partitions or workers. A fitted space is an oracle.
+
+    Args:
+        n_components: the number of dimensions.
+        similarity: "distance" if near items are similar, or "dot" for the dot product.
+        nonnegative: fit sparse dimensions without negative values, which can be read one by one. They use the
+            dot product, as in SPoSE (Hebart et al., 2020).
+        prior_weight: the strength of the regularisation. 1 is plain variational Bayes.
+        by: a carried column, such as "rater". Each of its values then gets terms of its own: weights on the
+            dimensions, and offsets for items. They are shrunk toward the common space.
+        warm_start: make `fit` go on from the fitted model. There may be new answers and new items.
+        random_state: the seed. None takes a fresh one.
+
+    Attributes:
+        embedding_: a frame indexed by item, with columns x1, x2, ... from the widest to the narrowest.
+        deviations_: the posterior's standard deviation of each of those coordinates.
+        n_components_, similarity_, prior_weight_: the settings that were used.
+        found_signal_: whether held-out answers were predicted better than by chance. If not, the space predicts
+            chance, and has no dimensions unless their number was given.
+        held_out_: a dict of the accuracy with its 95% interval, the log loss, and both for chance.
+        lapse_: the share of answers that are guesses.
+        raters_: each rater's answers and lapse rate. None if the table names no raters.
+        n_answers_: the answers about each item that the fit used. A question counts at most 16 times.
+        well_answered_: whether an item has enough of them to be called similar to another, or typical.
+        dimensions_: each dimension's share of the variance, and for non-negative ones their stability.
+        weights_: each value's weight on each dimension, where 1 is the common one. None without `by`.
+        offsets_: by value and item, how far that value sees the item from its common place. It lists only those
+            that the answers support. None without `by`.
+    """
+
+    _public_name = "dcomp:Space"
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        similarity: str = "auto",
+        nonnegative: bool = False,
+        prior_weight: float | None = None,
+        by: str | None = None,
+        warm_start: bool = False,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.similarity = similarity
+        self.nonnegative = nonnegative
+        self.prior_weight = prior_weight
+        self.by = by
+        self.warm_start = warm_start
+        self.random_state = random_state
+
+    def fit(
+        self,
+        answers: Comparisons,
+        features: Any = None,
+        *,
+        checkpoint: Url | None = None,
+        storage_options: StorageOptions = None,
+    ) -> Self:
+        """Fit a table of any kind. If it carries a column `rater`, each rater gets a lapse rate.
+
+        Args:
+            answers: the table. A warm start takes all answers so far, or only the new ones.
+            features: a frame of numbers indexed by item, or a list or dict of such frames. Each may cover only
+                some items. Items that have features but no answers are placed by their features.
+            checkpoint: a path or URL where the fit keeps its progress. The same call resumes from it.
+            storage_options: for the checkpoint's file system.
+        """
+        settings, seed = self._settings(), seed_from(self.random_state)
+        if checkpoint is not None and self.random_state is None:
+            raise InputError("A fit can resume only with the same seed. Give `random_state=` a number.")
+        table, tables = without_shared(as_asked(answers)), feature_tables(features)
+        check_match(tables, table.items)
+        earlier = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
+        units = None if self.by is None else units_by(table, self.by)
+        # BLAS threads would spin beside Dask's, and round their sums by their number.
+        with threadpool_limits(1, "blas"):
+            model = front.fit(
+                table,
+                tables,
+                settings,
+                seed,
+                earlier,
+                checkpoint,
+                storage_options,
+                for_terms=units is not None,
+            )
+            self._fitted = model if units is None else with_terms(model, table, units, seed)
+        if lacks_random_share(table):
+            warn(NO_RANDOM_SHARE)
+        if not self.found_signal_:
+            warn(f"The space found nothing: {why_nothing(self)}. It predicts chance for every question.")
+        return self
+
+    def fit_transform(self, answers: Comparisons, features: Any = None) -> pd.DataFrame:
+        """Fit, and return `embedding_`."""
+        return self.fit(answers, features).embedding_
+
+    def transform(self, answers: Comparisons | None = None, features: Any = None) -> pd.DataFrame:
+        """The coordinates of new items, from answers that compare them with known items, from features, or both.
+
+        An item is new if the fit had no answers about it. The space does not change.
+        """
+        space, new = with_new_items(self, answers, features)
+        return space.embedding_.loc[new]
+
+    def extend(self, answers: Comparisons | None = None, features: Any = None) -> Self:
+        """A space that also holds the new items, placed as by `transform`. The others stay where they are."""
+        return with_new_items(self, answers, features)[0]
+
+    def predict_proba(self, answers: Comparisons) -> "dd.Series":
+        """The probability of each row's own answer, as a lazy Dask Series in the rows' order.
+
+        A rater whom the space knows gets their own lapse rate, and a value of `by` its own terms. A row with an
+        unknown item gets NaN.
+        """
+        check_type(answers, Comparisons, "a table of comparisons")
+        return row_probabilities(self._model, answers)
+
+    def embedding_for(self, value: Any) -> pd.DataFrame:
+        """The coordinates as one value of `by` sees them: with its offsets, times the roots of its weights."""
+        if (terms := self._model.terms) is None:
+            raise InputError("This space is the same for everyone. Fit one with `by=`.")
+        (code,) = codes_of(terms.values, [value])
+        if code < 0:
+            raise InputError(f'The space knows no {terms.column} "{value}", only {name_some(terms.values)}.')
+        points = points_of(self._model.means, terms, code, self.dimensions_["share"].to_numpy())
+        return pd.DataFrame(points, self.items, self._dimension_names)
+
+    def similar(self, items: Any = None, top: int = 10, *, min_answers: float | None = None) -> pd.DataFrame:
+        """The items most similar to each of `items`, by default to every item.
+
+        The frame has the columns item, rank (from 1), neighbor and similarity. That is minus the distance, or
+        the dot product, averaged over the posterior. A neighbor must be `well_answered_`, or have `min_answers`.
+        """
+        check_count("`top`", top)
+        model, queries = self._model, self._codes(items)
+        candidates = np.flatnonzero(self._eligible(min_answers))
+        found = np.zeros((len(queries), 0), np.intp)
+        if not model.n_components:
+            warn("The space found nothing, so no item is more similar than another.")
+        elif len(queries) and len(candidates):
+            found = self._posterior.neighbours(queries, candidates, int(top))
+        rows, ranks = np.nonzero(found >= 0)
+        asked, neighbors = queries[rows], found[rows, ranks]
+        similarity = self._posterior.similarities(asked, neighbors)
+        columns = {"item": self.items[asked], "rank": ranks + 1, "neighbor": self.items[neighbors]}
+        return pd.DataFrame(columns | {"similarity": similarity})
+
+    def top_items(self, top: int = 10, *, min_answers: float | None = None) -> pd.DataFrame:
+        """The items that are highest in each dimension: dimension, rank, item and value. See `similar`."""
+        check_count("`top`", top)
+        values = self.embedding_[self._eligible(min_answers)]
+        rows = [
+            (dimension, rank, item, value)
+            for dimension, column in values.items()
+            for rank, (item, value) in enumerate(column.nlargest(top).items(), 1)
+        ]
+        return pd.DataFrame(rows, columns=["dimension", "rank", "item", "value"])
+
+    def draws(self, n_draws: int = 16, *, random_state: int | None = 0) -> Iterator[MetricOracle]:
+        """Oracles, each with coordinates drawn from the posterior. A result's spread over them is its doubt."""
+        check_count("`n_draws`", n_draws)
+        return self._posterior.draws(n_draws, seed_from(random_state))
+
+    def distances(self, rows: CodeArray, columns: CodeArray) -> NDArray[np.float64]:
+        """The roots of the expected squared distances between two arrays of codes.
+
+        For the dot product they are a constant minus that product.
+        """
+        return self._posterior.distances(rows, columns)
+
+    def without_raters(self) -> Self:
+        """A copy that names nobody: it lacks the raters' ids and lapse rates, and the terms of `by`.
+
+        The items stay where they are. Every answer is predicted as that of an unknown rater.
+        """
+        nobody = pd.Index([], dtype="int64")
+        space = with_model(
+            self, replace(self._model, raters=nobody, rater_counts=np.zeros((0, 2)), terms=None)
+        )
+        space.by = None
+        return space
+
+    def save(self, url: Url, *, storage_options: StorageOptions = None) -> None:
+        """Write the space to a path or URL, whole or not at all."""
+        write_pieces(file_of(self), url, storage_options)
+
+    @classmethod
+    def load(cls, url: Url, *, storage_options: StorageOptions = None) -> Self:
+        """Read a space that `save` or `dcomp fit` wrote. No code in the file is run."""
+        return from_file(cls, SPACE.read(url, storage_options), url)
+
+    @property
+    def items(self) -> pd.Index:
+        return self._model.items
+
+    @property
+    def n_components_(self) -> int:
+        return self._model.n_components
+
+    @property
+    def similarity_(self) -> str:
+        return "dot" if self._model.link.dot else "distance"
+
+    @property
+    def prior_weight_(self) -> float:
+        return self._model.prior_weight
+
+    @property
+    def found_signal_(self) -> bool:
+        return self._model.found_signal
+
+    @property
+    def lapse_(self) -> float:
+        return self._model.lapse
+
+    @property
+    def held_out_(self) -> dict[str, Any]:
+        return _held_out(self._model)
+
+    @property
+    def raters_(self) -> pd.DataFrame | None:
+        if not len((model := self._model).raters):
+            return None
+        return pd.DataFrame(model.rater_counts, model.raters.rename("rater"), ["answers", "lapse"], copy=True)
+
+    @property
+    def dimensions_(self) -> pd.DataFrame:
+        model = self._model
+        variances = model.means[model.counts[:, 0] > 0].var(axis=0, dtype=float)
+        columns = {"share": variances / (variances.sum() or 1)}
+        columns |= {} if model.stability is None else {"stability": model.stability}
+        return pd.DataFrame(columns, pd.Index(self._dimension_names, name="dimension"))
+
+    @property
+    def embedding_(self) -> pd.DataFrame:
+        return pd.DataFrame(self._model.means.astype(float), self.items, self._dimension_names)
+
+    @property
+    def deviations_(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            np.sqrt(self._posterior.calibrated_variances(), dtype=float), self.items, self._dimension_names
+        )
+
+    @property
+    def weights_(self) -> pd.DataFrame | None:
+        if (terms := self._model.terms) is None:
+            return None
+        weights = terms.weights(self.dimensions_["share"].to_numpy())
+        return pd.DataFrame(weights, terms.values, self._dimension_names)
+
+    @property
+    def offsets_(self) -> pd.DataFrame | None:
+        if (terms := self._model.terms) is None:
+            return None
+        values, items = values_and_items(terms.keys)
+        index = pd.MultiIndex.from_arrays(
+            [terms.values[values], self.items[items]], names=[terms.column, "item"]
+        )
+        return pd.DataFrame(terms.offsets.astype(float), index, self._dimension_names)
+
+    @property
+    def n_answers_(self) -> pd.Series:
+        return pd.Series(self._model.counts[:, 0], self.items, name="answers", copy=True)
+
+    @property
+    def well_answered_(self) -> pd.Series:
+        return pd.Series(self._posterior.well_answered, self.items, name="well_answered", copy=True)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in vars(self)
+
+    def _repr_html_inner(self) -> str:
+        fitted = self.__sklearn_is_fitted__()
+        return html_table("Space", facts_of(self).items()) if fitted else str(super()._repr_html_inner())
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_inner()}
+
+    @property
+    def _model(self) -> Model:
+        self._check_fitted()
+        return self._fitted
+
+    @property
+    def _posterior(self) -> Posterior:
+        return self._model.posterior
+
+    @property
+    def _in_tasks(self) -> MetricOracle:
+        return self._posterior
+
+    @property
+    def _dimension_names(self) -> list[str]:
+        return [f"x{axis + 1}" for axis in range(self._model.n_components)]
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This Space is not fitted yet. Call `fit`, or read one with `Space.load`.")
+
+    @staticmethod
+    def _packed(fields: Fields) -> Fields:
+        if "_fitted" in fields:
+            fields["space file"] = b"".join(model_pieces(fields.pop("_fitted"), {}))
+        return fields
+
+    @staticmethod
+    def _unpacked(fields: Fields) -> Fields:
+        if "space file" in fields:
+            fields["_fitted"] = parse_model(fields.pop("space file"), "in this pickle")[0]
+        return fields
+
+    def _settings(self) -> Settings:
+        check_count("The number of dimensions", self.n_components, optional=True)
+        if (self.n_components or 0) > _MOST_ASKED_DIMENSIONS:
+            raise InputError(
+                f"A space takes at most {_MOST_ASKED_DIMENSIONS} dimensions, not {self.n_components:,}."
+            )
+        if not isinstance(self.similarity, str) or self.similarity not in _SIMILARITIES:
+            raise InputError(
+                f'Unknown similarity "{self.similarity}". The choices are: {", ".join(_SIMILARITIES)}.'
+            )
+        if self.nonnegative and self.similarity == "distance":
+            raise InputError(
+                'Non-negative dimensions use the dot product. Leave out `similarity="distance"`.'
+            )
+        weight = self.prior_weight
+        if weight is not None and not (isinstance(weight, Real) and 0.001 <= weight <= 1000):
+            raise InputError(f"`prior_weight=` must be a number from 0.001 to 1,000, not {weight!r}.")
+        return Settings(
+            None if self.n_components is None else int(self.n_components),
+            True if self.nonnegative else _SIMILARITIES[self.similarity],
+            bool(self.nonnegative),
+            None if weight is None else float(weight),
+        )
+
+    def _codes(self, items: Any) -> NDArray[Any]:
+        if items is None:
+            return np.arange(len(self.items))
+        ids = list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+        codes = codes_of(self.items, ids)
+        if unknown := [item for item, code in zip(ids, codes, strict=True) if code < 0]:
+            raise InputError(f"The space does not know these items: {name_some(unknown)}.")
+        return codes
+
+    def _eligible(self, min_answers: float | None) -> NDArray[np.bool_]:
+        if min_answers is None:
+            return self._posterior.well_answered
+        if not isinstance(min_answers, Real) or not min_answers >= 0:
+            raise InputError(f"`min_answers=` must be a number from 0 up, not {min_answers!r}.")
+        return np.asarray(self._model.counts[:, 0] >= min_answers)
+
+    def _paired(self, first: CodeArray, second: CodeArray) -> NDArray[np.float64]:
+        return self._posterior._paired(first, second)
+
+    def _check_new(self, new: object) -> tuple[pd.Index, NDArray[np.float64]]:
+        return self._posterior._check_new(new)
+
+    def _distances_from(self, new: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self._posterior._distances_from(new)
+
+
+def posterior_of(space: Space) -> Posterior:
+    return space._posterior
+
+
+def model_of(space: Space) -> Model:
+    """For what needs more than the posterior: the fitted questions, how the fit began, its features or terms."""
+    return space._model
+
+
+def with_model(space: AnySpace, model: Model) -> AnySpace:
+    """A space with the same parameters, and this model."""
+    space = copy.copy(space)
+    space._fitted = model
+    return space
+
+
+def personal_predictor(space: Space, answers: Table) -> PersonalPredictor | None:
+    """What predicts this table with the terms. None if there are none, or if it lacks their column."""
+    return PersonalPredictor.of(space._model, answers)
+
+
+def with_new_items(space: AnySpace, answers: Comparisons | None, features: Any) -> tuple[AnySpace, pd.Index]:
+    """The space with the new items, and those items."""
+    model, tables = space._model, feature_tables(features)
+    table = None if answers is None else as_asked(answers)
+    named = [each.items for each in (table, *tables) if each is not None]
+    if not named:
+        raise InputError("New items are placed by answers about them, or by `features=`. Give one or both.")
+    if tables and model.regression is None and model.n_components:
+        raise InputError("This space was fitted without features, so it cannot place items by them.")
+    items = all_items([model.items, *named])
+    with threadpool_limits(1, "blas"):
+        model = placing.with_items(model, items, tables)
+        new = (model.counts[:, 0] == 0) & (codes_of(all_items(named), items) >= 0)
+        if table is not None:
+            unknown = new[codes_of(items, table.items)]
+            if unknown.all() and len(unknown) and not tables:
+                raise InputError(
+                    f"These answers name no item that the space knows, only {name_some(table.items, 3)}. "
+                    "Check that the ids match."
+                )
+            seed = seed_from(space.random_state)
+            with prepared(placing.about(table, unknown), seed) as dataset:
+                model = placing.updated(model, dataset, table.items, seed, Checkpoint(), only_new=True)
+    return with_model(space, model), items[new]
+
+
+def why_nothing(space: Space) -> str:
+    held = space.held_out_
+    if not held["answers"]:
+        return "there are too few questions to hold any out"
+    return (
+        f"it predicts {held['accuracy']:.1%} of {counted(held['answers'], 'held-out answer')}, "
+        f"which cannot be told from chance ({held['chance']:.1%}). The answers are too few, or are guesses"
+    )
+
+
+def facts_of(space: Space) -> dict[str, str]:
+    """What was chosen and how well it predicts, for people."""
+    model, held = space._model, space.held_out_
+    facts = {"items": f"{len(space.items):,}"}
+    if rare := int((~model.posterior.well_answered).sum()):
+        facts["items"] += f" ({rare:,} with few answers or none)"
+    if not space.found_signal_:
+        return facts | {"result": f"found nothing: {why_nothing(space)}"}
+    facts |= {
+        "dimensions": f"{space.n_components_}{', non-negative' if model.nonnegative else ''}",
+        "similarity": "dot product" if model.link.dot else "distance",
+        "prior weight": f"{space.prior_weight_:g}",
+        "lapse rate": f"{space.lapse_:.1%}",
+        "held-out accuracy": (
+            f"{held['accuracy']:.1%} of {counted(held['answers'], 'answer')} (95% interval "
+            f"{held['accuracy_low']:.1%} to {held['accuracy_high']:.1%}; chance is {held['chance']:.1%})"
+        ),
+        "held-out log loss": f"{held['log_loss']:.3f} (chance is {held['chance_log_loss']:.3f})",
+    }
+    if model.start in _WARM_STARTS:
+        facts["warm start"] = (
+            f"{_WARM_STARTS[model.start]}; settings and held-out figures are the earlier ones"
+        )
+    if space.raters_ is not None:
+        lapses = space.raters_["lapse"]
+        facts["lapse rate"] += f" ({lapses.min():.1%} to {lapses.max():.1%} among {len(lapses):,} raters)"
+    if (terms := model.terms) is not None:
+        n_moved = len(np.unique(values_and_items(terms.keys)[1]))
+        facts["terms"] = (
+            f"weights for {len(terms.values):,} values of {terms.column}, and offsets for "
+            f"{counted(n_moved, 'item')}; held-out figures are without them"
+        )
+    return facts
+
+
+def is_space_file(url: Url, storage_options: StorageOptions = None) -> bool:
+    return SPACE.is_at(url, storage_options)
+
+
+def file_of(space: Space) -> Pieces:
+    """What `save` writes."""
+    parameters = {name: np.asarray(value).item() for name, value in space.get_params().items()}
+    return model_pieces(space._model, parameters | {"warm_start": False})
+
+
+def from_file(kind: type[AnySpace], content: bytes, url: Url) -> AnySpace:
+    """What `load` gives. `url` is for messages."""
+    model, parameters = parse_model(content, url)
+    space = kind(**{name: parameters[name] for name in kind._get_param_names() if name in parameters})
+    space._fitted = model
+    return space
+
+
+def _held_out(model: Model) -> dict[str, Any]:
+    if (found := model.judgement) is None:
+        names = ("accuracy", "accuracy_low", "accuracy_high", "chance", "log_loss", "chance_log_loss")
+        return {**dict.fromkeys(names, math.nan), "answers": 0}
+    margin = 1.96 * found.accuracy_error
+    return {
+        "accuracy": found.accuracy,
+        "accuracy_low": max(found.accuracy - margin, 0.0),
+        "accuracy_high": min(found.accuracy + margin, 1.0),
+        "chance": found.chance,
+        "log_loss": found.log_loss,
+        "chance_log_loss": found.chance_log_loss,
+        "answers": round(found.answers),
+    }

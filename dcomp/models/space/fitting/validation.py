@@ -1,0 +1,166 @@
+"""Judging fits by the questions that were held out of them."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from dcomp.base.runtime.arrays import Doubles
+from dcomp.base.runtime.lanes import widened
+from dcomp.models.space.fitting.state import Context, State, column_means
+from dcomp.models.space.likelihood import Choices
+from dcomp.models.space.prediction import Link, option_scores, softmax
+
+# Folds train on each other's answers, and the best of several fits is judged: both widen the spread under noise.
+_SIGNAL_DEVIATIONS = 3.5
+_DEAD_SHARE = 0.01
+# A dimension stays if it raises the held-out log likelihood by so much, and by this share.
+_DIMENSION_PRICE, _DIMENSION_SHARE = 1.5, 2e-5
+
+
+class Judgement(NamedTuple):
+    """The two numbers that calibrate a fit, and how well it then predicts.
+
+    Attributes:
+        lapse_shift: is added to the log odds of each lapse rate.
+        deviations: by how many standard deviations the predictions agree with the answers more than with guesses.
+    """
+
+    sharpness: float
+    lapse_shift: float
+    log_loss: float
+    chance_log_loss: float
+    accuracy: float
+    accuracy_error: float
+    chance: float
+    answers: float
+    deviations: float
+
+    @property
+    def found_signal(self) -> bool:
+        return self.deviations > _SIGNAL_DEVIATIONS
+
+
+def shifted(lapses: NDArray[Any], shift: float) -> Doubles:
+    return np.asarray(expit(logit(lapses.astype(float)) + shift))
+
+
+class HeldOut:
+    """The choices of some folds, each of which has a state that never saw it."""
+
+    def __init__(self, folds: Sequence[tuple[Choices, NDArray[np.uint32]]], context: Context) -> None:
+        self._context, self._choices = context, []
+        # Of a million items, only some are in the held-out rows.
+        self._items = [np.setdiff1d(choices.codes, [-1]) for choices, _ in folds]
+        for (choices, _), items in zip(folds, self._items, strict=True):
+            codes = np.where(choices.codes < 0, -1, np.searchsorted(items, choices.codes))
+            self._choices.append(choices._replace(codes=codes.astype(np.int32)))
+        self._weights = np.concatenate([choices.weights for choices in self._choices]).astype(float)
+        questions = np.concatenate([each for _, each in folds])
+        self._questions, self._unmarked = np.unique(questions, return_inverse=True)[1], questions % 2 == 0
+        self._chances = 1 / np.concatenate(
+            [(c.codes[:, c.pairs[:, 1]] >= 0).sum(axis=1) for c in self._choices]
+        )
+
+    def judge(self, states: Sequence[State], calibration: Doubles | None = None) -> Judgement:
+        scores, lapses = self._scores(states, self._moments(states)), self._lapses(states)
+        if calibration is None:
+            calibration = minimize(
+                self._loss, [0.0, 0.0], (scores, lapses), jac=True, method="L-BFGS-B", tol=1e-7
+            ).x
+        weights, total = self._weights, self._weights.sum()
+        own = self._own(calibration, scores, lapses)[0]
+        best = np.fmax.reduce(scores, axis=0)
+        right = (scores[0] == best) / (scores == best).sum(axis=0)
+        accuracy = weights @ right / total
+        # Uncalibrated, because calibration looks at the answers.
+        agreement = self._by_question(softmax(scores)[0] - self._chances)
+        return Judgement(
+            sharpness=float(np.exp(calibration[0])),
+            lapse_shift=float(calibration[1]),
+            log_loss=float(-weights @ np.log(own) / total),
+            chance_log_loss=float(-weights @ np.log(self._chances) / total),
+            accuracy=float(accuracy),
+            accuracy_error=float(np.linalg.norm(self._by_question(right - accuracy)) / total),
+            chance=float(weights @ self._chances / total),
+            answers=float(total),
+            deviations=float(agreement.sum() / (np.linalg.norm(agreement) + 1e-12)),
+        )
+
+    def on_random_share(self, states: Sequence[State], judgement: Judgement) -> Judgement:
+        """The figures for people. Chosen questions help to pick and calibrate a fit, but understate its accuracy."""
+        if not self._unmarked.any():
+            return judgement
+        fair = copy.copy(self)
+        fair._weights = self._weights * self._unmarked
+        found = fair.judge(states, np.array([np.log(judgement.sharpness), judgement.lapse_shift]))
+        return found._replace(deviations=max(found.deviations, judgement.deviations))
+
+    def useful_dimensions(self, states: Sequence[State], judgement: Judgement) -> int:
+        """How many of the leading dimensions predict best, at a small price for each."""
+        moments, lapses = self._moments(states), self._lapses(states)
+        calibration = np.array([np.log(judgement.sharpness), judgement.lapse_shift])
+        costs: dict[int, float] = {}
+        for n_components in range(max(_living_dimensions(state) for state in states), 0, -1):
+            own = self._own(calibration, self._scores(states, moments, n_components), lapses)[0]
+            loss = -self._weights @ np.log(own)
+            costs[n_components] = loss + n_components * max(_DIMENSION_PRICE, _DIMENSION_SHARE * loss)
+            if costs[n_components] > 1.05 * min(costs.values()):
+                break
+        return min(costs, key=costs.__getitem__)
+
+    def _moments(self, states: Sequence[State]) -> list[tuple[Any, Any]]:
+        pairs = zip(states, self._items, strict=True)
+        return [(state.means[items], state.variances(self._context)[items]) for state, items in pairs]
+
+    def _scores(
+        self, states: Sequence[State], moments: list[tuple[Any, Any]], keep: int | None = None
+    ) -> Doubles:
+        parts = []
+        for state, choices, pair in zip(states, self._choices, moments, strict=True):
+            means, variances = (widened(matrix[:, : keep or state.n_components]) for matrix in pair)
+            link = Link(state.dot, state.gain, state.power)
+            parts.append(choices.sign * option_scores(choices.codes, choices.pairs, means, variances, link))
+        scores = np.concatenate(parts, axis=1)
+        return np.asarray(scores - scores[0])
+
+    def _lapses(self, states: Sequence[State]) -> Doubles:
+        """Their log odds, by row."""
+        rates = [
+            state.lapses[choices.raters] if len(choices.raters) else state.lapses.repeat(len(choices.codes))
+            for state, choices in zip(states, self._choices, strict=True)
+        ]
+        return np.asarray(logit(np.concatenate(rates).astype(float)))
+
+    def _own(
+        self, calibration: Doubles, scores: Doubles, lapses: Doubles
+    ) -> tuple[Doubles, Doubles, Doubles]:
+        """The probability of each row's answer, an attentive rater's of every option, and the lapse rates."""
+        attentive, lapse = softmax(scores * np.exp(calibration[0])), expit(lapses + calibration[1])
+        return (1 - lapse) * attentive[0] + lapse * self._chances, attentive, lapse
+
+    def _loss(self, calibration: Doubles, scores: Doubles, lapses: Doubles) -> tuple[float, Doubles]:
+        """The mean log loss and its gradient. A standard normal prior steadies both numbers on a tiny table."""
+        own, attentive, lapse = self._own(calibration, scores, lapses)
+        by_sharpness = (
+            (lapse - 1) * attentive[0] * np.nansum(attentive * scores, axis=0) * np.exp(calibration[0])
+        )
+        by_shift = (self._chances - attentive[0]) * lapse * (1 - lapse)
+        slope = calibration - np.array([by_sharpness, by_shift]) @ (self._weights / own)
+        total = self._weights.sum()
+        return float(calibration @ calibration / 2 - self._weights @ np.log(own)) / total, slope / total
+
+    def _by_question(self, values: Doubles) -> Doubles:
+        """Answers to one question are not independent."""
+        return np.asarray(np.bincount(self._questions, self._weights * values))
+
+
+def _living_dimensions(state: State) -> int:
+    """Up to the last one in which the means fill a noticeable share of the prior."""
+    means = state.means[:, : state.n_components]
+    living = column_means(np.square(means - column_means(means))) > _DEAD_SHARE * state.spreads[0]
+    return int(np.flatnonzero(living).max(initial=0)) + 1
