@@ -7,6 +7,7 @@ import pytest
 from dask.utils import key_split
 
 import dcomp
+from dcomp.data.table import shuffle
 from tests.space.studies import questions, quick, table, triplets
 
 ITEMS = ["anchor", "near", "far"]
@@ -88,3 +89,17 @@ def test_other_ways_to_join(space, expected):
         (found,) = dask.compute(lazy)
         np.testing.assert_array_equal(found["row"], rows, way)
         np.testing.assert_allclose(found["probability"], expected[rows], rtol=1e-5, err_msg=way)
+
+
+def test_shuffled_rows_have_one_order_however_they_arrive(monkeypatch):
+    """Or a frame that was computed earlier would get other rows' values."""
+    deliver = shuffle._deliver
+    answers = part(0, 799, 4).where("row>=0")
+    first = answers.cap_repeats(5).to_frame().compute()
+    monkeypatch.setattr(shuffle, "_deliver", lambda packed, *rest: deliver(packed[::-1], *rest))
+    pd.testing.assert_frame_equal(answers.cap_repeats(5).to_frame().compute(), first)
+
+
+def test_a_tables_frame_is_cut_evenly_when_it_is_read_again():
+    again = dcomp.Comparisons.from_frame(part(0, 400).to_frame(), "triplet", npartitions=4)
+    assert again.frame.map_partitions(len).compute().tolist() == [100] * 4

@@ -19,7 +19,7 @@ from numpy.typing import DTypeLike, NDArray
 from dcomp.base.runtime.tasks import in_one_graph, task
 from dcomp.data.table.base import AnyTable, Table, with_partitions
 from dcomp.data.table.block import Block, frozen
-from dcomp.data.table.graph import Step, empty_block, map_blocks, stored_columns
+from dcomp.data.table.graph import Step, empty_block, map_blocks, map_numbered_blocks, stored_columns
 from dcomp.data.table.partition import Computed, Partition, PerClient
 from dcomp.data.table.questions import asked_hashes
 from dcomp.data.table.shuffle_kernels import order_by_destination
@@ -56,10 +56,12 @@ def shuffled(table: AnyTable, npartitions: int | None = None, finish: Step = Blo
 
 
 def _shuffle_blocks(table: Table, npartitions: int, finish: Step) -> list[Delayed]:
-    each_block = partial(map_blocks, table, carried=stored_columns(table))
+    carried = stored_columns(table)
     if npartitions == 1:
-        return [task("gather-rows", partial(_join, finish), each_block("load-rows", Block.itself))]
-    packed = each_block("pack-rows", partial(_pack_block, table.kind, table.asked, npartitions))
+        blocks = map_blocks(table, "load-rows", Block.itself, carried=carried)
+        return [task("gather-rows", partial(_join, finish), blocks)]
+    pack = partial(_pack_block, table.kind, table.asked, npartitions)
+    packed = map_numbered_blocks(table, "pack-rows", pack, carried=carried)
     unpack = partial(_unpack_block, finish, empty_block(table))
     return [
         task("unpack-rows", unpack, parcels) for parcels in _deliver(packed, {_BLOCK: np.uint8}, npartitions)
@@ -81,16 +83,19 @@ def _join(finish: Step, blocks: list[Block]) -> Block:
     return finish(Block.joined(blocks))
 
 
-def _pack_block(kind: str, asked: str, npartitions: int, block: Block) -> pd.DataFrame:
+def _pack_block(kind: str, asked: str, npartitions: int, number: int, block: Block) -> pd.DataFrame:
     """Carried columns may have any type, so each destination's rows travel as one pickled block."""
     keys = frozen(asked_hashes(block, kind, asked).astype(np.uint32), np.uint32)
     order, bounds = order_by_destination(keys, npartitions)
-    pickles = [pickle.dumps(block.take(rows)) if len(rows) else b"" for rows in np.split(order, bounds[1:-1])]
+    parts = np.split(order, bounds[1:-1])
+    pickles = [pickle.dumps((number, block.take(rows))) if len(rows) else b"" for rows in parts]
     return _parcels({_BLOCK: np.frombuffer(b"".join(pickles), np.uint8)}, np.cumsum([0, *map(len, pickles)]))
 
 
 def _unpack_block(finish: Step, empty: Block, parcels: pd.DataFrame) -> Block:
-    return _join(finish, [pickle.loads(cell.as_buffer()) for cell in pa.array(parcels[_BLOCK])] or [empty])
+    """Parcels arrive in any order, and a row must have the same place each time that its table is computed."""
+    blocks = dict(pickle.loads(cell.as_buffer()) for cell in pa.array(parcels[_BLOCK]))
+    return _join(finish, [blocks[number] for number in sorted(blocks)] or [empty])
 
 
 def _concatenate(dtypes: Dtypes, parts: list[Columns]) -> Columns:

@@ -37,7 +37,9 @@ def table_from_frame(
     found.announce()
     if is_dask_collection(frame):
         frame = frame.iloc[:, list(found.positions.values())]
-        frame = frame if npartitions is None else frame.repartition(npartitions=npartitions)
+        if npartitions is not None:
+            # With divisions, Dask would cut by label and not by rows.
+            frame = frame.clear_divisions().repartition(npartitions=npartitions)
         load = partial(_to_arrow, {name: at for at, name in enumerate(found.positions)})
         return assemble([Piece(label, load, found.layout, inputs=(part,)) for part in frame.to_delayed()])
     bounds = np.linspace(0, len(frame), (npartitions or len(frame) // PARTITION_ROWS + 1) + 1).astype(int)
