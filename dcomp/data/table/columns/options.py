@@ -1,9 +1,11 @@
 """The options that say which column holds what. Light to import, for the command line's start."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
+from dcomp.base import options
 from dcomp.data.table.conditions import Condition, parse_conditions
 from dcomp.data.table.kinds import COLUMNS
 from dcomp.errors import InputError, check_count
@@ -15,19 +17,9 @@ ANSWER_KINDS = tuple(COLUMNS)
 ORACLE_KINDS = ("points", "distances", "ratings")
 ALL_KINDS = (*ANSWER_KINDS, *ORACLE_KINDS)
 
-
-def option(type: type, metavar: str | None, help: str, *, default: Any = None, **facts: Any) -> Any:
-    """Declare a reading option. The command line and job files derive theirs from its metadata.
-
-    Args:
-        type: str, int, bool or list. On the command line a list is separated by commas.
-        metavar, help: what the command line's help shows.
-        facts: `kinds`, those that it applies to (by default, all answers); `column`, whether a number may
-            stand for a name; `repeated`, whether a flag may be given several times; `flag`, if that is not
-            its name; `store`, whether reading a store allows it; `ingest`, whether an ingest does.
-    """
-    usual = {"kinds": ANSWER_KINDS, "column": False, "repeated": False, "store": False, "ingest": True}
-    return field(default=default, metadata={"type": type, "metavar": metavar, "help": help} | usual | facts)
+option = partial(options.option, kinds=ANSWER_KINDS, column=False, repeated=False, store=False, ingest=True)
+"""Declare a reading option, with three more facts: the `kinds` that it applies to, whether reading a `store`
+allows it, and whether an `ingest` does."""
 
 
 @dataclass(frozen=True, kw_only=True)
