@@ -9,7 +9,7 @@ import pandas as pd
 
 import dcomp
 from benchmarks.harness import Result
-from dcomp.data.store.batches import BATCH
+from dcomp.data.store.intake.batches import BATCH
 from dcomp.data.table.kinds import COLUMNS
 from dcomp.data.table.trials import PAIRS
 from dcomp.fronts.jobs.verdicts import QUARANTINED, Judge

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from dcomp.base.runtime.tasks import compute
 from dcomp.base.storage.files import StorageOptions
-from dcomp.data.io.answers import plan
+from dcomp.data.io.finding.sources import Source
 from dcomp.data.io.options import ORACLE_KINDS, Column, ReadOptions
-from dcomp.data.io.sources import Source
-from dcomp.data.table.capping import capped_and_cached
+from dcomp.data.io.readers.answers import plan
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.conditions import Where
 from dcomp.data.table.encoding.checks import warn_of_absent_raters
 from dcomp.data.table.encoding.scan import assemble
-from dcomp.data.table.filtering import selected
 from dcomp.data.table.groups import find_labels
 from dcomp.data.table.ids import codes_of, sorted_index
 from dcomp.data.table.kinds import RATER
+from dcomp.data.table.operations.capping import capped_and_cached
+from dcomp.data.table.selection.conditions import Where
+from dcomp.data.table.selection.filtering import selected
 from dcomp.errors import InputError, arguments
 
 if TYPE_CHECKING:
@@ -119,11 +119,11 @@ def read_with(source: Source, options: ReadOptions) -> "Comparisons | Oracle":
     if options.version is not None:
         raise InputError("`version=` picks a version of a store, and this source is not one.")
     if options.kind == "ratings":
-        from dcomp.data.io.oracle_files import read_ratings
+        from dcomp.data.io.readers.oracle_files import read_ratings
 
         return read_ratings(source, options)
     if options.kind in ORACLE_KINDS:
-        from dcomp.data.io.oracle_files import read_distances, read_points
+        from dcomp.data.io.readers.oracle_files import read_distances, read_points
 
         return read_points(source, options) if options.kind == "points" else read_distances(source, options)
     return _capped(Comparisons._of(assemble(plan(source, options))), options)

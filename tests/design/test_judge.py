@@ -14,9 +14,10 @@ import numpy as np
 import pytest
 
 import dcomp
+from dcomp.data.oracles import calling
 from dcomp.data.table.kinds import SHOWN, n_options, sides
 from dcomp.data.table.purposes import rows_by_purpose
-from dcomp.oracles import Active, BudgetExceededError, Points, calling
+from dcomp.oracles import Active, BudgetExceededError, Points
 from tests.design.simulated import true_sides
 
 ROOT = Path(__file__).parents[2]

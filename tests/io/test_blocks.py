@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 import dcomp
 from dcomp.data.io import input_file
-from dcomp.data.io.answers import plan
 from dcomp.data.io.formats import blocks, parquet
 from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.readers.answers import plan
 from dcomp.data.io.writers import write_table
 from dcomp.data.table.encoding import scan
 from dcomp.data.table.kinds import COLUMNS

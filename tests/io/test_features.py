@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from dcomp import DcompWarning, InputError
-from dcomp.data.io.features import read_features
 from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.readers.features import read_features
 
 VALUES = [[0.5, -1.25, 3.0], [1.5, 2.0, 0.0], [-0.75, 4.5, 1.0]]
 WORDS, NUMBERS = ["oak", "ash", "yew"], [7, 2, 30]

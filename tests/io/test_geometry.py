@@ -4,7 +4,7 @@ import pytest
 
 import dcomp
 from dcomp.data.io.options import ReadOptions
-from dcomp.data.io.whole_tables import read_plain
+from dcomp.data.io.readers.whole_tables import read_plain
 from tests.io.files import saved
 
 NAMES = ["cow", "ant", "bee"]

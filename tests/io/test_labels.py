@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from dcomp.data.io.item_files import read_items, read_labels
+from dcomp.data.io.readers.item_files import read_items, read_labels
 from dcomp.errors import InputError
 
 KNOWN = pd.Index(["007", "NA", "b", "c"])

@@ -16,9 +16,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import dcomp
-from dcomp.data.io.answers import plan
+from dcomp.data.io.finding.sources import EmptyTableError, list_files
 from dcomp.data.io.options import ReadOptions
-from dcomp.data.io.sources import EmptyTableError, list_files
+from dcomp.data.io.readers.answers import plan
 from dcomp.data.io.writers import write_table
 from dcomp.data.table.encoding import scan
 from tests.io.files import BODY, CLEAN, HEADER, quietly, rows, saved

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.data.io.item_files import read_initial_clusters, read_items, read_labels
+from dcomp.data.io.readers.item_files import read_initial_clusters, read_items, read_labels
 from tests.io.files import saved
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import dcomp
 from benchmarks.bench_gate_quality import World, simulate
-from dcomp.data.store.batches import BATCH
+from dcomp.data.store.intake.batches import BATCH
 from dcomp.fronts.jobs.verdicts import Judge
 from tests.jobs.nightly import SCORE, Nightly
 from tests.jobs.test_gate import FIT, answers, put_answers

@@ -8,8 +8,9 @@ from scipy.spatial.distance import cdist
 from scipy.stats import chisquare
 
 import dcomp
+from dcomp.data.oracles import sampling_kernels
 from dcomp.data.table.kinds import COLUMNS
-from dcomp.oracles import Points, sampling_kernels
+from dcomp.oracles import Points
 from tests.reference.quality import question_and_answer
 from tests.table.strategies import rows_of
 

@@ -7,7 +7,7 @@ from PIL import Image
 
 import dcomp
 from dcomp.data.io.options import ReadOptions
-from dcomp.data.io.oracle_files import read_coordinates
+from dcomp.data.io.readers.oracle_files import read_coordinates
 from tests.reporting.pages import Page
 from tests.reporting.samples import NAMES, answers_on, noise_for, quick_space
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pytest
 
 import dcomp
-from dcomp.data.store import repeats
-from dcomp.data.store.samples import row_hashes
+from dcomp.data.store.duplicates import repeats
+from dcomp.data.store.format.samples import row_hashes
 from dcomp.data.store.versions import Store
 from dcomp.data.table.block import Block
 from dcomp.data.table.kinds import COLUMNS

@@ -177,7 +177,7 @@ def test_an_erasure_reaches_categories_that_no_row_uses(disk):
         return type(block)(block.codes, block.counts, {"rater": raters})
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dcomp.data.store.rows._without_unused_categories", with_all_categories)
+        patch.setattr("dcomp.data.store.format.rows._without_unused_categories", with_all_categories)
         patch.setattr(table, "schema", pa.schema({"rater": pa.dictionary(pa.int8(), pa.string())}))
         disk.ingest(table)
     assert len(files_naming(disk, ZOE)) == 2

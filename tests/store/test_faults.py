@@ -13,7 +13,7 @@ import pytest
 import dcomp
 from dcomp.base.storage.failures import StorageError
 from dcomp.base.storage.redaction import redact, without_credentials
-from dcomp.data.store import staging
+from dcomp.data.store.intake import staging
 from dcomp.data.store.versions import Store
 from tests.store.places import KEY, SECRET, Place, new_bucket, relay, s3_options, triplets
 
@@ -67,7 +67,9 @@ def test_an_endpoint_that_goes_away(moto, monkeypatch):
     bucket.ingest(bucket.put("monday.csv", MONDAY))
     tuesday = bucket.put("tuesday.csv", TUESDAY)
     with relay(moto) as (endpoint, cut), monkeypatch.context() as patch:
-        patch.setattr("dcomp.data.store.revision.write_batch", lambda *given: (write_batch(*given), cut())[0])
+        patch.setattr(
+            "dcomp.data.store.intake.revision.write_batch", lambda *given: (write_batch(*given), cut())[0]
+        )
         with pytest.raises(dcomp.DcompError, match=r"Could not connect.*that the storage is up"):
             Place(bucket.url, s3_options(endpoint)).ingest(tuesday, append=True)
     assert bucket.rows() == Counter(MONDAY)
@@ -195,7 +197,7 @@ def test_a_disk_without_hard_links_is_refused_before_any_work(disk, monkeypatch)
         raise OSError(errno.EPERM, os.strerror(errno.EPERM))
 
     monkeypatch.setattr(os, "link", refuse)
-    monkeypatch.setattr("dcomp.data.store.ingesting.stage_files", None)
+    monkeypatch.setattr("dcomp.data.store.intake.ingesting.stage_files", None)
     with pytest.raises(dcomp.InputError, match="without hard links"):
         disk.ingest(disk.put("monday.csv", MONDAY))
     assert not os.path.exists(disk / "store")

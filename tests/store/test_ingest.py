@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dcomp
-from dcomp.data.store import fingerprints, staging
+from dcomp.data.store import fingerprints
+from dcomp.data.store.intake import staging
 from dcomp.data.store.versions import Store
 from dcomp.data.table.kinds import COLUMNS
 from tests.reference.store import stored_rows
@@ -100,7 +101,7 @@ def test_a_change_that_keeps_size_and_time_is_noticed(disk):
 def test_a_file_that_grows_during_the_ingest_is_not_committed(disk, monkeypatch):
     path, write_batch = disk.put("a.csv", MONDAY), staging.write_batch
     monkeypatch.setattr(
-        "dcomp.data.store.revision.write_batch",
+        "dcomp.data.store.intake.revision.write_batch",
         lambda *arguments: disk.put("a.csv", MONDAY + TUESDAY) and write_batch(*arguments),
     )
     with pytest.raises(dcomp.DcompError, match="changed while it was being read"):

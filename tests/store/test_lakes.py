@@ -107,7 +107,7 @@ def test_a_batch_is_taken_in_once_whatever_its_partitions(disk, monkeypatch):
     with warnings.catch_warnings(action="error"):
         assert disk.ingest(table(TUESDAY), append=True, batch="tuesday").rows_added == 30
         with monkeypatch.context() as patch:
-            patch.setattr("dcomp.data.store.ingesting.stage_table", None)
+            patch.setattr("dcomp.data.store.intake.ingesting.stage_table", None)
             assert disk.ingest(table(TUESDAY, 3), append=True, batch="tuesday").rows_added == 0
     done = disk.ingest(table(WEDNESDAY), append=True, batch="tuesday", replace_changed=True)
     assert (done.rows_added, done.rows_removed) == (30, 30)

@@ -8,7 +8,7 @@ import pytest
 
 import dcomp
 from dcomp.data.store.folder import Folder
-from dcomp.data.store.lists import read_list, write_list
+from dcomp.data.store.format.manifest import read_list, write_list
 from dcomp.data.store.versions import Store
 from tests.reference.store import stored_rows
 from tests.store.places import triplets

@@ -8,8 +8,7 @@ import pytest
 import dcomp
 from dcomp.base.storage.failures import StorageError
 from dcomp.data.store.folder import Folder
-from dcomp.data.store.log import Log
-from dcomp.data.store.versions import Store
+from dcomp.data.store.versions import Log, Store
 from tests.reference.store import stored_rows
 from tests.store.crashing import finish, needs_fork, processes, start
 from tests.store.places import triplets

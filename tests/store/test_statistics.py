@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 
 import dcomp
-from dcomp.data.store import statistics
+from dcomp.data.store.format import statistics
 from dcomp.data.store.versions import Store
 from dcomp.data.table.block import Block
-from dcomp.data.table.conditions import parse_conditions
-from dcomp.data.table.filtering import selected
+from dcomp.data.table.selection.conditions import parse_conditions
+from dcomp.data.table.selection.filtering import selected
 from tests.reference.conditions import meets
 from tests.table.strategies import cells_and_conditions, votes
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import dcomp
 from dcomp import Comparisons, DcompWarning, InputError
-from dcomp.data.table.conditions import Condition, parse_conditions
-from dcomp.data.table.matching import mask, values_found
+from dcomp.data.table.selection.conditions import Condition, parse_conditions
+from dcomp.data.table.selection.matching import mask, values_found
 from tests.reference.conditions import meets
 from tests.table.strategies import cells_and_conditions
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from dcomp.data.io.oracle_files import numbered_repeats
+from dcomp.data.io.readers.oracle_files import numbered_repeats
 from dcomp.data.reading import read
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.errors import DcompError, require

@@ -11,12 +11,12 @@ from typing import Any
 from dcomp.base.runtime.tasks import compute, task
 from dcomp.base.storage.scratch import Scratch, scratch_options, workers_see_scratch
 from dcomp.data.io import input_file, limits
-from dcomp.data.io.contents import Chunk, Contents
+from dcomp.data.io.finding.sources import HDF5_RECIPE, STORE_MARKER, EmptyTableError, Source, list_files
 from dcomp.data.io.formats import blocks, json_rows, text
+from dcomp.data.io.formats.contents import Chunk, Contents
 from dcomp.data.io.input_file import InputFile
 from dcomp.data.io.options import ReadOptions
 from dcomp.data.io.sending import within_reach
-from dcomp.data.io.sources import HDF5_RECIPE, STORE_MARKER, EmptyTableError, Source, list_files
 from dcomp.data.table.columns.header import NoAnswersError
 from dcomp.errors import InputError, name_some, warn
 

@@ -20,7 +20,7 @@ from dcomp.base.storage.files import StorageOptions, Url, draft_name, locate
 from dcomp.base.storage.permissions import Permissions, strictest
 from dcomp.base.storage.scratch import TemporaryFiles, TemporaryFolder
 from dcomp.base.storage.shared import Shared
-from dcomp.data.io.folders import INCOMPLETE
+from dcomp.data.io.finding.folders import INCOMPLETE
 from dcomp.data.table.block import Block
 from dcomp.data.table.graph import map_numbered_blocks
 from dcomp.errors import DcompError, InputError, name_some

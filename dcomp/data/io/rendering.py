@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 
 from dcomp.base.storage.json_text import finite, json_text
 from dcomp.data.io import formulas
-from dcomp.data.table.plain_types import plain
+from dcomp.data.table.ids import plain
 from dcomp.errors import InputError, require
 
 SHEET_ROWS = 2**20

@@ -4,8 +4,8 @@ import uuid
 from typing import NamedTuple
 
 from dcomp.base.storage.files import StorageOptions
-from dcomp.data.store.compaction import compact
-from dcomp.data.store.ingesting import ingest
+from dcomp.data.store.intake.ingesting import ingest
+from dcomp.data.store.maintenance.compaction import compact
 from dcomp.data.store.opening import open_store
 from dcomp.data.store.versions import Store
 from dcomp.data.table.comparisons import Comparisons

@@ -8,19 +8,19 @@ import numpy as np
 import pyarrow as pa
 
 from dcomp.base.storage.files import StorageOptions, Url
-from dcomp.data.store.batches import BATCH, with_batches
-from dcomp.data.store.catch_trials import Trials, read_catch_trials
-from dcomp.data.store.items import ItemTable
-from dcomp.data.store.manifest import DataFile, File, Manifest
-from dcomp.data.store.parquet import read_parquet
-from dcomp.data.store.rows import in_groups, read_rows
-from dcomp.data.store.statistics import may_meet
+from dcomp.data.store.format.catch_trials import Trials, read_catch_trials
+from dcomp.data.store.format.items import ItemTable
+from dcomp.data.store.format.manifest import DataFile, File, Manifest
+from dcomp.data.store.format.parquet import read_parquet
+from dcomp.data.store.format.rows import in_groups, read_rows
+from dcomp.data.store.format.statistics import may_meet
+from dcomp.data.store.intake.batches import BATCH, with_batches
 from dcomp.data.store.versions import Store
 from dcomp.data.table.block import Block, Codes, frozen
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.conditions import Condition
 from dcomp.data.table.kinds import TRIAL
 from dcomp.data.table.partition import Fetched, Partition
+from dcomp.data.table.selection.conditions import Condition
 from dcomp.errors import InputError
 
 # A task fetches its files one after another.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dcomp.base.storage.failures import StorageError
 from dcomp.data.store.folder import Folder
-from dcomp.data.store.manifest import Manifest
+from dcomp.data.store.format.manifest import Manifest
 from dcomp.data.store.versions import Store
 
 _OUTPUTS = "outputs"

@@ -10,12 +10,12 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from dcomp.data.store.manifest import Deletion, Manifest, Rule
+from dcomp.data.store.format.manifest import Deletion, Manifest, Rule
 from dcomp.data.table.block import Block
-from dcomp.data.table.conditions import Condition
 from dcomp.data.table.ids import canonical
 from dcomp.data.table.kinds import COLUMNS, COUNT, RATER, fold
-from dcomp.data.table.matching import Mask, mask, texts_of
+from dcomp.data.table.selection.conditions import Condition
+from dcomp.data.table.selection.matching import Mask, mask, texts_of
 
 ANY_ITEM = "item"
 """In a deletion, the name for all of a row's item columns at once."""

@@ -10,8 +10,7 @@ from functools import partial
 from typing import NamedTuple, Self
 
 from dcomp.base.storage.failures import StorageError
-from dcomp.data.store.lists import write_list
-from dcomp.data.store.manifest import FORMAT, LISTS, Manifest
+from dcomp.data.store.format.manifest import FORMAT, LISTS, Manifest, write_list
 from dcomp.data.store.versions import AREAS, MARKER, MARKER_TEXT, WRITERS, Store
 from dcomp.errors import DcompError, InputError
 

@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from dcomp.data.table.block import Codes
-from dcomp.data.table.conditions import Condition
 from dcomp.data.table.first_pass import FirstPass
 from dcomp.data.table.kinds import check_kind
 from dcomp.data.table.partition import Partition
+from dcomp.data.table.selection.conditions import Condition
 
 
 class Table:

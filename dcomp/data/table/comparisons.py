@@ -9,20 +9,22 @@ from numpy.typing import ArrayLike
 
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.runtime.tasks import compute
-from dcomp.data.table import filtering, resampling, reshaping
+from dcomp.data.table import resampling
 from dcomp.data.table.base import Table
-from dcomp.data.table.capping import capped, capped_and_cached
 from dcomp.data.table.columns.options import Column, ColumnOptions
-from dcomp.data.table.conditions import Where
-from dcomp.data.table.conversions import converted
 from dcomp.data.table.encoding.arrays import table_from_array
 from dcomp.data.table.encoding.choices import table_from_choices
 from dcomp.data.table.encoding.frames import table_from_frame
-from dcomp.data.table.exports import carried_by, dask_frame, to_array, with_facts_of
 from dcomp.data.table.graph import row_count
 from dcomp.data.table.groups import By
 from dcomp.data.table.kinds import kind_in_words
-from dcomp.data.table.mapping import mapped
+from dcomp.data.table.operations import reshaping
+from dcomp.data.table.operations.capping import capped, capped_and_cached
+from dcomp.data.table.operations.conversions import converted
+from dcomp.data.table.operations.exports import carried_by, dask_frame, to_array, with_facts_of
+from dcomp.data.table.operations.mapping import mapped
+from dcomp.data.table.selection import filtering
+from dcomp.data.table.selection.conditions import Where
 from dcomp.errors import InputError, check_type, name_some
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ from dcomp.data.table.base import Table
 from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.graph import carried_name, map_blocks
 from dcomp.data.table.ids import canonical, distinct, positions_in, sorted_index
-from dcomp.data.table.matching import is_comparable, texts_of
 from dcomp.data.table.questions import Hashes, combined
+from dcomp.data.table.selection.matching import is_comparable, texts_of
 from dcomp.errors import InputError
 
 By = str | Sequence[str] | None

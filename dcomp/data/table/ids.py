@@ -1,5 +1,6 @@
 """Users' ids: what counts as the same one, and their order."""
 
+import uuid
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
@@ -12,7 +13,6 @@ from numpy.typing import NDArray
 
 from dcomp.data.table.block import Codes
 from dcomp.data.table.numbering import Cells, in_use, number, recode
-from dcomp.data.table.plain_types import plain
 from dcomp.errors import InputError, name_some
 
 # Up to 38 digits, which is what Arrow can sort as decimals.
@@ -186,3 +186,42 @@ def index_for(ids: Any, size: int) -> tuple[pd.Index, NDArray[np.int32]]:
         repeated = items[np.bincount(codes) > 1]
         raise InputError(f"Each id must appear once, but these are repeated: {name_some(repeated)}.")
     return items, codes
+
+
+_UUID = pa.binary(16)
+
+
+def plain(column: Any) -> Any:
+    """The same values, for an array or a chunked one."""
+    kind = column.type
+    if kind == pa.uuid():
+        return plain(column.cast(_UUID))
+    if kind == _UUID:
+        distinct = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        distinct = distinct.dictionary_encode()
+        texts = pa.array(map(_uuid_text, distinct.dictionary.to_pylist()), pa.string())
+        return texts.take(distinct.indices)
+    wanted = _without_views(kind)
+    return column if wanted == kind else column.cast(wanted)
+
+
+def _uuid_text(value: bytes) -> str:
+    """Older versions of Arrow do not mark UUIDs. Their bytes are never all printable, as those of a name are."""
+    return value.decode() if value.isascii() and value.decode().isprintable() else str(uuid.UUID(bytes=value))
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_string_view(kind):
+        return pa.string()
+    if pa.types.is_binary_view(kind):
+        return pa.binary()
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _without_views(kind.value_type), kind.ordered)
+    fields = [kind.field(at).with_type(_without_views(kind.field(at).type)) for at in range(kind.num_fields)]
+    if pa.types.is_struct(kind):
+        return pa.struct(fields)
+    if pa.types.is_map(kind):
+        return pa.map_(*fields[0].type, kind.keys_sorted)
+    if pa.types.is_list(kind):
+        return pa.list_(*fields)
+    return pa.large_list(*fields) if pa.types.is_large_list(kind) else kind

@@ -10,7 +10,7 @@ from dask.delayed import Delayed
 from dcomp.base.runtime.tasks import current_client, task
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Block
-from dcomp.data.table.conditions import Condition
+from dcomp.data.table.selection.conditions import Condition
 
 Built = TypeVar("Built")
 Load = Callable[..., Block]

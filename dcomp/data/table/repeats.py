@@ -16,11 +16,11 @@ from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.base import Table
 from dcomp.data.table.block import Block, Votes
-from dcomp.data.table.conversions import converted
 from dcomp.data.table.first_pass import SampleKeys, bucket_numbers, sample_and_buckets
 from dcomp.data.table.graph import map_blocks, sample_keys
 from dcomp.data.table.groups import Groups
 from dcomp.data.table.kinds import TRIPLE_KINDS
+from dcomp.data.table.operations.conversions import converted
 from dcomp.data.table.partition import Load, nodes
 from dcomp.data.table.purposes import without_shared
 from dcomp.data.table.shuffle import Columns

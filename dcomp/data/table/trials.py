@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from dcomp.data.table.base import AnyTable, with_partitions
 from dcomp.data.table.block import Block, Codes, Votes
-from dcomp.data.table.conversions import converted
 from dcomp.data.table.kinds import CHOICES, TRIAL
+from dcomp.data.table.operations.conversions import converted
 from dcomp.data.table.questions import trial_keys
 from dcomp.data.table.shuffle import shuffled
 from dcomp.data.table.tally import number_groups

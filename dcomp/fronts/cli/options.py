@@ -135,7 +135,7 @@ def with_reading(*only: str) -> Callable[[Command], Command]:
         def run(**options: Any) -> None:
             reading = ReadOptions(**_take(options, parameters))
             if any(str(rater).startswith("@") for rater in reading.exclude_raters):
-                from dcomp.data.io.rater_lists import with_listed_raters
+                from dcomp.data.io.readers.rater_lists import with_listed_raters
 
                 reading = with_listed_raters(reading)
             command(reading=reading, **options)

@@ -12,11 +12,11 @@ from dcomp.data.store.opening import table_of
 from dcomp.data.store.versions import Store
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.filtering import with_used_items
 from dcomp.data.table.graph import after, question_columns
 from dcomp.data.table.kinds import CHOICES
 from dcomp.data.table.question_sample import QuestionSample, id_hashes, lasting_hashes
 from dcomp.data.table.questions import Hashes, combined
+from dcomp.data.table.selection.filtering import with_used_items
 from dcomp.data.table.trials import as_asked
 from dcomp.fronts.jobs.retiring import without_items
 from dcomp.fronts.workflows.answers import AnswerSource

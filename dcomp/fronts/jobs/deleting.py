@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dcomp.base.storage.files import StorageOptions, Url
-from dcomp.data.store.batches import BATCH, find_batches
-from dcomp.data.store.deleting import count_rows, delete_rows, lift_deletion
+from dcomp.data.store.intake.batches import BATCH, find_batches
+from dcomp.data.store.maintenance.deleting import count_rows, delete_rows, lift_deletion
+from dcomp.data.store.maintenance.vacuuming import vacuum_store
 from dcomp.data.store.outputs import address, noted_outputs
-from dcomp.data.store.vacuuming import vacuum_store
 from dcomp.data.store.versions import Store
-from dcomp.data.table.conditions import Condition, Where, parse_conditions
+from dcomp.data.table.selection.conditions import Condition, Where, parse_conditions
 from dcomp.errors import InputError, name_some, warn
 from dcomp.fronts.jobs.erasing import erase_results
 from dcomp.fronts.jobs.publishing import Output

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 
 from dcomp.data.store.folder import side_by_side
-from dcomp.data.store.manifest import Manifest
+from dcomp.data.store.format.manifest import Manifest
 from dcomp.data.store.outputs import erasure_mark
 from dcomp.fronts.jobs.publishing import ERASED, FORMAT, SUMS, Output, Record, to_json
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from dcomp.data.store.manifest import Manifest
+from dcomp.data.store.format.manifest import Manifest
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.errors import InputError, counted
 from dcomp.fronts.jobs.answers import side_of

@@ -14,9 +14,9 @@ from pydantic import Field, ValidationError, create_model, model_validator
 
 from dcomp.base.storage.files import StorageOptions
 from dcomp.data.io.options import INGEST_OPTIONS, ReadOptions
-from dcomp.data.store.new_files import Inputs
-from dcomp.data.table.conditions import parse_conditions
+from dcomp.data.store.intake.new_files import Inputs
 from dcomp.data.table.kinds import COLUMNS
+from dcomp.data.table.selection.conditions import parse_conditions
 from dcomp.errors import InputError
 from dcomp.fronts.jobs.gate import Gate
 from dcomp.fronts.jobs.keys import Address, Column, Conditions, Count, Section, advice_on_key

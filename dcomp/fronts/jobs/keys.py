@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from dcomp.base.storage.redaction import SECRET_NAME, without_credentials
-from dcomp.data.table.conditions import parse_conditions
+from dcomp.data.table.selection.conditions import parse_conditions
 
 FROM_THE_ENVIRONMENT = "Credentials and endpoints come from the environment, not from a job file."
 

@@ -7,8 +7,7 @@ from typing import Any
 from dcomp.base.storage.failures import MissingFileError
 from dcomp.base.storage.json_text import json_text
 from dcomp.data.store.folder import Folder
-from dcomp.data.store.log import Log
-from dcomp.data.store.versions import Store
+from dcomp.data.store.versions import Log, Store
 from dcomp.errors import DcompError
 
 FORMAT = 1

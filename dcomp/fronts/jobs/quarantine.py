@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dcomp.data.store.batches import batch_name, find_batches, is_named
-from dcomp.data.store.manifest import Manifest, Source
+from dcomp.data.store.format.manifest import Manifest, Source
+from dcomp.data.store.intake.batches import batch_name, find_batches, is_named
 from dcomp.data.store.versions import Store
 from dcomp.errors import InputError, arguments, counted, name_some
 from dcomp.fronts.jobs.publishing import Record

@@ -9,10 +9,10 @@ import pandas as pd
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.filtering import with_items
 from dcomp.data.table.graph import after
 from dcomp.data.table.ids import canonical, positions_in
-from dcomp.data.table.matching import Mask
+from dcomp.data.table.selection.filtering import with_items
+from dcomp.data.table.selection.matching import Mask
 from dcomp.errors import InputError
 
 if TYPE_CHECKING:

@@ -13,11 +13,11 @@ from typing import Any, Literal
 from dcomp.base.storage.failures import StorageError, explained
 from dcomp.base.storage.files import StorageOptions
 from dcomp.base.storage.scratch import scratch_options
-from dcomp.data.store.compaction import compact_store, small_files
-from dcomp.data.store.ingesting import ingest_files
-from dcomp.data.store.items import ItemTable
-from dcomp.data.store.manifest import Manifest
-from dcomp.data.store.new_files import Inputs, Intake
+from dcomp.data.store.format.items import ItemTable
+from dcomp.data.store.format.manifest import Manifest
+from dcomp.data.store.intake.ingesting import ingest_files
+from dcomp.data.store.intake.new_files import Inputs, Intake
+from dcomp.data.store.maintenance.compaction import compact_store, small_files
 from dcomp.data.store.outputs import erasure_mark, note_output
 from dcomp.data.store.sieve import Sieve
 from dcomp.data.store.versions import Store

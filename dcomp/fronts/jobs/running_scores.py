@@ -21,25 +21,25 @@ from dcomp.base.storage.failures import DeniedError, MissingFileError
 from dcomp.base.storage.shared import Shared
 from dcomp.data.io.options import ReadOptions
 from dcomp.data.store.folder import Folder
-from dcomp.data.store.items import ItemTable
-from dcomp.data.store.manifest import DataFile, Manifest
+from dcomp.data.store.format.items import ItemTable
+from dcomp.data.store.format.manifest import DataFile, Manifest
+from dcomp.data.store.format.rows import read_rows
+from dcomp.data.store.format.statistics import as_it_applies, may_meet
 from dcomp.data.store.opening import sources_among, table_of, without_sources
 from dcomp.data.store.outputs import erasure_mark
-from dcomp.data.store.rows import read_rows
-from dcomp.data.store.statistics import as_it_applies, may_meet
 from dcomp.data.store.versions import Store
 from dcomp.data.table.base import with_partitions
 from dcomp.data.table.block import Block, Codes, Votes, frozen
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.conditions import ORDERS, Condition, parse_conditions
 from dcomp.data.table.first_pass import SampleKeys, keys_from_ids, sample_share
 from dcomp.data.table.first_pass_kernels import N_BUCKETS
 from dcomp.data.table.groups import Groups
 from dcomp.data.table.ids import as_text, sorted_index
 from dcomp.data.table.item_sums import ItemSums
 from dcomp.data.table.kinds import CHOICES, PURPOSE, RATER
-from dcomp.data.table.matching import is_comparable, mask, values_found, warn_of_absent
 from dcomp.data.table.repeats import add_counts, find_suspects
+from dcomp.data.table.selection.conditions import ORDERS, Condition, parse_conditions
+from dcomp.data.table.selection.matching import is_comparable, mask, values_found, warn_of_absent
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import ballots
 from dcomp.fronts.jobs.publishing import SUMS, Output

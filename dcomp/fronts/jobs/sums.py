@@ -18,7 +18,7 @@ from dcomp.data.table.first_pass import SampleKeys, bucket_numbers, sample_and_b
 from dcomp.data.table.groups import Groups
 from dcomp.data.table.item_sums import Cells
 from dcomp.data.table.kinds import COLUMNS, COUNT
-from dcomp.data.table.matching import Mask
+from dcomp.data.table.selection.matching import Mask
 
 FORMAT = 1
 

@@ -15,15 +15,15 @@ import pyarrow as pa
 
 from dcomp.base.runtime.tasks import compute, tree_reduce
 from dcomp.base.storage.shared import Shared
-from dcomp.data.store.batches import BATCH
+from dcomp.data.store.intake.batches import BATCH
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import map_numbered_blocks, stored_columns
 from dcomp.data.table.ids import codes_of
 from dcomp.data.table.kinds import COLUMNS, RATER, fold
-from dcomp.data.table.matching import Mask
 from dcomp.data.table.partition import Partition
 from dcomp.data.table.questions import Hashes, asked_hashes, combined, repeats_an_item
+from dcomp.data.table.selection.matching import Mask
 from dcomp.data.table.trials import as_asked
 from dcomp.models.evaluation.intervals import Moments, mean_with_interval
 

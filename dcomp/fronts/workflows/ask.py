@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from dcomp.base.storage.files import locate
-from dcomp.data.io.item_files import read_items
+from dcomp.data.io.readers.item_files import read_items
 from dcomp.data.io.writers import write_frame
 from dcomp.errors import InputError
 from dcomp.fronts.workflows.answers import AnswerSource

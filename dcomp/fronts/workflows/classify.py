@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from dcomp.data.io.item_files import read_items, read_labels
 from dcomp.data.io.options import Column
+from dcomp.data.io.readers.item_files import read_items, read_labels
 from dcomp.data.io.writers import write_frame
 from dcomp.errors import InputError, counted, warn
 from dcomp.fronts.workflows.answers import AnswerSource

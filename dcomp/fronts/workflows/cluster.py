@@ -7,7 +7,7 @@ import pandas as pd
 
 from dcomp.base.storage.files import StorageOptions, Url, locate, rewriting, write_whole
 from dcomp.base.storage.json_text import json_text
-from dcomp.data.io.item_files import read_initial_clusters
+from dcomp.data.io.readers.item_files import read_initial_clusters
 from dcomp.data.io.writers import write_frame
 from dcomp.errors import InputError
 from dcomp.fronts.workflows.answers import AnswerSource

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from dcomp.data.io.features import read_features
+from dcomp.data.io.readers.features import read_features
 from dcomp.data.io.writers import write_frame
 from dcomp.data.oracles.points import Points
 from dcomp.data.table.comparisons import Comparisons

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dcomp.base.storage.files import StorageOptions, locate
+from dcomp.data.io.finding.sources import expand
 from dcomp.data.io.options import ReadOptions
-from dcomp.data.io.sources import expand
 from dcomp.data.io.writers import destination
 from dcomp.errors import DcompError, InputError
 

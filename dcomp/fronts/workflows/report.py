@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dcomp.data.io.oracle_files import read_coordinates
+from dcomp.data.io.readers.oracle_files import read_coordinates
 from dcomp.data.io.writers import write_frame
 from dcomp.fronts.reporting import page
 from dcomp.fronts.reporting.cautions import Cautions

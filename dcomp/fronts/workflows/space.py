@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from dcomp.data.io.features import read_features
 from dcomp.data.io.input_file import FORMATS
-from dcomp.data.io.item_files import read_items
 from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.readers.features import read_features
+from dcomp.data.io.readers.item_files import read_items
 from dcomp.data.io.writers import write_frame
 from dcomp.data.table.kinds import RATER, fold
 from dcomp.data.table.repeats import warn_of_repeats

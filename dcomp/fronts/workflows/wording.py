@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from dcomp.data.table.conditions import parse_conditions
+from dcomp.data.table.selection.conditions import parse_conditions
 
 # Where the estimators follow scikit-learn, commands and job files use a shorter word.
 OPTION_NAMES = {

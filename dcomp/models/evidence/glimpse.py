@@ -11,7 +11,6 @@ from dcomp.base.storage.shared import Shared
 from dcomp.data.table.base import with_partitions
 from dcomp.data.table.block import Block, Votes
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.filtering import check_conditions
 from dcomp.data.table.first_pass import SampleKeys, sample_and_buckets
 from dcomp.data.table.graph import map_blocks, question_columns, sample_keys
 from dcomp.data.table.groups import value_hashes
@@ -20,6 +19,7 @@ from dcomp.data.table.kinds import CHOICES, PURPOSE, TRIAL
 from dcomp.data.table.partition import Partition
 from dcomp.data.table.purposes import RANDOM, has_purpose, rows_by_purpose
 from dcomp.data.table.questions import asked_hashes, combined
+from dcomp.data.table.selection.filtering import check_conditions
 
 # For each kind, the columns of each option. The first option is the one that was picked.
 OPTIONS = {

@@ -9,7 +9,7 @@ from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.columns.known import TIME_COLUMNS
 from dcomp.data.table.graph import carried_name
 from dcomp.data.table.kinds import fold
-from dcomp.data.table.matching import is_comparable, numbers_of, texts_of
+from dcomp.data.table.selection.matching import is_comparable, numbers_of, texts_of
 from dcomp.errors import InputError
 
 # Multiples of 1 / this add up without rounding, so no sum depends on the partitions.

@@ -8,8 +8,8 @@ import pandas as pd
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.exports import lazy_rows, row_index
 from dcomp.data.table.ids import codes_of
+from dcomp.data.table.operations.exports import lazy_rows, row_index
 from dcomp.errors import InputError, name_some, warn
 from dcomp.models.space.likelihood import choices_of
 from dcomp.models.space.model import Model

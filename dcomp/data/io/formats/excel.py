@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from dcomp.data.io import limits
-from dcomp.data.io.contents import Contents, text_columns
+from dcomp.data.io.formats.contents import Contents, text_columns
 from dcomp.data.io.formats.header_row import Heading, find_heading, with_flaws
 from dcomp.data.io.input_file import DAMAGE, InputFile, seekable
 from dcomp.data.io.options import ReadOptions

@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from dcomp.data.io import limits
-from dcomp.data.io.contents import Contents
 from dcomp.data.io.formats.blocks import Span
+from dcomp.data.io.formats.contents import Contents
 from dcomp.data.io.formats.text import decode, read_head
 from dcomp.data.io.formats.variables import check_variables, which_variable
 from dcomp.data.io.input_file import InputFile, read_range

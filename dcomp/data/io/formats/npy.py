@@ -13,8 +13,8 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from dcomp.data.io import limits
-from dcomp.data.io.contents import Contents
 from dcomp.data.io.formats import blocks
+from dcomp.data.io.formats.contents import Contents
 from dcomp.data.io.input_file import InputFile, read_range
 from dcomp.data.io.options import ReadOptions
 from dcomp.data.table.columns.header import SAMPLE_ROWS, Row, numbered, sample_of

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dcomp.data.io.contents import Contents
 from dcomp.data.io.formats import blocks
+from dcomp.data.io.formats.contents import Contents
 from dcomp.data.io.input_file import InputFile, seekable
 from dcomp.data.io.options import ReadOptions
 from dcomp.data.table.columns.header import SAMPLE_ROWS, Row, sample_of
 from dcomp.data.table.columns.nested import follow
-from dcomp.data.table.exports import FACTS
+from dcomp.data.table.ids import plain
 from dcomp.data.table.kinds import COUNT, fold
-from dcomp.data.table.plain_types import plain
+from dcomp.data.table.operations.exports import FACTS
 from dcomp.errors import InputError
 
 SLICE_ROWS = 2**24

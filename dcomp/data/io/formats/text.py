@@ -11,8 +11,8 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from dcomp.data.io import formulas, limits
-from dcomp.data.io.contents import Contents, text_columns
 from dcomp.data.io.formats.blocks import Span, row_ends, row_too_long, unclosed_quote
+from dcomp.data.io.formats.contents import Contents, text_columns
 from dcomp.data.io.formats.dialect import Dialect, find_dialect
 from dcomp.data.io.formats.header_row import Heading, find_heading, with_flaws
 from dcomp.data.io.input_file import InputFile, not_text, read_range

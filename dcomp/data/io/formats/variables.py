@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dcomp.data.io import limits
-from dcomp.data.io.contents import Contents
+from dcomp.data.io.formats.contents import Contents
 from dcomp.data.io.formats.npy import to_arrow
 from dcomp.data.io.input_file import DAMAGE, InputFile, read_range
 from dcomp.data.io.options import ReadOptions

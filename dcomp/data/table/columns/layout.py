@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from dcomp.data.table.conditions import Condition
 from dcomp.data.table.kinds import COLUMNS, POSITION, RATER, check_kind, n_options
+from dcomp.data.table.selection.conditions import Condition
 from dcomp.errors import InputError
 
 FLAW = "\0flaw"

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from dcomp.base import options
-from dcomp.data.table.conditions import Condition, parse_conditions
 from dcomp.data.table.kinds import COLUMNS
+from dcomp.data.table.selection.conditions import Condition, parse_conditions
 from dcomp.errors import InputError, check_count
 
 Column = str | int

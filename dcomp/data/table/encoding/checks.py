@@ -10,12 +10,12 @@ import pyarrow as pa
 from dcomp.data.table.base import add_catch_trials, common_schema
 from dcomp.data.table.columns.clues import codes_in_order
 from dcomp.data.table.columns.layout import Layout
+from dcomp.data.table.encoding.lookalikes import warn_of_doubtful_values, warn_of_headers_among
 from dcomp.data.table.encoding.piece import Piece
 from dcomp.data.table.encoding.rows import MALFORMED, Encoded, Evidence, Problem
 from dcomp.data.table.ids import sorted_index
 from dcomp.data.table.kinds import PURPOSE, kind_in_words
-from dcomp.data.table.lookalikes import warn_of_doubtful_values, warn_of_headers_among
-from dcomp.data.table.matching import warn_of_absent
+from dcomp.data.table.selection.matching import warn_of_absent
 from dcomp.errors import InputError, arguments, counted, name_some, warn
 
 _SYSTEMATIC = 0.2

@@ -18,8 +18,7 @@ from dcomp.data.table.columns.options import ColumnOptions, as_tuple
 from dcomp.data.table.columns.resolver import resolve
 from dcomp.data.table.encoding.piece import Piece
 from dcomp.data.table.encoding.scan import assemble, assemble_in_memory
-from dcomp.data.table.ids import to_arrow
-from dcomp.data.table.plain_types import plain
+from dcomp.data.table.ids import plain, to_arrow
 from dcomp.errors import InputError
 
 

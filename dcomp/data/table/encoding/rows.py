@@ -15,13 +15,13 @@ from dcomp.data.table.block import MOST_VOTES_IN_A_ROW, Block, Codes, Votes
 from dcomp.data.table.columns import nested
 from dcomp.data.table.columns.known import BAD_STATUSES
 from dcomp.data.table.columns.layout import FLAW, REPEATED_HEADER, UNANSWERED, Layout
-from dcomp.data.table.conditions import Condition
 from dcomp.data.table.encoding.unpacking import unpack
 from dcomp.data.table.ids import canonical, code_columns, positions_in, to_arrow
 from dcomp.data.table.kinds import POSITION, RATER, fold
-from dcomp.data.table.matching import WRITE_DATES, Found, judged, mask, unclear_date, values_found
 from dcomp.data.table.numbering import Cells, in_use, recode
 from dcomp.data.table.questions import picked_first, repeats_an_item
+from dcomp.data.table.selection.conditions import Condition
+from dcomp.data.table.selection.matching import WRITE_DATES, Found, judged, mask, unclear_date, values_found
 from dcomp.errors import arguments
 
 Mask = NDArray[np.bool_]

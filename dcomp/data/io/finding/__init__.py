@@ -1,0 +1,1 @@
+"""From a path, glob, folder or URL to the files that it stands for. `sources` is the entry."""

@@ -1,0 +1,209 @@
+"""Files of features: a row of numbers for each item, such as an embedding of its picture or its name."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dcomp.data.io.formats.contents import Contents
+from dcomp.data.io.formats.header_row import is_number
+from dcomp.data.io.inspection import inspect_files
+from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.readers.whole_tables import numbers, read_columns
+from dcomp.data.table.encoding.lookalikes import warn_of_doubtful_values
+from dcomp.data.table.ids import canonical, codes_of
+from dcomp.data.table.kinds import fold
+from dcomp.errors import InputError, counted, name_some, warn
+
+_ID_NAMES = ("item", "id")
+_ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
+# Each also matches a list.
+_DECIMAL = r"^(\[|[-+]?\d*[.,]\d[-+\deE]*$)"
+_FRACTION = r"^(\[|[-+]?\d*[.,]\d*[1-9][-+\deE]*$)"
+_SAMPLE = 1000
+_SHIFT = 'Row i is item i here, so to leave an item out, first give the file a column "item".'
+
+log = logging.getLogger("dcomp")
+
+
+def read_features(url: str, known: pd.Index, options: ReadOptions) -> pd.DataFrame:
+    """Read features, indexed by item. A cell may hold a whole list of them, and a blank row has none.
+
+    The items are in the column "item" or "id", or else in the one that names the `known` items. In an
+    array, or where no column does, row i is item i.
+    """
+    files = _inspect(url, options)
+    first = files[0]
+    table = read_columns(files, range(len(first.names)))
+    id_column = _id_column(first, table, known)
+    ids = pa.array(np.arange(len(table))) if id_column is None else canonical(table[id_column])
+    others = [at for at in range(len(first.names)) if at != id_column and at not in first.unnamed()]
+    words = [at for at in others if _holds_only_words(table[at])]
+    features = [at for at in others if at not in words]
+    if not features:
+        raise InputError(f"{url} has no columns of numbers to use as features. {first.describe()}")
+    if words:
+        warn(
+            f"{url}: left out these columns, which hold no numbers: {name_some([first.names[at] for at in words])}."
+        )
+
+    filled = np.logical_or.reduce([table[at].is_valid().to_numpy() for at in features])
+    if id_column is None:
+        _check_row_numbers(len(table), known, url)
+        _check_no_row_is_dropped(files, features[0], table[features[0]])
+    try:
+        parts = [
+            _as_matrix(table[at], filled, f'{url}, column "{first.names[at]}"', options.decimal)
+            for at in features
+        ]
+    except InputError as error:
+        raise InputError(f"{error} {_SHIFT}" if id_column is None else str(error)) from None
+    frame = pd.DataFrame(np.hstack(parts), index=_checked_ids(ids, filled, url), copy=False)
+    frame.columns = [f"x{axis + 1}" for axis in range(frame.shape[1])]
+    warn_of_doubtful_values(frame.index, "ids", url, known=known)
+    matched = int((codes_of(known, frame.index) >= 0).sum())
+    log.info(
+        "%s: %s of %s, %s of them among the %s known; %s.",
+        url,
+        counted(frame.shape[1], "feature"),
+        counted(len(frame), "item"),
+        f"{matched:,}",
+        f"{len(known):,}",
+        "row i is item i" if id_column is None else f'the ids are in column "{first.names[id_column] or 1}"',
+    )
+    return frame
+
+
+def _inspect(url: str, options: ReadOptions) -> Sequence[Contents]:
+    """Every row of features holds numbers, so a first row without any is a header, and so is pandas' 0,1,2."""
+    files = inspect_files(url, dataclasses.replace(options, header=True))
+    names = [name for name in files[0].names if name]
+    numeric = [name for name in names if _is_numeric(name)]
+    counts_up = any(numeric == [str(start + at) for at in range(len(numeric))] for start in (0, 1))
+    is_header = (counts_up and (len(numeric) > 2 or len(numeric) < len(files[0].names))) or any(
+        fold(name) in _ID_NAMES for name in names
+    )
+    return (
+        files
+        if is_header or not files[0].named
+        else inspect_files(url, dataclasses.replace(options, header=False))
+    )
+
+
+def _is_numeric(cell: str) -> bool:
+    return is_number(cell) or cell.startswith("[")
+
+
+def _holds_only_words(column: pa.ChunkedArray) -> bool:
+    if column.type != pa.string():
+        return False
+    return not pc.any(pc.match_substring_regex(column, r"^(\[|[-+\x{2212}.,]*\d[-+.,\deE]*$)")).as_py()
+
+
+def _id_column(first: Contents, table: pa.Table, known: pd.Index) -> int | None:
+    if first.file.name.lower().endswith(_ARRAY_SUFFIXES) and not first.named:
+        return None
+    names = [fold(name) for name in first.names]
+    for name in _ID_NAMES:
+        if name in names:
+            return names.index(name)
+    # An unnamed column is an index, which holds the ids themselves or mere row numbers.
+    unnamed = first.unnamed() if first.named else set()
+    matches = {
+        at: _count_known(table[at], known) for at in range(len(names)) if _may_be_ids(table[at], at == 0)
+    }
+    best = max(matches, key=lambda at: (matches[at], at not in unnamed, -at), default=None)
+    if best is None or best in unnamed or _holds_only_words(table[best]):
+        return best
+    if 2 * matches[best] >= min(len(table), len(known)):
+        return best
+    if set(range(best)) <= unnamed:
+        raise InputError(
+            f'{first.file.label}: cannot tell whether column "{first.names[best]}" holds the items or a feature, '
+            f'since few of its values are items. Give the file a header, with a column "item".'
+        )
+    return None
+
+
+def _may_be_ids(column: pa.ChunkedArray, is_first: bool) -> bool:
+    """Words or whole numbers, nearly all different. Only the first column may write those as 7.0."""
+    if pa.types.is_nested(column.type) or pa.types.is_floating(column.type):
+        return False
+    cells = column.drop_null().cast(pa.string())
+    measured = pc.any(pc.match_substring_regex(cells[:_SAMPLE], _FRACTION if is_first else _DECIMAL)).as_py()
+    return not measured and pc.count_distinct(cells).as_py() > 0.9 * len(cells)
+
+
+def _count_known(column: pa.ChunkedArray, known: pd.Index) -> int:
+    return int((codes_of(known, column) >= 0).sum())
+
+
+def _as_matrix(
+    column: pa.ChunkedArray, filled: NDArray[np.bool_], where: str, decimal: str | None
+) -> NDArray[np.float64]:
+    """The filled rows of a column of numbers, or of lists of numbers."""
+    if column.type == pa.string() and pc.any(pc.starts_with(column, "[")).as_py():
+        column, decimal = pc.split_pattern_regex(pc.utf8_trim(column, '[]" \r\n'), r'[,"\s]+'), None
+    if not pa.types.is_nested(column.type) or pa.types.is_struct(column.type):
+        # Zeros in place of the blank rows keep the row numbers right in a message.
+        whole = column if filled.all() else pc.if_else(filled, column, pa.scalar(0).cast(column.type))
+        return numbers(whole, where, decimal)[filled, None]
+    rows = np.flatnonzero(filled)
+    lengths = pc.list_value_length(column).fill_null(0).to_numpy()[rows]
+    if (lengths != lengths[0]).any():
+        odd = int(np.argmax(lengths != lengths[0]))
+        raise InputError(
+            f"{where}: data row {rows[0] + 1} has {counted(lengths[0], 'number')}, but row {rows[odd] + 1} has "
+            f"{lengths[odd]:,}. Give every item the same features."
+        )
+    cells = pc.list_flatten(column)
+    try:
+        return numbers(cells, where, decimal).reshape(len(rows), -1)
+    except InputError:
+        at = int(np.argmin(np.isfinite(pd.to_numeric(cells.to_pandas().astype(str), errors="coerce"))))
+        raise InputError(
+            f'{where}, data row {rows[at // lengths[0]] + 1}: "{str(cells[at])[:60]}" in its list is not a finite '
+            "number. Fix it, or remove the row."
+        ) from None
+
+
+def _checked_ids(ids: pa.Array, filled: NDArray[np.bool_], url: str) -> pd.Index:
+    if (nameless := np.flatnonzero(filled & ids.is_null().to_numpy(zero_copy_only=False))).size:
+        raise InputError(
+            f"{url}, data row {nameless[0] + 1}: the features have no item. Fill it in, or remove the row."
+        )
+    items = pd.Index(ids.filter(filled).to_pandas(), name="item")
+    if items.has_duplicates:
+        raise InputError(
+            f"{url} has several rows for these items: {name_some(items[items.duplicated()].unique())}. "
+            "Keep one for each."
+        )
+    return items
+
+
+def _check_row_numbers(n_rows: int, known: pd.Index, url: str) -> None:
+    """Refuse rows without ids where the items are plainly not their numbers."""
+    advice = 'Save the features as a table with a column "item".'
+    if not (codes_of(known, np.arange(n_rows)) >= 0).any():
+        raise InputError(
+            f"{url} has no column of ids, so row i is item i, but the items are {name_some(known)}. {advice}"
+        )
+    has_first, has_last, has_next = codes_of(known, [0, n_rows, n_rows + 1]) >= 0
+    if has_last and not has_first and not has_next:
+        raise InputError(
+            f"{url} has no column of ids, so its {n_rows:,} rows are the items 0 to {n_rows - 1:,}, but the items "
+            f"seem to be numbered from 1 to {n_rows:,}. {advice}"
+        )
+
+
+def _check_no_row_is_dropped(files: Sequence[Contents], position: int, kept: pa.ChunkedArray) -> None:
+    """Blank rows are dropped in reading, which would give each later row to the wrong item."""
+    cells = pd.concat([chunk.read([position])[0].to_pandas() for file in files for chunk in file.chunks])
+    blank = (cells.isna() | (cells.astype(str).str.strip() == "")).to_numpy()[: len(kept)]
+    if (dropped := np.flatnonzero(blank & kept.is_valid().to_numpy())).size:
+        raise InputError(f"{files[0].file.label}, data row {dropped[0] + 1} is blank. {_SHIFT}")

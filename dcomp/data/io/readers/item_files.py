@@ -1,0 +1,164 @@
+"""Files with a row for each item: labels, initial clusters, and lists of items."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dcomp.base.storage.files import StorageOptions, Url
+from dcomp.data.io.inspection import inspect_files
+from dcomp.data.io.options import Column, ReadOptions
+from dcomp.data.io.readers.whole_tables import read_plain
+from dcomp.data.table.encoding.lookalikes import warn_of_doubtful_values
+from dcomp.data.table.ids import canonical, codes_of
+from dcomp.data.table.kinds import fold
+from dcomp.errors import InputError, name_some
+
+log = logging.getLogger("dcomp")
+
+_LABEL_NAMES = ("label", "labels", "class", "genre", "genres", "category")
+_ITEM_HEADING = re.compile(r"items?|names?|.*id")
+_LIST_HEADING = re.compile(
+    r"(item|name|stimulus|stimuli|image|file|filename|word|concept|object|url|id)s?([ _]?(id|name))?"
+)
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def read_labels(
+    url: Url,
+    columns: Sequence[Column] | str | None = None,
+    *,
+    known: pd.Index | None = None,
+    encoding: str | None = None,
+    storage_options: StorageOptions = None,
+) -> pd.Series:
+    """Read one row for each label of each item, indexed by item.
+
+    Several labels are several rows, or are joined by "|". Rows without a label are left out. Labels are
+    normalised as ids are. `known`, the items of the comparisons, settles whether the file has a header.
+    """
+    options = ReadOptions(columns=columns, encoding=encoding, storage_options=storage_options)
+    if options.columns and len(options.columns) != 2:
+        raise InputError(
+            f"`label_columns=` takes two columns, the item and the label, not {len(options.columns)}."
+        )
+    table = _read(url, options, known)
+    if not options.columns:
+        table = table.select(_label_columns(table.column_names, url))
+    items, cells = canonical(table[0]), table[1].combine_chunks()
+    if isinstance(cells, pa.StringArray):
+        cells = pc.split_pattern(cells, "|")
+    rows = pa.array(range(len(cells)), pa.int64())
+    if isinstance(cells, pa.ListArray | pa.LargeListArray):
+        rows, cells = pc.list_parent_indices(cells), pc.list_flatten(cells)
+    labels = canonical(cells)
+    rows, labels = rows.filter(labels.is_valid()), labels.drop_null()
+    items = items.take(rows)
+    if items.null_count:
+        row = rows[pc.index(items.is_null(), True).as_py()].as_py()
+        raise InputError(f"{url}, data row {row + 1}: a label has no item. Fill it in, or remove the row.")
+    warn_of_doubtful_values(items, "items", str(url), known=known)
+    warn_of_doubtful_values(labels, "labels", str(url))
+    # Each label on its own, so that one item's label cannot change how another's is read.
+    distinct = labels.dictionary_encode()
+    names = [int(name) if _WHOLE.fullmatch(str(name)) else name for name in distinct.dictionary.to_pylist()]
+    values = pd.Index(names).take(distinct.indices.to_numpy())
+    return pd.Series(values, index=pd.Index(items.to_pandas(), name="item"), name="label")
+
+
+def read_items(
+    url: Url,
+    *,
+    known: pd.Index | None = None,
+    once: bool = False,
+    header: bool | None = None,
+    encoding: str | None = None,
+    storage_options: StorageOptions = None,
+) -> pd.Index:
+    """Read the distinct items of the column named "item", or else of the first. `once` refuses duplicates."""
+    options = ReadOptions(header=header, encoding=encoding, storage_options=storage_options)
+    if known is None and header is None:
+        options = replace(options, header=_has_heading(url, options))
+    table = _read(url, options, known)
+    names = [fold(name) for name in table.column_names]
+    items = canonical(table[names.index("item") if "item" in names else 0])
+    warn_of_doubtful_values(items, "items", str(url), known=known)
+    counts = pc.value_counts(items.drop_null())
+    if once and (twice := counts.field("values").filter(pc.greater(counts.field("counts"), 1)).to_pylist()):
+        raise InputError(
+            f"{url} lists these items more than once: {name_some(twice)}. Remove the duplicates, or give "
+            "different items different ids."
+        )
+    return pd.Index(pc.unique(items).drop_null().to_pandas(), name="item")
+
+
+def read_initial_clusters(url: Url, options: ReadOptions | None = None) -> pd.Series:
+    """A file's clusters by item: from the columns `item` and `cluster`, or else from its only two."""
+    try:
+        table = read_plain(url, options)
+    except InputError:
+        # Where a header is in doubt, taking it for a row is safe: an unknown item is refused by name.
+        table = read_plain(url, replace(options or ReadOptions(), header=False))
+    names = [fold(name) for name in table.column_names]
+    if "item" in names and "cluster" in names:
+        table = table.select([names.index("item"), names.index("cluster")])
+    elif len(names) != 2:
+        raise InputError(
+            f"{url}: initial clusters need two columns, item and cluster, and this file has: "
+            f"{', '.join(table.column_names)}. Give two columns those names."
+        )
+    items, clusters = (pd.Series(column.to_pylist(), dtype=object) for column in table.columns)
+    if items.isna().any():
+        raise InputError(
+            f"{url}: a row of cluster {clusters[items.isna()].iloc[0]} has no item. Fill it in or remove it."
+        )
+    if clusters.isna().all():
+        raise InputError(f"{url}: no item has a cluster. Fill in the second column, or leave out the file.")
+    for column, noun in zip(table.columns, ("items", "clusters"), strict=True):
+        warn_of_doubtful_values(column, noun, str(url))
+    return clusters.set_axis(items)
+
+
+def _has_heading(url: Url, options: ReadOptions) -> bool | None:
+    """For a single column of words, whether the first is one that heads such lists. Else the file must tell."""
+    contents = inspect_files(url, replace(options, header=True))[0]
+    if len(contents.names) > 1 or all(_WHOLE.fullmatch(cell) for cell in contents.cells(0)):
+        return None
+    if _LIST_HEADING.fullmatch(fold(contents.names[0])):
+        return True
+    log.info('%s has no header that dcomp knows, so its first row, "%s", is an item.', url, contents.names[0])
+    return False
+
+
+def _is_heading(cell: str, known: pd.Index) -> bool:
+    if pd.api.types.is_integer_dtype(known):
+        return not cell.isdecimal()
+    return any(heading.fullmatch(fold(cell)) for heading in (_ITEM_HEADING, _LIST_HEADING))
+
+
+def _read(url: Url, options: ReadOptions, known: pd.Index | None) -> pa.Table:
+    """Read a file whose first row is data if it names an item."""
+    if known is not None:
+        contents = inspect_files(url, replace(options, header=True))[0]
+        cell = contents.names[contents.find(options.columns, "label_columns")[0] if options.columns else 0]
+        # A label is of no use for an item that the comparisons lack, but in a list that item gets its row.
+        header = codes_of(known, [cell])[0] < 0 and (len(contents.names) > 1 or _is_heading(cell, known))
+        options = replace(options, header=bool(header))
+    return read_plain(url, options)
+
+
+def _label_columns(names: Sequence[str], url: Url) -> list[int]:
+    folded = [fold(name) for name in names]
+    labels = [at for at, name in enumerate(folded) if name in _LABEL_NAMES]
+    if len(names) == 2:
+        return [1, 0] if labels == [0] or folded[1] == "item" else [0, 1]
+    if "item" in folded and len(labels) == 1:
+        return [folded.index("item"), *labels]
+    raise InputError(
+        f"{url} should have an item and a label column, but its columns are {name_some(names, 20)}. "
+        "Name the two with `label_columns=`, the item first."
+    )

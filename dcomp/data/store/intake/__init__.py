@@ -1,0 +1,1 @@
+"""Taking new rows into a store. `ingesting` is the entry."""

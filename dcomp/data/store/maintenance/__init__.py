@@ -1,0 +1,1 @@
+"""Taking rows and files out of a store, and merging its small files."""

@@ -1,0 +1,1 @@
+"""Conditions on a table's columns, and the rows that meet them."""
