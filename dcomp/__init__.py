@@ -4,7 +4,7 @@ import lazy_loader
 
 from dcomp import migrations as _migrations
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that the command line starts without Dask or numba.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,9 @@
 import asyncio
 import contextlib
 import gc
+import importlib
 import ipaddress
+import re
 import socket
 import sys
 import threading
@@ -13,6 +15,7 @@ import pytest
 from distributed import Client, LocalCluster, Security, get_client
 
 import dcomp
+from dcomp.base.runtime.build import BUILD
 from dcomp.base.runtime.cluster import _reach, connect
 from dcomp.base.runtime.tasks import current_client
 
@@ -101,24 +104,26 @@ def test_an_adaptive_cluster_starts_just_the_workers_that_are_waited_for(wanted,
             assert not get_client().futures
 
 
-def test_a_worker_with_another_version_or_none(cluster):
-    def pretend(version):
-        dcomp = sys.modules.pop("hidden", None) or __import__("dcomp")
-        dcomp.__version__ = version
-        sys.modules |= {"dcomp": dcomp} if version else {"dcomp": None, "hidden": dcomp}
+def test_a_worker_with_another_build_or_none(cluster):
+    def pretend(build):
+        name = "dcomp.base.runtime.build"
+        module = sys.modules.pop("hidden", None) or importlib.import_module(name)
+        module.BUILD = build
+        sys.modules |= {name: module} if build else {name: None, "hidden": module}
 
+    other = f"{dcomp.__version__}+000000000000"
     with Client(cluster, set_as_default=False) as client:
         worker = min(client.nthreads())
         try:
-            for version, finding in [("0.0.1", "dcomp 0.0.1 is"), (None, "dcomp is missing .*")]:
-                client.run(pretend, version, workers=[worker])
+            for build, finding in [(other, re.escape(f"dcomp {other} is")), (None, "dcomp is missing .*")]:
+                client.run(pretend, build, workers=[worker])
                 with (
                     pytest.raises(dcomp.DcompError, match=rf"but {finding} on worker {worker}\. Install"),
                     connect(cluster.scheduler_address, None),
                 ):
                     pass
         finally:
-            client.run(pretend, dcomp.__version__, workers=[worker])
+            client.run(pretend, BUILD, workers=[worker])
 
 
 def test_dasks_tls_settings_are_used(tmp_path):

@@ -94,14 +94,15 @@ def test_scratch_space_takes_a_jobs_storage_options(moto, tmp_path, monkeypatch)
     assert (len(made), bucket.files("scratch[1]")) == (1, set())
 
 
-def test_a_late_worker_with_another_version_stops_the_work(monkeypatch):
+def test_a_late_worker_with_another_build_stops_the_work(monkeypatch):
     with in_this_process(1) as cluster, contextlib.ExitStack() as stack:
         stack.enter_context(on_cluster(cluster.scheduler_address))
         assert compute(task("add", sum, [1, 2])) == 3
         cluster.scale(2)
         cluster.wait_for_workers(2)
-        monkeypatch.setattr("dcomp.base.runtime.cluster.dcomp", type("Other", (), {"__version__": "9.9"}))
-        with pytest.raises(dcomp.DcompError, match=r"This is dcomp 9\.9, but dcomp .* is on worker"):
+        # The workers share this process, so only their answer can differ.
+        monkeypatch.setattr("distributed.Client.run", lambda *_, workers, **__: dict.fromkeys(workers, "9.9"))
+        with pytest.raises(dcomp.DcompError, match=r"This is dcomp .*, but dcomp 9\.9 is on worker"):
             compute(task("add", sum, [1, 2]))
 
 

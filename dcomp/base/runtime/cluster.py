@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING
 import dask
 from dask.utils import parse_timedelta
 
-import dcomp
 from dcomp.base.runtime.tasks import checking_workers, current_client
 from dcomp.errors import DcompError, InputError, how_to_install, name_some
 
@@ -70,7 +69,7 @@ def connect(
             _wait(client, wanted, seconds)
             # Watching starts first, so that no worker can slip in between.
             stack.enter_context(checking_workers(client, partial(_check_newcomers, client, check)))
-            _check_versions(client)
+            _check_builds(client)
         try:
             yield
         except KilledWorker as error:
@@ -142,30 +141,34 @@ def _tasks_per_thread(client: "Client") -> float:
 
 
 def _check_newcomers(client: "Client", check: Callable[[], None], workers: list[str]) -> None:
-    _check_versions(client, workers)
+    _check_builds(client, workers)
     check()
 
 
-def _check_versions(client: "Client", workers: list[str] | None = None) -> None:
+def _check_builds(client: "Client", workers: list[str] | None = None) -> None:
     """The scheduler needs dcomp too, because it unpickles the graph."""
+    from dcomp.base.runtime.build import BUILD
+
     # A function of the standard library, which runs where dcomp is missing.
-    probe = (pkgutil.resolve_name, "dcomp:__version__")
+    probe = (pkgutil.resolve_name, "dcomp.base.runtime.build:BUILD")
     answers = client.run(*probe, workers=workers, on_error="return")
     # A worker that cannot be reached has left, and Dask repeats its tasks.
-    versions = {
+    builds = {
         f"worker {address}": found for address, found in answers.items() if not isinstance(found, OSError)
     }
     try:
-        versions["the scheduler"] = client.run_on_scheduler(*probe)
-    except (ImportError, AttributeError) as error:
-        versions["the scheduler"] = error
+        builds["the scheduler"] = client.run_on_scheduler(*probe)
+    except ImportError as error:
+        builds["the scheduler"] = error
     wrong: dict[str, list[str]] = defaultdict(list)
-    for process, version in versions.items():
-        if version != dcomp.__version__:
-            found = f"dcomp {version} is" if isinstance(version, str) else f"dcomp is missing ({version})"
-            wrong[found].append(process)
+    for process, build in builds.items():
+        if not isinstance(build, str):
+            wrong[f"dcomp is missing or older than 0.3.0 ({build})"].append(process)
+        elif build != BUILD:
+            wrong[f"dcomp {build} is"].append(process)
     if wrong:
         findings = "; ".join(f"{found} on {name_some(processes, 3)}" for found, processes in wrong.items())
         raise DcompError(
-            f"This is dcomp {dcomp.__version__}, but {findings}. Install the same version everywhere."
+            f"This is dcomp {BUILD}, but {findings}. Install the same build everywhere, and restart those "
+            'processes. The part after the "+" is a digest of the source, which must match too.'
         )

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-import dcomp
+from dcomp.base.runtime.build import BUILD
 from dcomp.base.storage.files import StorageOptions
 from dcomp.base.storage.redaction import redact
 from dcomp.data.store.sieve import Sieve
@@ -19,7 +19,7 @@ _PACKAGES = ("dask", "distributed", "fsspec", "numba", "numpy", "pandas", "pyarr
 
 def package_versions() -> dict[str, str]:
     versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
-    return {"dcomp": dcomp.__version__, "python": platform.python_version(), **versions}
+    return {"dcomp": BUILD, "python": platform.python_version(), **versions}
 
 
 def hidden(value: Any, sieve: Sieve) -> Any:
