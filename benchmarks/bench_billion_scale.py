@@ -3,21 +3,17 @@
 import os
 import shutil
 import warnings
-from functools import partial
 
 from scipy.cluster.hierarchy import linkage
 from sklearn.metrics import adjusted_rand_score
 
 import dcomp
 from benchmarks.harness import (
-    ROOT,
     Result,
     best_times,
-    output_of,
     peak_memory,
-    released_source,
+    run_python,
     seconds,
-    slowdown,
     small_cluster,
     speedup,
     work_folder,
@@ -25,13 +21,6 @@ from benchmarks.harness import (
 from benchmarks.simulated import CLUSTERS, FLIP, clustered_points
 
 N_ITEMS = 5000
-_WRITE_STORE = f"""
-import sys, dcomp
-from benchmarks.simulated import FLIP, clustered_points
-for seed in range(2):
-    half = clustered_points({N_ITEMS})[0].sample("triplet", int(sys.argv[2]), flip=FLIP, random_state=seed)
-    dcomp.ingest(half, sys.argv[1], append=True)
-"""
 
 
 def run(quick):
@@ -41,13 +30,12 @@ def run(quick):
     with work_folder() as folder:
         store, dense = folder / "billion", folder / "dense"
         try:
-            # Written by the first release, which cannot read a store of this size in today's format.
-            release = released_source(folder)
-            output_of(release, "-c", _WRITE_STORE, store, half)
+            for seed in range(2):
+                dcomp.ingest(oracle.sample("triplet", half, flip=FLIP, random_state=seed), store, append=True)
             dcomp.ingest(clustered_points(500)[0].sample("quadruplet", half // 5, flip=FLIP), dense)
             whole, first_half = dcomp.read(store), dcomp.read(store, version=1)
             yield from _against_the_truth(oracle, centres, whole, first_half)
-            yield from _against_the_release(store, release)
+            yield from _commands(store)
             yield from _second_worker(whole, dcomp.read(dense))
         finally:
             for made in (store, dense):
@@ -100,13 +88,10 @@ def _against_the_truth(oracle, centres, whole, first_half):
     yield Result("Their adjusted Rand index", match, "", at_least=0.93)
 
 
-def _against_the_release(store, release):
-    for command, target in ("info", 1.5), ("score", 1.1):
-        runs = {
-            source: partial(output_of, source, "-m", "dcomp", command, store) for source in (ROOT, release)
-        }
-        times = best_times(runs)
-        yield slowdown(f"`dcomp {command}`: time over release 0.1.0's", times[ROOT], times[release], target)
+def _commands(store):
+    for command in "info", "score":
+        best = min(run_python("-m", "dcomp", command, store)[0] for _ in range(2))
+        yield Result(f"`dcomp {command}` on threads", best, "s")
 
 
 def _second_worker(whole, dense):

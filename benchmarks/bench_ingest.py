@@ -1,4 +1,4 @@
-"""What looking for copies costs an ingest of new files, against the last release, which did not look.
+"""The time to ingest new files, against the last release's.
 
 Each case runs in a process of its own, with either source in turn. This file uses only what both have.
 """

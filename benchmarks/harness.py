@@ -17,7 +17,7 @@ import psutil
 
 ROOT = Path(__file__).parents[1]
 GIB = 2**30
-RELEASE = "043ff4c"
+RELEASE = "0b2c9b3"
 
 
 @dataclass
@@ -113,7 +113,7 @@ def cpu_of_children() -> float:
 
 
 def released_source(parent: Path) -> Path:
-    """A folder with the package as release 0.1.0 had it."""
+    """A folder with the package as the last release had it."""
     (folder := parent / RELEASE).mkdir(exist_ok=True)
     archive = subprocess.run(["git", "archive", RELEASE, "dcomp"], cwd=ROOT, capture_output=True, check=True)
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
