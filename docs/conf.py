@@ -1,6 +1,7 @@
 """Builds the manual as a site: sphinx-build -W docs build/site"""
 
 import re
+from pathlib import Path
 
 import dcomp
 
@@ -43,6 +44,12 @@ def add_navigation(app, source_name, source):
     source[0] += toctree("Python API", ["reference/dcomp", "reference/*"])
 
 
+def show_changelog(app, source_name, source):
+    """The site has the changelog itself, where docs/changelog.md only points to it."""
+    if source_name == "changelog":
+        source[0] = Path(app.srcdir, "../CHANGELOG.md").read_text(encoding="utf-8").replace("](docs/", "](")
+
+
 def toctree(caption, entries):
     return "\n".join(["\n```{toctree}", ":hidden:", ":glob:", f":caption: {caption}", *entries, "```\n"])
 
@@ -55,3 +62,4 @@ def hide_internal_constructor(app, what, name, value, options, signature, return
 def setup(app):
     app.connect("autodoc-process-signature", hide_internal_constructor)
     app.connect("source-read", add_navigation)
+    app.connect("source-read", show_changelog)
