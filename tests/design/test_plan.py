@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import dcomp
+from dcomp.base.statistics.accuracy import Accuracy
 from dcomp.models.design.pilot import Pilot, forecasts
 from dcomp.models.evidence.curve import Curve
-from dcomp.models.evidence.signal import Accuracy
 from dcomp.oracles import Points
 
 SHARES = np.array([0.125, 0.25, 0.5, 0.75, 0.9])

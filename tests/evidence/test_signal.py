@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 import dcomp
+from dcomp.base.statistics.accuracy import Accuracy
 from dcomp.data.table.graph import after
 from dcomp.models.evidence.cautions import doubts
 from dcomp.models.evidence.curve import Curve
 from dcomp.models.evidence.glimpse import glimpse
-from dcomp.models.evidence.signal import Accuracy, by_picks, can_fit, conclude
+from dcomp.models.evidence.signal import by_picks, can_fit, conclude
 from dcomp.oracles import Points
 from tests.table.strategies import votes
 

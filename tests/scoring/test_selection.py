@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.models.scoring.intervals import score_columns, trials_behind, wilson
+from dcomp.base.statistics.intervals import trials_behind, wilson
+from dcomp.models.scoring.intervals import score_columns
 
 
 def scores_from(name, **items):

@@ -17,7 +17,7 @@ from dcomp import Comparisons, InputError
 from dcomp.data.table import shuffle
 from dcomp.data.table.graph import after
 from dcomp.data.table.kinds import COLUMNS
-from dcomp.data.table.resampling import split_afresh
+from dcomp.data.table.resampling import hold_out
 from dcomp.oracles import Points
 from tests.reference.quality import question_and_answer
 from tests.table.strategies import answers, rows_of, votes
@@ -338,6 +338,6 @@ def test_padding_is_no_item(pad):
 def test_dcomps_own_split_is_independent_of_the_users():
 
     training, _ = Points(np.arange(60.0)[:, None] ** 2).sample("triplet", 10_000).split(0.5, random_state=0)
-    rest, test = split_afresh(training, 0.25, 0)
+    rest, test = hold_out(training, 0.25, 0)
     assert rest.n_rows + test.n_rows == training.n_rows
     assert test.n_rows / training.n_rows == pytest.approx(0.25, abs=0.03)

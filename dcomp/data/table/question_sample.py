@@ -4,6 +4,7 @@ Model files hold these hashes. They are made from the items' ids, and must stay 
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,12 +14,12 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.tasks import tree_reduce
 from dcomp.base.storage.shared import Shared
-from dcomp.data.table.base import Table
+from dcomp.data.table.base import AnyTable, Table
 from dcomp.data.table.block import Block, frozen
-from dcomp.data.table.graph import map_blocks, question_columns
+from dcomp.data.table.graph import after, map_blocks, question_columns
 from dcomp.data.table.groups import cell_hashes
 from dcomp.data.table.ids import canonical
-from dcomp.data.table.kinds import TRIAL
+from dcomp.data.table.kinds import CHOICES, TRIAL
 from dcomp.data.table.questions import ANSWER_BITS, Hashes, add_pair_hashes, combined
 from dcomp.data.table.trials import PAIRS, as_asked
 
@@ -63,6 +64,19 @@ def sample_questions(table: Table) -> Delayed:
     return tree_reduce("note-questions", QuestionSample.merged, parts)
 
 
+def unseen(table: AnyTable, seen: QuestionSample) -> AnyTable:
+    """The questions that were surely not in the table from which `seen` was taken."""
+    table = for_lasting_hashes(table)
+    inputs = [Shared(id_hashes(table.items)), Shared(seen)]
+    return after(table, partial(_unseen, table.kind), question_columns(table), inputs)
+
+
+def for_lasting_hashes(table: AnyTable) -> AnyTable:
+    """The table in the kind that was asked, with its carried columns."""
+    is_as_asked = table.kind == ("triplet" if table.asked == CHOICES else table.asked)
+    return table if is_as_asked else as_asked(table, table.carried)
+
+
 def id_hashes(items: pd.Index) -> Hashes:
     return cell_hashes(canonical(items))
 
@@ -81,6 +95,11 @@ def lasting_hashes(block: Block, kind: str, ids: Hashes) -> Hashes:
 def _sample(block: Block, kind: str, ids: Hashes) -> QuestionSample:
     hashes = lasting_hashes(block, kind, ids)
     return QuestionSample.of(hashes if block.counts is None else hashes[block.counts > 0])
+
+
+def _unseen(kind: str, block: Block, ids: Hashes, seen: QuestionSample) -> Block:
+    hashes = lasting_hashes(block, kind, ids)
+    return block.take(~seen.holds(hashes) & ((hashes <= seen.hashes[-1]) if seen.share < 1 else True))
 
 
 def _distinct(hashes: Hashes) -> Hashes:

@@ -7,20 +7,23 @@ fate depends on its hash and the seed, never on where its rows lie.
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Real
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from dcomp.base.runtime.hashing import seed_from
+from dcomp.base.runtime.arrays import Doubles
+from dcomp.base.runtime.hashing import derived_seed, seed_from
 from dcomp.base.runtime.tasks import task, tree_reduce
+from dcomp.base.storage.shared import Shared
 from dcomp.data.table.base import AnyTable, Table
 from dcomp.data.table.block import Block
 from dcomp.data.table.graph import after, map_blocks, question_columns
 from dcomp.data.table.groups import By, by_columns, value_hashes
-from dcomp.data.table.partition import Computed, PerClient
-from dcomp.data.table.questions import Hashes, asked_hashes
+from dcomp.data.table.partition import Computed, Input, PerClient
+from dcomp.data.table.question_sample import for_lasting_hashes, id_hashes, lasting_hashes
+from dcomp.data.table.questions import Hashes, asked_hashes, combined
 from dcomp.errors import InputError, check_count
 
 MOST_FOLDS = 10_000
@@ -29,19 +32,74 @@ _POISSON = np.cumsum(np.exp(-1) / np.cumprod([1.0, *range(1, 18)]))
 
 Draw = Callable[[NDArray[np.float64]], NDArray[Any]]
 
+LASTING = "lasting"
+"""The stream of `hold_out` that goes by the items' ids. A question then has the same side in every table."""
+
+_USERS_SPLIT = "test set"
+# Documented results, saved spaces and checkpoints rest on these streams' numbers, so their salts must stay.
+_FIXED_SALTS: dict[str, Callable[[int], int]] = {
+    _USERS_SPLIT: int,
+    "fit": partial(derived_seed, index=2**40),
+    "distinct questions": partial(derived_seed, index=2**40 + 1),
+    "thinning": partial(derived_seed, index=2**40 + 2),
+    "units": partial(derived_seed, index=2**41),
+    "raters": lambda _: 5,
+    "reweighting": lambda _: 7,
+}
+
+
+class Stream(NamedTuple):
+    """Random numbers for questions. All rows of a question get the same one, and two names give independent ones.
+
+    Attributes:
+        turn: how many times the stream has been used on the way to this table. The folds of a fold must not
+            repeat its choice.
+    """
+
+    name: str
+    seed: int = 0
+    turn: int = 0
+
+    @property
+    def salt(self) -> int:
+        if self.name in _FIXED_SALTS:
+            return _FIXED_SALTS[self.name](self.seed)
+        sequence = np.random.SeedSequence([self.seed, self.turn, *self.name.encode()])
+        return int(sequence.generate_state(1, np.uint64)[0] >> np.uint64(1))
+
+    def hashes(self, block: Block, kind: str, asked: str | None = None) -> Hashes:
+        """64 bits for each row of a block that carries `question_columns`."""
+        return asked_hashes(block, kind, asked or kind, self.salt)
+
+    def numbers(self, block: Block, kind: str, asked: str | None = None) -> Doubles:
+        return as_numbers(self.hashes(block, kind, asked))
+
+    def chosen(
+        self, block: Block, kind: str, share: float | Doubles, asked: str | None = None
+    ) -> NDArray[np.bool_]:
+        """The rows of about this share of the questions. A smaller share is part of a larger one."""
+        return self.numbers(block, kind, asked) < share
+
+
+def as_numbers(hashes: Hashes) -> Doubles:
+    """Uniform numbers from 0 to below 1, in the hashes' order."""
+    return np.asarray((hashes >> np.uint64(11)) * 2.0**-53)
+
 
 def split(table: AnyTable, test_share: float, random_state: int | None) -> tuple[AnyTable, AnyTable]:
     if not 0 < test_share < 1:
         raise InputError(f"The share of questions for testing must lie between 0 and 1, not {test_share}.")
-    side = partial(_one_side, table.kind, table.asked, test_share, seed_from(random_state))
-    needs = question_columns(table)
-    return after(table, partial(side, False), needs), after(table, partial(side, True), needs)
+    return hold_out(table, test_share, seed_from(random_state), _USERS_SPLIT)
 
 
-def split_afresh(table: AnyTable, test_share: float, seed: int) -> tuple[AnyTable, AnyTable]:
-    """For dcomp's own use. On a part that the user's `split` made with the same seed, that would give other shares."""
-    in_test = partial(np.greater, test_share)
-    units = _Units(table, "split", None, seed, in_test, in_test)
+def hold_out(
+    table: AnyTable, share: float, seed: int = 0, stream: str = "split"
+) -> tuple[AnyTable, AnyTable]:
+    """The rest of a table, and about this share of its questions. It is independent of the user's `split`."""
+    if stream == LASTING:
+        table = for_lasting_hashes(table)
+    is_held_out = partial(np.greater, share)
+    units = _Units(table, stream, None, seed, is_held_out, is_held_out)
     return units.apply(partial(_in_fold, True, False)), units.apply(partial(_in_fold, True, True))
 
 
@@ -80,16 +138,17 @@ class _Units(Generic[AnyTable]):
         self, table: AnyTable, method: str, by: By, random_state: int | None, each: Draw, together: Draw
     ) -> None:
         self.table, self.method = table, method
-        # Another stream for each method and each time: the folds of a fold must not repeat its choice.
-        stream = [seed_from(random_state), table.draws.count(method), *method.encode()]
-        seed = int(np.random.SeedSequence(stream).generate_state(1, np.uint64)[0] >> np.uint64(1))
+        stream = Stream(method, seed_from(random_state), table.draws.count(method))
         self.outcomes: Callable[..., NDArray[Any]]
-        if columns := by_columns(table, by):
-            self.outcomes, self.needs = partial(_of_groups, columns), columns
-            self.inputs = [Computed(PerClient(partial(_draw_groups, table, columns, seed, together)))]
+        self.inputs: list[Input]
+        self.needs = (columns := by_columns(table, by)) or question_columns(table)
+        if columns:
+            self.outcomes = partial(_of_groups, columns)
+            self.inputs = [Computed(PerClient(partial(_draw_groups, table, columns, stream.salt, together)))]
+        elif method == LASTING:
+            self.outcomes, self.inputs = partial(_of_ids, table.kind, each), [Shared(id_hashes(table.items))]
         else:
-            self.outcomes = partial(_of_questions, table.kind, table.asked, seed, each)
-            self.needs, self.inputs = question_columns(table), []
+            self.outcomes, self.inputs = partial(_of_questions, table.kind, table.asked, stream, each), []
 
     def apply(self, step: Callable[[Block, NDArray[Any]], Block]) -> AnyTable:
         """The table after `step(block, outcomes)`, with an outcome for each row."""
@@ -107,8 +166,13 @@ def _step_on_outcomes(
     return step(block, outcomes(block, *drawn))
 
 
-def _of_questions(kind: str, asked: str, seed: int, each: Draw, block: Block) -> NDArray[Any]:
-    return each((asked_hashes(block, kind, asked, seed) >> np.uint64(11)) * 2.0**-53)
+def _of_questions(kind: str, asked: str, stream: Stream, each: Draw, block: Block) -> NDArray[Any]:
+    return each(stream.numbers(block, kind, asked))
+
+
+def _of_ids(kind: str, each: Draw, block: Block, ids: Hashes) -> NDArray[Any]:
+    # Hashed again, because a space remembers the questions whose hashes are smallest.
+    return each(as_numbers(combined(np.ones(len(block), np.uint64), lasting_hashes(block, kind, ids))))
 
 
 def _of_groups(columns: Sequence[str], block: Block, drawn: tuple[Hashes, NDArray[Any]]) -> NDArray[Any]:
@@ -157,8 +221,3 @@ def _in_fold(fold: int, inside: bool, block: Block, own_folds: NDArray[Any]) -> 
 
 def _times(block: Block, copies: NDArray[Any]) -> Block:
     return Block(block.codes, block.votes * copies, block.carried).take(copies > 0)
-
-
-def _one_side(kind: str, asked: str, test_share: float, seed: int, test: bool, block: Block) -> Block:
-    in_test = asked_hashes(block, kind, asked, seed) < np.uint64(test_share * 2.0**64)
-    return block.take(in_test == test)

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dcomp.base.statistics.accuracy import credit
 from dcomp.data.table.base import AnyTable, with_partitions
 from dcomp.data.table.block import Block, Codes, Votes
 from dcomp.data.table.kinds import CHOICES, TRIAL
@@ -128,7 +129,5 @@ def share_predicted(trials: Trials, closeness: NDArray[np.floating]) -> NDArray[
         scores[: trials.n_picks] = np.sort(scores[: trials.n_picks], axis=0)[::-1]
     share = np.ones(len(closeness))
     for pick in range(trials.n_picks):
-        best = scores[pick:] == scores[pick:].max(axis=0)
-        acceptable = 1 if trials.ranked else trials.n_picks - pick
-        share *= best[:acceptable].sum(axis=0) / best.sum(axis=0)
+        share *= credit(scores[pick:], 1 if trials.ranked else trials.n_picks - pick)
     return share

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dcomp.base.runtime.tasks import compute, tree_reduce
+from dcomp.base.statistics.intervals import Moments, mean_with_interval
 from dcomp.base.storage.shared import Shared
 from dcomp.data.store.intake.batches import BATCH
 from dcomp.data.table.block import Block
@@ -25,7 +26,6 @@ from dcomp.data.table.partition import Partition
 from dcomp.data.table.questions import Hashes, asked_hashes, combined, repeats_an_item
 from dcomp.data.table.selection.matching import Mask
 from dcomp.data.table.trials import as_asked
-from dcomp.models.evaluation.intervals import Moments, mean_with_interval
 
 if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space

@@ -11,13 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dcomp.base.statistics.accuracy import Accuracy
+from dcomp.base.statistics.intervals import Z
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.purposes import random_share
-from dcomp.data.table.resampling import split_afresh
+from dcomp.data.table.resampling import hold_out
 from dcomp.errors import DcompWarning
 from dcomp.models.evaluation.front import evaluate
 from dcomp.models.evidence.curve import Curve
-from dcomp.models.evidence.signal import Accuracy, by_space, fit_quickly
+from dcomp.models.evidence.signal import by_space, fit_quickly
 
 Doubles = NDArray[np.float64]
 
@@ -49,7 +51,7 @@ def measured(table: Comparisons, seed: int) -> Pilot | None:
         return None
     points, dimensions = {_CROSS_VALIDATED_SHARE: own}, [whole.n_components_]
     for share in reversed(_SHARES):
-        fitted, rest = split_afresh(table, 1 - share, seed)
+        fitted, rest = hold_out(table, 1 - share, seed)
         space = fit_quickly(fitted, similarity=whole.similarity_, random_state=seed)
         dimensions.append(space.n_components_)
         if not space.found_signal_:
@@ -63,7 +65,7 @@ def measured(table: Comparisons, seed: int) -> Pilot | None:
             if not random_share(rest).n_rows:
                 continue
             row = evaluate(space, rest).iloc[0]
-        error = (row["accuracy_high"] - row["accuracy_low"]) / (2 * 1.96)
+        error = (row["accuracy_high"] - row["accuracy_low"]) / (2 * Z)
         points[share] = Accuracy(own.model, row["accuracy"], error, own.chance, int(row["answers"]), True)
     shares = sorted(points)
     grow = len(dimensions) < 4 or sum(dimensions[:2]) > sum(dimensions[2:4])

@@ -167,9 +167,7 @@ def _from_pilot(table: Comparisons, pilot: Pilot, n_items: int, accuracy: float 
         for target in (targets if accuracy is None else [accuracy])
     ]
     points = [
-        (unit * share, each.value, each.value - 1.96 * each.error, each.value + 1.96 * each.error)
-        for share, each in zip(*pilot.curve, strict=True)
-        if each.beats_chance
+        (unit * share, *each.interval) for share, each in zip(*pilot.curve, strict=True) if each.beats_chance
     ]
     columns = ["answers", "accuracy", "low", "high"]
     return Plan(

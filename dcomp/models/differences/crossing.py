@@ -7,6 +7,7 @@ import numpy as np
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.runtime.lanes import widened
 from dcomp.base.runtime.tasks import compute, task
+from dcomp.base.statistics.accuracy import credit
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Codes
 from dcomp.data.table.comparisons import Comparisons
@@ -83,8 +84,7 @@ def _sums(rows: Rows, given: tuple[Model, Codes, Doubles, Codes]) -> tuple[Doubl
         present, owners = numbered(views)
         cells = cells_of(terms.keys, views, residuals.choices.codes)
         odds = residuals.odds(logs[present], residuals.sight(logs[present], owners, cells, offsets))
-        best = odds.attentive == odds.attentive.max(axis=0)
-        return best[0] / best.sum(axis=0), -np.log(odds.chances[0])
+        return credit(odds.attentive), -np.log(odds.chances[0])
 
     residuals, among = residuals_of(model.posterior, rows, lapses), np.flatnonzero(np.isin(values, shown))
     common, own = judged(residuals, np.full_like(values, -1)), judged(residuals, values)

@@ -8,18 +8,18 @@ from typing import Any, cast
 import pandas as pd
 
 from dcomp.base.runtime.tasks import compute
-from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.purposes import SHARED, random_share, rows_by_purpose, without_shared
-from dcomp.errors import InputError, counted, name_some, warn
-from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, as_candidate, describe_unknown
-from dcomp.models.evaluation.graph import Totals, totals_of
-from dcomp.models.evaluation.intervals import (
+from dcomp.base.statistics.intervals import (
     NO_ESTIMATE,
     Estimate,
     difference_across_items,
     mean_with_interval,
     share_with_interval,
 )
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.purposes import SHARED, random_share, rows_by_purpose, without_shared
+from dcomp.errors import InputError, counted, name_some, warn
+from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, as_candidate, describe_unknown
+from dcomp.models.evaluation.graph import Totals, totals_of
 from dcomp.models.evaluation.reweighting import reweighted
 
 
@@ -148,7 +148,7 @@ def _row(totals: Totals, number: int, candidate: Candidate, baseline: int) -> di
         estimate("log_loss difference"),
     )
     if number == baseline:
-        difference = (0.0, 0.0, 0.0)
+        difference = Estimate(0.0, 0.0, 0.0)
         log_loss_difference = NO_ESTIMATE if math.isnan(log_loss[0]) else difference
     gain = NO_ESTIMATE
     if candidate.judged_by == REWEIGHTED:
@@ -185,7 +185,7 @@ def _ceiling_share(totals: Totals, number: int) -> Estimate:
     if low <= 0:
         return NO_ESTIMATE
     least, most = sorted([float(gain / high), float(gain / low)])
-    return float(2 * gain / (low + high)), least, most
+    return Estimate(float(2 * gain / (low + high)), least, most)
 
 
 def _columns(name: str, estimate: Estimate) -> dict[str, float]:

@@ -15,6 +15,8 @@ from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.tasks import tree_reduce
+from dcomp.base.statistics.intervals import Moments
+from dcomp.base.statistics.sums import exact_sum, summable
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.base import Table
 from dcomp.data.table.block import Block, Codes
@@ -26,15 +28,11 @@ from dcomp.data.table.shuffle import shuffled
 from dcomp.data.table.tally import number_groups
 from dcomp.data.table.trials import Trials, as_asked, share_predicted, trials_of
 from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, Floats
-from dcomp.models.evaluation.exact_sums import exact_sum
-from dcomp.models.evaluation.intervals import Moments
 from dcomp.models.quality.ceiling import majorities
 
 #: The probability of unranked picks is a sum over their subsets, whose number doubles with each pick.
 MOST_UNRANKED_PICKS = 10
 _OPTIONS_AT_ONCE = 2**17
-# Multiples of 1 / this add up without rounding.
-_GRAIN = 2.0**16
 
 
 class Totals:
@@ -200,7 +198,7 @@ def _by_item(trials: Trials, question: NDArray[np.intp], values: list[Floats], n
     one_each = np.unique(question, return_index=True)[1]
     items = np.sort(np.hstack([trials.first[one_each], trials.second[one_each]]), axis=1)
     rows, columns = np.nonzero(np.diff(items, axis=1, prepend=-1))
-    rounded = np.round(np.array(values) * _GRAIN) / _GRAIN
+    rounded = summable(np.array(values))
     return np.array([np.bincount(items[rows, columns], each[rows], n_items) for each in rounded], float)
 
 

@@ -20,12 +20,12 @@ from dcomp.data.table.block import Codes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.kinds import CHOICES
 from dcomp.data.table.purposes import without_shared
-from dcomp.data.table.questions import question_hashes
-from dcomp.data.table.trials import PAIRS
+from dcomp.data.table.resampling import Stream
+from dcomp.data.table.samples import bounded_sample
+from dcomp.data.table.trials import PAIRS, as_asked
 from dcomp.errors import InputError, counted
 from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, Floats
 from dcomp.models.evaluation.weights import Answers, learn
-from dcomp.models.evidence.glimpse import glimpse
 from dcomp.models.space.fitting import arranged
 
 Mask = NDArray[np.bool_]
@@ -93,9 +93,11 @@ def reweighted(candidates: Sequence[Candidate], table: Comparisons) -> list[Cand
 
 
 def _sample(table: Comparisons) -> Answers:
-    seen = glimpse(without_shared(table), _ROWS_TO_SAMPLE)
-    block, kind = seen.block.take(seen.block.votes > 0), seen.sample.kind
-    found = arranged(kind, block.codes, question_hashes(block, kind, 7), block.counts, None, None)
+    asked = as_asked(without_shared(table))
+    block, kind = bounded_sample(asked, _ROWS_TO_SAMPLE).block, asked.kind
+    # As triplets, so that the rows of a trial count one by one.
+    block = block.take(block.votes > 0).carrying([])
+    found = arranged(kind, block.codes, Stream("reweighting").hashes(block, kind), block.counts, None, None)
     first, second = (found["codes"][:, list(end)] for end in zip(*PAIRS[kind], strict=True))
     return Answers(first, second, found["weights"].astype(float), -1.0 if kind == "most-central" else 1.0)
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from dcomp.base.statistics.accuracy import Accuracy
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.models.evidence.signal import Accuracy, by_space, fit_quickly
+from dcomp.models.evidence.signal import by_space, fit_quickly
 
 if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space

@@ -4,16 +4,18 @@ Two models are tried on questions that they never saw. The cheap one knows only 
 The other is a space, which also sees structure that makes no item more typical than another, such as a ring.
 """
 
-import math
 import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from dcomp.base.statistics.accuracy import Accuracy, credit
+from dcomp.base.statistics.intervals import Estimate
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.numbering import in_use
 from dcomp.data.table.purposes import lacks_random_share
 from dcomp.data.table.questions import asked_hashes
+from dcomp.data.table.resampling import Stream, as_numbers
 from dcomp.errors import DcompWarning, counted
 from dcomp.models.evidence.glimpse import OPTIONS, Glimpse, count_picks, drawn_at_random
 
@@ -22,25 +24,12 @@ if TYPE_CHECKING:
 
 USEFUL_GAIN = 0.05
 """A signal is useful if it lifts the accuracy this far above chance."""
-DEVIATIONS = 3.5
-"""A model must beat chance by this many standard errors, since several are tried."""
 
 _ANSWERS_AN_ITEM_TO_FIT = 10
 # With fewer, a space can miss a real signal, so finding none shows nothing.
 _ANSWERS_AN_ITEM_TO_DENY = 25
 _FEWEST_QUESTIONS = 50
 _MOST_HELD_OUT = 2**16
-
-
-class Accuracy(NamedTuple):
-    """The share of held-out answers that a model predicts, and its standard error."""
-
-    model: str
-    value: float
-    error: float
-    chance: float
-    answers: int
-    beats_chance: bool
 
 
 class Signal(NamedTuple):
@@ -82,8 +71,8 @@ class Signal(NamedTuple):
 def by_picks(seen: Glimpse) -> Accuracy | None:
     """Hold out some of the sample, and predict it by how often the other answers picked each item."""
     block, table = drawn_at_random(seen.block), seen.sample
-    hashes = asked_hashes(block, table.kind, table.asked, seed=1)
-    rows = hashes * 2.0**-64 < min(0.3 / seen.share, _MOST_HELD_OUT / max(len(block), 1))
+    hashes = Stream("signal").hashes(block, table.kind, table.asked)
+    rows = as_numbers(hashes) < min(0.3 / seen.share, _MOST_HELD_OUT / max(len(block), 1))
     test, options = block.take(rows), OPTIONS[table.kind]
     _, question = np.unique(hashes[rows], return_inverse=True)
     if question.max(initial=0) < _FEWEST_QUESTIONS:
@@ -92,21 +81,11 @@ def by_picks(seen: Glimpse) -> Accuracy | None:
     picked, passed = seen.picks - count_picks(test, table.kind, len(table.items))
     appeal = (picked + 4 * chance) / (picked + passed + 4)
     scores = np.array([sum(appeal[test.codes[column]] for column in columns) for columns in options])
-    best = scores == scores.max(axis=0)
     # Each question counts once, so that a much repeated one decides nothing.
-    right = np.bincount(question, test.votes * best[0] / best.sum(axis=0)) / np.bincount(question, test.votes)
-    return mean_accuracy(
+    right = np.bincount(question, test.votes * credit(scores)) / np.bincount(question, test.votes)
+    return Accuracy.of_questions(
         "counts by item", right.sum(), np.square(right).sum(), len(right), chance, int(test.votes.sum())
     )
-
-
-def mean_accuracy(
-    model: str, total: float, squares: float, questions: float, chance: float, answers: int
-) -> Accuracy:
-    """From the sum of each question's accuracy, and of its square."""
-    mean = total / questions
-    error = math.sqrt((max(squares / questions - mean**2, 0) + 1 / questions) / questions)
-    return Accuracy(model, float(mean), error, chance, answers, bool(mean - chance > DEVIATIONS * error))
 
 
 def fit_quickly(table: Comparisons, **settings: Any) -> "Space":
@@ -131,7 +110,7 @@ def by_space(space: "Space") -> Accuracy | None:
     held = space.held_out_
     if not held["answers"]:
         return None
-    error = max(held["accuracy_high"] - held["accuracy"], held["accuracy"] - held["accuracy_low"]) / 1.96
+    error = Estimate(held["accuracy"], held["accuracy_low"], held["accuracy_high"]).error
     return Accuracy("a space", held["accuracy"], error, held["chance"], held["answers"], space.found_signal_)
 
 
@@ -155,15 +134,14 @@ def conclude(
     elif agree and not dense:
         # Where a space had enough answers and found nothing, copied rows are as likely a cause of agreement.
         verdict, best = "yes", repeats
-    elif dense and not agree and best and best.value + 1.96 * best.error < best.chance + USEFUL_GAIN:
+    elif dense and not agree and best and best.interval.high < best.chance + USEFUL_GAIN:
         verdict = "unclear" if lacks_random_share(seen.sample) else "no"
     ceiling = repeats.value if repeats else None
     if best is None:
         return Signal(
             verdict, None, None, None, 1 / len(OPTIONS[seen.sample.kind]), ceiling, majority, 0, None
         )
-    low, high = max(best.value - 1.96 * best.error, 0.0), min(best.value + 1.96 * best.error, 1.0)
-    return Signal(verdict, best.value, low, high, best.chance, ceiling, majority, best.answers, best.model)
+    return Signal(verdict, *best.interval, best.chance, ceiling, majority, best.answers, best.model)
 
 
 def _items_in(seen: Glimpse) -> int:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.runtime.tasks import task
+from dcomp.base.statistics.accuracy import beats_chance
+from dcomp.base.statistics.intervals import wilson
 from dcomp.data.table.block import Block
 from dcomp.data.table.kinds import TRIAL
 from dcomp.models.quality import rough_space
@@ -22,8 +24,6 @@ Mask = NDArray[np.bool_]
 MOST_ROWS_TO_FIT = 2**20
 _MOST_ROWS_TO_MARK, _FEWEST_ROWS_A_RATER = 2**21, 50
 _ROWS_AN_ITEM_TO_FIT = 20
-# Folds train on each other's answers, which doubles the variance of their sum under noise.
-_SIGNAL_DEVIATIONS = 3.5 * math.sqrt(2)
 
 
 class Attention(NamedTuple):
@@ -52,11 +52,7 @@ class Attention(NamedTuple):
         return _ratio(self.marks.right, self.marks.answers)
 
     def interval(self) -> tuple[Doubles, Doubles]:
-        """Wilson's, at 95%."""
-        share, pull = self.accuracy, _ratio(1.96**2 * self.overlap, self.marks.answers)
-        reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-        low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
-        return np.clip(low, 0, share), np.clip(high, share, 1)
+        return wilson(self.accuracy, self.marks.answers / self.overlap)
 
     def of(self, raters: Mask) -> "Attention":
         """These raters taken as one."""
@@ -65,7 +61,8 @@ class Attention(NamedTuple):
     @property
     def has_signal(self) -> bool:
         everyone = self.of(self.marks.answers > 0)
-        return bool(everyone.value[0] > _SIGNAL_DEVIATIONS * everyone.error[0])
+        # Folds train on each other's answers, which doubles the variance of their sum under noise.
+        return bool(beats_chance(everyone.value[0], math.sqrt(2) * everyone.error[0]))
 
     def low(self, share: float, errors: float) -> Mask:
         """The raters who are below this share of the attention of the rest, and clearly below the rest."""

@@ -5,7 +5,8 @@ from dask.delayed import Delayed
 
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.questions import combined, question_hashes
+from dcomp.data.table.questions import combined
+from dcomp.data.table.resampling import Stream
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import gather_ballots
 
@@ -25,7 +26,7 @@ def gather_examined(
 
 
 def to_examine(block: Block, kind: str, share: float) -> Block:
-    return block.take(question_hashes(block, kind) < np.uint64(share * 2.0**64)) if share < 1 else block
+    return block.take(Stream("repeats").chosen(block.carrying([]), kind, share)) if share < 1 else block
 
 
 def without_singles(part: Columns) -> Columns:

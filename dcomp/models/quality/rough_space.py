@@ -11,17 +11,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Doubles
+from dcomp.base.statistics.accuracy import credit
+from dcomp.base.statistics.sums import summable
 from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.kinds import RATER, TRIAL, n_options
-from dcomp.data.table.questions import Hashes, asked_hashes, combined, trial_keys
+from dcomp.data.table.questions import Hashes, combined, trial_keys
+from dcomp.data.table.resampling import Stream
 from dcomp.data.table.trials import PAIRS
 from dcomp.models.space import fitting
 from dcomp.models.space.posterior import Posterior
 
 FEWEST_ROWS = 50
 _ROWS_AT_ONCE = 2**16
-# Multiples of 1 / this add up without rounding, so no sum depends on the partitions.
-_GRAIN = 2.0**20
 
 
 class Marks(NamedTuple):
@@ -51,7 +52,7 @@ def coded(block: Block, raters: Codes) -> Block:
 
 
 def hashes_of(block: Block, kind: str) -> Hashes:
-    return asked_hashes(block, kind, kind, seed=5)
+    return Stream("raters").hashes(block, kind)
 
 
 def thinned(block: Block, kind: str, shares: Doubles) -> Block:
@@ -88,8 +89,7 @@ def mark(block: Block, kind: str, space: Posterior | None, n_raters: int) -> NDA
             np.column_stack([block.codes[at][some] for at in end]) for end in zip(*PAIRS[kind], strict=True)
         )
         chances = space.probabilities(first, second, farthest=kind == "most-central").T
-        best = chances == chances.max(axis=0)
-        right = best[0] / np.maximum(best.sum(axis=0), 1)
-        marks = [best.any(axis=0), right, chances[0] - chance, np.square(chances).sum(axis=0) - chance]
-        each_row[:, some] = np.round(np.nan_to_num(marks) * _GRAIN) / _GRAIN
+        known = ~np.isnan(chances).any(axis=0)
+        marks = [known, known * credit(chances), chances[0] - chance, np.square(chances).sum(axis=0) - chance]
+        each_row[:, some] = summable(np.nan_to_num(marks))
     return np.array([np.bincount(raters_of(block), block.votes * each, n_raters) for each in each_row])

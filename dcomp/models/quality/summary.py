@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
+from dcomp.base.statistics.accuracy import Accuracy
 from dcomp.data.oracles.sampling import possible_questions
 from dcomp.data.table.block import Block, Codes, frozen
 from dcomp.data.table.comparisons import Comparisons
@@ -30,7 +31,6 @@ from dcomp.models.evidence.signal import (
     can_fit,
     conclude,
     fit_quickly,
-    mean_accuracy,
 )
 from dcomp.models.quality.ceiling import majorities
 from dcomp.models.quality.repeats import gather_examined, share_to_examine, to_examine, without_singles
@@ -221,7 +221,7 @@ def _measure_signal(
     repeats = majority = None
     if sums[1] and answers.kind == answers.asked:
         chance = 1 / n_options(answers.kind)
-        repeats = mean_accuracy("their repeats", sums[4], sums[5], sums[1], chance, int(sums[7]))
+        repeats = Accuracy.of_questions("their repeats", sums[4], sums[5], sums[1], chance, int(sums[7]))
         majority = float(sums[6] / sums[1])
     signal = conclude(seen, by_picks(seen), by_space(fitted.space) if fitted else None, repeats, majority)
     answers.learnt["signal"] = signal

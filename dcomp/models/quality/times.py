@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dcomp.base.runtime.arrays import Doubles
+from dcomp.base.statistics.sums import summable
 from dcomp.data.table.base import Table
 from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.columns.known import TIME_COLUMNS
@@ -11,9 +12,6 @@ from dcomp.data.table.graph import carried_name
 from dcomp.data.table.kinds import fold
 from dcomp.data.table.selection.matching import is_comparable, numbers_of, texts_of
 from dcomp.errors import InputError
-
-# Multiples of 1 / this add up without rounding, so no sum depends on the partitions.
-_GRAIN = 2.0**16
 
 
 def time_column(table: Table, named: str | None) -> str | None:
@@ -36,5 +34,5 @@ def sum_times(block: Block, column: str | None, raters: Codes, n_raters: int) ->
     if not valid.all():
         times, valid = numbers_of(pc.replace_substring(texts_of(cells), ",", "."))
     timed = valid & (times > 0) & np.isfinite(times)
-    logs, votes = np.round(np.log(np.where(timed, times, 1)) * _GRAIN) / _GRAIN, block.votes * timed
+    logs, votes = summable(np.log(np.where(timed, times, 1))), block.votes * timed
     return np.array([np.bincount(raters, each, n_raters) for each in (votes, votes * logs)], float)

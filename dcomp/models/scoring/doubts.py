@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcomp.base.statistics.intervals import trials_behind
 from dcomp.data.table.block import Block
 from dcomp.data.table.kinds import n_options
 from dcomp.data.table.questions import question_hashes
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import Tally, tally
-from dcomp.models.scoring.intervals import trials_behind
 from dcomp.models.scoring.scores_by_kind import IDENTIFIED
 
 _THROUGH_A_SPACE = 'Scores through a space are free of that bias: pass `via="space"`.'

@@ -14,11 +14,11 @@ from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.tasks import task, tree_reduce
+from dcomp.base.statistics.intervals import Z
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.errors import InputError
 from dcomp.models.scoring.halves import Moments, checked_variances, fit_halves
-from dcomp.models.scoring.intervals import Z_SQUARED
 from dcomp.models.scoring.scores_by_kind import SCORES
 from dcomp.models.scoring.space_kernels import Singles, score_against
 from dcomp.models.space.estimator import Space, posterior_of
@@ -92,7 +92,7 @@ def _dissimilarities(first: Singles, second: Singles, dot: bool) -> Singles:
 
 def _report(scores: Sequence[str], posterior: Posterior, whole: Moments, *halves: Moments) -> pd.DataFrame:
     means = whole.means
-    reach = np.sqrt(Z_SQUARED * (checked_variances(whole, *halves) if halves else whole.variances))
+    reach = np.sqrt(Z**2 * (checked_variances(whole, *halves) if halves else whole.variances))
     answers = np.rint(posterior.answers).astype(np.int64)
     columns: dict[str, Any] = {}
     for score in scores:

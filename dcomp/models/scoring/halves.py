@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.purposes import without_shared
-from dcomp.data.table.resampling import split_afresh
+from dcomp.data.table.resampling import hold_out
 from dcomp.errors import DcompWarning
 from dcomp.models.space.estimator import Space
 
@@ -39,7 +39,7 @@ def fit_halves(table: Comparisons, space: Space) -> list[Space]:
     if not (space.found_signal_ and _FEWEST_ITEMS <= len(space.items) <= MOST_ITEMS):
         return []
     settings: dict[str, Any] = {"similarity": space.similarity_, "prior_weight": space.prior_weight_}
-    halves = split_afresh(without_shared(table), 0.5, 0)
+    halves = hold_out(without_shared(table), 0.5, 0)
     if not space.items.equals(table.items) or min(half.n_rows for half in halves) < len(table.items):
         return []
     with warnings.catch_warnings(action="ignore", category=DcompWarning):

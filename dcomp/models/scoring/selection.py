@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcomp.base.statistics.intervals import trials_behind
 from dcomp.errors import InputError, check_count, check_type
-from dcomp.models.scoring.intervals import trials_behind
 from dcomp.models.scoring.scores_by_kind import SCORES
 
 _ENOUGH_VOTES = 10

@@ -16,6 +16,8 @@ from threadpoolctl import threadpool_limits
 
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.base.runtime.notebook import html_table
+from dcomp.base.statistics.accuracy import accuracy_in_words
+from dcomp.base.statistics.intervals import Estimate
 from dcomp.base.storage.array_files import Pieces, write_pieces
 from dcomp.base.storage.files import StorageOptions, Url
 from dcomp.data.oracles.base import CodeArray, MetricOracle
@@ -500,15 +502,13 @@ def facts_of(space: Space) -> dict[str, str]:
         facts["items"] += f" ({rare:,} with few answers or none)"
     if not space.found_signal_:
         return facts | {"result": f"found nothing: {why_nothing(space)}"}
+    accuracy = Estimate(held["accuracy"], held["accuracy_low"], held["accuracy_high"])
     facts |= {
         "dimensions": f"{space.n_components_}{', non-negative' if model.nonnegative else ''}",
         "similarity": "dot product" if model.link.dot else "distance",
         "prior weight": f"{space.prior_weight_:g}",
         "lapse rate": f"{space.lapse_:.1%}",
-        "held-out accuracy": (
-            f"{held['accuracy']:.1%} of {counted(held['answers'], 'answer')} (95% interval "
-            f"{held['accuracy_low']:.1%} to {held['accuracy_high']:.1%}; chance is {held['chance']:.1%})"
-        ),
+        "held-out accuracy": accuracy_in_words(accuracy, held["answers"], held["chance"]),
         "held-out log loss": f"{held['log_loss']:.3f} (chance is {held['chance_log_loss']:.3f})",
     }
     if model.start in _WARM_STARTS:
@@ -549,11 +549,11 @@ def _held_out(model: Model) -> dict[str, Any]:
     if (found := model.judgement) is None:
         names = ("accuracy", "accuracy_low", "accuracy_high", "chance", "log_loss", "chance_log_loss")
         return {**dict.fromkeys(names, math.nan), "answers": 0}
-    margin = 1.96 * found.accuracy_error
+    accuracy = Estimate.normal(found.accuracy, found.accuracy_error, least=0.0, most=1.0)
     return {
         "accuracy": found.accuracy,
-        "accuracy_low": max(found.accuracy - margin, 0.0),
-        "accuracy_high": min(found.accuracy + margin, 1.0),
+        "accuracy_low": accuracy.low,
+        "accuracy_high": accuracy.high,
         "chance": found.chance,
         "log_loss": found.log_loss,
         "chance_log_loss": found.chance_log_loss,

@@ -16,7 +16,6 @@ from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Doubles
-from dcomp.base.runtime.hashing import derived_seed
 from dcomp.base.runtime.resources import thread_count, worker_memory, worker_size
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.storage.shared import Shared
@@ -27,7 +26,8 @@ from dcomp.data.table.graph import map_blocks, question_columns
 from dcomp.data.table.groups import Labels, find_labels
 from dcomp.data.table.kinds import CHOICES, COLUMNS, PURPOSE, RATER, TRIAL
 from dcomp.data.table.purposes import RANDOM, has_purpose, rows_by_purpose
-from dcomp.data.table.questions import asked_hashes, trial_keys
+from dcomp.data.table.questions import trial_keys
+from dcomp.data.table.resampling import Stream
 from dcomp.data.table.shuffle import regroup
 from dcomp.errors import InputError
 from dcomp.models.space.fitting import rows
@@ -230,7 +230,7 @@ def _thinning(table: Comparisons, seed: int, enough: float) -> tuple[Doubles, in
 
 def _sketch(block: Block, kind: str, n_items: int, seed: int) -> tuple[NDArray[np.float32], NDArray[Any]]:
     sketches = np.ones((n_items, rows.SKETCH_SIZE), np.float32)
-    hashes = asked_hashes(block, kind, kind, _stream(seed, 1))
+    hashes = Stream("distinct questions", seed).hashes(block, kind)
     for column in block.codes:
         rows.lower_sketches(column, hashes, sketches)
     return sketches, np.sum([np.bincount(column, minlength=n_items) for column in block.codes], axis=0)
@@ -241,20 +241,15 @@ def _merged_sketches(parts: list[tuple[Any, Any]]) -> tuple[Any, Any]:
     return np.minimum.reduce(sketches), sum(item_rows)
 
 
-def _stream(seed: int, number: int) -> int:
-    """Seeds of its own keep the held-out questions apart from those of the user's `split` with the same seed."""
-    return derived_seed(seed, 2**40 + number)
-
-
 def _routed(block: Block, recipe: _Recipe) -> rows.Columns:
     kind = recipe.kind
     if block.counts is not None and not block.counts.all():
         block = block.take(block.counts > 0)
     if recipe.keep is not None:
         shares = np.maximum.reduce([recipe.keep[column] for column in block.codes])
-        block = block.take(asked_hashes(block, kind, kind, _stream(recipe.seed, 2)) * 2.0**-64 <= shares)
+        block = block.take(Stream("thinning", recipe.seed).chosen(block, kind, shares))
     columns: rows.Columns = dict(zip(COLUMNS[kind], block.codes, strict=True))
-    columns["key"] = asked_hashes(block, kind, kind, _stream(recipe.seed, 0))
+    columns["key"] = Stream("fit", recipe.seed).hashes(block, kind)
     if recipe.weighted:
         columns["votes"] = block.votes.astype(np.float32)
     if recipe.raters is not None:
@@ -271,7 +266,7 @@ def _arranged(columns: rows.Columns, kind: str, seed: int) -> rows.Columns:
     block = Block(
         [columns[name] for name in COLUMNS[kind]], None, {} if trials is None else {TRIAL: pa.array(trials)}
     )
-    hashes = asked_hashes(block, kind, kind, _stream(seed, 0))
+    hashes = Stream("fit", seed).hashes(block, kind)
     if PURPOSE in columns:
         hashes = hashes & ~np.uint64(2**32) | columns[PURPOSE].astype(np.uint64) << np.uint64(32)
     return rows.arranged(kind, block.codes, hashes, columns.get("votes"), columns.get(RATER), trials)

@@ -11,12 +11,11 @@ from scipy.special import expit, logit
 
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.runtime.lanes import widened
+from dcomp.base.statistics.accuracy import beats_chance, credit
 from dcomp.models.space.fitting.state import Context, State, column_means
 from dcomp.models.space.likelihood import Choices
 from dcomp.models.space.prediction import Link, option_scores, softmax
 
-# Folds train on each other's answers, and the best of several fits is judged: both widen the spread under noise.
-_SIGNAL_DEVIATIONS = 3.5
 _DEAD_SHARE = 0.01
 # A dimension stays if it raises the held-out log likelihood by so much, and by this share.
 _DIMENSION_PRICE, _DIMENSION_SHARE = 1.5, 2e-5
@@ -42,7 +41,7 @@ class Judgement(NamedTuple):
 
     @property
     def found_signal(self) -> bool:
-        return self.deviations > _SIGNAL_DEVIATIONS
+        return bool(beats_chance(self.deviations))
 
 
 def shifted(lapses: NDArray[Any], shift: float) -> Doubles:
@@ -74,8 +73,7 @@ class HeldOut:
             ).x
         weights, total = self._weights, self._weights.sum()
         own = self._own(calibration, scores, lapses)[0]
-        best = np.fmax.reduce(scores, axis=0)
-        right = (scores[0] == best) / (scores == best).sum(axis=0)
+        right = credit(scores)
         accuracy = weights @ right / total
         # Uncalibrated, because calibration looks at the answers.
         agreement = self._by_question(softmax(scores)[0] - self._chances)

@@ -13,7 +13,6 @@ from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Doubles
-from dcomp.base.runtime.hashing import derived_seed
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Block, Codes
@@ -21,7 +20,8 @@ from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import map_blocks, question_columns
 from dcomp.data.table.groups import Labels, find_labels
 from dcomp.data.table.kinds import COLUMNS, RATER, TRIAL
-from dcomp.data.table.questions import asked_hashes, trial_keys
+from dcomp.data.table.questions import trial_keys
+from dcomp.data.table.resampling import Stream, as_numbers
 from dcomp.data.table.shuffle import regroup
 from dcomp.models.space.fitting.rows import Columns, arranged
 from dcomp.models.space.likelihood import Choices, choices_of
@@ -138,7 +138,7 @@ class Units:
         self, table: Comparisons, shares: Doubles, lookup: Codes, seed: int, n_shards: int
     ) -> list[Delayed]:
         keys = self.values.astype(np.int64) * self.naming.n_raters + self.raters
-        route = Shared(_Route(table.kind, self.naming, keys, shares, lookup, _stream(seed)))
+        route = Shared(_Route(table.kind, self.naming, keys, shares, lookup, Stream("units", seed)))
         carried = [*self.naming.columns, *question_columns(table)]
         parts = map_blocks(table, "route-units", _routed, route.node(), carried=carried)
         dtypes: dict[str, Any] = dict.fromkeys([*COLUMNS[table.kind], _UNIT, _QUESTION], np.int32)
@@ -160,11 +160,6 @@ def _level(sizes: Doubles, total: float) -> float:
     return float(levels[levels < ordered][0]) if (levels < ordered).any() else math.inf
 
 
-def _stream(seed: int) -> int:
-    """A seed of its own, so that a sample has nothing to do with the user's `split`."""
-    return derived_seed(seed, 2**41)
-
-
 def _count(block: Block, naming: _Naming) -> tuple[Integers, Doubles, Doubles]:
     return _merged([(naming.keys(block), np.ones(len(block)), block.votes.astype(float))])
 
@@ -181,16 +176,16 @@ class _Route(NamedTuple):
     keys: Integers
     shares: Doubles
     lookup: Codes
-    seed: int
+    stream: Stream
 
 
 def _routed(block: Block, route: _Route) -> Columns:
     kind, keys = route.kind, route.naming.keys(block)
     places, distinct = pd.factorize(keys, sort=True)
     units = np.minimum(route.keys.searchsorted(distinct), len(route.keys) - 1)[places]
-    hashes = asked_hashes(block, kind, kind, route.seed)
+    hashes = route.stream.hashes(block, kind)
     codes = [route.lookup[column] for column in block.codes]
-    kept = (keys >= 0) & (block.votes > 0) & ((hashes >> np.uint64(32)) * 2.0**-32 < route.shares[units])
+    kept = (keys >= 0) & (block.votes > 0) & (as_numbers(hashes) < route.shares[units])
     columns: Columns = dict(zip(COLUMNS[kind], codes, strict=True))
     columns |= {_UNIT: units, _QUESTION: hashes.astype(np.int32), "votes": block.votes}
     columns["key"] = keys // route.naming.n_raters

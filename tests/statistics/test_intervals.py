@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dcomp import evaluate
-from dcomp.models.evaluation.exact_sums import exact_sum
-from dcomp.models.evaluation.intervals import Moments, mean_with_interval, share_with_interval
+from dcomp.base.statistics.intervals import Moments, mean_with_interval, share_with_interval
+from dcomp.base.statistics.sums import exact_sum
 from dcomp.oracles import Points
 
 REPEATS = {

@@ -6,14 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.jit import kernel
-from dcomp.data.table.block import frozen
 
 _MANTISSA_BITS, _LOW_BITS, _EXPONENTS = 52, 26, 2048
+_GRAIN = 2.0**20
+
+
+def summable(values: NDArray[np.floating]) -> NDArray[np.float64]:
+    """The nearest multiples of 2**-20, which add up without rounding while their sum stays below 2**33."""
+    return np.asarray(np.round(values * _GRAIN) / _GRAIN, np.float64)
 
 
 def exact_sum(values: NDArray[np.float64]) -> Fraction:
     """The values must be finite."""
-    sums = _sums_by_exponent(frozen(values, np.float64).view(np.int64))
+    sums = _sums_by_exponent(np.array(values, np.float64).view(np.int64))
     used = np.flatnonzero(sums.any(axis=1))
     total = sum(
         ((high << _LOW_BITS) + low) << exponent

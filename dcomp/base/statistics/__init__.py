@@ -1,0 +1,1 @@
+"""Estimates with their intervals, accuracy, the test for noise, and exact sums. All on plain arrays."""
