@@ -4,7 +4,7 @@ import pandas as pd
 
 import dcomp
 from benchmarks.harness import Result
-from tests.quality.studies import study
+from tests.raters.studies import study
 
 
 def table(frame):

@@ -22,13 +22,13 @@ from .models.design.loop import collect as collect
 from .models.design.planning import plan as plan
 from .models.differences.front import compare as compare
 from .models.embedding.estimator import Embedding as Embedding
+from .models.evaluation.description import describe as describe
 from .models.evaluation.front import evaluate as evaluate
 from .models.hierarchy.estimator import Hierarchy as Hierarchy
 from .models.hierarchy.estimator import regraft as regraft
 from .models.hierarchy.similarity import pair_similarity as pair_similarity
 from .models.hierarchy.tree import Tree as Tree
-from .models.quality.raters import rater_quality as rater_quality
-from .models.quality.summary import describe as describe
+from .models.raters.front import rater_quality as rater_quality
 from .models.scoring.front import centrality as centrality
 from .models.scoring.selection import concentration_bound as concentration_bound
 from .models.scoring.selection import medoid as medoid

@@ -6,7 +6,7 @@ import pytest
 import dcomp
 from dcomp.data.io.options import ReadOptions
 from dcomp.data.io.readers.rater_lists import with_listed_raters
-from tests.quality.studies import study
+from tests.raters.studies import study
 
 
 def listed(*given, **options):

@@ -16,7 +16,7 @@ import dcomp
 from dcomp import Comparisons, DcompWarning, InputError
 from dcomp.fronts.reporting import findings, verdict
 from dcomp.fronts.reporting.structure import default_resamples
-from dcomp.models.quality.sufficiency import Verdict
+from dcomp.models.evaluation.sufficiency import Verdict
 from tests.reporting.pages import Page
 from tests.reporting.samples import AWKWARD, NAMES, answers_on, noise_for, quick_space
 from tests.reporting.simulated import small_findings

@@ -213,7 +213,7 @@ def test_a_killed_fit_resumes_to_the_same_model(answers, tmp_path, monkeypatch):
     monkeypatch.setattr(dataset, "_MOST_FOLDS", 2)
     monkeypatch.setattr(training, "ROWS_A_TASK", 70_000)
     monkeypatch.setattr(
-        "dcomp.models.space.fitting.checkpoint.Checkpoint.save_if_due", lambda self: self.save()
+        "dcomp.models.space.fitting.checkpoint.FitCheckpoint.save_if_due", lambda self: self.save()
     )
     rounds, run = [], training.compute
 

@@ -8,7 +8,7 @@ import dcomp
 from dcomp.data.table import first_pass
 from dcomp.data.table.encoding import scan
 from dcomp.data.table.kinds import COLUMNS
-from dcomp.models.quality import summary
+from dcomp.models.evaluation import description
 
 pytestmark = pytest.mark.filterwarnings("ignore:Skipped")
 IDS = {
@@ -22,7 +22,7 @@ IDS = {
 
 @pytest.fixture(autouse=True)
 def large_from_1000_rows(monkeypatch):
-    monkeypatch.setattr(summary, "can_fit", lambda seen: False)
+    monkeypatch.setattr(description, "can_fit", lambda seen: False)
     monkeypatch.setattr(scan, "KEPT_BYTES", 0)
     monkeypatch.setattr(first_pass, "MOST_ROWS_TO_SEARCH", 1000)
     monkeypatch.setattr(first_pass, "SAMPLE_ROWS", 900)

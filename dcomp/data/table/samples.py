@@ -28,7 +28,7 @@ _STREAM = Stream("bounded sample")
 
 
 @dataclass(frozen=True)
-class Sample(Generic[AnyTable]):
+class BoundedSample(Generic[AnyTable]):
     """A `share` of a table's questions, with equal rows merged.
 
     Attributes:
@@ -49,7 +49,7 @@ def bounded_sample(
     most_rows: int,
     carried: Sequence[str] = (),
     summed: Callable[[Block], Any] = len,
-) -> Sample[AnyTable]:
+) -> BoundedSample[AnyTable]:
     """About `most_rows` of a table in the kind that was asked. The same pass adds up `summed` of every block."""
     sampler = _Sampler(table.kind, most_rows, table.known_rows or 0)
     keys, columns = Shared(sample_keys(table)).node(), [*question_columns(table), *carried]
@@ -58,7 +58,7 @@ def bounded_sample(
     table.known_rows = whole.n_rows
     held = with_partitions(table, [Partition.holding(whole.block)], len(whole.block))
     held.schema, held.weighted = pa.schema(map(table.schema.field, carried)), whole.block.counts is not None
-    return Sample(held, whole.block, sampler.share(whole.n_rows), whole.buckets, whole.sums)
+    return BoundedSample(held, whole.block, sampler.share(whole.n_rows), whole.buckets, whole.sums)
 
 
 def sample_by_value(table: Table, column: str, most_questions: int, carried: Sequence[str] = ()) -> Block:

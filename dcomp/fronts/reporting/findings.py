@@ -15,8 +15,8 @@ from dcomp.fronts.reporting.scores import Scores, find_scores
 from dcomp.fronts.reporting.structure import Structure, find_structure
 from dcomp.models.differences.front import compare
 from dcomp.models.differences.result import Differences
-from dcomp.models.quality.raters import rater_quality
-from dcomp.models.quality.summary import Description, Fitted, describe_with
+from dcomp.models.evaluation.description import Description, Fitted, describe_with
+from dcomp.models.raters.front import rater_quality
 from dcomp.models.space.estimator import Space, model_of, with_model
 
 #: Past this, a space is a job of its own, which the caller can run and pass in.

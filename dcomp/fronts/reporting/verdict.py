@@ -6,8 +6,8 @@ import pandas as pd
 
 from dcomp.errors import counted, name_some
 from dcomp.fronts.plot.names import short_names
+from dcomp.models.evaluation.description import Description
 from dcomp.models.evidence.signal import USEFUL_GAIN, Signal
-from dcomp.models.quality.summary import Description
 
 _MODELS = {
     "a space": "A model fitted to the other answers predicts",

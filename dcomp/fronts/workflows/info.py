@@ -10,9 +10,9 @@ from dcomp.data.table.kinds import RATER
 from dcomp.errors import InputError
 from dcomp.fronts.workflows.answers import AnswerSource
 from dcomp.fronts.workflows.files import check_outputs
-from dcomp.models.quality.concerns import Thresholds
-from dcomp.models.quality.raters import rater_quality
-from dcomp.models.quality.summary import Description, describe
+from dcomp.models.evaluation.description import Description, describe
+from dcomp.models.raters.concerns import Thresholds
+from dcomp.models.raters.front import rater_quality
 
 
 class Info(NamedTuple):

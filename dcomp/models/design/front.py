@@ -17,12 +17,12 @@ from dcomp.data.table.ids import sorted_index
 from dcomp.data.table.kinds import CHOICES, RATER
 from dcomp.data.table.purposes import CHOSEN, MEDOID, OUTLIERS, RACES, RANDOM, SHARED
 from dcomp.errors import DcompWarning, InputError, check_count, check_type, counted, name_some
+from dcomp.models.design.asked import AskedQuestions, Slots
 from dcomp.models.design.balanced import balanced, fewest_to_connect
-from dcomp.models.design.ledger import Ledger, Slots
 from dcomp.models.design.questions import Questions, uniform
 from dcomp.models.design.race import Race
 from dcomp.models.design.study import Study, open_study
-from dcomp.models.design.trial_lists import Budget, Part, trial_list
+from dcomp.models.design.trial_lists import Budget, QuestionGroup, trial_list
 from dcomp.models.scoring.race import is_race
 
 if TYPE_CHECKING:
@@ -76,12 +76,12 @@ def ask(
     random = np.random.default_rng([seed_from(random_state), study.n_rows])
     names = _rater_names(raters, study, n_questions)
     budget = Budget.of(n_questions, len(names), catch_share, shared_share)
-    ledger = Ledger(study.kind, len(study.items), study.table, random)
+    asked_before = AskedQuestions(study.kind, len(study.items), study.table, random)
     race = Race(study.table, goal, top) if top and study.table is not None else None
     if study.table is None:
         _check_connects(study, budget, n_questions)
     if race is None:
-        ledger.check_room(budget.shared + budget.single, study.n_rows)
+        asked_before.check_room(budget.shared + budget.single, study.n_rows)
     n_chosen = 0 if study.table is None else budget.single - round(random_share * budget.single)
     if race is None and n_chosen and not (space := _fitted(study, space)).found_signal_:
         log.info("The answers show no structure yet, so this batch is drawn at random too.")
@@ -89,27 +89,34 @@ def ask(
 
     # A race goes on when all questions have been asked once, so its random ones may be old.
     counts = {RANDOM: budget.single - n_chosen, SHARED: budget.shared}
-    parts = [Part(name, _at_random(ledger, count, may_repeat=bool(race))) for name, count in counts.items()]
+    parts = [
+        QuestionGroup(name, _at_random(asked_before, count, may_repeat=bool(race)))
+        for name, count in counts.items()
+    ]
     if race is not None:
-        parts.append(Part(goal, *race.questions(n_chosen, random)))
+        parts.append(QuestionGroup(goal, *race.questions(n_chosen, random)))
     elif space is not None and n_chosen:
         from dcomp.models.design.informative import informative
         from dcomp.models.space.estimator import posterior_of
 
-        parts.append(Part(CHOSEN, informative(posterior_of(space), study.items, n_chosen, ledger)))
+        parts.append(
+            QuestionGroup(CHOSEN, informative(posterior_of(space), study.items, n_chosen, asked_before))
+        )
     trials = trial_list(study.kind, study.ids, parts, names, budget.catch, goal in RACES, random)
     if goal in RACES:
         trials.attrs["standing"] = _standing(study, goal, race)
     return trials
 
 
-def _at_random(ledger: Ledger, count: int, *, may_repeat: bool) -> Questions:
+def _at_random(asked_before: AskedQuestions, count: int, *, may_repeat: bool) -> Questions:
     def propose(slots: Slots, attempt: int) -> Questions:
-        return (uniform if attempt else balanced)(ledger.kind, ledger.n_items, len(slots), ledger.random)
+        return (uniform if attempt else balanced)(
+            asked_before.kind, asked_before.n_items, len(slots), asked_before.random
+        )
 
     if may_repeat:
-        return uniform(ledger.kind, ledger.n_items, count, ledger.random)
-    return ledger.fill(count, propose)
+        return uniform(asked_before.kind, asked_before.n_items, count, asked_before.random)
+    return asked_before.fill(count, propose)
 
 
 def _fitted(study: Study, space: "Space | None") -> "Space":

@@ -8,8 +8,8 @@ from dcomp.base.runtime.tasks import compute, task
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Codes, frozen
 from dcomp.errors import counted, warn
+from dcomp.models.design.asked import AskedQuestions, Slots
 from dcomp.models.design.information import SHAPES, best_of_random, for_kernels
-from dcomp.models.design.ledger import Ledger, Slots
 from dcomp.models.design.questions import Questions, Random, width
 from dcomp.models.design.shares import levelled
 from dcomp.models.space.posterior import Posterior
@@ -33,10 +33,10 @@ def candidates_for(posterior: Posterior) -> int:
     return int(np.clip(_CANDIDATES_IN_FULL_DOUBT / doubt, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
 
 
-def informative(posterior: Posterior, items: pd.Index, count: int, ledger: Ledger) -> Questions:
+def informative(posterior: Posterior, items: pd.Index, count: int, asked_before: AskedQuestions) -> Questions:
     asked_about = posterior.for_items(items)
     answers = asked_about.answers
-    focus = _turns(answers, count, width(ledger.kind), ledger.random)
+    focus = _turns(answers, count, width(asked_before.kind), asked_before.random)
     if unreached := int((answers == 0).sum() - len(np.unique(focus[answers[focus] == 0]))):
         warn(
             f"The batch is too small for every new item to get a question: {counted(unreached, 'item')} must wait."
@@ -48,7 +48,7 @@ def informative(posterior: Posterior, items: pd.Index, count: int, ledger: Ledge
 
     def propose(slots: Slots, attempt: int) -> Questions:
         tries = min(n_candidates, _MOST_BY_ATTEMPT[attempt])
-        settings = SHAPES[ledger.kind], tries, int(ledger.random.integers(2**62))
+        settings = SHAPES[asked_before.kind], tries, int(asked_before.random.integers(2**62))
         parts = [
             task(
                 "score-questions", _best, shared.node(), focus[slots[at : at + _SLOTS_A_TASK]], at, *settings
@@ -57,7 +57,7 @@ def informative(posterior: Posterior, items: pd.Index, count: int, ledger: Ledge
         ]
         return np.concatenate(compute(parts, "Choosing questions"))
 
-    return ledger.fill(count, propose)
+    return asked_before.fill(count, propose)
 
 
 def _turns(answers: NDArray[np.float64], count: int, items_a_question: int, random: Random) -> Codes:

@@ -13,7 +13,7 @@ from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.purposes import MEDOID
 from dcomp.data.table.questions import Hashes, combined
 from dcomp.errors import counted, name_some
-from dcomp.models.design.ledger import Slots, first_new, is_in_table
+from dcomp.models.design.asked import Slots, first_new, is_in_table
 from dcomp.models.design.questions import Questions, Random, hashes_of, uniform
 from dcomp.models.design.shares import levelled
 from dcomp.models.scoring.race import RISK, Doubles, Tally, entries, log_odds_against_tie, race_columns, tally

@@ -14,7 +14,7 @@ from dcomp.models.design.questions import Questions, Random, uniform, width
 from dcomp.models.design.sides import with_balanced_sides
 
 
-class Part(NamedTuple):
+class QuestionGroup(NamedTuple):
     """The questions of one purpose. A race names the item that each is about."""
 
     purpose: str
@@ -43,7 +43,7 @@ def _part_of(trials: int, share: float) -> int:
 def trial_list(
     kind: str,
     ids: pd.Index,
-    parts: Sequence[Part],
+    parts: Sequence[QuestionGroup],
     raters: pd.Index,
     n_catch: int,
     with_candidates: bool,
@@ -52,7 +52,7 @@ def trial_list(
     """Each rater's trials together, in a random order. All get about the same number of each purpose."""
     n_raters, dealt = max(len(raters), 1), 0
     shown, owners, purposes, candidates = [], [], [], []
-    for part in [*parts, Part(CATCH, _catch_trials(kind, len(ids), n_catch * n_raters, random))]:
+    for part in [*parts, QuestionGroup(CATCH, _catch_trials(kind, len(ids), n_catch * n_raters, random))]:
         count = len(part.questions)
         order = random.permutation(count)
         if part.purpose == CATCH:

@@ -18,7 +18,7 @@ from dcomp.models.differences.crossing import MEASURES, crossing
 from dcomp.models.differences.design import LEVEL, RATERS, Design, design_of
 from dcomp.models.differences.kinds import kinds_of
 from dcomp.models.differences.result import Differences
-from dcomp.models.differences.significance import ASPECTS, Verdict, pulls_task, verdict_task
+from dcomp.models.differences.significance import ASPECTS, PValues, score_vectors_task, verdict_task
 from dcomp.models.space.estimator import Model, Space, model_of, why_nothing, with_model
 from dcomp.models.space.fitting import as_asked
 from dcomp.models.space.posterior import Posterior
@@ -122,10 +122,10 @@ def _common_model(space: Space, table: Comparisons) -> Model:
 
 def _tested(
     table: Comparisons, common: Posterior, units: Units, design: Design, n_permutations: int, seed: int
-) -> tuple[Verdict, Codes | None, float]:
-    pulls, share = pulls_task(table, common, units, design, seed)
-    kinds = task("find-kinds", kinds_of, pulls, units.n_values, seed) if design.name == RATERS else None
-    verdict, found = compute([verdict_task(pulls, n_permutations, seed), kinds], "Testing")
+) -> tuple[PValues, Codes | None, float]:
+    vectors, share = score_vectors_task(table, common, units, design, seed)
+    kinds = task("find-kinds", kinds_of, vectors, units.n_values, seed) if design.name == RATERS else None
+    verdict, found = compute([verdict_task(vectors, n_permutations, seed), kinds], "Testing")
     return verdict, found if found is None or verdict.p_value <= LEVEL else np.minimum(found, 1), share
 
 
@@ -141,7 +141,7 @@ def _aligned(space: Space, values: pd.Index) -> tuple[Doubles, Doubles]:
     return np.array(views) * np.linalg.norm(common - centre) + centre, np.array(disparities)
 
 
-def _items(space: Space, verdict: Verdict, coordinates: Doubles) -> pd.DataFrame:
+def _items(space: Space, verdict: PValues, coordinates: Doubles) -> pd.DataFrame:
     """An item's shift is the typical distance between its places for two values, over the cloud's radius."""
     variance = space.embedding_[space.n_answers_ > 0].var(ddof=0).sum()
     columns = {

@@ -1,4 +1,4 @@
-"""Kinds of raters: groups that stand apart in how they pull on the common space.
+"""Kinds of raters: groups that stand apart in their score vectors.
 
 Raters who merely vary, from one extreme to the other, are of one kind.
 """
@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.data.table.block import Codes
 from dcomp.models.differences.kernels import Segments
-from dcomp.models.differences.pulls import Picks
+from dcomp.models.differences.score_vectors import Picks
 
 _MOST_KINDS, _FEWEST_RATERS, _LEAST_SHARE = 5, 3, 0.04
 # Two halves of an even spread are 3.5 of their own standard deviations apart.
@@ -29,8 +29,8 @@ def kinds_of(picks: Picks, n_values: int, seed: int) -> Codes:
     kinds = np.zeros(n_values, np.int32)
     kinds[judged] = 1
     if len(judged) >= 2 * _FEWEST_RATERS:
-        pulls = [_by_value(each, picks.values, n_values)[judged] for each in (picks.metric, picks.items)]
-        kinds[judged] += _clusters([_leading(each, weights[judged], seed) for each in pulls], seed)
+        vectors = [_by_value(each, picks.values, n_values)[judged] for each in (picks.metric, picks.items)]
+        kinds[judged] += _clusters([_leading(each, weights[judged], seed) for each in vectors], seed)
     return kinds
 
 
@@ -42,19 +42,19 @@ def _by_value(segments: Segments, values: Codes, n_values: int) -> csr_array:
     return csr_array((segments.scores[:, 0].ravel(), places), (n_values, n_segments * width))
 
 
-def _leading(pulls: csr_array, weights: Doubles, seed: int) -> Doubles:
-    """The principal components of the pull for each answer, found with each rater's noise made equal."""
+def _leading(vectors: csr_array, weights: Doubles, seed: int) -> Doubles:
+    """The principal components of the score vector for each answer, found with each rater's noise made equal."""
     from sklearn.utils.extmath import randomized_svd
 
     roots = np.sqrt(weights)[:, None]
-    left, lengths, _ = randomized_svd(csr_array(pulls / roots), _COMPONENTS, random_state=seed % 2**32)
+    left, lengths, _ = randomized_svd(csr_array(vectors / roots), _COMPONENTS, random_state=seed % 2**32)
     components = (left / roots)[:, lengths > 1e-3 * lengths[0]]
     return np.asarray(components / (components.std(axis=0) + 1e-30))
 
 
 def _clusters(views: list[Doubles], seed: int) -> Codes:
     """The clearest clusters that any view of the raters shows, numbered from the largest."""
-    # Differences in the metric pull on the items too, so the two views are not put side by side.
+    # Differences in the metric show in the items' scores too, so the two views are not put side by side.
     found = [_mixture(points[:, :width], seed) for points in views for width in range(1, points.shape[1] + 1)]
     labels = max(found, key=lambda each: each[0])[1] if found else np.zeros(len(views[0]), int)
     return np.asarray(np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels], np.int32)

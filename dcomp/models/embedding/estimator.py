@@ -17,7 +17,7 @@ from dcomp.errors import InputError, check_count, name_some, warn
 from dcomp.migrations import Pickled
 from dcomp.models.embedding import graph
 from dcomp.models.embedding.kernels import LOSSES
-from dcomp.models.embedding.solver import Settings, principal_axes
+from dcomp.models.embedding.solver import SolverSettings, principal_axes
 from dcomp.models.evidence.cautions import warn_of_doubts
 from dcomp.models.hierarchy.tree import Tree
 
@@ -139,7 +139,7 @@ class Embedding(Pickled, BaseEstimator):  # type: ignore[misc]
             warn(f"The score leaves out any answers about items with no coordinates: {name_some(unplaced)}.")
         return agreed / judged
 
-    def _settings(self, n_items: int) -> Settings:
+    def _settings(self, n_items: int) -> SolverSettings:
         if not isinstance(self.method, str) or self.method not in LOSSES:
             raise InputError(f'Unknown method "{self.method}". The methods are: {", ".join(LOSSES)}.')
         check_count("The number of dimensions", self.n_components)
@@ -153,7 +153,7 @@ class Embedding(Pickled, BaseEstimator):  # type: ignore[misc]
                 f"{n_items:,} items in {self.n_components:,} dimensions exceed the limit of "
                 f"{_MOST_COORDINATES:,} coordinates. Ask for fewer dimensions."
             )
-        return Settings(
+        return SolverSettings(
             self.method,
             int(self.n_components),
             int(self.max_iter),

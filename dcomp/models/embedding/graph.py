@@ -30,7 +30,7 @@ from dcomp.models.embedding.kernels import (
     Units,
     loss_and_gradient,
 )
-from dcomp.models.embedding.solver import Objective, Settings, Solution, best, refine, solve
+from dcomp.models.embedding.solver import Objective, Solution, SolverSettings, best, refine, solve
 
 # A step on this many rows takes about as long as a round trip through a scheduler.
 SAMPLE_ROWS = 500_000
@@ -51,7 +51,7 @@ class TableCounts(NamedTuple):
     separate_groups: int | None
 
 
-def fit(table: Comparisons, settings: Settings, n_starts: int | None) -> tuple[Solution, TableCounts]:
+def fit(table: Comparisons, settings: SolverSettings, n_starts: int | None) -> tuple[Solution, TableCounts]:
     """The best of the seeded starts, on a table of quadruplets."""
     parts = map_blocks(table, "sample-answers", _sketch, len(table.items), SAMPLE_ROWS)
     sketch = tree_reduce("merge-samples", partial(sketches.merge, size=SAMPLE_ROWS), parts)
@@ -117,7 +117,9 @@ def _agreeing(block: Block, kind: str, points: Floats) -> Sums:
     return sums
 
 
-def _fit_sample(settings: Settings, number: int, repeat: bool, sketch: sketches.Sketch) -> Solution | None:
+def _fit_sample(
+    settings: SolverSettings, number: int, repeat: bool, sketch: sketches.Sketch
+) -> Solution | None:
     _check_votes(sketch.item_votes, settings.n_components)
     rows = sketch.sample
     coordinates = np.count_nonzero(sketch.item_votes) * settings.n_components

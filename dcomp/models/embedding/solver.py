@@ -20,7 +20,7 @@ _START_SPREAD = 0.1
 
 
 @dataclass(frozen=True)
-class Settings:
+class SolverSettings:
     method: str
     n_components: int
     max_iter: int
@@ -46,7 +46,7 @@ class Solution(NamedTuple):
     converged: bool
 
 
-def solve(objective: Objective, settings: Settings, number: int) -> Solution:
+def solve(objective: Objective, settings: SolverSettings, number: int) -> Solution:
     """Descend from the random start with this number."""
     asked = objective.item_votes > 0
     shape = int(asked.sum()), settings.n_components + _SPARE_DIMENSIONS[number % len(_SPARE_DIMENSIONS)]
@@ -58,7 +58,7 @@ def solve(objective: Objective, settings: Settings, number: int) -> Solution:
     return refine(objective, settings, flattened)
 
 
-def refine(objective: Objective, settings: Settings, start: Floats) -> Solution:
+def refine(objective: Objective, settings: SolverSettings, start: Floats) -> Solution:
     return _descend(objective, settings.loss, start, settings.max_iter, settings.tol)
 
 

@@ -1,1 +1,1 @@
-"""How well spaces, embeddings, features and trees predict a table of answers."""
+"""`dcomp.evaluate`, which judges predictions by answers, and `dcomp.describe`, which judges the answers."""

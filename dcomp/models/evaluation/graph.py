@@ -28,7 +28,7 @@ from dcomp.data.table.shuffle import shuffled
 from dcomp.data.table.tally import number_groups
 from dcomp.data.table.trials import Trials, as_asked, share_predicted, trials_of
 from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, Floats
-from dcomp.models.quality.ceiling import majorities
+from dcomp.models.evaluation.repeats import majorities
 
 #: The probability of unranked picks is a sum over their subsets, whose number doubles with each pick.
 MOST_UNRANKED_PICKS = 10

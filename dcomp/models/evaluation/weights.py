@@ -41,7 +41,7 @@ class Answers(NamedTuple):
         return Answers(self.first[rows], self.second[rows], self.votes[rows], self.sign)
 
 
-class Loss:
+class WeightsLoss:
     """The summed log loss of some answers. Its parameters are the common level, and each feature's departure."""
 
     def __init__(self, points: Floats, answers: Answers) -> None:
@@ -96,7 +96,7 @@ def learn(forms: Sequence[Floats], answers: Answers, aside: NDArray[np.bool_]) -
         return 0, np.ones(forms[0].shape[1])
     tried = []
     for number, points in enumerate(forms):
-        training, check = Loss(points, answers.take(inner)), Loss(points, answers.take(~inner))
+        training, check = WeightsLoss(points, answers.take(inner)), WeightsLoss(points, answers.take(~inner))
         parameters, before = np.zeros(points.shape[1] + 1), np.inf
         for penalty in _PENALTIES:
             parameters = training.minimised(parameters, penalty)
@@ -105,4 +105,4 @@ def learn(forms: Sequence[Floats], answers: Answers, aside: NDArray[np.bool_]) -
                 break
             tried.append((before := loss, number, penalty, parameters))
     _, number, penalty, parameters = min(tried, key=lambda each: each[:2])
-    return number, np.exp(Loss(forms[number], answers).minimised(parameters, penalty)[1:])
+    return number, np.exp(WeightsLoss(forms[number], answers).minimised(parameters, penalty)[1:])

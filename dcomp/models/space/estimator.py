@@ -30,10 +30,10 @@ from dcomp.migrations import Fields, Pickled
 from dcomp.models.space.archive import SPACE
 from dcomp.models.space.features import all_items, check_match, feature_tables
 from dcomp.models.space.fitting import front, placing
-from dcomp.models.space.fitting.checkpoint import Checkpoint
+from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import as_asked, prepared
 from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
-from dcomp.models.space.fitting.recipes import Settings
+from dcomp.models.space.fitting.recipes import SpaceSettings
 from dcomp.models.space.model import Model, model_pieces, parse_model
 from dcomp.models.space.personal import PersonalPredictor, points_of
 from dcomp.models.space.posterior import Posterior
@@ -387,7 +387,7 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
             fields["_fitted"] = parse_model(fields.pop("space file"), "in this pickle")[0]
         return fields
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> SpaceSettings:
         check_count("The number of dimensions", self.n_components, optional=True)
         if (self.n_components or 0) > _MOST_ASKED_DIMENSIONS:
             raise InputError(
@@ -404,7 +404,7 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         weight = self.prior_weight
         if weight is not None and not (isinstance(weight, Real) and 0.001 <= weight <= 1000):
             raise InputError(f"`prior_weight=` must be a number from 0.001 to 1,000, not {weight!r}.")
-        return Settings(
+        return SpaceSettings(
             None if self.n_components is None else int(self.n_components),
             True if self.nonnegative else _SIMILARITIES[self.similarity],
             bool(self.nonnegative),
@@ -480,7 +480,7 @@ def with_new_items(space: AnySpace, answers: Comparisons | None, features: Any) 
                 )
             seed = seed_from(space.random_state)
             with prepared(placing.about(table, unknown), seed) as dataset:
-                model = placing.updated(model, dataset, table.items, seed, Checkpoint(), only_new=True)
+                model = placing.updated(model, dataset, table.items, seed, FitCheckpoint(), only_new=True)
     return with_model(space, model), items[new]
 
 

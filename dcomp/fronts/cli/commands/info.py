@@ -15,7 +15,7 @@ from dcomp.fronts.workflows.answers import AnswerSource
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dcomp.models.quality.summary import Description
+    from dcomp.models.evaluation.description import Description
     from dcomp.models.space.estimator import Space
 
 _RATERS_SHOWN = 10

@@ -16,7 +16,7 @@ from dcomp.models.space.fitting.state import State
 _LEAST_SECONDS, _SHARE_OF_TIME = 1.0, 0.1
 
 
-class Checkpoint:
+class FitCheckpoint:
     """The states of named runs, and what was measured of those that are over. Without a URL, it is only memory.
 
     A fit that resumes makes the same decisions again, from these, and so ends with the same model.

@@ -32,7 +32,13 @@ from dcomp.data.table.shuffle import regroup
 from dcomp.errors import InputError
 from dcomp.models.space.fitting import rows
 from dcomp.models.space.fitting.descent import precision_limits
-from dcomp.models.space.fitting.recipes import FEWEST_BATCHES, ROWS_AN_ITEM, SMALLEST_BATCH, Size, rows_in_fit
+from dcomp.models.space.fitting.recipes import (
+    FEWEST_BATCHES,
+    ROWS_AN_ITEM,
+    SMALLEST_BATCH,
+    FitSize,
+    rows_in_fit,
+)
 from dcomp.models.space.fitting.state import Context
 from dcomp.models.space.likelihood import Choices, choices_of
 
@@ -104,8 +110,8 @@ class Dataset:
         return int(max(min(wanted, self.n_rows // FEWEST_BATCHES), 1))
 
     @property
-    def size(self) -> Size:
-        return Size(len(self.answered), self.counts[:, 0].mean(), self.batch_rows)
+    def size(self) -> FitSize:
+        return FitSize(len(self.answered), self.counts[:, 0].mean(), self.batch_rows)
 
     def context(self, seed: int) -> Context:
         return Context(seed, self.rater_answers, precision_limits(self.counts[:, 0]))
@@ -155,7 +161,7 @@ def as_asked(answers: object) -> Comparisons:
     return answers.to_kind("triplet" if answers.asked == CHOICES else answers.asked)
 
 
-class _Recipe(NamedTuple):
+class _Routing(NamedTuple):
     """How a partition's rows go to their shards. `keep` is the share of each item's questions that stay."""
 
     kind: str
@@ -181,9 +187,9 @@ def prepared(table: Comparisons, seed: int) -> Iterator[Dataset]:
     dtypes |= {RATER: np.int32} if raters is not None else {}
     dtypes |= dict.fromkeys(question_columns(table), np.int64)
     dtypes |= {PURPOSE: np.uint8} if rows_by_purpose(table).keys() > {RANDOM} else {}
-    recipe = Shared(_Recipe(table.kind, table.weighted, seed, raters, keep))
+    routing = Shared(_Routing(table.kind, table.weighted, seed, raters, keep))
     carried = [name for name in (RATER, TRIAL, PURPOSE) if name in dtypes]
-    parts = map_blocks(table, "route-answers", _routed, recipe.node(), carried=carried)
+    parts = map_blocks(table, "route-answers", _routed, routing.node(), carried=carried)
     n_shards = max(round(n_rows / max(SHARD_ROWS, ROWS_AN_ITEM * n_items)), 1)
     # A fit reads all shards on one worker, so they are held only if one worker has room for them.
     n_workers = max(worker_memory() * thread_count() / worker_size(), 1)
@@ -241,19 +247,19 @@ def _merged_sketches(parts: list[tuple[Any, Any]]) -> tuple[Any, Any]:
     return np.minimum.reduce(sketches), sum(item_rows)
 
 
-def _routed(block: Block, recipe: _Recipe) -> rows.Columns:
-    kind = recipe.kind
+def _routed(block: Block, routing: _Routing) -> rows.Columns:
+    kind = routing.kind
     if block.counts is not None and not block.counts.all():
         block = block.take(block.counts > 0)
-    if recipe.keep is not None:
-        shares = np.maximum.reduce([recipe.keep[column] for column in block.codes])
-        block = block.take(Stream("thinning", recipe.seed).chosen(block, kind, shares))
+    if routing.keep is not None:
+        shares = np.maximum.reduce([routing.keep[column] for column in block.codes])
+        block = block.take(Stream("thinning", routing.seed).chosen(block, kind, shares))
     columns: rows.Columns = dict(zip(COLUMNS[kind], block.codes, strict=True))
-    columns["key"] = Stream("fit", recipe.seed).hashes(block, kind)
-    if recipe.weighted:
+    columns["key"] = Stream("fit", routing.seed).hashes(block, kind)
+    if routing.weighted:
         columns["votes"] = block.votes.astype(np.float32)
-    if recipe.raters is not None:
-        columns[RATER] = recipe.raters.codes(block)
+    if routing.raters is not None:
+        columns[RATER] = routing.raters.codes(block)
     if TRIAL in block.carried:
         columns[TRIAL] = trial_keys(block)
     if PURPOSE in block.carried:

@@ -17,14 +17,14 @@ from dcomp.data.table.question_sample import QuestionSample, sample_questions
 from dcomp.errors import InputError
 from dcomp.models.space.features import Basis, FeatureTable, all_items
 from dcomp.models.space.fitting import placing
-from dcomp.models.space.fitting.checkpoint import Checkpoint
+from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import Dataset, prepared
 from dcomp.models.space.fitting.descent import LOG_GAIN, MOST_DIMENSIONS, POWER
-from dcomp.models.space.fitting.recipes import Settings, effort_for, first_width, rate_for
-from dcomp.models.space.fitting.search import Outcome, Search
+from dcomp.models.space.fitting.recipes import SpaceSettings, effort_for, first_width, rate_for
+from dcomp.models.space.fitting.search import Search, SearchResult
 from dcomp.models.space.fitting.stages import Stage
 from dcomp.models.space.fitting.state import PLAIN, State, column_means, evidence, plain_prior_mean
-from dcomp.models.space.fitting.training import Run, Trainer
+from dcomp.models.space.fitting.training import StageRun, Trainer
 from dcomp.models.space.fitting.validation import shifted
 from dcomp.models.space.model import Model
 from dcomp.models.space.prediction import Link
@@ -35,7 +35,7 @@ _BYTES_A_COORDINATE = 4 * 12
 _GROWTH_TO_SEARCH_AGAIN = 1.5
 
 
-def most_dimensions(n_items: int, settings: Settings) -> int:
+def most_dimensions(n_items: int, settings: SpaceSettings) -> int:
     """As many as fit on the largest worker. Too few for the first fits is an error."""
     room = worker_size() // (_BYTES_A_COORDINATE * max(n_items, 1)) // LANES * LANES
     if (width := first_width(n_items, settings.n_components)) > room:
@@ -50,7 +50,7 @@ def most_dimensions(n_items: int, settings: Settings) -> int:
 def fit(
     table: Comparisons,
     features: Sequence[FeatureTable],
-    settings: Settings,
+    settings: SpaceSettings,
     seed: int,
     earlier: Model | None,
     checkpoint_url: Url | None,
@@ -70,7 +70,7 @@ def fit(
         if not dataset.n_rows:
             raise InputError("The table holds no votes, so there is nothing to fit.")
         fingerprint = _fingerprint(dataset, features, settings, seed, earlier) if checkpoint_url else ""
-        checkpoint = Checkpoint(fingerprint, checkpoint_url, storage_options)
+        checkpoint = FitCheckpoint(fingerprint, checkpoint_url, storage_options)
         if earlier is not None and earlier.found_signal and _only_adds(earlier.questions, questions):
             _check_update(earlier, settings, features, for_terms)
             model = placing.with_items(earlier, all_items([earlier.items, items]), features)
@@ -103,7 +103,9 @@ def fit(
     return placing.with_items(model, items, features)
 
 
-def refit(earlier: Model, trainer: Trainer, answered: pd.Index, features: Sequence[FeatureTable]) -> Outcome:
+def refit(
+    earlier: Model, trainer: Trainer, answered: pd.Index, features: Sequence[FeatureTable]
+) -> SearchResult:
     """One short stage from an earlier model, with its settings. `answered` names the dataset's items."""
     dataset, basis, link = trainer.dataset, trainer.context.basis, earlier.link
     known = placing.with_items(earlier, all_items([earlier.items, answered]), features)
@@ -127,14 +129,14 @@ def refit(earlier: Model, trainer: Trainer, answered: pd.Index, features: Sequen
     shift = earlier.judgement.lapse_shift if earlier.judgement else 0.0
     start.lapses[:] = shifted(np.append(lapses, earlier.lapse), -shift)
     stage = Stage(effort_for(dataset.batch_rows).final, rate_for(dataset.size, earlier.n_components))
-    (state,) = trainer.train("Fitting all answers", [Run("warm", lambda: start, stage)])
+    (state,) = trainer.train("Fitting all answers", [StageRun("warm", lambda: start, stage)])
     stability = None
     if earlier.stability is not None:
         matches = np.corrcoef(state.means[used].T, known.means[rows].T)[
             : earlier.n_components, earlier.n_components :
         ]
         stability = earlier.stability[np.nan_to_num(matches).argmax(axis=1)]
-    return Outcome(state, earlier.judgement, stability)
+    return SearchResult(state, earlier.judgement, stability)
 
 
 def refitted(earlier: Model, table: Comparisons, seed: int) -> Model:
@@ -142,7 +144,7 @@ def refitted(earlier: Model, table: Comparisons, seed: int) -> Model:
     earlier = replace(earlier, stability=None)
     with prepared(table, seed) as dataset:
         answered = table.items[dataset.answered]
-        trainer = Trainer(dataset, dataset.context(seed), Checkpoint())
+        trainer = Trainer(dataset, dataset.context(seed), FitCheckpoint())
         model = _model(refit(earlier, trainer, answered, []), trainer, answered, earlier.questions)
     return placing.with_items(model, earlier.items, [])
 
@@ -155,13 +157,13 @@ def _only_adds(earlier: QuestionSample, now: QuestionSample) -> bool:
     return bool(2 * earlier.holds(after).sum() < min(len(before), len(after)))
 
 
-def _same_settings(earlier: Model, settings: Settings) -> bool:
-    fitted = Settings(earlier.n_components, earlier.link.dot, earlier.nonnegative, earlier.prior_weight)
+def _same_settings(earlier: Model, settings: SpaceSettings) -> bool:
+    fitted = SpaceSettings(earlier.n_components, earlier.link.dot, earlier.nonnegative, earlier.prior_weight)
     return all(wanted in (None, found) for wanted, found in zip(settings, fitted, strict=True))
 
 
 def _check_update(
-    earlier: Model, settings: Settings, features: Sequence[FeatureTable], for_terms: bool
+    earlier: Model, settings: SpaceSettings, features: Sequence[FeatureTable], for_terms: bool
 ) -> None:
     if for_terms or not _same_settings(earlier, settings) or (features and earlier.regression is None):
         raise InputError(
@@ -171,7 +173,7 @@ def _check_update(
 
 
 def _still_suits(
-    earlier: Model, settings: Settings, dataset: Dataset, features: Sequence[FeatureTable]
+    earlier: Model, settings: SpaceSettings, dataset: Dataset, features: Sequence[FeatureTable]
 ) -> bool:
     growth = dataset.n_answers / earlier.searched_answers
     fitted = [] if earlier.regression is None else earlier.regression.columns
@@ -184,7 +186,11 @@ def _still_suits(
 
 
 def _fingerprint(
-    dataset: Dataset, features: Sequence[FeatureTable], settings: Settings, seed: int, earlier: Model | None
+    dataset: Dataset,
+    features: Sequence[FeatureTable],
+    settings: SpaceSettings,
+    seed: int,
+    earlier: Model | None,
 ) -> str:
     digest = hashlib.sha256(repr((dataset.digest, dataset.kind, tuple(settings), seed)).encode())
     for table in features:
@@ -194,7 +200,7 @@ def _fingerprint(
     return digest.hexdigest()
 
 
-def _model(outcome: Outcome, trainer: Trainer, items: pd.Index, questions: QuestionSample) -> Model:
+def _model(outcome: SearchResult, trainer: Trainer, items: pd.Index, questions: QuestionSample) -> Model:
     (state, judgement, stability), dataset, basis = outcome, trainer.dataset, trainer.context.basis
     state, used = state.resized(), np.s_[:, : state.n_components]
     if not state.nonnegative:

@@ -14,12 +14,12 @@ from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import after, question_columns
 from dcomp.data.table.ids import codes_of
 from dcomp.models.space.features import FeatureTable
-from dcomp.models.space.fitting.checkpoint import Checkpoint
+from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import Dataset
 from dcomp.models.space.fitting.descent import LOG_GAIN, POWER, Given
 from dcomp.models.space.fitting.stages import Stage
 from dcomp.models.space.fitting.state import FEATURED, PLAIN, State, precisions_of
-from dcomp.models.space.fitting.training import Run, Trainer
+from dcomp.models.space.fitting.training import StageRun, Trainer
 from dcomp.models.space.model import Model
 
 # Under sharp answers, an item far from its place has no gradient. So the gain rises in stages, by these shares.
@@ -53,7 +53,7 @@ def _naming(packed: NDArray[np.uint8], block: Block) -> Block:
 
 
 def updated(
-    model: Model, dataset: Dataset, items: pd.Index, seed: int, checkpoint: Checkpoint, *, only_new: bool
+    model: Model, dataset: Dataset, items: pd.Index, seed: int, checkpoint: FitCheckpoint, *, only_new: bool
 ) -> Model:
     """The posterior after more answers, with the model's posterior as the prior. `items` are those of their table.
 
@@ -96,7 +96,7 @@ def updated(
     for share, stage in _STAGES:
         start = state.resized()
         start.link[[LOG_GAIN, POWER]] = np.log(share * link.gain * link.sharpness), link.power
-        (state,) = trainer.train("Placing items", [Run(f"place {share}", start.resized, stage)])
+        (state,) = trainer.train("Placing items", [StageRun(f"place {share}", start.resized, stage)])
 
     means, variances, moved = (
         model.means.copy(),

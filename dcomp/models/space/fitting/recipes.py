@@ -33,7 +33,7 @@ _MOST_ITEMS_BY_DISTANCE = 1000
 ROWS_AN_ITEM, SMALLEST_BATCH, FEWEST_BATCHES = 4, 1000, 8
 
 
-class Settings(NamedTuple):
+class SpaceSettings(NamedTuple):
     """The user's choices. None leaves one to the search."""
 
     n_components: int | None
@@ -42,7 +42,7 @@ class Settings(NamedTuple):
     prior_weight: float | None
 
 
-class Size(NamedTuple):
+class FitSize(NamedTuple):
     """What a recipe needs to know of the answers. Items without any do not count."""
 
     n_items: int
@@ -83,7 +83,7 @@ def first_width(n_items: int, n_components: int | None, answers_an_item: float =
     return padded(int(min(32 if n_items <= 20_000 else 16, n_items / 4, answers_an_item / 10)))
 
 
-def rate_for(size: Size, n_components: int) -> float:
+def rate_for(size: FitSize, n_components: int) -> float:
     """Steps are measured in posterior deviations. Where many answers make those tiny, they must be longer."""
     answers_a_coordinate = size.answers_an_item / n_components
     return 0.3 * float(np.clip(math.sqrt(answers_a_coordinate / 50), 1, 3.3))
@@ -137,7 +137,7 @@ class Recipe(NamedTuple):
         )
 
 
-def trial_recipe(settings: Settings, effort: Effort, size: Size) -> Recipe:
+def trial_recipe(settings: SpaceSettings, effort: Effort, size: FitSize) -> Recipe:
     """The cold stage of one candidate of the search. Only the dimensions may be left open."""
     assert settings.prior_weight is not None
     width = first_width(size.n_items, settings.n_components, size.answers_an_item)
@@ -145,7 +145,7 @@ def trial_recipe(settings: Settings, effort: Effort, size: Size) -> Recipe:
     return Recipe(bool(settings.dot), settings.nonnegative, settings.prior_weight, width, [stage])
 
 
-def refit_recipe(earlier: Posterior, size: Size) -> Recipe:
+def refit_recipe(earlier: Posterior, size: FitSize) -> Recipe:
     """The settings of an earlier fit, with as many steps as the search gives its choice."""
     effort, n_components = effort_for(size.batch_rows), earlier.n_components
     stages = [
@@ -158,14 +158,14 @@ def refit_recipe(earlier: Posterior, size: Size) -> Recipe:
     )
 
 
-def rough_recipe(size: Size) -> Recipe:
+def rough_recipe(size: FitSize) -> Recipe:
     """One short stage with guessed settings, for checks that need many fits and show none."""
     weight = _ROUGH_PRIOR_WEIGHT if size.answers_an_item > _SPARSE_ANSWERS else _SPARSE_PRIOR_WEIGHT
     width = min(first_width(size.n_items, None, size.answers_an_item), 16)
     return Recipe(size.n_items > _MOST_ITEMS_BY_DISTANCE, False, weight, width, [Stage(400, 0.5, cold=True)])
 
 
-def simulation_recipe(n_components: int, size: Size) -> Recipe:
+def simulation_recipe(n_components: int, size: FitSize) -> Recipe:
     """For simulated answers about few points, whose dimensions are known."""
     n_components = min(n_components, size.n_items - 1)
     stages = [Stage(400, 0.7, cold=True, n_components=n_components), Stage(400, 0.3)]
@@ -174,7 +174,7 @@ def simulation_recipe(n_components: int, size: Size) -> Recipe:
 
 
 def fit_arrays(
-    recipe_for: Callable[[Size], Recipe],
+    recipe_for: Callable[[FitSize], Recipe],
     kind: str,
     n_items: int,
     codes: Codes,
@@ -193,7 +193,7 @@ def fit_arrays(
     choices = choices_of(
         kind, rows_in_fit(answered, n_items)[codes], weights, raters if raters.any() else None
     )
-    size = Size(len(answered), answers[answered].mean(), max(ROWS_AN_ITEM * len(answered), SMALLEST_BATCH))
+    size = FitSize(len(answered), answers[answered].mean(), max(ROWS_AN_ITEM * len(answered), SMALLEST_BATCH))
     recipe = recipe_for(size)
     n_batches = int(np.clip(len(codes) // size.batch_rows, FEWEST_BATCHES, recipe.most_batches))
     edges = np.linspace(0, len(codes), n_batches + 1).astype(np.int64)

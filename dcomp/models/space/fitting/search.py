@@ -8,11 +8,17 @@ import numpy as np
 
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
-from dcomp.models.space.fitting.recipes import PRIOR_WEIGHTS, Settings, effort_for, rate_for, trial_recipe
+from dcomp.models.space.fitting.recipes import (
+    PRIOR_WEIGHTS,
+    SpaceSettings,
+    effort_for,
+    rate_for,
+    trial_recipe,
+)
 from dcomp.models.space.fitting.stages import Stage
 from dcomp.models.space.fitting.state import State
-from dcomp.models.space.fitting.training import Run, Trainer
-from dcomp.models.space.fitting.validation import HeldOut, Judgement
+from dcomp.models.space.fitting.training import StageRun, Trainer
+from dcomp.models.space.fitting.validation import Judgement, Validation
 
 _FIRST_WEIGHTS = (0.8, 0.56)
 # With fewer answers about an item, the stronger of the first weights is the better guess.
@@ -23,7 +29,7 @@ _STABILITY_SEEDS = 4
 _WORTH_ANOTHER_TRY = 1e-4
 
 
-class Candidate(NamedTuple):
+class Hyperparameters(NamedTuple):
     dot: bool
     prior_weight: float
 
@@ -32,7 +38,7 @@ class Candidate(NamedTuple):
         return f"{'dot' if self.dot else 'distance'} {self.prior_weight}/"
 
 
-class Outcome(NamedTuple):
+class SearchResult(NamedTuple):
     """`judgement` is None if the table has too few questions to hold any out."""
 
     state: State
@@ -41,7 +47,9 @@ class Outcome(NamedTuple):
 
 
 class Search:
-    def __init__(self, trainer: Trainer, settings: Settings, most_dimensions: int = MOST_DIMENSIONS) -> None:
+    def __init__(
+        self, trainer: Trainer, settings: SpaceSettings, most_dimensions: int = MOST_DIMENSIONS
+    ) -> None:
         dataset = trainer.dataset
         self._trainer, self._settings, self._notes = trainer, settings, trainer.checkpoint.notes
         self._n_items, self._n_raters = len(dataset.answered), len(dataset.rater_answers)
@@ -51,31 +59,33 @@ class Search:
         sparse = self._size.answers_an_item < _SPARSE_ANSWERS
         weights = (_FIRST_WEIGHTS if sparse else _FIRST_WEIGHTS[::-1])[: self._effort.first_weights]
         self._first_weights = weights if settings.prior_weight is None else (settings.prior_weight,)
-        self._tried: dict[Candidate, Judgement] = {}
+        self._tried: dict[Hyperparameters, Judgement] = {}
         if self._folds:
-            self._held_out = HeldOut([dataset.held_out(fold) for fold in self._folds], trainer.context)
+            self._held_out = Validation([dataset.held_out(fold) for fold in self._folds], trainer.context)
 
-    def run(self) -> Outcome:
+    def run(self) -> SearchResult:
         if not self._folds:
-            candidate = Candidate(bool(self._settings.dot), self._settings.prior_weight or 1.0)
-            return Outcome(self._trainer.train("Fitting", [self._cold_run("only", candidate, 0)])[0], None)
+            candidate = Hyperparameters(bool(self._settings.dot), self._settings.prior_weight or 1.0)
+            return SearchResult(
+                self._trainer.train("Fitting", [self._cold_run("only", candidate, 0)])[0], None
+            )
         best = self._choose()
         states = self._trainer.train("", self._trial_runs(best))
         states, judgement = self._polish(states, self._tried[best])
         if self._trainer.dataset.marks_chosen:
             judgement = self._held_out.on_random_share(states, judgement)
         if not judgement.found_signal and self._settings.n_components is None:
-            return Outcome(states[0], judgement)
+            return SearchResult(states[0], judgement)
         rate = rate_for(self._size, states[0].n_components) / 2
-        final = Run("final", states[0].resized, Stage(self._effort.final, rate))
+        final = StageRun("final", states[0].resized, Stage(self._effort.final, rate))
         state = self._trainer.train("Fitting all answers", [final])[0]
-        return Outcome(state, judgement, self._stability(state) if state.nonnegative else None)
+        return SearchResult(state, judgement, self._stability(state) if state.nonnegative else None)
 
-    def _choose(self) -> Candidate:
+    def _choose(self) -> Hyperparameters:
         """Both similarities are tried, and then neighbouring weights for the better one, while that helps."""
         settings = self._settings
         dots = [False, True] if settings.dot is None else [settings.dot]
-        best = self._try([Candidate(dot, weight) for dot in dots for weight in self._first_weights])
+        best = self._try([Hyperparameters(dot, weight) for dot in dots for weight in self._first_weights])
         while settings.prior_weight is None:
             at, before = PRIOR_WEIGHTS.index(best.prior_weight), self._tried[best]
             nearby = [best._replace(prior_weight=each) for each in PRIOR_WEIGHTS[max(at - 1, 0) : at + 2]]
@@ -87,7 +97,7 @@ class Search:
                 break
         return best
 
-    def _try(self, candidates: Sequence[Candidate]) -> Candidate:
+    def _try(self, candidates: Sequence[Hyperparameters]) -> Hyperparameters:
         """Judge more candidates, and give the best so far. Only its states are kept."""
         new = [candidate for candidate in candidates if candidate.name not in self._notes]
         self._trainer.train("Trying settings", [run for each in new for run in self._trial_runs(each)])
@@ -101,27 +111,29 @@ class Search:
             self._trainer.forget(candidate.name)
         return best
 
-    def _cost(self, candidate: Candidate) -> float:
+    def _cost(self, candidate: Hyperparameters) -> float:
         judgement = self._tried[candidate]
         return judgement.log_loss * judgement.answers + _DOT_PRICE * candidate.dot
 
-    def _trial_runs(self, candidate: Candidate) -> list[Run]:
+    def _trial_runs(self, candidate: Hyperparameters) -> list[StageRun]:
         runs = []
         for number, fold in enumerate(self._folds):
             run = self._cold_run(f"{candidate.name}{number}", candidate, number)._replace(without=fold)
             if self._effort.branch:
                 # Among many items, structure emerges from noise much sooner under the dot product.
-                trunk = self._cold_run(f"start/{number}", Candidate(True, self._first_weights[0]), number)
+                trunk = self._cold_run(
+                    f"start/{number}", Hyperparameters(True, self._first_weights[0]), number
+                )
                 (state,) = self._trainer.train("Finding a start", [trunk._replace(without=fold)])
                 stage = run.stage._replace(n_steps=self._effort.branch, cold=False)
                 run = run._replace(start=partial(state.branched, *candidate), stage=stage)
             runs.append(run)
         return runs
 
-    def _cold_run(self, name: str, candidate: Candidate, number: int) -> Run:
+    def _cold_run(self, name: str, candidate: Hyperparameters, number: int) -> StageRun:
         settings = self._settings._replace(dot=candidate.dot, prior_weight=candidate.prior_weight)
         recipe, seed = trial_recipe(settings, self._effort, self._size), [self._trainer.context.seed, number]
-        return Run(name, partial(recipe.start, self._n_items, self._n_raters, seed), recipe.stages[0])
+        return StageRun(name, partial(recipe.start, self._n_items, self._n_raters, seed), recipe.stages[0])
 
     def _polish(self, states: list[State], judgement: Judgement) -> tuple[list[State], Judgement]:
         """Train longer in the useful dimensions. While nearly all are useful, try twice as many."""
@@ -153,7 +165,7 @@ class Search:
     ) -> tuple[list[State], Judgement]:
         stage = Stage(self._effort.polish, rate_for(self._size, n_components))
         runs = [
-            Run(
+            StageRun(
                 f"{name}/{number}",
                 partial(state.resized, n_components),
                 stage,
@@ -166,7 +178,7 @@ class Search:
 
     def _stability(self, state: State) -> Doubles:
         """Each dimension's correlation with its best match in a fit from another start, averaged over such fits."""
-        candidate, first = Candidate(True, state.prior_weight), len(self._folds)
+        candidate, first = Hyperparameters(True, state.prior_weight), len(self._folds)
         runs = [self._cold_run(f"seed {n}", candidate, first + n) for n in range(_STABILITY_SEEDS)]
         runs = [
             run._replace(stage=run.stage._replace(n_steps=self._effort.cold + self._effort.polish))

@@ -16,7 +16,7 @@ from dcomp.base.runtime.resources import worker_memory
 from dcomp.base.runtime.tasks import compute, task
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.cache import Piece
-from dcomp.models.space.fitting.checkpoint import Checkpoint
+from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import Dataset, Fold, Reader
 from dcomp.models.space.fitting.stages import REVIEW_STEPS, Stage, advance
 from dcomp.models.space.fitting.state import Context, State
@@ -27,7 +27,7 @@ ROWS_A_TASK = 40_000_000
 _ROW_BYTES = 24
 
 
-class Run(NamedTuple):
+class StageRun(NamedTuple):
     """A stage from some start, on all rows or on all but a fold."""
 
     name: str
@@ -37,11 +37,11 @@ class Run(NamedTuple):
 
 
 class Trainer:
-    def __init__(self, dataset: Dataset, context: Context, checkpoint: Checkpoint) -> None:
+    def __init__(self, dataset: Dataset, context: Context, checkpoint: FitCheckpoint) -> None:
         self.dataset, self.context, self.checkpoint = dataset, context, checkpoint
         self._shared = Shared((dataset.reader(), context))
 
-    def train(self, title: str, runs: Sequence[Run]) -> list[State]:
+    def train(self, title: str, runs: Sequence[StageRun]) -> list[State]:
         """The state at the end of each run. It stays in the checkpoint until it is forgotten."""
         states = self.checkpoint.states
         for run in runs:

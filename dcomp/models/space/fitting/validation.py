@@ -48,7 +48,7 @@ def shifted(lapses: NDArray[Any], shift: float) -> Doubles:
     return np.asarray(expit(logit(lapses.astype(float)) + shift))
 
 
-class HeldOut:
+class Validation:
     """The choices of some folds, each of which has a state that never saw it."""
 
     def __init__(self, folds: Sequence[tuple[Choices, NDArray[np.uint32]]], context: Context) -> None:

@@ -22,6 +22,14 @@ from dcomp.data.table.kinds import COLUMNS, kind_in_words, n_options
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import ballots, tally
 from dcomp.errors import check_type
+from dcomp.models.evaluation.repeats import (
+    gather_examined,
+    majorities,
+    share_to_examine,
+    to_examine,
+    without_singles,
+)
+from dcomp.models.evaluation.sufficiency import Sufficiency, TableSize, verdicts
 from dcomp.models.evidence.curve import Curve, learning_curve
 from dcomp.models.evidence.glimpse import glimpse
 from dcomp.models.evidence.signal import (
@@ -32,9 +40,6 @@ from dcomp.models.evidence.signal import (
     conclude,
     fit_quickly,
 )
-from dcomp.models.quality.ceiling import majorities
-from dcomp.models.quality.repeats import gather_examined, share_to_examine, to_examine, without_singles
-from dcomp.models.quality.sufficiency import Size, Verdict, verdicts
 
 if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space
@@ -82,7 +87,7 @@ class Description:
     agreement: float | None
     contradictions: int
     examined_share: float
-    enough: dict[str, Verdict]
+    enough: dict[str, Sufficiency]
     per_item: pd.DataFrame
     signal: Signal
     curve: Curve | None
@@ -200,7 +205,7 @@ def describe_with(answers: Comparisons, fitted: Fitted | None, *, exact: bool = 
         enough=verdicts(
             answers.asked if answers.asked in COLUMNS else "triplet",
             answers.asked,
-            Size(n, questions, possible, len(sizes)),
+            TableSize(n, questions, possible, len(sizes)),
             signal,
             curve,
             picks,

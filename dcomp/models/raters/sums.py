@@ -20,11 +20,11 @@ from dcomp.data.table.kinds import POSITION, RATER, n_options
 from dcomp.data.table.purposes import random_share
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import ballots, number_groups, tally
-from dcomp.models.quality import attention
-from dcomp.models.quality.attention import Attention, Mask
-from dcomp.models.quality.repeats import gather_examined, share_to_examine, to_examine, without_singles
-from dcomp.models.quality.rough_space import Marks, coded, raters_of, thinned
-from dcomp.models.quality.times import sum_times
+from dcomp.models.evaluation.repeats import gather_examined, share_to_examine, to_examine, without_singles
+from dcomp.models.raters import attention
+from dcomp.models.raters.attention import Attention, Mask
+from dcomp.models.raters.rough_space import PredictionSums, coded, raters_of, thinned
+from dcomp.models.raters.times import sum_times
 from dcomp.models.space.posterior import Posterior
 
 Counts = NDArray[np.int64]
@@ -71,7 +71,7 @@ def sum_by_rater(answers: Comparisons, times: str | None, exact: bool) -> RaterS
         "predict-raters",
         partial(_look, kind, times, examined),
         labels.node(),
-        Shared(attention.shares_to_mark(rows, exact)).node(),
+        Shared(attention.shares_to_predict(rows, exact)).node(),
         dealt,
         *spaces,
         carried=list(dict.fromkeys([*map(str, carried), *question_columns(fair)])),
@@ -81,10 +81,10 @@ def sum_by_rater(answers: Comparisons, times: str | None, exact: bool) -> RaterS
     sums.append([task("compare-raters", partial(_compare, options, len(raters)), part) for part in gathered])
     # BLAS threads would spin beside Dask's, and round their sums by their number.
     with threadpool_limits(1, "blas"):
-        picks, (timed, log_times), marks, (agreeing, compared) = compute(
+        picks, (timed, log_times), predicted, (agreeing, compared) = compute(
             [tree_reduce("add-raters", sum, parts) for parts in sums], "Checking raters"
         )
-    found = Attention(Marks(*marks), options, attention.overlap_in(sample, kind))
+    found = Attention(PredictionSums(*predicted), options, attention.overlap_in(sample, kind))
     return RaterSums(raters, rows, votes, picks, agreeing, compared, timed, log_times, found, sample, share)
 
 
@@ -134,12 +134,12 @@ def _look(
     whole = coded(block, codes)
     asked = to_examine(whole, kind, examined)
     timed = {} if times is None else {"time": block.carried[times]}
-    marked = thinned(Block(whole.codes, whole.counts, whole.carried | timed), kind, shares)
+    some = thinned(Block(whole.codes, whole.counts, whole.carried | timed), kind, shares)
     return (
         ballots(asked, kind, raters_of(asked)),
         _count_picks(block, codes, len(raters), n_options(kind)),
-        sum_times(marked, times and "time", raters_of(marked), len(raters)),
-        attention.mark_by_others(marked.carrying([RATER]), kind, folds, spaces),
+        sum_times(some, times and "time", raters_of(some), len(raters)),
+        attention.predict_by_others(some.carrying([RATER]), kind, folds, spaces),
     )
 
 

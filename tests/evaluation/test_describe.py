@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import dcomp
 from dcomp.data.table import tally
-from dcomp.models.quality import repeats, summary
+from dcomp.models.evaluation import description, repeats
 from dcomp.oracles import Points
 from tests.reference import quality as naive
 from tests.table.strategies import answers
@@ -52,7 +52,7 @@ def test_a_full_table_has_full_coverage_and_a_thin_one_is_not_enough(kind):
 
 @pytest.mark.slow
 def test_a_large_table_is_sampled_on_worker_processes(client, monkeypatch):
-    monkeypatch.setattr(summary, "can_fit", lambda seen: False)  # A space has its own tests on workers.
+    monkeypatch.setattr(description, "can_fit", lambda seen: False)  # A space has its own tests on workers.
     table = Points(np.random.default_rng(0).normal(size=(99, 2))).sample(
         "triplet", 50_000, repeats=2, flip=0.1, npartitions=4
     )

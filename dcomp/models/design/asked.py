@@ -25,7 +25,7 @@ _PROPOSALS = (1, 4, 16)
 _MOST_TO_LIST = 2**24
 
 
-class Ledger:
+class AskedQuestions:
     """The questions of one kind that a table has, and those that the batch has taken so far."""
 
     def __init__(self, kind: str, n_items: int, table: Table | None, random: Random) -> None:

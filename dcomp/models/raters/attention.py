@@ -15,52 +15,54 @@ from dcomp.base.statistics.accuracy import beats_chance
 from dcomp.base.statistics.intervals import wilson
 from dcomp.data.table.block import Block
 from dcomp.data.table.kinds import TRIAL
-from dcomp.models.quality import rough_space
-from dcomp.models.quality.rough_space import Marks, raters_of
+from dcomp.models.raters import rough_space
+from dcomp.models.raters.rough_space import PredictionSums, raters_of
 from dcomp.models.space.posterior import Posterior
 
 Mask = NDArray[np.bool_]
 
 MOST_ROWS_TO_FIT = 2**20
-_MOST_ROWS_TO_MARK, _FEWEST_ROWS_A_RATER = 2**21, 50
+_MOST_ROWS_TO_PREDICT, _FEWEST_ROWS_A_RATER = 2**21, 50
 _ROWS_AN_ITEM_TO_FIT = 20
 
 
 class Attention(NamedTuple):
-    """`Marks`, and what follows from them. Attention is 1 minus the lapse rate: 0 for a guesser.
+    """`PredictionSums`, and what follows from them. Attention is 1 minus the lapse rate: 0 for a guesser.
 
     Attributes:
         options: of a question.
         overlap: how many rows count as one independent answer.
     """
 
-    marks: Marks
+    predicted: PredictionSums
     options: int
     overlap: float
 
     @property
     def value(self) -> Doubles:
-        return _ratio(self.marks.earned, self.marks.due)
+        return _ratio(self.predicted.earned, self.predicted.due)
 
     @property
     def error(self) -> Doubles:
         """The standard error of a guesser's value. That of a careful rater is about the same, or less."""
-        return np.sqrt(_ratio(self.overlap / self.options, self.marks.due))
+        return np.sqrt(_ratio(self.overlap / self.options, self.predicted.due))
 
     @property
     def accuracy(self) -> Doubles:
-        return _ratio(self.marks.right, self.marks.answers)
+        return _ratio(self.predicted.right, self.predicted.answers)
 
     def interval(self) -> tuple[Doubles, Doubles]:
-        return wilson(self.accuracy, self.marks.answers / self.overlap)
+        return wilson(self.accuracy, self.predicted.answers / self.overlap)
 
     def of(self, raters: Mask) -> "Attention":
         """These raters taken as one."""
-        return self._replace(marks=Marks(*(sums[raters].sum(keepdims=True) for sums in self.marks)))
+        return self._replace(
+            predicted=PredictionSums(*(sums[raters].sum(keepdims=True) for sums in self.predicted))
+        )
 
     @property
     def has_signal(self) -> bool:
-        everyone = self.of(self.marks.answers > 0)
+        everyone = self.of(self.predicted.answers > 0)
         # Folds train on each other's answers, which doubles the variance of their sum under noise.
         return bool(beats_chance(everyone.value[0], math.sqrt(2) * everyone.error[0]))
 
@@ -87,11 +89,11 @@ def share_to_fit(n_rows: int, n_items: int, exact: bool) -> float:
     return 1.0 if n_rows <= most else most / n_rows * (wanted <= most)
 
 
-def shares_to_mark(rows: NDArray[np.int64], exact: bool) -> Doubles:
+def shares_to_predict(rows: NDArray[np.int64], exact: bool) -> Doubles:
     """Each rater gets an equal part of a bounded number of rows."""
-    if exact or rows.sum() <= _MOST_ROWS_TO_MARK:
+    if exact or rows.sum() <= _MOST_ROWS_TO_PREDICT:
         return np.ones(len(rows))
-    return np.minimum(1, max(_MOST_ROWS_TO_MARK / len(rows), _FEWEST_ROWS_A_RATER) / np.maximum(rows, 1))
+    return np.minimum(1, max(_MOST_ROWS_TO_PREDICT / len(rows), _FEWEST_ROWS_A_RATER) / np.maximum(rows, 1))
 
 
 def deal(rows: NDArray[np.int64], share: float) -> NDArray[np.intp]:
@@ -118,12 +120,12 @@ def _fit_without(
     return rough_space.fit(sample.take((own != fold) & (own >= 0)), kind, n_items)
 
 
-def mark_by_others(
+def predict_by_others(
     block: Block, kind: str, folds: NDArray[np.intp], spaces: Sequence[Posterior | None]
 ) -> Doubles:
-    own, total = folds[raters_of(block)], np.zeros((len(Marks._fields), len(folds)))
+    own, total = folds[raters_of(block)], np.zeros((len(PredictionSums._fields), len(folds)))
     for fold, space in enumerate(spaces):
-        total += rough_space.mark(block.take(own == fold), kind, space, len(folds))
+        total += rough_space.sum_predictions(block.take(own == fold), kind, space, len(folds))
     return total
 
 

@@ -1,4 +1,4 @@
-"""A space that one task fits to a sample of raters' answers, and the marks that it gives to other answers.
+"""A space that one task fits to a sample of raters' answers, and how well it predicts other answers.
 
 The checks of raters need many fits, none of which is shown. So these skip the search for settings.
 """
@@ -25,7 +25,7 @@ FEWEST_ROWS = 50
 _ROWS_AT_ONCE = 2**16
 
 
-class Marks(NamedTuple):
+class PredictionSums(NamedTuple):
     """Sums by rater over the answers that a space predicted. With p for its probabilities of k options:
 
     Attributes:
@@ -79,9 +79,9 @@ def fit(sample: Block, kind: str, n_items: int) -> Posterior | None:
     return replace(fitting.fit_arrays(fitting.rough_recipe, kind, n_items, *rows, seed=0), lapse=0.0)
 
 
-def mark(block: Block, kind: str, space: Posterior | None, n_raters: int) -> NDArray[np.float64]:
-    """The `Marks` as one array, for adding up. Answers about an item that the space lacks get none."""
-    each_row, chance = np.zeros((len(Marks._fields), len(block))), 1 / n_options(kind)
+def sum_predictions(block: Block, kind: str, space: Posterior | None, n_raters: int) -> NDArray[np.float64]:
+    """The `PredictionSums` as one array, for adding up. Answers about an item that the space lacks get none."""
+    each_row, chance = np.zeros((len(PredictionSums._fields), len(block))), 1 / n_options(kind)
     for start in range(0, len(block), _ROWS_AT_ONCE) if space else ():
         assert space is not None
         some = slice(start, start + _ROWS_AT_ONCE)
@@ -90,6 +90,11 @@ def mark(block: Block, kind: str, space: Posterior | None, n_raters: int) -> NDA
         )
         chances = space.probabilities(first, second, farthest=kind == "most-central").T
         known = ~np.isnan(chances).any(axis=0)
-        marks = [known, known * credit(chances), chances[0] - chance, np.square(chances).sum(axis=0) - chance]
-        each_row[:, some] = summable(np.nan_to_num(marks))
+        predicted = [
+            known,
+            known * credit(chances),
+            chances[0] - chance,
+            np.square(chances).sum(axis=0) - chance,
+        ]
+        each_row[:, some] = summable(np.nan_to_num(predicted))
     return np.array([np.bincount(raters_of(block), block.votes * each, n_raters) for each in each_row])

@@ -15,7 +15,7 @@ _WANTED = 0.9
 _PASSIVE = "cluster --linkage 4kal"
 
 
-class Verdict(NamedTuple):
+class Sufficiency(NamedTuple):
     """`needed` is a number of distinct questions, or None where the answers give no such number."""
 
     enough: bool
@@ -23,7 +23,7 @@ class Verdict(NamedTuple):
     rule: str
 
 
-class Size(NamedTuple):
+class TableSize(NamedTuple):
     """A table's items, its distinct and its possible questions, and its unconnected sets of items."""
 
     items: int
@@ -33,11 +33,13 @@ class Size(NamedTuple):
 
 
 def verdicts(
-    kind: str, asked: str, size: Size, signal: Signal, curve: Curve | None, picks: NDArray[np.int64]
-) -> dict[str, Verdict]:
+    kind: str, asked: str, size: TableSize, signal: Signal, curve: Curve | None, picks: NDArray[np.int64]
+) -> dict[str, Sufficiency]:
     if signal.verdict != "yes":
         cause = "the answers look like guesses" if signal.verdict == "no" else "no signal has been found yet"
-        return dict.fromkeys(["score", "cluster", _PASSIVE, "train", "embed"], Verdict(False, None, cause))
+        return dict.fromkeys(
+            ["score", "cluster", _PASSIVE, "train", "embed"], Sufficiency(False, None, cause)
+        )
     by_space = _by_curve(size, curve)
     found = {
         "score": _for_counted_scores(kind, size, picks) if IDENTIFIED[asked] else by_space,
@@ -48,15 +50,15 @@ def verdicts(
     }
     if size.components > 1:
         for name in ("cluster", _PASSIVE, "embed"):
-            found[name] = Verdict(
+            found[name] = Sufficiency(
                 False, found[name].needed, f"{found[name].rule}, and answers that connect all items"
             )
     return found
 
 
-def _by_curve(size: Size, curve: Curve | None) -> Verdict:
+def _by_curve(size: TableSize, curve: Curve | None) -> Sufficiency:
     if curve is None:
-        return Verdict(False, None, "not measured: a space could not learn from a sample this thin")
+        return Sufficiency(False, None, "not measured: a space could not learn from a sample this thin")
     limit, chance = curve.limit_and_gap[0], curve.accuracies[-1].chance
     # A flat curve shows only that its first point was enough.
     share = max(curve.share_for(chance + _WANTED * (limit - chance)), curve.shares[0])
@@ -64,10 +66,10 @@ def _by_curve(size: Size, curve: Curve | None) -> Verdict:
     return _needs(size, share * size.questions, rule)
 
 
-def _for_counted_scores(kind: str, size: Size, picks: NDArray[np.int64]) -> Verdict:
+def _for_counted_scores(kind: str, size: TableSize, picks: NDArray[np.int64]) -> Sufficiency:
     """The variance of the scores is that between the items, plus a noise that shrinks as 1 / questions."""
     if not picks.any():
-        return Verdict(False, None, "no question was drawn at random")
+        return Sufficiency(False, None, "no question was drawn at random")
     picked, shown = picks[0][picks.any(axis=0)], picks.sum(axis=0)[picks.any(axis=0)]
     shares = picked / shown
     # Repeats of a question are no new evidence about an item.
@@ -75,12 +77,12 @@ def _for_counted_scores(kind: str, size: Size, picks: NDArray[np.int64]) -> Verd
     noise = float(np.mean(shares * (1 - shares) / np.maximum(questions - 1, 0.5) + (questions < 2) / 4))
     between = float(shares.var()) - noise
     if between <= 0:
-        return Verdict(False, None, "the counted scores differ no more than by chance")
+        return Sufficiency(False, None, "the counted scores differ no more than by chance")
     rule = f"{_WANTED:.0%} of the spread of the counted scores is between items, not noise"
     return _needs(size, size.questions * noise / between * _WANTED / (1 - _WANTED), rule)
 
 
-def _for_passive_kernel(kind: str, asked: str, size: Size, by_space: Verdict) -> Verdict:
+def _for_passive_kernel(kind: str, asked: str, size: TableSize, by_space: Sufficiency) -> Sufficiency:
     """The kernel needs pairs of answers with one reference pair, which anchors make far likelier."""
     n = size.items
     needed, rule = n * n / 2 / (n_options(kind) - 1), "n^2 / 2 triplets"
@@ -93,6 +95,6 @@ def _for_passive_kernel(kind: str, asked: str, size: Size, by_space: Verdict) ->
     )
 
 
-def _needs(size: Size, number: float, rule: str) -> Verdict:
+def _needs(size: TableSize, number: float, rule: str) -> Sufficiency:
     needed = math.ceil(min(number, size.possible))
-    return Verdict(size.questions >= needed, needed, rule)
+    return Sufficiency(size.questions >= needed, needed, rule)

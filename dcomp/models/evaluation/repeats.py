@@ -1,8 +1,10 @@
-"""The votes on each distinct question, in the whole table or in a sample of its questions."""
+"""The votes on each distinct question, in a table or a sample of it, and the noise ceiling that they give."""
 
 import numpy as np
 from dask.delayed import Delayed
+from numpy.typing import NDArray
 
+from dcomp.base.runtime.arrays import Doubles
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.questions import combined
@@ -36,3 +38,15 @@ def without_singles(part: Columns) -> Columns:
     buckets = (combined(np.zeros(len(items[0]), np.uint64), *items) & np.uint64(n_buckets - 1)).view(np.int64)
     kept = np.flatnonzero((np.bincount(buckets)[buckets] > 1) | (part["votes"] > 1))
     return {name: column[kept] for name, column in part.items()}
+
+
+def majorities(question: NDArray[np.intp], votes: Doubles) -> tuple[Doubles, Doubles]:
+    """For each question, how many of its votes the majority of the other votes predicts, and that of all votes.
+
+    Each entry is one distinct answer to a question, and questions are numbered from 0. Without one of its own
+    votes, an answer can only win if it had the most. It then ties with any answers that had one vote less.
+    """
+    most = np.zeros(question.max(initial=-1) + 1)
+    np.maximum.at(most, question, votes)
+    leaders, runners_up = (np.bincount(question, votes == most[question] - behind) for behind in (0, 1))
+    return np.where(leaders == 1, most / (1 + runners_up), 0.0), most

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.models.quality import attention, rough_space
-from tests.quality.studies import study
+from dcomp.models.raters import attention, rough_space
+from tests.raters.studies import study
 
 SMALL = {"n_items": 30, "n_trials": 200, "dimensions": 2}
 
@@ -67,7 +67,7 @@ def test_no_answer_of_a_rater_trains_the_space_that_judges_them(small):
 
 
 @pytest.mark.parametrize("kind", ["triplet", "odd-one-out", "most-central", "quadruplet"])
-def test_marks_equal_their_definition(kind):
+def test_prediction_sums_equal_their_definition(kind):
     points = dcomp.oracles.Points(np.random.default_rng(0).normal(size=(20, 2)))
     rows = points.sample(kind, 600, flip=0.1).to_array()
     raters, votes = np.arange(len(rows)) % 3, np.arange(len(rows)) % 2 + 1
@@ -77,7 +77,7 @@ def test_marks_equal_their_definition(kind):
         first, second = row[np.transpose(rough_space.PAIRS[kind])][:, None]
         (p,) = space.probabilities(first, second, farthest=kind == "most-central")
         expected[:, rater] += count * np.array([1, p.argmax() == 0, p[0] - 1 / len(p), p @ p - 1 / len(p)])
-    assert rough_space.mark(block, kind, space, 3) == pytest.approx(expected, abs=1e-3)
+    assert rough_space.sum_predictions(block, kind, space, 3) == pytest.approx(expected, abs=1e-3)
     assert (expected[1] / expected[0] > 0.8).all()
 
 

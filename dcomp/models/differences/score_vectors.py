@@ -1,8 +1,7 @@
-"""Which way the answers pull the common space: on each item's place, and on the metric.
+"""Score vectors for the permutation test: gradients of the log likelihood by each item's place, and by the metric.
 
-A pull is the gradient of the log likelihood, less what the rater's own sharpness and lapse rate lead one to
-expect. Nothing here depends on which label a block of answers has, so it is computed once for all
-permutations.
+They are taken at the common space, and what a rater's own sharpness and lapse rate explain is removed. Nothing here
+depends on which label a block of answers has, so it is computed once for all permutations.
 """
 
 from collections.abc import Callable
@@ -33,18 +32,18 @@ from dcomp.models.space.terms import (
 
 # The widest so many dimensions count, for the items and for the metric.
 ITEM_AXES, METRIC_AXES = 16, 8
-# Wide enough for a guesser, so that little of a rater's carelessness is left in the pulls.
-_CARE_VARIANCES = np.array([0.25, 2.0])
+# Wide enough for a guesser, so that little of a rater's carelessness is left in the scores.
+_NUISANCE_VARIANCES = np.array([0.25, 2.0])
 _LEAST_RIDGE = 0.02
 # Sharp answers that contradict an item's place would pass for lapses. So each item is taken to be off by this much.
-_PULL_BLUR, _METRIC_BLUR, _STEP_BLUR = 0.3, 0.6, 0.15
+_ITEM_BLUR, _METRIC_BLUR, _STEP_BLUR = 0.3, 0.6, 0.15
 # A rater with another view looks like a guesser to the common space, and must not be silenced as one.
 _MOST_LAPSE = 0.3
-# A pull misjudges a long move, so each item also tries steps. These are so many times the cloud's deviations.
+# A gradient misjudges a long move, so each item also tries steps. These are so many times the cloud's deviations.
 N_STEPS, _STEP_SIZE = 64, 0.65
 
 
-class Study(NamedTuple):
+class NullModel(NamedTuple):
     """The common space and the design. The arrays are by unit."""
 
     common: Posterior
@@ -56,7 +55,7 @@ class Study(NamedTuple):
 
 
 class Blocks(NamedTuple):
-    """Pulls of the blocks of answers whose labels are exchanged. `order` sorts their strata.
+    """Score vectors of the blocks of answers whose labels are exchanged. `order` sorts their strata.
 
     `steps` has their log likelihoods after each step of an item, less their share of the best for all blocks.
     """
@@ -70,7 +69,7 @@ class Blocks(NamedTuple):
 
 
 class Picks(NamedTuple):
-    """The pull of each option of each row, and its probability by option and row."""
+    """The score vector of each option of each row, and its probability by option and row."""
 
     items: Segments
     metric: Segments
@@ -79,32 +78,32 @@ class Picks(NamedTuple):
     chances: Floats
 
 
-def pulls_of(rows: Rows, study: Study) -> Blocks | Picks:
-    common, design = study.common, study.design
-    if design.name == ANSWERS and not study.raters.any() and not study.has_trials:
+def score_vectors_of(rows: Rows, null: NullModel) -> Blocks | Picks:
+    common, design = null.common, null.design
+    if design.name == ANSWERS and not null.raters.any() and not null.has_trials:
         rows = _single_votes(rows)
-    residuals = residuals_of(common, rows, study.lapses)
-    judges = study.raters[rows.units] if design.name == ANSWERS else rows.units
+    residuals = residuals_of(common, rows, null.lapses)
+    judges = null.raters[rows.units] if design.name == ANSWERS else rows.units
     present, owners = numbered(judges)
-    care = fit_terms(
-        residuals, owners, len(present), Prior(pooled_terms(residuals, FIRST_WEIGHT), _CARE_VARIANCES)
+    nuisance = fit_terms(
+        residuals, owners, len(present), Prior(pooled_terms(residuals, FIRST_WEIGHT), _NUISANCE_VARIANCES)
     )
-    odds = residuals.odds(care, residuals.sight(care, owners))
+    odds = residuals.odds(nuisance, residuals.sight(nuisance, owners))
     n_axes, codes, simulated = common.n_components, rows.choices.codes, design.name == RATERS
     chances = odds.chances.T if simulated else np.ones((len(codes), 1), np.float32)
 
     lenient, plain = (
-        residuals_of(common, rows, np.minimum(study.lapses, _MOST_LAPSE)),
+        residuals_of(common, rows, np.minimum(null.lapses, _MOST_LAPSE)),
         np.zeros((1, FIRST_WEIGHT)),
     )
     sight = lenient.sight(plain, 0 * owners)
-    near, far = (lenient.blurred(length).odds(plain, sight) for length in (_PULL_BLUR, _METRIC_BLUR))
+    near, far = (lenient.blurred(length).odds(plain, sight) for length in (_ITEM_BLUR, _METRIC_BLUR))
     by_item = _centred(partial(lenient.item_scores, near, n_axes=min(n_axes, ITEM_AXES)), odds, simulated)
     by_metric = _centred(
         partial(lenient.metric_scores, far, n_axes=min(n_axes, METRIC_AXES)), odds, simulated
     )
     # One dimension's weight is the same thing as sharpness.
-    by_metric = _without_care(by_metric, odds, rows.choices.weights, chances) * (n_axes > 1)
+    by_metric = _without_nuisance(by_metric, odds, rows.choices.weights, chances) * (n_axes > 1)
     sizes = rows.choices.weights * np.square(1 - near.lapses)
 
     places = np.flatnonzero(codes >= 0)
@@ -119,9 +118,7 @@ def pulls_of(rows: Rows, study: Study) -> Blocks | Picks:
     items = _whitened(items, chances[own])
     metric = Segments(np.array([0, len(codes)]), np.arange(len(codes), dtype=np.int32), by_metric, sizes)
     if simulated:
-        return Picks(
-            items, _whitened(metric, chances), study.values[rows.units], rows.questions, odds.chances
-        )
+        return Picks(items, _whitened(metric, chances), null.values[rows.units], rows.questions, odds.chances)
 
     new = _changes(rows.units, rows.questions) if design.name == ANSWERS else _changes(rows.units)
     blocks, units = (np.cumsum(new) - 1).astype(np.int32), rows.units[new]
@@ -132,8 +129,8 @@ def pulls_of(rows: Rows, study: Study) -> Blocks | Picks:
         items,
         # Raters differ more in some dimensions than in others, so the metric is whitened by block.
         _whitened(metric, np.ones((len(metric.sizes), 1), np.float32)),
-        _after_steps(items, cells, residuals.blurred(_STEP_BLUR), care, owners, common),
-        study.values[units],
+        _after_steps(items, cells, residuals.blurred(_STEP_BLUR), nuisance, owners, common),
+        null.values[units],
         strata,
         np.argsort(strata, kind="stable").astype(np.int32),
     )
@@ -163,15 +160,15 @@ def _changes(*columns: np.ndarray) -> NDArray[np.bool_]:
     return np.asarray(np.logical_or.reduce([np.diff(each, prepend=each[:1] - 1) != 0 for each in columns]))
 
 
-def _without_care(scores: Floats, odds: Odds, votes: Floats, chances: Floats) -> Floats:
+def _without_nuisance(scores: Floats, odds: Odds, votes: Floats, chances: Floats) -> Floats:
     """What is left of the scores after a regression on those for sharpness and for the lapse rate."""
     sharper = (1 - odds.lapses) * odds.attentive * (odds.scores - (odds.attentive * odds.scores).sum(axis=0))
     lapsing = (1 - odds.lapses) * (odds.chances - odds.attentive)
-    care = np.stack([sharper, lapsing], axis=2) * (votes / np.maximum(odds.chances, 1e-30))[:, :, None]
-    care = care[: scores.shape[1]].swapaxes(0, 1).reshape(-1, 2)
-    flat, weighted = scores.reshape(len(care), -1), care * chances.reshape(-1, 1)
-    slopes = np.linalg.lstsq(weighted.T @ care, weighted.T @ flat, rcond=1e-5)[0]
-    return np.asarray((flat - care @ slopes).reshape(scores.shape))
+    nuisance = np.stack([sharper, lapsing], axis=2) * (votes / np.maximum(odds.chances, 1e-30))[:, :, None]
+    nuisance = nuisance[: scores.shape[1]].swapaxes(0, 1).reshape(-1, 2)
+    flat, weighted = scores.reshape(len(nuisance), -1), nuisance * chances.reshape(-1, 1)
+    slopes = np.linalg.lstsq(weighted.T @ nuisance, weighted.T @ flat, rcond=1e-5)[0]
+    return np.asarray((flat - nuisance @ slopes).reshape(scores.shape))
 
 
 def _by_block(segments: Segments, blocks: Codes) -> tuple[Segments, NDArray[np.intp]]:
@@ -186,17 +183,22 @@ def _by_block(segments: Segments, blocks: Codes) -> tuple[Segments, NDArray[np.i
 
 
 def _after_steps(
-    items: Segments, cells: Codes, residuals: Residuals, care: Doubles, owners: Codes, common: Posterior
+    items: Segments, cells: Codes, residuals: Residuals, nuisance: Doubles, owners: Codes, common: Posterior
 ) -> Segments:
     n_axes = min(common.n_components, ITEM_AXES)
     steps = np.random.default_rng(0).normal(size=(n_axes, N_STEPS // 2))
     steps *= _STEP_SIZE * common.means[common.answers > 0, :n_axes].std(axis=0)[:, None]
     both_ways = np.hstack([steps, -steps]).astype(np.float32)
     both_ways[:, 0] = 0
-    choices, sight, link = residuals.choices, residuals.sight(care, owners), common.link
+    choices, sight, link = residuals.choices, residuals.sight(nuisance, owners), common.link
     values = pair_values(choices.codes, choices.pairs, sight)
     moves = Moves(
-        both_ways, residuals.means, link.dot, link.power, values, *residuals.scales_and_lapses(care, owners)
+        both_ways,
+        residuals.means,
+        link.dot,
+        link.power,
+        values,
+        *residuals.scales_and_lapses(nuisance, owners),
     )
     sums = np.zeros((len(items.sizes), N_STEPS), np.float32)
     add_move_likelihoods(choices, moves, cells, sums)

@@ -13,8 +13,8 @@ from dcomp.data.table.ids import codes_of, sorted_index
 from dcomp.data.table.kinds import CHOICES, RATER
 from dcomp.data.table.purposes import lacks_random_share
 from dcomp.errors import InputError, check_type, warn
-from dcomp.models.quality.attention import Mask
-from dcomp.models.quality.concerns import (
+from dcomp.models.raters.attention import Mask
+from dcomp.models.raters.concerns import (
     CATCHES,
     DISAGREES,
     FAST,
@@ -26,9 +26,9 @@ from dcomp.models.quality.concerns import (
     by_counts,
     in_words,
 )
-from dcomp.models.quality.minorities import consistent
-from dcomp.models.quality.rater_sums import RaterSums, sample_of, sum_by_rater
-from dcomp.models.quality.times import time_column
+from dcomp.models.raters.minorities import consistent
+from dcomp.models.raters.sums import RaterSums, sample_of, sum_by_rater
+from dcomp.models.raters.times import time_column
 
 
 def rater_quality(
@@ -109,7 +109,7 @@ def rater_quality(
             "accuracy": spread(found.accuracy, np.nan),
             "accuracy_low": spread(low_end, np.nan),
             "accuracy_high": spread(high_end, np.nan),
-            "predicted": spread(found.marks.answers).astype(np.int64),
+            "predicted": spread(found.predicted.answers).astype(np.int64),
             "lapse": spread(lapses, np.nan) if fair and found.has_signal else np.nan,
             "time": np.exp(spread(sums.log_times) / timed),
         }
@@ -154,7 +154,7 @@ def _without_stored_positions(sums: RaterSums) -> RaterSums:
     picks, found = sums.picks[:, 1:], sums.attention
     stored = np.full(len(picks), picks.any(axis=0).sum() == 1)
     if found.has_signal:
-        usual = found.of(found.marks.answers > 0).value
+        usual = found.of(found.predicted.answers > 0).value
         stored |= ((picks > 0).sum(axis=1) == 1) & (found.value > np.maximum(usual / 2, 2 * found.error))
     return sums._replace(picks=sums.picks * ~stored[:, None])
 

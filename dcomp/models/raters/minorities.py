@@ -13,9 +13,9 @@ from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.runtime.tasks import compute, task
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Block
-from dcomp.models.quality import rough_space
-from dcomp.models.quality.attention import Attention, Mask
-from dcomp.models.quality.rough_space import Marks, raters_of
+from dcomp.models.raters import rough_space
+from dcomp.models.raters.attention import Attention, Mask
+from dcomp.models.raters.rough_space import PredictionSums, raters_of
 
 _MOST_CAMPS, _MOST_ALONE = 3, 16
 # A fit's cost grows with the items, so fewer raters are tried alone among many.
@@ -34,11 +34,11 @@ def consistent(
     rows = np.bincount(raters_of(sample), minlength=len(suspects))
 
     def explains(camps: list[NDArray[np.intp]]) -> bool:
-        work = partial(_cross_marks, kind, n_items, len(suspects))
+        work = partial(_cross_predictions, kind, n_items, len(suspects))
         tasks = [task("fit-peers", work, shared.node(), Shared(camp).node()) for camp in camps]
         before = np.isnan(accuracy).sum()
         for camp, sums in zip(camps, compute(tasks, "Comparing doubtful raters"), strict=True):
-            peers = others._replace(marks=Marks(*sums))
+            peers = others._replace(predicted=PredictionSums(*sums))
             found = _predicted_better(peers, others, rows / rows[camp].sum(), errors)
             accuracy[found] = peers.accuracy[found]
         return bool(np.isnan(accuracy).sum() < before)
@@ -56,15 +56,17 @@ def consistent(
     return accuracy
 
 
-def _cross_marks(kind: str, n_items: int, n_raters: int, sample: Block, camp: NDArray[np.intp]) -> Doubles:
+def _cross_predictions(
+    kind: str, n_items: int, n_raters: int, sample: Block, camp: NDArray[np.intp]
+) -> Doubles:
     """Folds by question, so that a rater who repeats a guess does not look consistent."""
     block = sample.take(np.isin(raters_of(sample), camp))
     n_folds = 2 if len(block) >= _ROWS_AN_ITEM_FOR_HALVES * n_items else 4
     folds = rough_space.hashes_of(block, kind) % np.uint64(n_folds)
-    total = np.zeros((len(Marks._fields), n_raters))
+    total = np.zeros((len(PredictionSums._fields), n_raters))
     for fold in range(n_folds):
         space = rough_space.fit(block.take(folds != fold), kind, n_items)
-        total += rough_space.mark(block.take(folds == fold), kind, space, n_raters)
+        total += rough_space.sum_predictions(block.take(folds == fold), kind, space, n_raters)
     return total
 
 

@@ -1,1 +1,0 @@
-"""Whether a table's answers are any good."""
