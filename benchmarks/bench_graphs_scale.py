@@ -18,6 +18,7 @@ import dcomp
 from benchmarks.harness import Result
 from benchmarks.simulated import clustered_points
 from dcomp.data.table import cache
+from dcomp.data.table.base import with_row_count
 from dcomp.data.table.block import PARTITION_ROWS
 from dcomp.models.embedding import graph as embedding
 from dcomp.models.hierarchy.four_al import four_al_tree
@@ -102,7 +103,7 @@ def _last_step(job, partitions):
 
 def _graph_size(job, oracle, partitions):
     table = oracle.sample("triplet", partitions * PARTITION_ROWS)
-    table.known_rows = partitions * PARTITION_ROWS  # As a store knows its rows.
+    with_row_count(table, partitions * PARTITION_ROWS)  # As a store knows its rows.
     size, started = {}, time.perf_counter()
 
     def measure(graph, keys, **_):

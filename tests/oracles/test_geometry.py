@@ -5,7 +5,8 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
 import dcomp
-from dcomp.oracles import Distances, Points, points
+from dcomp.data.oracles import points
+from dcomp.oracles import Distances, Points
 
 POINTS = np.random.default_rng(0).integers(1, 5, size=(80, 3))
 

@@ -45,11 +45,12 @@ def in_this_process(n_workers):
 
 
 def test_small_local_files_are_sent_along_and_large_ones_are_named(client, own_folder, disk, monkeypatch):
+    others = [(f"a{at}", f"b{at}", f"c{at}") for at in range(10)]
     for name in ("a", "b"):
-        disk.put(f"in/{name}.csv", ROWS if name == "a" else ROWS[:10])
+        disk.put(f"in/{name}.csv", ROWS if name == "a" else others)
     assert not any(client.run(os.path.exists, f"{own_folder}/in").values())
-    assert rows_of(dcomp.read(f"{own_folder}/in")) == Counter(ROWS + ROWS[:10])
-    assert dcomp.ingest(f"{own_folder}/in", disk / "store").rows == 40
+    assert rows_of(dcomp.read(f"{own_folder}/in")) == Counter(ROWS + others)
+    assert dcomp.ingest(f"{own_folder}/in", disk / "store").rows == len(ROWS) + len(others)
 
     monkeypatch.setattr("dcomp.data.io.sending.MOST_BYTES_SENT", 100)
     with pytest.raises(dcomp.InputError, match=r"The workers tcp.* cannot see .*a\.csv.*Use a bucket"):

@@ -1,3 +1,4 @@
+import itertools
 import pickle
 
 import dask.dataframe as dd
@@ -8,6 +9,7 @@ from hypothesis import given
 
 import dcomp
 from dcomp import Comparisons
+from dcomp.data.table.base import fact
 from dcomp.data.table.kinds import COLUMNS
 from dcomp.data.table.tally import number_groups
 from tests.reference.quality import question_and_answer
@@ -69,7 +71,7 @@ def test_filter_and_exclude_share_out_the_rows(drawn):
     assert table.filter("rater", "nobody").items.equals(table.items)
 
 
-def test_filter_matches_values_as_ids():
+def test_filter_matches_values_as_where_does():
     frame = pd.DataFrame({"anchor": 1, "near": 2, "far": 3, "round": ["1", "2.0", None]})
     table = Comparisons.from_frame(frame, "triplet", keep=["round"])
     assert (table.filter("round", 2).n_rows, table.exclude("round", [1, 2]).n_rows) == (1, 1)
@@ -128,3 +130,12 @@ def test_groups_are_numbered_even_when_their_keys_would_overflow():
     distinct, expected = np.unique(rows, axis=0, return_inverse=True)
     group, first = number_groups(list(rows.T))
     assert (group.tolist(), rows[first].tolist()) == (expected.ravel().tolist(), distinct.tolist())
+
+
+def test_a_fact_is_found_once_and_stays_with_its_rows():
+    table, calls = Comparisons.from_array([[1, 2, 3], [2, 3, 4]], "triplet"), itertools.count()
+    same_rows = [table, table, table.to_kind("triplet")]
+    assert [fact(each, "call", lambda: next(calls)) for each in same_rows] == [0, 0, 0]
+    other_rows = [table.sample(0.5), table.to_kind("quadruplet"), table.where("anchor=1")]
+    assert [fact(each, "call", lambda: next(calls)) for each in other_rows] == [1, 2, 3]
+    assert (table.known_rows, other_rows[2].known_rows, other_rows[2].n_rows) == (2, None, 1)

@@ -6,6 +6,7 @@ import pytest
 
 import dcomp
 from dcomp.data.table import first_pass
+from dcomp.data.table.base import with_row_count
 from dcomp.data.table.graph import after
 from dcomp.data.table.kinds import COLUMNS
 from dcomp.data.table.repeats import much_repeated
@@ -48,7 +49,7 @@ def test_a_second_pass_is_made_only_for_a_repeat():
     loads = []
     for table, passes in [(simulated(), 1), (with_copies(simulated(), [3, 5, 8], 900).repartition(1), 2)]:
         watched = after(table, lambda block: loads.append(1) or block)
-        watched.known_rows = table.n_rows
+        with_row_count(watched, table.n_rows)
         dcomp.centrality(watched, compute=False).compute()
         assert len(loads) == passes
         loads.clear()

@@ -1,8 +1,8 @@
 """What a table is made of: its items, a recipe for each block of rows, and a few facts about them."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self, TypeVar, cast
 
 import pandas as pd
 import pyarrow as pa
@@ -13,26 +13,29 @@ from dcomp.data.table.kinds import check_kind
 from dcomp.data.table.partition import Partition
 from dcomp.data.table.selection.conditions import Condition
 
+Fact = TypeVar("Fact")
+
+# The names of the facts that the table itself looks up.
+ROWS, FIRST_PASS, CHECKED = "rows", "first pass", "conditions checked"
+
 
 class Table:
     """The data of a `Comparisons`, which adds the methods that users call.
 
     The modules that implement those methods take and give this class, so none of them imports
-    `Comparisons`. These attributes are internal:
+    `Comparisons`. Once a table has been handed out, only its memo grows, through `fact`. These attributes
+    are internal:
 
     Attributes:
         partitions: for each block of rows, how a task loads it.
         schema: the names and types of the carried columns.
         weighted: whether rows may have other than one vote.
         has_trials: whether blocks can carry the hidden column `TRIAL`.
-        first_pass: sums by item that reading kept, or None.
         lasting_codes: for each item, a number that later versions of its source keep, if there is one.
-        learnt: what passes over these rows have found out, by name, so that none is made twice.
-        unchecked: conditions that have not yet been checked for values that never occur, each with the table
-            that it was put on.
+        conditions: those that were put on lazy rows, each with the table that it was put on. Whether their
+            values occur is checked later.
         draws: the random methods that made this table, so that the next one can draw other numbers.
         origin: the tables whose scratch files must last as long as this one.
-        known_rows: the number of rows, or None until a pass has counted them.
     """
 
     def __init__(
@@ -59,14 +62,27 @@ class Table:
         self.partitions = list(partitions)
         self.schema = pa.schema([]) if carried is None else carried
         self.weighted = weighted
-        self.known_rows = n_rows
         self.has_trials = has_trials
-        self.first_pass: FirstPass | None = None
         self.lasting_codes: Codes | None = None
-        self.learnt: dict[str, Any] = {}
-        self.unchecked: tuple[tuple[Table, Condition], ...] = ()
+        self.conditions: tuple[tuple[Table, Condition], ...] = ()
         self.draws: tuple[str, ...] = ()
         self.origin: object = None
+        self._memo: dict[str, Any] = {} if n_rows is None else {ROWS: n_rows}
+
+    @property
+    def known_rows(self) -> int | None:
+        """The number of rows, or None until a pass has counted them."""
+        return self._memo.get(ROWS)
+
+    @property
+    def first_pass(self) -> FirstPass | None:
+        """The sums by item that reading kept, if any."""
+        return self._memo.get(FIRST_PASS)
+
+    @property
+    def unchecked(self) -> "tuple[tuple[Table, Condition], ...]":
+        """The `conditions`, until they have been checked."""
+        return () if CHECKED in self._memo else self.conditions
 
     @property
     def carried(self) -> tuple[str, ...]:
@@ -88,12 +104,28 @@ class Table:
 AnyTable = TypeVar("AnyTable", bound=Table)
 
 
+def fact(table: Table, name: str, find: Callable[[], Fact]) -> Fact:
+    """A fact about the table's rows. `find` is called only if the table's memo lacks it, so no pass is made twice.
+
+    A fact must follow from the rows alone. It is never replaced, and a table of other rows starts without it.
+    """
+    if name not in table._memo:
+        table._memo.setdefault(name, find())
+    return cast(Fact, table._memo[name])
+
+
 def with_partitions(table: AnyTable, partitions: Sequence[Partition], n_rows: int | None = None) -> AnyTable:
-    """A table with the same items and facts, and other rows."""
+    """A table with the same items and attributes, other rows, and a new memo."""
     changed = copy.copy(table)
-    changed.partitions, changed.known_rows, changed.first_pass = list(partitions), n_rows, None
-    changed.learnt = {}
+    changed.partitions, changed.conditions = list(partitions), table.unchecked
+    changed._memo = {} if n_rows is None else {ROWS: n_rows}
     return changed
+
+
+def with_row_count(table: AnyTable, n_rows: int) -> AnyTable:
+    """The same table, which now knows its number of rows."""
+    fact(table, ROWS, lambda: n_rows)
+    return table
 
 
 def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:

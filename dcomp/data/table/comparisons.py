@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.runtime.tasks import compute
 from dcomp.data.table import resampling
-from dcomp.data.table.base import Table
+from dcomp.data.table.base import ROWS, Table, fact
 from dcomp.data.table.columns.options import Column, ColumnOptions
 from dcomp.data.table.encoding.arrays import table_from_array
 from dcomp.data.table.encoding.choices import table_from_choices
@@ -165,9 +165,7 @@ class Comparisons(Table):
     def n_rows(self) -> int:
         """The number of rows. A filtered or sampled table counts them on first use."""
         filtering.check_conditions(self)
-        if self.known_rows is None:
-            self.known_rows = int(compute(row_count(self), "Counting rows"))
-        return self.known_rows
+        return fact(self, ROWS, lambda: int(compute(row_count(self), "Counting rows")))
 
     def to_kind(self, kind: str) -> "Comparisons":
         """The same answers as triplets or quadruplets, or back in the kind that was asked.
@@ -186,12 +184,12 @@ class Comparisons(Table):
         return filtering.filtered(self, conditions)
 
     def filter(self, column: str, values: Any) -> "Comparisons":
-        """The rows whose carried column has this value, or one of these. `where` can do more."""
-        return filtering.with_values(self, column, values, keep=True)
+        """The rows whose carried column has this value, or one of these: `where` with "in", and no warning."""
+        return filtering.filtered(self, (column, "in", values), checked=False)
 
     def exclude(self, column: str, values: Any) -> "Comparisons":
         """The rows that `filter` would leave out."""
-        return filtering.with_values(self, column, values, keep=False)
+        return filtering.filtered(self, (column, "not in", values), checked=False)
 
     def cap_repeats(self, limit: int, *, random_state: int | None = 0) -> "Comparisons":
         """The table in which no question has more than `limit` votes.

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.tasks import compute, tree_reduce
-from dcomp.data.table.base import AnyTable, Table
+from dcomp.data.table.base import AnyTable, Table, fact, with_row_count
 from dcomp.data.table.block import Block
 from dcomp.data.table.graph import after, map_blocks
 from dcomp.data.table.kinds import PURPOSE, PURPOSES
@@ -25,6 +25,7 @@ NO_RANDOM_SHARE = (
     "All of these questions were chosen, and none was drawn at random. Chosen questions are close calls by design, "
     "so they understate accuracy and agreement, and distort counted scores. Ask some with `random_share=` above 0."
 )
+_COUNTS = "rows by purpose"
 
 
 def random_share(table: AnyTable, *, with_shared: bool = False) -> AnyTable:
@@ -52,9 +53,8 @@ def _leaving_out(table: AnyTable, unwanted: tuple[str, ...]) -> AnyTable:
     if dropped in (0, sum(rows.values())):
         return table
     kept = after(table, partial(_without, unwanted), needs=[PURPOSE])
-    kept.known_rows = sum(rows.values()) - dropped
-    kept.learnt[_key(table)] = {purpose: count for purpose, count in rows.items() if purpose not in unwanted}
-    return kept
+    fact(kept, _COUNTS, lambda: {purpose: n for purpose, n in rows.items() if purpose not in unwanted})
+    return with_row_count(kept, sum(rows.values()) - dropped)
 
 
 def lacks_random_share(table: Table) -> bool:
@@ -67,20 +67,17 @@ def rows_by_purpose(table: Table) -> dict[str, int]:
     """The rows of each purpose that occurs, which takes one pass. It is empty if the table names none."""
     if PURPOSE not in table.carried:
         return {}
-    if _key(table) not in table.learnt:
-        parts = map_blocks(table, "count-purposes", _count, carried=[PURPOSE])
-        counts = compute(tree_reduce("count-purposes", sum, parts))
-        table.learnt[_key(table)] = {name: int(n) for name, n in zip(PURPOSES, counts, strict=True) if n}
-    return dict(table.learnt[_key(table)])
+    return dict(fact(table, _COUNTS, partial(_counted, table)))
 
 
 def has_purpose(block: Block, purposes: tuple[str, ...]) -> NDArray[np.bool_]:
     return np.isin(_numbers(block), [PURPOSES.index(purpose) for purpose in purposes])
 
 
-def _key(table: Table) -> str:
-    """A converted table shares what was learnt, but may have more rows."""
-    return f"{table.kind} rows by purpose"
+def _counted(table: Table) -> dict[str, int]:
+    parts = map_blocks(table, "count-purposes", _count, carried=[PURPOSE])
+    counts = compute(tree_reduce("count-purposes", sum, parts))
+    return {name: int(n) for name, n in zip(PURPOSES, counts, strict=True) if n}
 
 
 def _numbers(block: Block) -> NDArray[np.int32]:

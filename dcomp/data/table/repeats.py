@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.storage.shared import Shared
-from dcomp.data.table.base import Table
+from dcomp.data.table.base import Table, fact
 from dcomp.data.table.block import Block, Votes
 from dcomp.data.table.first_pass import SampleKeys, bucket_numbers, sample_and_buckets
 from dcomp.data.table.graph import map_blocks, sample_keys
@@ -77,20 +77,19 @@ def much_repeated(table: Table, buckets: Votes | None = None) -> MuchRepeated | 
     """It takes a pass unless the buckets are given, and another if there are any. The table remembers."""
     if (counted := without_shared(table)) is not table:
         return much_repeated(counted)
-    if "repeats" not in table.learnt:
-        asked = converted(table, table.asked) if table.asked in TRIPLE_KINDS else table
-        if buckets is None and asked.first_pass:
-            buckets = asked.first_pass.buckets
-        elif buckets is None:
-            parts = map_blocks(
-                asked, "find-repeats", partial(_fill, asked.kind), Shared(sample_keys(asked)).node()
-            )
-            buckets = compute(tree_reduce("find-repeats", sum, parts), "Looking for repeats")
-        suspects = find_suspects(np.asarray(buckets))
-        counts = suspects and compute(count_suspects(asked, suspects), "Counting repeats")
-        table.learnt["repeats"] = judge(asked, suspects, counts)
-    found: MuchRepeated | None = table.learnt["repeats"]
-    return found
+    return fact(table, "repeats", partial(_search, table, buckets))
+
+
+def _search(table: Table, buckets: Votes | None) -> MuchRepeated | None:
+    asked = converted(table, table.asked) if table.asked in TRIPLE_KINDS else table
+    if buckets is None and asked.first_pass:
+        buckets = asked.first_pass.buckets
+    elif buckets is None:
+        keys = Shared(sample_keys(asked)).node()
+        parts = map_blocks(asked, "find-repeats", partial(_fill, asked.kind), keys)
+        buckets = compute(tree_reduce("find-repeats", sum, parts), "Looking for repeats")
+    suspects = find_suspects(np.asarray(buckets))
+    return judge(asked, suspects, suspects and compute(count_suspects(asked, suspects), "Counting repeats"))
 
 
 def find_suspects(buckets: Votes) -> Suspects | None:

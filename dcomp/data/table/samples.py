@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from dcomp.base.runtime.tasks import compute, tree_reduce
 from dcomp.base.storage.shared import Shared
-from dcomp.data.table.base import AnyTable, Table, with_partitions
+from dcomp.data.table.base import AnyTable, Table, with_partitions, with_row_count
 from dcomp.data.table.block import Block, Votes
 from dcomp.data.table.first_pass import SampleKeys, sample_and_buckets
 from dcomp.data.table.graph import map_blocks, question_columns, sample_keys
@@ -55,7 +55,7 @@ def bounded_sample(
     keys, columns = Shared(sample_keys(table)).node(), [*question_columns(table), *carried]
     parts = map_blocks(table, "sample-questions", partial(sampler.draw, summed), keys, carried=columns)
     whole = compute(tree_reduce("sample-questions", sampler.add, parts), "Sampling questions")
-    table.known_rows = whole.n_rows
+    with_row_count(table, whole.n_rows)
     held = with_partitions(table, [Partition.holding(whole.block)], len(whole.block))
     held.schema, held.weighted = pa.schema(map(table.schema.field, carried)), whole.block.counts is not None
     return BoundedSample(held, whole.block, sampler.share(whole.n_rows), whole.buckets, whole.sums)

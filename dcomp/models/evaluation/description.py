@@ -13,6 +13,7 @@ from dcomp.base.runtime.notebook import html_table
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.statistics.accuracy import Accuracy
 from dcomp.data.oracles.sampling import possible_questions
+from dcomp.data.table.base import fact
 from dcomp.data.table.block import Block, Codes, frozen
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.connecting_kernels import connect
@@ -229,7 +230,7 @@ def _measure_signal(
         repeats = Accuracy.of_questions("their repeats", sums[4], sums[5], sums[1], chance, int(sums[7]))
         majority = float(sums[6] / sums[1])
     signal = conclude(seen, by_picks(seen), by_space(fitted.space) if fitted else None, repeats, majority)
-    answers.learnt["signal"] = signal
+    fact(answers, "signal", lambda: signal)
     curve = None
     if fitted and fitted.space.found_signal_:
         curve = learning_curve(fitted.sample, fitted.space, of_all=fitted.share)

@@ -1,5 +1,6 @@
 """The warnings that every method gives about the answers that it is to count."""
 
+from dcomp.data.table.base import fact
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.purposes import lacks_random_share
 from dcomp.data.table.repeats import much_repeated
@@ -19,14 +20,16 @@ def warn_of_doubts(table: Comparisons) -> None:
 
 
 def doubts(table: Comparisons) -> list[str]:
-    if "signal" not in table.learnt:
+    def find() -> Signal | None:
         seen = glimpse(table, _SAMPLE_ROWS)
         much_repeated(table, seen.buckets)
-        table.learnt["signal"] = _signal_if_in_doubt(seen)
+        return _signal_if_in_doubt(seen)
+
+    signal = fact(table, "signal", find)
     # Chosen questions are close calls by design, so poor predictions of them are no sign of noise.
     found = [
         much_repeated(table),
-        None if lacks_random_share(table) else noise_caution(table.learnt["signal"]),
+        None if lacks_random_share(table) else noise_caution(signal),
     ]
     return [str(each) for each in found if each]
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dcomp.data.table.base import with_row_count
 from dcomp.data.table.block import Block, Votes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.item_sums_kernels import count_rows, sum_weights
@@ -52,7 +53,7 @@ def glimpse(table: Comparisons, most_rows: int) -> Glimpse:
         asked, most_rows, purposes, partial(count_picks, kind=asked.kind, n_items=len(asked.items))
     )
     if asked.kind == table.kind:
-        table.known_rows = asked.known_rows
+        with_row_count(table, asked.n_rows)
     return Glimpse(drawn.table, drawn.share, drawn.sums, drawn.buckets)
 
 

@@ -15,6 +15,7 @@ from dask.delayed import Delayed
 
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.storage.shared import Shared
+from dcomp.data.table.base import fact
 from dcomp.data.table.block import Block, Codes, Votes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.first_pass import FirstPass, SampleKeys, sample_and_buckets, sample_share
@@ -130,8 +131,8 @@ class Scorer:
             counts = compute(
                 count_suspects(table, suspects, Shared(groups).node(), self.columns), "Counting repeats"
             )
-        table.learnt["repeats"] = judge(table, suspects, counts)
-        if groups is None and total.sample and table.asked != CHOICES and not table.learnt["repeats"]:
+        repeated = fact(table, "repeats", lambda: judge(table, suspects, counts))
+        if groups is None and total.sample and table.asked != CHOICES and not repeated:
             sums = total.sums.at(None, len(table.items))
             self.sampling_doubt = sampling_doubt(
                 total.sample, table.kind, sums["picked"], sums["picked"] + sums["passed"]

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from dcomp.base.runtime.tasks import compute, current_client, task, tree_reduce
 from dcomp.base.storage.shared import Shared
-from dcomp.data.table.base import Table
+from dcomp.data.table.base import FIRST_PASS, Table, fact
 from dcomp.data.table.block import Block
 from dcomp.data.table.columns.layout import Layout
 from dcomp.data.table.encoding.checks import Findings, conclude
@@ -56,7 +56,7 @@ def assemble(pieces: Sequence[Piece]) -> Table:
         held = []
     partitions += _holding(held)
     table = Table(pieces[0].layout.kind, items, partitions, **facts)
-    table.first_pass = scan.sums and scan.sums.in_codes(items)
+    fact(table, FIRST_PASS, lambda: scan.sums and scan.sums.in_codes(items))
     return table
 
 

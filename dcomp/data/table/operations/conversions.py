@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from dcomp.data.table.base import AnyTable
+from dcomp.data.table.base import AnyTable, with_row_count
 from dcomp.data.table.block import Block
 from dcomp.data.table.graph import Step, after
 from dcomp.data.table.kinds import TRIPLE_KINDS, check_kind
@@ -21,7 +21,7 @@ def converted(table: AnyTable, kind: str) -> AnyTable:
     if table.known_rows is not None and (kind == table.kind or table.asked != "quadruplet"):
         rows_per_answer = {name: 1 if name == table.asked else 2 for name in (kind, table.kind)}
         ratio = rows_per_answer[kind] / rows_per_answer[table.kind] if table.asked in TRIPLE_KINDS else 1
-        result.known_rows = int(table.known_rows * ratio)
+        return with_row_count(result, int(table.known_rows * ratio))
     return result
 
 

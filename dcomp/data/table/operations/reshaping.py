@@ -67,7 +67,7 @@ def concatenated(tables: Sequence[AnyTable]) -> AnyTable:
     result.has_trials = any(table.has_trials for table in tables)
     result.skipped = dict(sum((Counter(table.skipped) for table in tables), Counter[str]()))
     result.catch_trials = add_catch_trials(table.catch_trials for table in tables)
-    result.unchecked = tuple(each for table in tables for each in table.unchecked)
+    result.conditions = tuple(each for table in tables for each in table.unchecked)
     result.draws = tuple(each for table in tables for each in table.draws)
     result.origin = tables
     return result

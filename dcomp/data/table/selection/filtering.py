@@ -1,6 +1,6 @@
 """The rows of a table that meet conditions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,23 +10,23 @@ from dask.delayed import Delayed
 
 from dcomp.base.runtime.tasks import compute, tree_reduce
 from dcomp.base.storage.shared import Shared
-from dcomp.data.table.base import AnyTable, Table, with_partitions
+from dcomp.data.table.base import CHECKED, AnyTable, Table, fact, with_partitions, with_row_count
 from dcomp.data.table.block import Block
 from dcomp.data.table.graph import after, carried_name, empty_block, map_blocks
-from dcomp.data.table.ids import canonical, positions_in, sorted_index
+from dcomp.data.table.ids import sorted_index
 from dcomp.data.table.kinds import COLUMNS, COUNT, RATER, fold
 from dcomp.data.table.numbering import in_use
 from dcomp.data.table.partition import Partition
-from dcomp.data.table.selection.conditions import ORDERS, Condition, Where, check_plain, parse_conditions
+from dcomp.data.table.selection.conditions import ORDERS, Condition, Where, parse_conditions
 from dcomp.data.table.selection.matching import Found, Mask, mask, values_found, warn_of_absent
 from dcomp.errors import InputError
 
 
-def filtered(table: AnyTable, where: Where) -> AnyTable:
+def filtered(table: AnyTable, where: Where, *, checked: bool = True) -> AnyTable:
     """The rows that meet all the conditions, with all of the table's items.
 
-    Finding a value that never occurs takes a pass. A table in memory is checked at once. Any other stays
-    lazy, and notes the conditions for `check_conditions`.
+    If `checked`, it warns of a value that never occurs, which takes a pass. A table in memory is checked at
+    once. Any other stays lazy, and notes the conditions for `check_conditions`.
     """
     conditions = [each._replace(column=_column(table, each.column)) for each in parse_conditions(where)]
     if not conditions:
@@ -49,11 +49,13 @@ def filtered(table: AnyTable, where: Where) -> AnyTable:
         trials = zip(result.catch_trials.items(), met, strict=True)
         result.catch_trials = dict(entry for entry, kept in trials if kept)
 
+    if not checked:
+        return result
     held = [block for partition in table.partitions if (block := partition.held) is not None]
     if len(held) == table.n_partitions:
         _warn(table, on_rows, _unite([_found(on_rows, block) for block in held]))
     else:
-        result.unchecked = (*table.unchecked, *((table, each) for each in on_rows))
+        result.conditions = (*table.unchecked, *((table, each) for each in on_rows))
     return result
 
 
@@ -75,9 +77,7 @@ def with_used_items(table: AnyTable, if_empty: str = "The table is empty.") -> A
     n_rows, used = compute(tree_reduce("find-items", _add_rows_and_items, counted), "Selecting")
     if not n_rows:
         raise InputError(if_empty)
-    result = with_items(table, used)
-    result.known_rows = n_rows
-    return result
+    return with_row_count(with_items(table, used), n_rows)
 
 
 def with_items(table: AnyTable, kept: Mask) -> AnyTable:
@@ -92,25 +92,12 @@ def with_items(table: AnyTable, kept: Mask) -> AnyTable:
 
 def check_conditions(table: Table) -> None:
     """Warn, once, of the values in the table's conditions that never occur."""
-    unchecked, table.unchecked = table.unchecked, ()
-    for source, condition in unchecked:
-        _warn(source, [condition], _search(source, condition))
 
+    def check() -> None:
+        for source, condition in table.conditions:
+            _warn(source, [condition], _search(source, condition))
 
-def with_values(table: AnyTable, column: str, values: Any, *, keep: bool) -> AnyTable:
-    """The rows that have one of these values, or with `keep=False` the others. Values match as ids do."""
-    column = carried_name(table, column)
-    values = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    for value in values:
-        check_plain(value, column)
-    wanted = canonical(values)
-    result = after(table, partial(_having, column, wanted, keep), needs=[column])
-    if column == RATER:
-        named = set(wanted.cast(pa.string()).to_pylist())
-        result.catch_trials = {
-            rater: seen for rater, seen in table.catch_trials.items() if (rater in named) == keep
-        }
-    return result
+    fact(table, CHECKED, check)
 
 
 def _column(table: Table, name: str) -> str:
@@ -135,12 +122,6 @@ def _meeting(conditions: Sequence[Condition], block: Block) -> Block:
 
 def _with_items(position: int, block: Block, allowed: Mask) -> Block:
     return block.take(allowed[block.codes[position]])
-
-
-def _having(column: str, wanted: pa.Array, keep: bool, block: Block) -> Block:
-    values = block.carried[column].dictionary_encode(null_encoding="encode")
-    matches = positions_in(wanted, canonical(values.dictionary)) >= 0
-    return block.take(matches[np.asarray(values.indices)] == keep)
 
 
 def _search(table: Table, condition: Condition) -> list[Found]:
