@@ -16,7 +16,7 @@ from dcomp.data.table.kinds import SHOWN
 from dcomp.models.design.balanced import balanced, fewest_to_connect
 from dcomp.models.design.information import SHAPES, for_kernels, information
 from dcomp.models.design.questions import hashes_of, is_sound, uniform
-from dcomp.models.evidence.cautions import doubts
+from dcomp.models.evidence.facts import Evidence
 from dcomp.models.space.estimator import posterior_of
 from dcomp.models.space.posterior import Link, Posterior
 from dcomp.oracles import Points
@@ -186,8 +186,8 @@ def test_shared_questions_sway_no_method():
 
     for found, expected in zip(results(table_of(wrong)), results(table_of(trials[~is_shared])), strict=True):
         np.testing.assert_array_equal(found, expected)
-    assert doubts(table_of(wrong)) == []
-    assert "votes, where the usual" in doubts(table_of(wrong.drop(columns="purpose")))[0]
+    assert Evidence(table_of(wrong)).cautions() == []
+    assert "votes, where the usual" in Evidence(table_of(wrong.drop(columns="purpose"))).cautions()[0]
 
 
 def test_with_no_random_share_nobody_is_called_a_guesser(second):

@@ -7,8 +7,8 @@ import pytest
 import dcomp
 from dcomp.base.statistics.accuracy import Accuracy
 from dcomp.data.table.graph import after
-from dcomp.models.evidence.cautions import doubts
 from dcomp.models.evidence.curve import Curve
+from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.glimpse import glimpse
 from dcomp.models.evidence.signal import by_picks, can_fit, conclude
 from dcomp.oracles import Points
@@ -37,7 +37,7 @@ def test_a_ring_has_signal_although_no_item_is_more_typical():
     angles = np.linspace(0, 2 * np.pi, 31)[:30] + np.random.default_rng(0).normal(0, 0.001, 30)
     table = Points(np.column_stack([np.cos(angles), np.sin(angles)])).sample("triplet", 3000, flip=0.1)
     assert not by_picks(glimpse(table, 10_000)).beats_chance
-    assert doubts(table) == []
+    assert Evidence(table).cautions() == []
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_scores_medoid_and_answers_are_those_of_the_library(page, answers):
 
 
 def test_groups_tree_and_similar_items_are_those_of_the_library(page, answers, space):
-    model = dcomp.Hierarchy(n_clusters="auto", n_resamples=20)._fit(answers, space)
+    model = dcomp.Hierarchy(n_clusters="auto", n_resamples=20).fit(answers, space=space)
     sheet = page.sheet()
     assert sheet["group"].tolist() == model.labels_.tolist()
     assert set(sheet.index[sheet["group"] == sheet["group"][NAMES[0]]]) == set(NAMES[::2])

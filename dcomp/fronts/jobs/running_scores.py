@@ -45,7 +45,6 @@ from dcomp.data.table.tally import ballots
 from dcomp.fronts.jobs.publishing import SUMS, Output
 from dcomp.fronts.jobs.sums import FORMAT, Depth, Sums, add_sums, block_of, sums_of
 from dcomp.models.scoring.from_table import Scorer, Summary
-from dcomp.models.scoring.routes import warn_of_counted
 from dcomp.models.scoring.scores_by_kind import IDENTIFIED, scores_for
 
 # A larger sample is kept than is needed, so that a window whose rows vary from day to day stays covered.
@@ -315,6 +314,6 @@ def _finish(table: Comparisons, total: Sums, positions: Codes, by: Sequence[str]
         np.add.at(values, places, total.cells[name].to_numpy())
     summary = Summary(ItemSums(keys, sums), ballots_of(total.sample), total.buckets)
     scorer = Scorer(table, [IDENTIFIED[table.asked][0]], list(by))
-    frame = scorer.finish(groups, total.share, summary, counts=add_counts([ballots_of(total.watched_rows)]))
-    warn_of_counted(scorer, frame)
-    return frame
+    counted = scorer.finish(groups, total.share, summary, counts=add_counts([ballots_of(total.watched_rows)]))
+    counted.warn()
+    return counted.frame

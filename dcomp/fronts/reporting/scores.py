@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.models.scoring.doubts import chance_doubt
-from dcomp.models.scoring.routes import score_table
+from dcomp.models.evidence.facts import Evidence
+from dcomp.models.scoring.routes import score_answers
 from dcomp.models.scoring.scores_by_kind import IDENTIFIED
 from dcomp.models.scoring.selection import in_order, leading_score, medoid_ties, most_central, outliers
 from dcomp.models.space.estimator import Space
@@ -48,10 +48,8 @@ def find_scores(answers: Comparisons, via: str, space: Space | None, has_signal:
         if not (has_signal and space and space.found_signal_):
             return None
         via = "space"
-    frame: pd.DataFrame = score_table(answers, None, None, False, via, True, space)
-    counted = via == "answers"
-    by_chance = counted and chance_doubt(frame, leading_score(frame), answers.asked)
-    return ranked(frame, counted=counted, is_noise=not has_signal or bool(by_chance))
+    frame, way, is_noise = score_answers(Evidence(answers, space), via=via)
+    return ranked(frame, counted=way.name == "answers", is_noise=is_noise or not has_signal)
 
 
 def ranked(frame: pd.DataFrame, *, counted: bool, is_noise: bool) -> Scores:

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.kinds import TRIPLE_KINDS
 from dcomp.fronts.reporting.request import Request
-from dcomp.models.evaluation.description import Description
+from dcomp.models.evidence.via import PairDensity
 from dcomp.models.hierarchy.estimator import Hierarchy
 from dcomp.models.hierarchy.groups import MOST_CORRECTED, Grouping, medoids
 from dcomp.models.hierarchy.positions import positions_in
 from dcomp.models.hierarchy.start import Start
 from dcomp.models.hierarchy.tree import Tree
-from dcomp.models.hierarchy.ways import Density
-from dcomp.models.space.estimator import Space
+from dcomp.models.evaluation.description import Description
+from dcomp.models.space.estimator import Space, posterior_of
 
 # Up to so many items and rows, a report takes so many resamples. Each costs a fit and a tree.
 _RESAMPLES = ((1000, 2**18, 20), (5000, 2**20, 10))
@@ -58,13 +58,15 @@ def find_structure(
         groups = _groups_beside(request.tree, answers.items, learnt) if has_signal else None
         return Structure(request.tree, None, 0, groups)
     votes = description.votes * (2 if answers.kind in TRIPLE_KINDS else 1)
-    can_count = has_signal and space is not None and Density(votes, len(answers.items)).suffices
+    can_count = has_signal and space is not None and PairDensity(votes, len(answers.items)).suffices
     if not (learnt or can_count):
         return None
     n_resamples = request.n_resamples
     if n_resamples is None:
         n_resamples = default_resamples(len(answers.items), answers.n_rows)
-    model = Hierarchy(n_clusters="auto" if learnt else None, n_resamples=n_resamples)._fit(answers, space)
+    model = Hierarchy(n_clusters="auto" if learnt else None, n_resamples=n_resamples).fit(
+        answers, space=space
+    )
     return Structure(model.tree_, model.via_, n_resamples, learnt and _groups_of(model))
 
 
@@ -82,7 +84,7 @@ def _groups_beside(tree: Tree, items: pd.Index, space: Space | None) -> Groups |
     names, numbers = np.unique(labels, return_inverse=True)
     if space is None or names[0] < 0 or len(names) > MOST_CORRECTED:
         return Groups(labels, np.full(len(items), np.nan), {})
-    positions = positions_in(space)
+    positions = positions_in(posterior_of(space))
     confidence = Grouping(tree, Start.of(items), positions, 0).confidence(numbers)
     return Groups(
         labels, confidence, dict(zip(names.tolist(), medoids(positions, numbers).tolist(), strict=True))

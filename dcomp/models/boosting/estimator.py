@@ -18,7 +18,6 @@ from dcomp.base.runtime.notebook import html_table
 from dcomp.base.storage.files import StorageOptions, Url
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import sorted_index
-from dcomp.data.table.purposes import without_shared
 from dcomp.errors import InputError, check_count, name_some
 from dcomp.migrations import Fields, Pickled
 from dcomp.models.boosting import labelling, results
@@ -30,8 +29,10 @@ from dcomp.models.boosting.model import Model, model_pieces, parse_model, read_m
 from dcomp.models.boosting.pair_sampling import DEFAULT_BATCH_SIZE
 from dcomp.models.boosting.prediction import TOP_LABEL, ReasonsWanted
 from dcomp.models.boosting.run import Run
+from dcomp.models.boosting.space_source import has_features
 from dcomp.models.boosting.state import Settings, top_label_error
 from dcomp.models.boosting.training import Training
+from dcomp.models.evidence.facts import Evidence, as_evidence
 from dcomp.models.evidence.via import check_via
 from dcomp.models.space.estimator import Space
 from dcomp.models.space.features import feature_tables
@@ -98,9 +99,10 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
 
     def fit(
         self,
-        answers: Source,
+        answers: Source | Evidence,
         labels: Labels,
         *,
+        space: Space | None = None,
         features: Any = None,
         validation: Labels | None = None,
         checkpoint: Url | None = None,
@@ -111,15 +113,27 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
         Args:
             answers: a table of any kind, or an oracle such as a fitted `Space`.
             labels: a Series or dict from item to a label or a list of labels. An array labels items 0, 1, ...
+            space: the table's fitted space, which serves if training goes through one. It must have all the
+                table's items. One that was fitted with features counts as `features` do.
             features: numbers by item, as for `Space.fit`. The model can then label items by theirs alone.
             validation: labels of other items, on which the error is tracked. They change no round.
             checkpoint: a path or URL where the run keeps its progress. The same call resumes from it.
             storage_options: for the checkpoint's file system.
         """
         self._check_parameters(validation)
-        answers = without_shared(answers) if isinstance(answers, Comparisons) else answers
+        given = as_evidence(answers, space)
+        evidence = given if isinstance(given, Evidence) else None
+        source = given.answers if isinstance(given, Evidence) else checked(given)
         features = features if feature_tables(features) else None
-        training, validating = training_items(labels, validation, named_items(checked(answers), features))
+        space = evidence.given_space if evidence else None
+        if space is not None and features is not None:
+            raise InputError(
+                "`features=` help to fit a space, and `space=` is fitted already. Give the features to that "
+                "space's fit, or leave out `space=`."
+            )
+        by_features = self.via != "answers" and has_features(space)
+        items = space.items if space and by_features else named_items(source, features)
+        training, validating = training_items(labels, validation, items)
         if self.n_rounds * len(training.classes) > MAX_VOTES:
             raise InputError(
                 f"{self.n_rounds:,} rounds on {len(training.classes):,} different labels would make a model of "
@@ -133,10 +147,10 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
         )
         settings = Settings(self.votes, float(self.learning_rate), int(self.batch_size), seed)
         patience = None if self.early_stopping_rounds is None else int(self.early_stopping_rounds)
-        run = Run(answers, training, validating, settings, int(self.n_rounds), patience)
+        run = Run(source, training, validating, settings, int(self.n_rounds), patience)
         # A fresh seed would keep the fit of a space from resuming.
         space_seed = 0 if self.random_state is None else seed
-        self._model, way = Training(run, features, space_seed, followed, saved).fit(self.via)
+        self._model, way = Training(run, evidence, features, space_seed, followed, saved).fit(self.via)
         self.via_reason_ = way.reason
         return self
 
@@ -337,8 +351,7 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
     def _check_parameters(self, validation: Labels | None) -> None:
         check_count("The number of rounds", self.n_rounds)
         check_count("The batch size", self.batch_size)
-        if self.via is not None:
-            check_via(self.via)
+        check_via(self.via)
         if self.votes not in RULES:
             raise InputError(f'votes must be "per-label" or "shared", not {self.votes!r}.')
         if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate <= 1):

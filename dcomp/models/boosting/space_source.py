@@ -20,6 +20,7 @@ from dcomp.models.boosting.checkpoint import Checkpoint
 from dcomp.models.boosting.class_labels import LabelledItems, lots
 from dcomp.models.boosting.model import Inference, Model
 from dcomp.models.boosting.space_answers import digest_of
+from dcomp.models.evidence.facts import Evidence
 from dcomp.models.space.estimator import Space, model_of, posterior_of
 from dcomp.models.space.features import feature_tables
 
@@ -28,30 +29,52 @@ MOST_BOOSTED, FEWEST_OF_A_LABEL = 2**14, 64
 
 
 def inference_from(
-    source: Comparisons | Space,
+    source: Evidence | Space,
     features: Any,
     labelled: pd.Index,
     seed: int,
     previous: Model | None,
     checkpoint: Checkpoint | None,
 ) -> Inference:
-    """The same answers and features keep the space of the `previous` model. Others refit it.
+    """The same answers and features keep the space of the `previous` model. Others refit it, unless one is given.
 
     A classifier is handed on to label items, so its space names no raters.
     """
     earlier = previous.inference if previous else None
-    digest = digest_of(posterior_of(source)) if isinstance(source, Space) else _digest(source, features)
-    if earlier and earlier.digest == digest:
+    if isinstance(source, Space):
+        given, digest = source, digest_of(posterior_of(source))
+    else:
+        given, digest = source.given_space, _digest(source.answers, features)
+    if earlier and earlier.digest == digest and (given is None or _are_same(given, earlier.space)):
         return Inference(earlier.space.without_raters(), labelled, digest)
     if checkpoint and checkpoint.found:
-        raise checkpoint.refusal("its labels or comparisons differ")
-    if isinstance(source, Space):
-        return Inference(source.without_raters(), labelled, digest)
-    space = copy.copy(earlier.space).set_params(warm_start=True) if earlier else Space(random_state=seed)
-    if earlier and model_of(earlier.space).regression is not None and features is None:
+        same_answers = earlier and earlier.digest == digest
+        raise checkpoint.refusal("its space differs" if same_answers else "its labels or comparisons differ")
+    space = source if isinstance(source, Space) else _space_of(source, features, seed, earlier, checkpoint)
+    return Inference(space.without_raters(), labelled, digest)
+
+
+def has_features(space: Space | None) -> bool:
+    return space is not None and model_of(space).regression is not None
+
+
+def _are_same(one: Space, other: Space) -> bool:
+    return digest_of(posterior_of(one)) == digest_of(posterior_of(other))
+
+
+def _space_of(
+    evidence: Evidence, features: Any, seed: int, earlier: Inference | None, checkpoint: Checkpoint | None
+) -> Space:
+    if evidence.given_space is not None:
+        # With all its items, so that the model can label those too.
+        return evidence.given_space
+    if earlier is None and features is None:
+        return evidence.space(seed, **(checkpoint.for_space if checkpoint else {}))
+    if earlier and has_features(earlier.space) and features is None:
         raise InputError("The model to go on from was trained with features. Pass `features=` again.")
+    space = copy.copy(earlier.space).set_params(warm_start=True) if earlier else Space(random_state=seed)
     saved = checkpoint.for_space if checkpoint and space.random_state is not None else {}
-    return Inference(space.fit(source, features, **saved).without_raters(), labelled, digest)
+    return space.fit(evidence.answers, features, **saved)
 
 
 def boosted(training: LabelledItems, space: Space, previous: Model | None, seed: int) -> LabelledItems:

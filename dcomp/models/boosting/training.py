@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +12,10 @@ import numpy as np
 from dcomp.data.oracles.active import Active, where_asked
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
-from dcomp.data.table.repeats import warn_of_repeats
 from dcomp.errors import InputError, arguments, counted, warn
-from dcomp.models.boosting import choice
 from dcomp.models.boosting.calibration import fit_line
 from dcomp.models.boosting.checkpoint import Checkpoint
+from dcomp.models.boosting.class_labels import LabelledItems
 from dcomp.models.boosting.indexing import IndexedAnswers, check_enough, indexed_by_pair, indexed_in_space
 from dcomp.models.boosting.model import Model
 from dcomp.models.boosting.prediction import MergedClassifiers, ReasonsWanted, score_items
@@ -22,11 +23,11 @@ from dcomp.models.boosting.run import Run
 from dcomp.models.boosting.scores import top_labels
 from dcomp.models.boosting.shards import most_rows
 from dcomp.models.boosting.sort_keys import MAX_LABELLED_ITEMS
-from dcomp.models.boosting.space_source import boosted, inference_from
+from dcomp.models.boosting.space_source import boosted, has_features, inference_from
 from dcomp.models.boosting.space_trial import SpaceTrial
 from dcomp.models.boosting.trial import AnswersTrial, HeldOut
-from dcomp.models.evidence.cautions import warn_of_doubts
-from dcomp.models.evidence.via import Way
+from dcomp.models.evidence.facts import Evidence
+from dcomp.models.evidence.via import LabelDensity, Way, choose, requested
 from dcomp.models.space.estimator import Space, posterior_of
 
 _MANY_UNKNOWN = 0.1
@@ -46,31 +47,50 @@ class _SpaceRun(NamedTuple):
     trial: SpaceTrial
 
 
-@dataclass(frozen=True)
+@dataclass
 class Training:
-    """`run` holds the user's source and all labelled items. `previous` is a checkpoint's model, or a warm start's."""
+    """One fit. `run` holds the source and all labelled items, and `evidence` that source if it is a table.
+
+    `previous` is a checkpoint's model, or a warm start's.
+    """
 
     run: Run
+    evidence: Evidence | None
     features: Any
     space_seed: int
     previous: Model | None
     checkpoint: Checkpoint | None
 
-    def fit(self, via: str | None) -> Trained:
-        way = self._fixed_way(via)
-        self.run.check_can_follow(self.previous, self.checkpoint)
-        if way is None:
-            trained = self._by_validation()
-        elif way.name == "space":
-            trained = self._through_space(way, self._space_run())
-        else:
-            trained = self._by_answers(way)
-        if self.checkpoint:
-            self.checkpoint.finish(trained.model)
-        return trained
+    def __post_init__(self) -> None:
+        self._held = ExitStack()
+        self._index: IndexedAnswers | None = None
+        self._trial: AnswersTrial | None = None
+        self._density: LabelDensity | None = None
 
-    def _fixed_way(self, via: str | None) -> Way | None:
-        """The way that the arguments leave, or None if validation is to choose."""
+    def fit(self, via: str | None) -> Trained:
+        asked = self._asked(via)
+        self.run.check_can_follow(self.previous, self.checkpoint)
+        with self._held:
+            way = choose(
+                asked,
+                obstacle="only a space can use features" if self._has_features else None,
+                by_density=self._by_density,
+                space_finds_signal=lambda: self._space_run.space.found_signal_,
+                by_contest=self._by_contest,
+            )
+            if self.evidence:
+                self.evidence.warn(way)
+            model = self._through_space() if way.name == "space" else self._by_answers()
+        if self.checkpoint:
+            self.checkpoint.finish(model)
+        return Trained(model, way)
+
+    @property
+    def _has_features(self) -> bool:
+        return self.features is not None or has_features(self.evidence.given_space if self.evidence else None)
+
+    def _asked(self, via: str | None) -> Way:
+        """The way that the arguments leave, which may be "auto"."""
         source, asked = self.run.source, via in ("answers", "space")
         if self.features is not None and not isinstance(source, Comparisons):
             raise InputError("`features=` help to fit a space, which needs a table of answers as the source.")
@@ -84,18 +104,14 @@ class Training:
                     "or train a new model."
                 )
             way = Way(name, "the model to go on from went that way")
-        elif asked:
-            way = Way(str(via), "that way was asked for")
+        elif asked or isinstance(source, Comparisons):
+            way = requested(
+                via, "classifier", "the shared rule" if self.run.settings.votes == "shared" else None
+            )
         elif isinstance(source, Space):
             way = Way("space", "the source is one")
-        elif not isinstance(source, Comparisons):
-            way = Way("answers", "the source answers whatever is asked")
-        elif via is None and self.run.settings.votes == "shared":
-            way = Way("answers", "the published rule was asked for")
-        elif self.features is not None:
-            way = Way("space", "only a space can use features")
         else:
-            return None
+            way = Way("answers", "the source answers whatever is asked")
 
         if way.name == "space" and not isinstance(source, Comparisons | Space):
             raise InputError(
@@ -113,65 +129,67 @@ class Training:
             )
         return way
 
-    def _by_validation(self) -> Trained:
-        run, trial, density = self.run, None, choice.Density(0, 0)
+    def _by_density(self) -> Way:
+        """It takes a trial on the answers, whose index is kept if they will do."""
+        run, n_items = self.run, len(self.run.training.codes)
         assert isinstance(run.source, Comparisons)
-        n_items = len(run.training.codes)
+        way = Way(
+            "space", f"the answers among the {n_items:,} training items are too few to learn from alone"
+        )
         fits = n_items + len(run.validation.codes) <= MAX_LABELLED_ITEMS
-        if fits and most_rows(run.source.to_kind("triplet")) >= n_items**1.5:
-            # The index is let go before a space is fitted. The answers seldom win after that.
-            with indexed_by_pair(run.source, run.training, run.validation) as answers:
-                if answers.n_answers:
-                    trial, density = (
-                        AnswersTrial.of(run, answers),
-                        choice.Density.of(answers.n_answers, run.training),
-                    )
-                    if way := choice.staying(trial, density):
-                        warn_of_doubts(run.source)
-                        return self._on_index(way, answers, trial)
-        through = self._space_run()
-        if not through.space.found_signal_:
-            way = Way("answers", "a space found nothing in them")
-        elif trial:
-            way = choice.better(trial, density, through.trial.held_out)
-        else:
-            way = Way(
-                "space", f"the answers among the {n_items:,} training items are too few to learn from alone"
+        if not fits or most_rows(run.source.to_kind("triplet")) < n_items**1.5:
+            return way
+        answers = self._indexed()
+        if answers.n_answers:
+            self._trial = trial = AnswersTrial.of(run, answers)
+            held, share = trial.held_out, _share_answered(answers.n_answers, run.training)
+            self._density = LabelDensity(
+                share, answers.n_answers / n_items, held.accuracy, trial.unknown, len(held.codes)
             )
+            way = self._density.way
         if way.name == "space":
-            return self._through_space(way, through)
-        return self._by_answers(way, trial, warned=True)
+            # The index is let go before a space is fitted. The answers seldom win after that.
+            self._index = None
+            self._held.close()
+        return way
 
-    def _by_answers(self, way: Way, trial: AnswersTrial | None = None, *, warned: bool = False) -> Trained:
-        run = self.run
-        if isinstance(run.source, Comparisons) and not warned:
-            warn_of_doubts(run.source)
-        with where_asked(run.source), indexed_by_pair(run.source, run.training, run.validation) as answers:
-            return self._on_index(way, answers, trial)
+    def _by_contest(self) -> Way | None:
+        if self._trial is None or self._density is None:
+            return None
+        own, other = self._trial.held_out, self._space_run.trial.held_out
+        _, ours, theirs = np.intersect1d(own.codes, other.codes, return_indices=True)
+        leads = own.hits[ours].astype(int) - other.hits[theirs]
+        wins, losses = int((leads > 0).sum()), int((leads < 0).sum())
+        return self._density.against_space(other.accuracy, len(other.codes), len(leads), wins, losses)
 
-    def _on_index(self, way: Way, answers: IndexedAnswers, trial: AnswersTrial | None) -> Trained:
-        run = self.run
+    def _indexed(self) -> IndexedAnswers:
+        if self._index is None:
+            run = self.run
+            self._held.enter_context(where_asked(run.source))
+            self._index = self._held.enter_context(indexed_by_pair(run.source, run.training, run.validation))
+        return self._index
+
+    def _by_answers(self) -> Model:
+        run, answers = self.run, self._indexed()
         if answers.n_answers is not None:
             check_enough(answers.n_answers, run.training)
-        way.announce()
         model = run.fit(answers, self.previous, self.checkpoint)
         if isinstance(run.source, Active):  # A trial would spend its budget.
-            return Trained(model, way)
-        trial = trial or AnswersTrial.of(run, answers)
-        share = 1.0 if answers.n_answers is None else choice.Density.of(answers.n_answers, run.training).share
+            return model
+        trial = self._trial or AnswersTrial.of(run, answers)
+        share = 1.0 if answers.n_answers is None else _share_answered(answers.n_answers, run.training)
         # The trial is short, so it leaves more items unknown than the model does, unless that is short too.
         if trial.unknown > _MANY_UNKNOWN / 2 or share * model.best_round < _FEW_VOTES:
             self._warn_of_unknown(model)
         _warn_if_useless(trial.held_out)
-        return Trained(replace(model, calibration=trial.calibration(model.best_round)), way)
+        return replace(model, calibration=trial.calibration(model.best_round))
 
+    @cached_property
     def _space_run(self) -> _SpaceRun:
-        run = self.run
-        assert isinstance(run.source, Comparisons | Space)
-        if isinstance(run.source, Comparisons):
-            warn_of_repeats(run.source)
+        run, source = self.run, self.evidence or self.run.source
+        assert isinstance(source, Evidence | Space)
         inference = inference_from(
-            run.source, self.features, run.training.items, self.space_seed, self.previous, self.checkpoint
+            source, self.features, run.training.items, self.space_seed, self.previous, self.checkpoint
         )
         space = inference.space
         training = boosted(run.training, space, self.previous, run.settings.seed)
@@ -179,9 +197,8 @@ class Training:
         run = replace(run, source=space, training=training, validation=validation, inference=inference)
         return _SpaceRun(run, space, SpaceTrial.of(run, space))
 
-    def _through_space(self, way: Way, through: _SpaceRun) -> Trained:
-        run, space, trial = through
-        way.announce()
+    def _through_space(self) -> Model:
+        run, space, trial = self._space_run
         answers = indexed_in_space(space, run.training, run.validation, run.settings.seed)
         model = trial.calibrated(run.fit(answers, self.previous, self.checkpoint))
         others = codes_of(model.labelled, space.items) < 0
@@ -190,7 +207,7 @@ class Training:
         else:
             _warn_if_many(~posterior_of(space).placed[others], "They have neither answers nor features.")
             _warn_if_useless(trial.held_out)
-        return Trained(model, way)
+        return model
 
     def _warn_of_unknown(self, model: Model) -> None:
         source = self.run.source
@@ -201,6 +218,11 @@ class Training:
         if isinstance(source, Comparisons):
             advice += ' With `via="space"`, any answer about an item counts.'
         _warn_if_many(top_labels(scores, 1)[:, 0] < 0, advice)
+
+
+def _share_answered(n_answers: int, training: LabelledItems) -> float:
+    """Of the questions that put a training item against two with different labels."""
+    return n_answers / max(training.differing_pairs() * (len(training.codes) - 2), 1)
 
 
 def _warn_if_many(unknown: np.ndarray, advice: str) -> None:

@@ -12,13 +12,12 @@ from threadpoolctl import threadpool_limits
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
-from dcomp.data.table.purposes import without_shared
 from dcomp.errors import InputError, check_count, name_some, warn
 from dcomp.migrations import Pickled
 from dcomp.models.embedding import graph
 from dcomp.models.embedding.kernels import LOSSES
 from dcomp.models.embedding.solver import SolverSettings, principal_axes
-from dcomp.models.evidence.cautions import warn_of_doubts
+from dcomp.models.evidence.facts import Evidence
 from dcomp.models.hierarchy.tree import Tree
 
 # L-BFGS keeps about 40 numbers for each coordinate, and average linkage two for each pair of items.
@@ -74,10 +73,11 @@ class Embedding(Pickled, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, answers: Comparisons, y: None = None) -> Self:
         """Fit a table of any kind. Every row counts as often as its votes."""
-        answers = without_shared(_checked(answers))
+        evidence = Evidence(_checked(answers))
+        answers = evidence.answers
         table = answers.to_kind("quadruplet")
         settings = self._settings(len(table.items))
-        warn_of_doubts(answers)
+        evidence.warn()
         # BLAS threads would spin beside Dask's, and round the optimiser's dot products by their number.
         with threadpool_limits(1, "blas"):
             solution, counts = graph.fit(table, settings, self.n_init)

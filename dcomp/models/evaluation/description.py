@@ -230,7 +230,6 @@ def _measure_signal(
         repeats = Accuracy.of_questions("their repeats", sums[4], sums[5], sums[1], chance, int(sums[7]))
         majority = float(sums[6] / sums[1])
     signal = conclude(seen, by_picks(seen), by_space(fitted.space) if fitted else None, repeats, majority)
-    fact(answers, "signal", lambda: signal)
     curve = None
     if fitted and fitted.space.found_signal_:
         curve = learning_curve(fitted.sample, fitted.space, of_all=fitted.share)

@@ -10,6 +10,7 @@ from dask.delayed import Delayed
 from dcomp.base.runtime.tasks import compute, task
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.comparisons import Comparisons
+from dcomp.models.evidence.via import PairDensity
 from dcomp.models.hierarchy.kernels.merging import as_children, average_linkage
 from dcomp.models.hierarchy.kernels.pairs import Ints, row_starts, writable
 from dcomp.models.hierarchy.kernels.regraft import cross_sums, improve, node_sizes
@@ -17,7 +18,6 @@ from dcomp.models.hierarchy.linkages import Merges
 from dcomp.models.hierarchy.pair_votes import PairVotes, VoteCounts, sum_pair_votes
 from dcomp.models.hierarchy.spectrum import spectral_positions
 from dcomp.models.hierarchy.start import Start
-from dcomp.models.hierarchy.ways import Density
 from dcomp.models.space.posterior import Posterior
 
 
@@ -39,7 +39,7 @@ class Wanted(NamedTuple):
 
 class Survey(NamedTuple):
     counts: VoteCounts
-    density: Density
+    density: PairDensity
     merges: Merges | None = None
     positions: Posterior | None = None
 
@@ -76,7 +76,7 @@ def _surveyed(quadruplets: Comparisons, start: Start, wanted: Wanted) -> Delayed
 
 def _finish(sums: PairVotes, begin: tuple[Ints, Wanted]) -> Survey:
     counts, (sizes, wanted) = sums.counts(), begin
-    density = Density(counts.votes, len(sizes), np.count_nonzero(sums.matrix) / max(len(sums.matrix), 1))
+    density = PairDensity(counts.votes, len(sizes), np.count_nonzero(sums.matrix) / max(len(sums.matrix), 1))
     found = Survey(counts, density)
     if wanted.only_if_dense and not density.suffices:
         return found

@@ -13,18 +13,19 @@ from dcomp.base.runtime.hashing import seed_from
 from dcomp.data.oracles.base import Oracle
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.kinds import TRIPLE_KINDS
-from dcomp.data.table.purposes import without_shared
 from dcomp.errors import InputError, name_some, warn
 from dcomp.migrations import Pickled
-from dcomp.models.evidence.via import check_via
+from dcomp.models.evidence.facts import Evidence
+from dcomp.models.evidence.via import Way, requested
 from dcomp.models.hierarchy.adds import adds_merges
 from dcomp.models.hierarchy.building import Builder, Built
 from dcomp.models.hierarchy.groups import Grouping, Groups, dimensions_for, is_lopsided, medoids
+from dcomp.models.hierarchy.inferred import inferred_merges
 from dcomp.models.hierarchy.limits import check_resamples, check_size
 from dcomp.models.hierarchy.linkages import Asking, Linkage, check_linkage
 from dcomp.models.hierarchy.positions import contracted, no_positions, positions_in
 from dcomp.models.hierarchy.revenue import leaves_for, measure_tree
-from dcomp.models.hierarchy.sources import budget_for, check_source
+from dcomp.models.hierarchy.sources import budget_for, checked_source
 from dcomp.models.hierarchy.start import Start
 from dcomp.models.hierarchy.support import (
     Resampling,
@@ -34,11 +35,11 @@ from dcomp.models.hierarchy.support import (
     support_by_space,
 )
 from dcomp.models.hierarchy.tree import Tree, by_merge, check_cluster_count
-from dcomp.models.space.estimator import Space, posterior_of
-from dcomp.models.space.fitting import USUAL_PRIOR_WEIGHT
+from dcomp.models.space.estimator import Space
+from dcomp.models.space.posterior import Posterior
 
 _ABOUT_GROUPS = ("labels_", "n_clusters_", "confidence_", "clusters_", "clusters_reason_")
-# With `n_clusters="auto"`, the AddS matrix gives as many dimensions as this many groups use.
+# A plain cut into a chosen number of groups gets its confidence from as many dimensions as this many groups use.
 _GROUPS_EXPECTED = 30
 
 
@@ -53,6 +54,7 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         init: clusters to start from, which stay whole: lists of items, or a Series or dict from item
             to cluster. Items that it does not name start alone.
         n_clusters: also find exactly this many groups, as `labels_`. "auto" chooses how many, which may be one.
+            That takes the table's space, which then gives the groups too, unless `via` is "answers".
         via: "answers" runs the linkage on the answers, and gives the tree's plain cut as groups. "space" fits
             a space, and runs on that. "auto" counts the answers of a dense table, and corrects a poor cut; it
             takes a sparse table through a space. The default is "auto" for "regraft", and otherwise "answers".
@@ -65,7 +67,7 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     Attributes:
         tree_: the `Tree`.
         via_, via_reason_: the way that the fit went, "answers" or "space", and why.
-        space_: the space that was given, or fitted for the tree. None if the answers were counted at once.
+        space_: the space that the tree or the groups needed, given or fitted. None if counting was enough.
         labels_, n_clusters_: with `n_clusters`, each item's group as a Series, and the number of groups.
         confidence_: the probability of each item's own group. NaN if an oracle's questions were chosen.
         clusters_: each group's size, medoid and mean confidence.
@@ -105,75 +107,90 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.budget = budget
         self.random_state = random_state
 
-    def fit(self, source: Comparisons | Oracle, y: None = None) -> Self:
-        """Build the tree. `y` is ignored."""
-        return self._fit(source, None)
+    def fit(
+        self, source: Comparisons | Evidence | Oracle, y: None = None, *, space: Space | None = None
+    ) -> Self:
+        """Build the tree. `y` is ignored.
 
-    def _fit(self, source: Comparisons | Oracle, space: Space | None) -> Self:
-        """`space` was fitted to the source already, and spares the fit of another."""
+        Args:
+            space: the table's fitted space, which serves wherever one would be fitted. It must have all the
+                table's items. Revenue, support and warnings rest on the table, whatever the space was fitted to.
+        """
         linkage, seed = check_linkage(self.linkage), seed_from(self.random_state)
-        check_source(source)
-        source = without_shared(source) if isinstance(source, Comparisons) else source
+        source = checked_source(source, space)
         budget_for(source, self.budget)
-        via, reason = self._via(source)
+        asked = requested(self.via, "tree", None if self.linkage == "regraft" else self.linkage)
+        if self.via == "answers" and isinstance(source, Space):
+            raise InputError('A space holds no answers. Leave out `via="answers"`, or give the table.')
         start = Start.of(source.items, self.init)
-        n_axes = self._check_clusters(len(start.items))
+        n_axes = self._check_clusters(len(start.items), asked)
         if self.linkage != "4kal-active" and (self.n_landmarks, self.n_references) != (None, None):
             raise InputError(f"Landmarks and references belong to 4kal-active, not to {self.linkage}.")
         check_resamples(self.n_resamples)
-        resampling = check_resampling(source, linkage, via, int(self.n_resamples), self.resample_by, seed)
+        resampling = check_resampling(
+            source, linkage, asked.name, int(self.n_resamples), self.resample_by, seed
+        )
 
         asking = Asking(self.budget, self.n_landmarks, self.n_references, self.random_state)
         # The libraries' threads would spin beside Dask's, and round their sums by their number.
         with threadpool_limits(1):
-            built = Builder(linkage, start, asking, n_axes, seed, space).build(source, via, reason)
+            built = Builder(linkage, start, asking, n_axes, seed).build(source, asked)
             tree = start.tree(built.merges.children)
             support = _support(built, start, linkage, resampling)
             for name in _ABOUT_GROUPS:
                 self.__dict__.pop(name, None)
-            labels = None if self.n_clusters is None else self._group(tree, built, start, via, seed, space)
+            labels = None if self.n_clusters is None else self._group(tree, built, start, asked, seed)
         self.tree_ = tree._with(labels, support.forgiving if support else None)
-        self.via_, self.via_reason_, self.space_ = *built.way, built.space
+        self.via_, self.via_reason_, self.space_ = *built.way, self._space_used(source, built, seed)
         self.support_ = self.tree_.support
         self.strict_support_ = by_merge(support.strict, "strict_support") if support else None
         self._measure(built, start, source)
         return self
 
-    def fit_predict(self, source: Comparisons | Oracle, y: None = None) -> pd.Series:
+    def fit_predict(
+        self, source: Comparisons | Evidence | Oracle, y: None = None, *, space: Space | None = None
+    ) -> pd.Series:
         """Build the tree, and return each item's cluster."""
         if self.n_clusters is None:
             raise InputError("Set n_clusters to get labels, or call fit and then tree_.cut(k).")
-        return self.fit(source).labels_
+        return self.fit(source, space=space).labels_
 
-    def _via(self, source: Comparisons | Oracle) -> tuple[str, str]:
-        if self.via is None:
-            return (
-                "auto" if self.linkage == "regraft" else "answers",
-                f"{self.linkage} runs as it was published",
-            )
-        if check_via(self.via) == "answers" and isinstance(source, Space):
-            raise InputError('A space holds no answers. Leave out `via="answers"`, or give the table.')
-        return self.via, "that was asked for"
-
-    def _check_clusters(self, n_items: int) -> int:
-        """How many dimensions the groups will use."""
+    def _check_clusters(self, n_items: int, asked: Way) -> int:
+        """How many dimensions the groups may take from the AddS matrix."""
         if self.n_clusters is None:
             return 0
-        if isinstance(self.n_clusters, str) and self.n_clusters == "auto":
-            return dimensions_for(_GROUPS_EXPECTED)
+        if self._chooses_count:
+            return dimensions_for(_GROUPS_EXPECTED) if asked.name == "answers" else 0
         return dimensions_for(check_cluster_count(self.n_clusters, n_items))
 
-    def _group(self, tree: Tree, built: Built, start: Start, via: str, seed: int, space: Space | None) -> Any:
+    @property
+    def _chooses_count(self) -> bool:
+        return isinstance(self.n_clusters, str) and self.n_clusters == "auto"
+
+    def _space_used(self, source: Evidence | Oracle, built: Built, seed: int) -> Space | None:
+        if isinstance(source, Space):
+            return source
+        needed = built.posterior is not None or self._chooses_count
+        return built.evidence.space(seed) if built.evidence and needed else None
+
+    def _group(self, tree: Tree, built: Built, start: Start, asked: Way, seed: int) -> Any:
         """Set the attributes about groups, and give each item's."""
-        known, positions = built.positions is not None, built.positions or no_positions(start.n_clusters)
-        grouping = Grouping(tree, start, positions, seed)
-        count = self._count_groups(tree, built, start, seed, built.space or space)
-        if via == "answers":
+        posterior, positions = built.posterior, built.positions or no_positions(start.n_clusters)
+        grouping, known = Grouping(tree, start, positions, seed), built.positions is not None
+        prefer_cut = built.way.name == "answers"
+        if self._chooses_count:
+            own, in_space = self._grouping_in_space(tree, built, start, seed)
+            count = in_space.choose_count()
+            if asked.name != "answers":
+                posterior, grouping, known, prefer_cut = own, in_space, True, False
+        else:
+            count = check_cluster_count(self.n_clusters, len(start.items))
+        if asked.name == "answers":
             groups = grouping.plain(count)
             if self.linkage == "regraft":
                 _warn_if_lopsided(groups)
         else:
-            groups = grouping.corrected(count, prefer_cut=built.way.name == "answers")
+            groups = grouping.corrected(count, prefer_cut=prefer_cut)
 
         labels, items = groups.labels, start.items
         confidence = grouping.confidence(labels) if known else np.full(len(items), np.nan)
@@ -181,49 +198,52 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.confidence_ = pd.Series(confidence, items, name="confidence")
         self.n_clusters_, self.clusters_reason_ = count, groups.reason
         self.clusters_ = self.confidence_.groupby(self.labels_).agg(size="size", confidence="mean")
-        by_item = positions_in(built.space) if built.space else positions.take(start.labels)
+        by_item = positions_in(posterior) if posterior else positions.take(start.labels)
         self.clusters_.insert(1, "medoid", items[medoids(by_item, labels)] if by_item.n_components else None)
         return labels
 
-    def _count_groups(self, tree: Tree, built: Built, start: Start, seed: int, space: Space | None) -> int:
-        if self.n_clusters != "auto":
-            return check_cluster_count(self.n_clusters, len(start.items))
-        # The AddS matrix bends even one cloud into a curve, whose pieces would pass for groups.
-        # Only the count comes from this space, so a search for its settings would not pay.
-        if space is None and built.answers is not None:
-            space = Space(similarity="distance", prior_weight=USUAL_PRIOR_WEIGHT, random_state=seed).fit(
-                built.answers
-            )
-        if space is None:
+    def _grouping_in_space(
+        self, tree: Tree, built: Built, start: Start, seed: int
+    ) -> tuple[Posterior, Grouping]:
+        """The AddS matrix bends even one cloud into a curve, whose pieces would pass for groups.
+
+        The search starts from cuts of the space's own tree, so that it finds what the space alone would give.
+        """
+        posterior = built.posterior or (built.evidence.posterior(seed) if built.evidence else None)
+        if posterior is None:
             raise InputError(
                 f"{self.linkage} asks too few questions to choose the number of groups. "
                 'Give a number, or pass `via="space"`.'
             )
-        return Grouping(tree, start, contracted(positions_in(space), start), seed).choose_count()
+        positions = contracted(positions_in(posterior), start)
+        if built.way.name == "answers":
+            dot, regraft = posterior.link.dot, self.linkage != "adds"
+            tree = start.tree(
+                inferred_merges(positions.means, start.sizes, dot=dot, regraft=regraft, seed=seed)
+            )
+        return posterior, Grouping(tree, start, positions, seed)
 
-    def _measure(self, built: Built, start: Start, source: Comparisons | Oracle) -> None:
+    def _measure(self, built: Built, start: Start, source: Evidence | Oracle) -> None:
         _, rows, revenue = built.merges
         # A linkage does not see the answers about pairs within an initial cluster.
-        if built.answers is not None and (revenue is None or start.n_clusters < len(start.items)):
-            fit = measure_tree(self.tree_, built.answers)
+        if built.evidence is not None and (revenue is None or start.n_clusters < len(start.items)):
+            fit = measure_tree(self.tree_, built.evidence.answers)
             revenue, rows = fit.revenue, fit.rows
-        self.revenue_, self.n_rows_ = None if built.answers is None else revenue, built.asked
-        if isinstance(source, Comparisons):
+        self.revenue_, self.n_rows_ = None if built.evidence is None else revenue, built.asked
+        if isinstance(source, Evidence):
             # A filtered table would take another pass to count its own rows.
-            self.n_rows_ = rows // 2 if source.kind in TRIPLE_KINDS else rows
+            self.n_rows_ = rows // 2 if source.answers.kind in TRIPLE_KINDS else rows
 
 
 def _support(built: Built, start: Start, linkage: Linkage, resampling: Resampling) -> Support | None:
     """For the merges of the whole tree. Those inside initial clusters were imposed, and have none."""
-    if not resampling.n_resamples or built.answers is None:
+    if not resampling.n_resamples or built.evidence is None:
         return None
-    children = built.merges.children
-    if built.space is None:
-        support = support_by_answers(children, built.answers, start, linkage, resampling)
-    elif built.space.found_signal_:
-        support = support_by_space(
-            children, built.answers, posterior_of(built.space), start, linkage, resampling
-        )
+    children, answers = built.merges.children, built.evidence.answers
+    if built.posterior is None:
+        support = support_by_answers(children, answers, start, linkage, resampling)
+    elif built.posterior.found_signal:
+        support = support_by_space(children, answers, built.posterior, start, linkage, resampling)
     else:
         support = Support.of_noise(len(children))
     imposed = len(start.items) - start.n_clusters
@@ -253,4 +273,5 @@ def regraft(tree: Tree, answers: Comparisons) -> Tree:
     start = Start.of(tree.items)
     check_size(start.n_clusters)
     given = np.ascontiguousarray(tree._children)
-    return start.tree(adds_merges(answers.to_kind("quadruplet"), start, regraft=True, given=given).children)
+    quadruplets = Evidence(answers).answers.to_kind("quadruplet")
+    return start.tree(adds_merges(quadruplets, start, regraft=True, given=given).children)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from dask.delayed import Delayed
@@ -10,9 +10,9 @@ from dask.delayed import Delayed
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.connecting_kernels import connect
 from dcomp.data.table.running_sum import sum_blocks
 from dcomp.errors import InputError, name_some, warn
+from dcomp.models.evidence.parts import Parts
 from dcomp.models.hierarchy.kernels.pairs import Codes, add_votes, pair_count, row_starts
 from dcomp.models.hierarchy.limits import check_votes
 from dcomp.models.hierarchy.start import Start
@@ -25,6 +25,10 @@ class VoteCounts(NamedTuple):
     votes: int
     #: For each cluster, the smallest one that answers connect it to.
     roots: Codes
+
+    @classmethod
+    def of(cls, parts: Parts) -> VoteCounts:
+        return cls(parts.rows, int(parts.votes), parts.roots)
 
     def check(self, start: Start) -> None:
         """Refuse a table without answers, and warn of items that no answer ties to the largest group."""
@@ -39,41 +43,31 @@ class VoteCounts(NamedTuple):
             )
 
 
-class PairVotes:
+class PairVotes(Parts):
     """A running sum over quadruplets. A far pair counts `far_sign` times its votes; 0 keeps no matrix."""
 
     def __init__(self, labels: Codes, far_sign: int) -> None:
-        n = int(labels.max()) + 1
-        self.labels, self.far_sign = labels.copy(), far_sign
-        self.matrix = np.zeros(pair_count(n) if far_sign else 0, np.int64)
-        self.roots = np.arange(n, dtype=np.int32)
-        self.rows, self.votes = 0, 0.0
+        super().__init__(labels)
+        self.far_sign = far_sign
+        self.matrix = np.zeros(pair_count(len(self.roots)) if far_sign else 0, np.int64)
 
     def add(self, block: Block) -> None:
-        (near1, near2, far1, far2), votes = block.codes, block.votes
-        self.rows += len(block)
-        self.votes += len(block) if block.counts is None else float(votes.sum(dtype=np.float64))
-        for other in (near2, far1, far2):
-            connect(self.roots, self.labels, near1, other, votes)
+        super().add(block)
         if self.far_sign:
-            starts = row_starts(len(self.roots))
+            (near1, near2, far1, far2), votes, starts = block.codes, block.votes, row_starts(len(self.roots))
             add_votes(self.matrix, starts, self.labels, near1, near2, votes, 1)
             add_votes(self.matrix, starts, self.labels, far1, far2, votes, self.far_sign)
 
-    def absorb(self, other: PairVotes) -> None:
+    def absorb(self, other: Self) -> None:
+        super().absorb(other)
         self.matrix += other.matrix
-        self.rows += other.rows
-        self.votes += other.votes
-        clusters = np.arange(len(self.roots), dtype=np.int32)
-        links = Block([clusters, other.roots])
-        connect(self.roots, clusters, links.codes[0], links.codes[1], links.votes)
 
     def counts(self) -> VoteCounts:
         check_votes(self.votes)
-        return VoteCounts(self.rows, int(self.votes), self.roots)
+        return VoteCounts.of(self)
 
     def __sizeof__(self) -> int:
-        return self.matrix.nbytes + self.labels.nbytes + self.roots.nbytes
+        return self.matrix.nbytes + super().__sizeof__()
 
 
 def sum_pair_votes(quadruplets: Comparisons, start: Start, far_sign: int) -> Delayed:

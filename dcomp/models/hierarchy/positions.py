@@ -10,13 +10,11 @@ from numpy.typing import NDArray
 
 from dcomp.models.hierarchy.kernels.pairs import Floats
 from dcomp.models.hierarchy.start import Start
-from dcomp.models.space.estimator import Space, posterior_of
 from dcomp.models.space.posterior import Posterior
 
 
-def positions_in(space: Space) -> Posterior:
+def positions_in(found: Posterior) -> Posterior:
     """In double precision. A space that found nothing has no dimensions here, even if their number was given."""
-    found = posterior_of(space)
     if not found.found_signal:
         return no_positions(len(found.items))
     return replace(found, means=found.means.astype(float), variances=found.variances.astype(float))

@@ -13,7 +13,7 @@ from dcomp.models.hierarchy import landmarks
 from dcomp.models.hierarchy.limits import check_size
 from dcomp.models.hierarchy.pair_votes import sum_pair_votes
 from dcomp.models.hierarchy.passive import gram, warn_if_sparse
-from dcomp.models.hierarchy.sources import as_table, budget_for, check_source, need_oracle
+from dcomp.models.hierarchy.sources import as_table, budget_for, checked_source, need_oracle
 from dcomp.models.hierarchy.start import Start
 
 METHODS = ("adds", "4kal", "4kal-active")
@@ -42,18 +42,18 @@ def pair_similarity(
     """
     from scipy.spatial.distance import squareform
 
-    check_source(source)
+    given = checked_source(source)
     if method not in METHODS:
         raise InputError(f'Unknown method "{method}". The pair similarities are: {", ".join(METHODS)}.')
-    budget, start = budget_for(source, budget), Start.of(source.items)
+    budget, start = budget_for(given, budget), Start.of(given.items)
     check_size(start.n_clusters, bytes_per_cell=12, here=True, can_group=False)
     if method == "4kal-active":
-        oracle = need_oracle(source)
+        oracle = need_oracle(given)
         chosen = landmarks.plan(oracle, n_landmarks, n_references, budget, random_state)
         matrix, diagonal, _ = landmarks.active_kernel(oracle, start, chosen)
     else:
         check_size(start.n_clusters, can_group=False)
-        quadruplets = as_table(source, budget, random_state)[0].to_kind("quadruplet")
+        quadruplets = as_table(given, budget, random_state)[0].to_kind("quadruplet")
         sums = compute(sum_pair_votes(quadruplets, start, -1 if method == "adds" else 0), "Counting votes")
         counts = sums.counts()
         matrix, diagonal = sums.matrix, np.zeros(start.n_clusters, np.int64)

@@ -9,6 +9,8 @@ from dcomp.data.oracles.base import MetricOracle, Oracle
 from dcomp.data.oracles.sampling import possible_questions
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.errors import InputError, check_count
+from dcomp.models.evidence.facts import Evidence, as_evidence
+from dcomp.models.space.estimator import Space
 
 #: Without a budget, an oracle gets this many random questions for each pair of items, up to a most.
 QUESTIONS_PER_PAIR, MOST_QUESTIONS = 200, 100_000_000
@@ -16,18 +18,20 @@ QUESTIONS_PER_PAIR, MOST_QUESTIONS = 200, 100_000_000
 _log = logging.getLogger(__name__)
 
 
-def check_source(source: object) -> None:
-    if not isinstance(source, Comparisons | Oracle):
+def checked_source(given: Comparisons | Evidence | Oracle, space: Space | None = None) -> Evidence | Oracle:
+    source = as_evidence(given, space)
+    if not isinstance(source, Evidence | Oracle):
         raise InputError(
             f"Expected a Comparisons or an oracle, not {type(source).__name__}. Use dcomp.read, "
             "Comparisons.from_array, dcomp.oracles.Points, or dcomp.oracles.Active for a function."
         )
+    return source
 
 
-def budget_for(source: Comparisons | Oracle, budget: int | None) -> int | None:
+def budget_for(source: Evidence | Oracle, budget: int | None) -> int | None:
     """The lower of the method's budget and the oracle's own."""
     check_count("The budget", budget, optional=True)
-    if budget is not None and isinstance(source, Comparisons):
+    if budget is not None and isinstance(source, Evidence):
         raise InputError(
             "A budget limits the questions put to an oracle, and a table is used whole. Leave it out."
         )
@@ -35,7 +39,7 @@ def budget_for(source: Comparisons | Oracle, budget: int | None) -> int | None:
     return min((limit for limit in budgets if limit is not None), default=None)
 
 
-def need_oracle(source: Comparisons | Oracle) -> Oracle:
+def need_oracle(source: object) -> Oracle:
     if not isinstance(source, Oracle):
         raise InputError(
             "4kal-active chooses its own questions, so it needs points, distances or an active oracle. "
@@ -45,11 +49,11 @@ def need_oracle(source: Comparisons | Oracle) -> Oracle:
 
 
 def as_table(
-    source: Comparisons | Oracle, budget: int | None, random_state: int | None
+    source: Evidence | Oracle, budget: int | None, random_state: int | None
 ) -> tuple[Comparisons, int]:
     """The table, or an oracle's answers to random questions; and how many questions that took."""
-    if isinstance(source, Comparisons):
-        return source, 0
+    if isinstance(source, Evidence):
+        return source.answers, 0
     n = len(source.items)
     if budget is None and isinstance(source, Active):
         raise InputError("This linkage asks random questions, and the budget says how many. Set one.")

@@ -20,6 +20,7 @@ from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.groups import find_labels
 from dcomp.data.table.kinds import RATER
 from dcomp.errors import DcompWarning, InputError
+from dcomp.models.evidence.facts import Evidence
 from dcomp.models.hierarchy.adds import adds_children
 from dcomp.models.hierarchy.inferred import inferred_merges
 from dcomp.models.hierarchy.kernels.ancestors import first_places
@@ -84,7 +85,7 @@ class Branches(NamedTuple):
 
 
 def check_resampling(
-    source: Comparisons | Oracle, linkage: Linkage, via: str, n_resamples: int, by: str, seed: int
+    source: Evidence | Oracle, linkage: Linkage, via: str, n_resamples: int, by: str, seed: int
 ) -> Resampling:
     """Refuse what cannot be resampled, before the long work."""
     if by not in ("question", RATER):
@@ -102,12 +103,8 @@ def check_resampling(
             "Choose one of those, or leave out `n_resamples=`."
         )
     if by == RATER:
-        named = isinstance(source, Comparisons) and RATER in source.carried
-        if (
-            not isinstance(source, Comparisons)
-            or not named
-            or len(compute(find_labels(source, RATER)).index) < 2
-        ):
+        named = source.answers if isinstance(source, Evidence) and RATER in source.answers.carried else None
+        if named is None or len(compute(find_labels(named, RATER)).index) < 2:
             raise InputError("Resampling raters needs at least two of them. Name their column with `rater=`.")
     return Resampling(n_resamples, by == RATER, seed)
 

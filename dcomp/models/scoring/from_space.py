@@ -16,12 +16,11 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.tasks import task, tree_reduce
 from dcomp.base.statistics.intervals import Z
 from dcomp.base.storage.shared import Shared
-from dcomp.data.table.comparisons import Comparisons
 from dcomp.errors import InputError
+from dcomp.models.evidence.facts import Evidence
 from dcomp.models.scoring.halves import Moments, checked_variances, fit_halves
 from dcomp.models.scoring.scores_by_kind import SCORES
 from dcomp.models.scoring.space_kernels import Singles, score_against
-from dcomp.models.space.estimator import Space, posterior_of
 from dcomp.models.space.posterior import Posterior
 
 _MOST_DRAWS, _FEWEST_DRAWS = 48, 16
@@ -30,15 +29,18 @@ _FEWEST_REFERENCES, _MOST_REFERENCES, _FEWEST_STEPS = 256, 2048, 4
 _DISTANCES_AT_ONCE = 2**20
 
 
-def score_space(space: Space, scores: Sequence[str], table: Comparisons | None = None) -> Delayed:
-    """With the `table` that the space was fitted to, the intervals are checked against its halves."""
-    n = len(space.items)
+def score_evidence(evidence: Evidence, scores: Sequence[str]) -> Delayed:
+    """The scores of a table's space, with intervals that are checked against halves of the table."""
+    return score_posterior(evidence.posterior(), scores, fit_halves(evidence))
+
+
+def score_posterior(posterior: Posterior, scores: Sequence[str], halves: Sequence[Posterior] = ()) -> Delayed:
+    n = len(posterior.items)
     if n < 3:
         raise InputError(f"Scores need at least 3 items, but there are only {n}.")
     n_draws = int(np.clip(_DISTANCES_IN_ALL // (n * _FEWEST_REFERENCES), _FEWEST_DRAWS, _MOST_DRAWS))
-    halves = [] if table is None else fit_halves(table, space)
-    checks = [_moments(Shared(posterior_of(half)).node(), n_draws, _FEWEST_DRAWS) for half in halves]
-    shared = Shared(posterior_of(space)).node()
+    checks = [_moments(Shared(half).node(), n_draws, _FEWEST_DRAWS) for half in halves]
+    shared = Shared(posterior).node()
     return task("scores", partial(_report, scores), shared, _moments(shared, n_draws, n_draws), *checks)
 
 

@@ -5,7 +5,8 @@ it shows much repeated questions in a large table: those are then counted in a s
 """
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -23,13 +24,15 @@ from dcomp.data.table.graph import map_blocks, row_count, sample_keys
 from dcomp.data.table.groups import By, Groups, by_columns, find_groups
 from dcomp.data.table.item_sums import Cells, ItemSums, add_item_sums
 from dcomp.data.table.kinds import CHOICES
-from dcomp.data.table.repeats import Suspects, count_suspects, find_suspects, in_buckets, judge
+from dcomp.data.table.repeats import MuchRepeated, Suspects, count_suspects, find_suspects, in_buckets, judge
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import ballots, gather_ballots
-from dcomp.models.scoring.doubts import sampling_doubt
+from dcomp.errors import warn
+from dcomp.models.scoring.doubts import chance_doubt, sampling_doubt
 from dcomp.models.scoring.intervals import score_columns
 from dcomp.models.scoring.repeats import inflation, repeat_sums
 from dcomp.models.scoring.scores_by_kind import IDENTIFIED
+from dcomp.models.scoring.selection import leading_score
 from dcomp.models.scoring.triangles import triangle_ballots, triangle_sums
 
 
@@ -75,6 +78,37 @@ def add_summaries(parts: Sequence[Summary]) -> Summary:
     )
 
 
+@dataclass(frozen=True)
+class Counted:
+    """The counted scores of a table, and what speaks against them. `bias` is a sign of uneven sampling."""
+
+    table: Comparisons
+    frame: pd.DataFrame
+    repeats: MuchRepeated | None
+    bias: str | None
+
+    @property
+    def is_random(self) -> bool:
+        return not (self.repeats or self.bias or self.table.asked == CHOICES)
+
+    @cached_property
+    def noise(self) -> str | None:
+        return chance_doubt(self.frame, leading_score(self.frame), self.table.asked)
+
+    def warn(self) -> None:
+        warn_of_choices(self.table)
+        for caution in filter(None, [self.repeats, self.bias, self.noise]):
+            warn(str(caution))
+
+
+def warn_of_choices(table: Comparisons) -> None:
+    if table.asked == CHOICES:
+        warn(
+            'Triplets from "pick k of n" trials are not a random sample of triplets. '
+            'Their rank score is a ranking aid, and has no interval. `via="space"` gives sound scores.'
+        )
+
+
 class Scorer:
     """Builds the tasks for one table and one choice of scores."""
 
@@ -84,7 +118,6 @@ class Scorer:
         self.table = table.to_kind("triplet" if table.asked == CHOICES else table.asked)
         self.columns, self.exact = by_columns(table, by), exact_intervals
         self.request = _Request(self.table.kind, table.asked, len(table.items), scores)
-        self.sampling_doubt: str | None = None
         self.keys = Shared(sample_keys(table)).node()
 
     def lazily(self) -> Delayed:
@@ -106,7 +139,7 @@ class Scorer:
             *others,
         )
 
-    def now(self) -> pd.DataFrame:
+    def now(self) -> Counted:
         """The same result, with no task for a second pass unless it is needed."""
         groups, share = self._groups_and_share()
         found = compute((groups, share, *self._first_pass(groups, share)), "Scoring")
@@ -121,8 +154,8 @@ class Scorer:
         triangles: ItemSums | None = None,
         *,
         counts: Columns | None = None,
-    ) -> pd.DataFrame:
-        """The scores from the sum of all rows' summaries. The table learns of its much repeated questions.
+    ) -> Counted:
+        """The scores from the sum of all rows' summaries.
 
         `counts` is what `count_suspects` would give, if the caller has it.
         """
@@ -131,13 +164,11 @@ class Scorer:
             counts = compute(
                 count_suspects(table, suspects, Shared(groups).node(), self.columns), "Counting repeats"
             )
-        repeated = fact(table, "repeats", lambda: judge(table, suspects, counts))
-        if groups is None and total.sample and table.asked != CHOICES and not repeated:
+        much_repeated, bias = judge(table, suspects, counts), None
+        if groups is None and total.sample and table.asked != CHOICES and not much_repeated:
             sums = total.sums.at(None, len(table.items))
-            self.sampling_doubt = sampling_doubt(
-                total.sample, table.kind, sums["picked"], sums["picked"] + sums["passed"]
-            )
-        return _report(
+            bias = sampling_doubt(total.sample, table.kind, sums["picked"], sums["picked"] + sums["passed"])
+        frame = _report(
             self.request,
             table.items,
             sample_keys(table),
@@ -149,6 +180,7 @@ class Scorer:
             repeats,
             triangles,
         )
+        return Counted(table, frame, much_repeated, bias)
 
     def _groups_and_share(self) -> tuple[Delayed | None, float | Delayed]:
         groups = find_groups(self.table, self.columns) if self.columns else None

@@ -11,6 +11,7 @@ from dcomp.base.runtime import tasks
 from dcomp.data.oracles.base import MetricOracle, Oracle
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.errors import InputError
+from dcomp.models.evidence.facts import Evidence, as_evidence
 from dcomp.models.evidence.via import check_via
 from dcomp.models.scoring.scores_by_kind import SCORES, check_names
 
@@ -20,34 +21,37 @@ if TYPE_CHECKING:
 
 @overload
 def centrality(
-    source: Comparisons | Oracle,
+    source: Comparisons | Evidence | Oracle,
     scores: str | Sequence[str] | None = None,
     *,
     by: str | Sequence[str] | None = None,
     new: ArrayLike | pd.DataFrame | None = None,
     exact_intervals: bool = False,
-    via: str = "answers",
+    via: str | None = None,
+    space: "Space | None" = None,
     compute: Literal[True] = True,
 ) -> pd.DataFrame: ...
 @overload
 def centrality(
-    source: Comparisons | Oracle,
+    source: Comparisons | Evidence | Oracle,
     scores: str | Sequence[str] | None = None,
     *,
     by: str | Sequence[str] | None = None,
     new: ArrayLike | pd.DataFrame | None = None,
     exact_intervals: bool = False,
-    via: str = "answers",
+    via: str | None = None,
+    space: "Space | None" = None,
     compute: Literal[False],
 ) -> Delayed: ...
 def centrality(
-    source: Comparisons | Oracle,
+    source: Comparisons | Evidence | Oracle,
     scores: str | Sequence[str] | None = None,
     *,
     by: str | Sequence[str] | None = None,
     new: ArrayLike | pd.DataFrame | None = None,
     exact_intervals: bool = False,
-    via: str = "answers",
+    via: str | None = None,
+    space: "Space | None" = None,
     compute: bool = True,
 ) -> pd.DataFrame | Delayed:
     """How typical each item is (Rendsburg and Garreau, 2021).
@@ -63,9 +67,11 @@ def centrality(
         new: score these instead, against the oracle's items: new points, or rows of distances to the items.
         exact_intervals: find every repeated question, with a shuffle, even in a table of over
             4,194,304 rows. By default, such a table's repeats are estimated from a sample of questions.
-        via: "answers" counts them, as published. "space" fits a space and scores that, which is more exact on a
-            sparse table, gives every score for every kind, and is free of the bias of uneven sampling. "auto"
-            counts where that is sound and the table is dense, and otherwise fits a space.
+        via: "answers", the default, counts them as published. "space" fits a space and scores that, which is more
+            exact on a sparse table, gives every score for every kind, and is free of the bias of uneven sampling.
+            "auto" counts where that is sound and the table is dense, and otherwise fits a space.
+        space: the table's fitted space, which serves wherever `via` would fit one. It must have all the table's
+            items. With `by`, each group still gets a space of its own.
         compute: False gives a Dask `Delayed` of the result, and none of the warnings that depend on it.
             A space is fitted at once.
 
@@ -74,20 +80,25 @@ def centrality(
         `S_low` to `S_high`, and its amount of evidence `S_n`. With no evidence, the score is missing.
     """
     check_via(via)
-    if isinstance(source, Comparisons):
+    given = as_evidence(source, space)
+    if isinstance(given, Evidence):
         if new is not None:
             raise InputError(
                 "New items can be scored against points or distances, not against a table of answers."
             )
-        from dcomp.models.scoring.routes import score_table
+        from dcomp.models.scoring.routes import score_answers
 
-        return score_table(source, scores, by, exact_intervals, via, compute)
+        return score_answers(
+            given, scores, by, exact_intervals=exact_intervals, via=via, compute=compute
+        ).scores
     if _is_space(source) and new is None:
         if by is not None:
             raise InputError("Scores by group need a table of answers that carries the column.")
-        from dcomp.models.scoring.from_space import score_space
+        from dcomp.models.scoring.from_space import score_posterior
+        from dcomp.models.space.estimator import posterior_of
 
-        result = score_space(cast("Space", source), SCORES if scores is None else check_names(scores))
+        names = SCORES if scores is None else check_names(scores)
+        result = score_posterior(posterior_of(cast("Space", source)), names)
     elif isinstance(source, MetricOracle):
         from dcomp.models.scoring.exact import score_all_triples, score_new_items
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.purposes import without_shared
 from dcomp.data.table.resampling import hold_out
 from dcomp.errors import DcompWarning
-from dcomp.models.space.estimator import Space
+from dcomp.models.evidence.facts import Evidence
+from dcomp.models.space.estimator import Space, posterior_of
+from dcomp.models.space.posterior import Posterior
 
 MOST_ITEMS = 50_000
 _FEWEST_ITEMS = 20
@@ -34,17 +34,23 @@ class Moments(NamedTuple):
         return np.asarray(np.clip(1 - self.variances / (prior + 1e-12), 0, 1))
 
 
-def fit_halves(table: Comparisons, space: Space) -> list[Space]:
-    """Two spaces with the settings of this one, or none where they could not check it."""
-    if not (space.found_signal_ and _FEWEST_ITEMS <= len(space.items) <= MOST_ITEMS):
+def fit_halves(evidence: Evidence) -> list[Posterior]:
+    """Two fits with the settings that the table's space chose, or none where they could not check it."""
+    whole, n_items = evidence.posterior(), len(evidence.items)
+    if not (
+        whole.found_signal and _FEWEST_ITEMS <= n_items <= MOST_ITEMS and evidence.space_is_of_these_questions
+    ):
         return []
-    settings: dict[str, Any] = {"similarity": space.similarity_, "prior_weight": space.prior_weight_}
-    halves = hold_out(without_shared(table), 0.5, 0)
-    if not space.items.equals(table.items) or min(half.n_rows for half in halves) < len(table.items):
+    halves = hold_out(evidence.answers, 0.5)
+    if min(half.n_rows for half in halves) < n_items:
         return []
+    settings: dict[str, Any] = {
+        "similarity": "dot" if whole.link.dot else "distance",
+        "prior_weight": whole.prior_weight,
+    }
     with warnings.catch_warnings(action="ignore", category=DcompWarning):
-        fitted = [Space(space.n_components_, **settings).fit(half) for half in halves]
-    return fitted if all(each.found_signal_ for each in fitted) else []
+        fitted = [posterior_of(Space(whole.n_components, **settings).fit(half)) for half in halves]
+    return fitted if all(each.found_signal for each in fitted) else []
 
 
 def checked_variances(whole: Moments, first: Moments, second: Moments) -> NDArray[np.float64]:

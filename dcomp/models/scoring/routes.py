@@ -1,8 +1,8 @@
-"""Scores of a table, by counting its answers or through a space, and the choice between the two."""
+"""Scores of a table, by counting its answers or through a space."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,109 +12,120 @@ from dcomp.base.runtime import tasks
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.filtering import check_conditions
 from dcomp.data.table.graph import after
 from dcomp.data.table.groups import By, Groups, by_columns, find_groups
 from dcomp.data.table.kinds import CHOICES, PURPOSE
-from dcomp.data.table.purposes import random_share
-from dcomp.data.table.repeats import much_repeated
-from dcomp.data.table.selection.filtering import check_conditions
-from dcomp.errors import InputError, warn
-from dcomp.models.evidence.via import Way
-from dcomp.models.scoring.doubts import chance_doubt
-from dcomp.models.scoring.from_table import Scorer
+from dcomp.errors import InputError
+from dcomp.models.evidence.facts import Evidence
+from dcomp.models.evidence.via import ItemDensity, Way, choose, requested
+from dcomp.models.scoring.from_table import Counted, Scorer, warn_of_choices
 from dcomp.models.scoring.race import is_race, race_scores
 from dcomp.models.scoring.scores_by_kind import IDENTIFIED, SCORES, check_names, scores_for
 from dcomp.models.scoring.selection import leading_score
 
-if TYPE_CHECKING:
-    from dcomp.models.space.estimator import Space
-
 Scores = str | Sequence[str] | None
 
 MOST_GROUPS = 100
-# With this many answers, a counted score's interval reaches 0.02 to each side.
-_DENSE_EVIDENCE = 2500
+_RACE = Way("answers", "each candidate is scored on the random questions that were drawn for it")
 
 
-def score_table(
-    table: Comparisons,
-    scores: Scores,
-    by: By,
-    exact_intervals: bool,
-    via: str,
-    compute: bool,
-    space: "Space | None" = None,
-) -> pd.DataFrame | Delayed:
-    """`space` was fitted to the whole table already, and spares the fit of another."""
-    countable = IDENTIFIED[table.asked]
-    way = Way("space", "that was asked for") if via == "space" else None
-    if via == "auto" and not set(check_names(scores or countable[:1] or SCORES)) <= set(countable):
-        way = Way("space", f"counting {table.asked} answers does not give these scores")
-    if way is None and by is None and _suits_race(table, scores):
-        Way("answers", "each candidate is scored on the random questions that were drawn for it").announce()
-        raced = race_scores(table.to_kind(table.asked))
-        return raced if compute else tasks.task("scores", pd.DataFrame, Shared(raced).node())
-    if way is None:
-        fair = table if PURPOSE in by_columns(table, by) else random_share(table)
-        scorer = Scorer(fair, scores_for(table.asked, scores), by, exact_intervals)
-        if not compute and via == "answers":
-            _warn_of_choices(table)
-            return scorer.lazily()
-        check_conditions(table)
-        counted = scorer.now()
-        doubts = [each for each in (much_repeated(scorer.table), scorer.sampling_doubt) if each]
-        way = _way_for(table, counted, doubts) if via == "auto" else None
-        if way is None or way.name == "answers":
-            (way or Way("answers", "counting is the default")).announce()
-            warn_of_counted(scorer, counted)
-            return counted if compute else tasks.task("scores", pd.DataFrame, Shared(counted).node())
-    way.announce()
-    result = _through_spaces(table, scores, by, space)
-    return tasks.compute(result, "Scoring") if compute else result
+class Scored(NamedTuple):
+    """The scores, or their task. `is_noise` says that counted scores differ no more than those of guesses would."""
+
+    scores: Any
+    way: Way
+    is_noise: bool = False
 
 
-def _suits_race(table: Comparisons, scores: Scores) -> bool:
-    return (
-        table.asked != CHOICES
-        and is_race(table)
-        and scores_for(table.asked, scores) == IDENTIFIED[table.asked][:1]
+def score_answers(
+    evidence: Evidence,
+    scores: Scores = None,
+    by: By = None,
+    *,
+    exact_intervals: bool = False,
+    via: str | None = None,
+    compute: bool = True,
+) -> Scored:
+    """What `centrality` does with a table."""
+    table, asked = evidence.table, requested(via, "scores")
+    counting = _Counting(evidence, scores, by, exact_intervals)
+    obstacle = counting.obstacle()
+    if asked.name != "space" and obstacle is None and by is None and counting.suits_race():
+        return Scored(_as_wanted(race_scores(table.to_kind(table.asked)), compute), _RACE.announce())
+    if asked.name == "answers" and not compute:
+        warn_of_choices(table)
+        return Scored(counting.scorer.lazily(), asked)
+    if via is None and asked.name == "answers" and evidence.given_space is not None:
+        asked = asked._replace(reason=f'{asked.reason}, and `via="space"` would use the space')
+    way = choose(
+        asked,
+        obstacle=obstacle,
+        by_density=counting.by_density,
+        # Each group's space speaks for itself.
+        space_finds_signal=lambda: bool(by_columns(table, by)) or evidence.posterior().found_signal,
     )
+    if way.name == "answers":
+        counting.counted.warn()
+        return Scored(_as_wanted(counting.counted.frame, compute), way, bool(counting.counted.noise))
+    result = _through_spaces(evidence, scores, by)
+    return Scored(tasks.compute(result, "Scoring") if compute else result, way)
 
 
-def warn_of_counted(scorer: Scorer, counted: pd.DataFrame) -> None:
-    """Say what speaks against the scores that `scorer` has just counted."""
-    table = scorer.table
-    _warn_of_choices(table)
-    by_chance = chance_doubt(counted, leading_score(counted), table.asked)
-    for doubt in filter(None, [much_repeated(table), scorer.sampling_doubt, by_chance]):
-        warn(str(doubt))
+class _Counting:
+    """The pass that shows whether counting will do also gives the scores."""
 
+    def __init__(self, evidence: Evidence, scores: Scores, by: By, exact_intervals: bool) -> None:
+        self._evidence, self._table = evidence, evidence.table
+        self._scores, self._by, self._exact = scores, by, exact_intervals
 
-def _way_for(table: Comparisons, counted: pd.DataFrame, doubts: Sequence[object]) -> Way:
-    if doubts or table.asked == CHOICES:
-        return Way("space", "the questions are not a random sample, so counted scores would be biased")
-    evidence = counted[f"{leading_score(counted)}_n"].median()
-    if evidence < _DENSE_EVIDENCE:
-        return Way("space", f"the usual item has only {evidence:,.0f} answers to count")
-    return Way("answers", f"the usual item has {evidence:,.0f} answers to count")
+    def obstacle(self) -> str | None:
+        countable = IDENTIFIED[self._table.asked]
+        if set(check_names(self._scores or countable[:1] or SCORES)) <= set(countable):
+            return None
+        return f"counting {self._table.asked} answers does not give these scores"
 
-
-def _warn_of_choices(table: Comparisons) -> None:
-    if table.asked == CHOICES:
-        warn(
-            'Triplets from "pick k of n" trials are not a random sample of triplets. '
-            'Their rank score is a ranking aid, and has no interval. `via="space"` gives sound scores.'
+    def suits_race(self) -> bool:
+        asked = self._table.asked
+        return (
+            asked != CHOICES
+            and is_race(self._table)
+            and scores_for(asked, self._scores) == IDENTIFIED[asked][:1]
         )
 
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self._rows, scores_for(self._table.asked, self._scores), self._by, self._exact)
 
-def _through_spaces(table: Comparisons, scores: Scores, by: By, space: "Space | None") -> Delayed:
+    @cached_property
+    def counted(self) -> Counted:
+        scorer = self.scorer
+        check_conditions(self._table)
+        counted = scorer.now()
+        self._evidence.note_repeats(self._rows, counted.repeats)
+        return counted
+
+    def by_density(self) -> Way:
+        frame = self.counted.frame
+        return ItemDensity(frame[f"{leading_score(frame)}_n"].median(), self.counted.is_random).way
+
+    @property
+    def _rows(self) -> Comparisons:
+        return self._table if PURPOSE in by_columns(self._table, self._by) else self._evidence.random_answers
+
+
+def _as_wanted(frame: pd.DataFrame, compute: bool) -> pd.DataFrame | Delayed:
+    return frame if compute else tasks.task("scores", pd.DataFrame, Shared(frame).node())
+
+
+def _through_spaces(evidence: Evidence, scores: Scores, by: By) -> Delayed:
     """One space for the table, or one for each group."""
-    from dcomp.models.scoring.from_space import score_space
-    from dcomp.models.space.estimator import Space
+    from dcomp.models.scoring.from_space import score_evidence
 
+    table = evidence.table
     names = check_names(scores or IDENTIFIED[table.asked][:1] or "rank")
     if not (columns := by_columns(table, by)):
-        return score_space(space or Space().fit(table), names, table)
+        return score_evidence(evidence, names)
     groups = tasks.compute(find_groups(table, columns), "Listing groups")
     if len(groups) > MOST_GROUPS:
         raise InputError(
@@ -123,7 +134,7 @@ def _through_spaces(table: Comparisons, scores: Scores, by: By, space: "Space | 
         )
     keys = list(zip(*groups.named(np.arange(len(groups))), strict=True))
     tables = (after(table, partial(_rows_of, groups, code), columns) for code in range(len(groups)))
-    parts = [score_space(Space().fit(each), names, each) for each in tables]
+    parts = [score_evidence(Evidence(each), names) for each in tables]
     return tasks.task("scores", partial(_by_group, keys, columns), parts)
 
 
