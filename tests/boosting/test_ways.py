@@ -1,5 +1,6 @@
 """The choice between the answers and a space, and what a model with a space can do."""
 
+import copy
 import pickle
 import warnings
 from pathlib import Path
@@ -172,6 +173,11 @@ def test_features_label_items_without_answers(sparse, tmp_path):
     predicted = model.predict(features=features[OLD:])
     assert predicted.index.tolist() == NEW.index.tolist()
     assert (predicted == NEW).mean() >= 0.9
+    given = TripletBoost(300, random_state=0).fit(sparse, TRAINING, space=model.space_)
+    assert_same_model(given, model)
+    assert given.via_reason_ == "only a space can use features"
+    with pytest.raises(InputError, match="`space=` is fitted already"):
+        given.fit(sparse, TRAINING, space=model.space_, features=features)
     with pytest.raises(InputError, match="Pass `features=` again"):
         model.set_params(warm_start=True).fit(sparse, TRAINING)
 
@@ -183,9 +189,9 @@ def test_the_file_and_a_pickle_hold_the_space(through, model, tmp_path):
         b"dcomp-model 1\n",
         b"dcomp-model 2\n",
     ]
-    for copy in (TripletBoost.load(tmp_path / "space"), pickle.loads(pickle.dumps(through))):
-        assert_same_model(copy, through)
-        pd.testing.assert_frame_equal(copy.predict_proba(), through.predict_proba(), check_exact=True)
+    for twin in (TripletBoost.load(tmp_path / "space"), pickle.loads(pickle.dumps(through))):
+        assert_same_model(twin, through)
+        pd.testing.assert_frame_equal(twin.predict_proba(), through.predict_proba(), check_exact=True)
 
 
 def test_a_warm_start_keeps_its_way_and_its_space(through, sparse, answers, labels, fitted_once, tmp_path):
@@ -199,6 +205,15 @@ def test_a_warm_start_keeps_its_way_and_its_space(through, sparse, answers, labe
     plain = TripletBoost(50, warm_start=True).fit(answers, labels[:30])
     with warnings.catch_warnings(action="ignore"):
         assert plain.set_params(n_rounds=60).fit(sparse, TRAINING).via_ == "answers"
+
+
+def test_a_given_space_replaces_a_warm_starts_and_not_a_checkpoints(through, sparse, tmp_path):
+    other = Space(2, similarity="distance", prior_weight=1).fit(sparse)
+    warm = copy.copy(through).set_params(n_rounds=610, warm_start=True).fit(sparse, TRAINING, space=other)
+    pd.testing.assert_frame_equal(warm.space_.embedding_, other.embedding_)
+    through.save(tmp_path / "checkpoint")
+    with pytest.raises(InputError, match="its space differs"):
+        clone(through).fit(sparse, TRAINING, space=other, checkpoint=tmp_path / "checkpoint")
 
 
 def test_a_warm_start_on_new_answers_refits_the_space(through):

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.kinds import TRIPLE_KINDS
 from dcomp.fronts.reporting.request import Request
+from dcomp.models.evaluation.description import Description
 from dcomp.models.evidence.via import PairDensity
 from dcomp.models.hierarchy.estimator import Hierarchy
 from dcomp.models.hierarchy.groups import MOST_CORRECTED, Grouping, medoids
 from dcomp.models.hierarchy.positions import positions_in
 from dcomp.models.hierarchy.start import Start
 from dcomp.models.hierarchy.tree import Tree
-from dcomp.models.evaluation.description import Description
 from dcomp.models.space.estimator import Space, posterior_of
 
 # Up to so many items and rows, a report takes so many resamples. Each costs a fit and a tree.

@@ -13,7 +13,6 @@ from dcomp.base.runtime.notebook import html_table
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.statistics.accuracy import Accuracy
 from dcomp.data.oracles.sampling import possible_questions
-from dcomp.data.table.base import fact
 from dcomp.data.table.block import Block, Codes, frozen
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.connecting_kernels import connect

@@ -1,15 +1,15 @@
 """A table of answers with what is known about it, which is what every method starts from."""
 
 import dataclasses
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from dcomp.base.runtime.tasks import compute
+from dcomp.base.statistics.accuracy import Accuracy, credit
 from dcomp.base.storage.shared import Shared
+from dcomp.data.table.base import fact
 from dcomp.data.table.block import Votes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
@@ -28,7 +28,6 @@ from dcomp.models.evidence.signal import (
     can_fit,
     conclude,
     fit_quickly,
-    mean_accuracy,
 )
 from dcomp.models.evidence.via import NO_SIGNAL, Way
 
@@ -36,14 +35,11 @@ if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space
     from dcomp.models.space.posterior import Posterior
 
-Fact = TypeVar("Fact")
 Source = TypeVar("Source")
 
 _SAMPLE_ROWS = 2**18
 # Fewer can never rule out a signal.
 _FEWEST_VOTES = 500
-# A table never changes, so a fact about its rows lasts as long as it does. No fact may refer to its table.
-_FACTS: WeakKeyDictionary[Comparisons, dict[str, Any]] = WeakKeyDictionary()
 
 
 class Evidence:
@@ -60,7 +56,6 @@ class Evidence:
         if space is not None:
             _check_space(space, table)
         self.table, self.items, self.given_space = table, table.items, space
-        self._facts = _FACTS.setdefault(table, {})
         self._spaces: dict[int | None, Space] = {}
 
     @cached_property
@@ -81,7 +76,7 @@ class Evidence:
     def note_repeats(self, rows: Comparisons, found: MuchRepeated | None) -> None:
         """Take what a method's own pass over `rows` found, which spares `repeats` a pass."""
         if rows is self.answers:
-            self._facts["repeats"] = found
+            fact(self.table, "repeats", lambda: found)
 
     @property
     def parts(self) -> Parts:
@@ -93,12 +88,12 @@ class Evidence:
             parts: Parts = compute(total, "Linking items")
             return parts
 
-        return self._fact("parts", find)
+        return fact(self.table, "parts", find)
 
     @property
     def noise(self) -> Signal | None:
         """The verdict, if neither counts by item nor a space predict the answers better than chance."""
-        return self._fact("noise", self._test_for_noise)
+        return fact(self.table, "noise", self._test_for_noise)
 
     @property
     def has_space(self) -> bool:
@@ -145,14 +140,8 @@ class Evidence:
         for caution in self.cautions(counting=way is None or (way.name == "answers" and way != NO_SIGNAL)):
             warn(caution)
 
-    def _fact(self, name: str, find: Callable[[], Fact]) -> Fact:
-        if name not in self._facts:
-            self._facts[name] = find()
-        found: Fact = self._facts[name]
-        return found
-
     def _repeats(self, buckets: Votes | None) -> MuchRepeated | None:
-        return self._fact("repeats", lambda: much_repeated(self.answers, buckets))
+        return fact(self.table, "repeats", lambda: much_repeated(self.answers, buckets))
 
     def _test_for_noise(self) -> Signal | None:
         """Most tables show their signal in the counts by item, which spares them the fit of a space."""
@@ -225,8 +214,10 @@ def _predicts(space: "Space", seen: Glimpse) -> bool:
     first, second = (np.column_stack([codes[at] for at in end]) for end in zip(*PAIRS[kind], strict=True))
     posterior = posterior_of(space).for_items(seen.sample.items)
     chances = posterior.probabilities(first, second, farthest=kind == "most-central")
-    right = int((chances[:, 0] > chances[:, 1:].max(axis=1)).sum())
-    return mean_accuracy("a space", right, right, len(chances), 1 / len(PAIRS[kind]), 0).beats_chance
+    right, chance = credit(chances.T), 1 / len(PAIRS[kind])
+    return Accuracy.of_questions(
+        "a space", right.sum(), right @ right, len(right), chance, len(right)
+    ).beats_chance
 
 
 def _noise_caution(signal: Signal) -> str:

@@ -16,7 +16,6 @@ from dask.delayed import Delayed
 
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.storage.shared import Shared
-from dcomp.data.table.base import fact
 from dcomp.data.table.block import Block, Codes, Votes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.first_pass import FirstPass, SampleKeys, sample_and_buckets, sample_share

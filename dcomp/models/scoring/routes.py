@@ -12,10 +12,10 @@ from dcomp.base.runtime import tasks
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.filtering import check_conditions
 from dcomp.data.table.graph import after
 from dcomp.data.table.groups import By, Groups, by_columns, find_groups
 from dcomp.data.table.kinds import CHOICES, PURPOSE
+from dcomp.data.table.selection.filtering import check_conditions
 from dcomp.errors import InputError
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import ItemDensity, Way, choose, requested
