@@ -3,6 +3,7 @@ from . import metrics as metrics
 from . import oracles as oracles
 from . import plot as plot
 from .base.runtime.progress import show_progress as show_progress
+from .data.exporting import export as export
 from .data.reading import read as read
 from .data.store import compact as compact
 from .data.store import ingest as ingest
@@ -15,7 +16,6 @@ from .errors import InputError as InputError
 from .fronts.jobs.deleting import delete as delete
 from .fronts.jobs.run import run_job as run_job
 from .fronts.reporting.page import report as report
-from .fronts.workflows.export import export as export
 from .models.boosting.estimator import TripletBoost as TripletBoost
 from .models.design.front import ask as ask
 from .models.design.loop import collect as collect

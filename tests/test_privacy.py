@@ -53,7 +53,7 @@ def test_a_comparison_of_groups_names_no_rater_and_keeps_its_permissions(
     cli, answers, space, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("dcomp.fronts.workflows.compare._PLOTS", {})
+    monkeypatch.setattr("dcomp.fronts.commands.compare._PLOTS", {})
     write_table(answers, "answers.csv")
     space.save("a.space")
     (out := tmp_path / "out").mkdir()

@@ -6,7 +6,7 @@ import pytest
 from scipy.cluster.hierarchy import is_valid_linkage
 
 import dcomp
-from dcomp.fronts.workflows.cluster import write_tree_folder
+from dcomp.fronts.commands.cluster import write_tree_folder
 from tests.hierarchy.cases import sparse_case
 
 PLACES = {"007": 0, "NA": 1, "it's": 3, "x y": 50, "zed": 54}

@@ -3,7 +3,7 @@ import re
 import pytest
 
 import dcomp
-from dcomp.fronts.cli.compiling_ahead import use_later_kernels
+from dcomp.fronts.commands.demo.compiling_ahead import use_later_kernels
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 import ast
 import os
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -12,7 +13,9 @@ from hypothesis import strategies as st
 
 import dcomp
 from dcomp.errors import arguments, counted, read_call
-from dcomp.fronts.cli.flags import quoted
+from dcomp.fronts import commands
+from dcomp.fronts.cli.app import SECTIONS
+from dcomp.fronts.commands.shared.display import quoted
 
 
 @pytest.fixture
@@ -111,15 +114,38 @@ def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path):
 
 
 def test_no_message_outside_the_command_line_names_a_flag():
+    """A command may name flags in its help and in what it prints, but a job step raises its errors too."""
     package = Path(dcomp.__file__).parent
     # An option's own flag, and a key of `Description.enough`, which names commands.
     no_messages = ("--store-version", "cluster --linkage 4kal")
+
+    def messages(path):
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        if "commands" not in path.relative_to(package).parts:
+            return nodes
+        told = [each for each in nodes if isinstance(each, ast.Raise) or getattr(each, "name", "") == "run"]
+        return [node for each in told for node in ast.walk(each)]
+
     found = [
         f"{path.relative_to(package)}:{node.lineno}"
         for path in package.rglob("*.py")
         if "cli" not in path.relative_to(package).parts
-        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        for node in messages(path)
         if isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--[a-z]", str(node.value))
         if node.value not in no_messages
     ]
     assert found == [], "name the Python argument in backticks, as dcomp/errors.py says"
+
+
+def test_every_command_is_in_a_section_of_the_help():
+    modules = {each.name for each in pkgutil.iter_modules(commands.__path__)} - {"shared"}
+    assert sorted(name for names in SECTIONS.values() for name in names) == sorted(modules)
+
+
+def test_the_help_needs_no_heavy_library():
+    program = (
+        "import sys; sys.modules.update(dict.fromkeys(['dask', 'numba', 'numpy', 'pandas', 'pydantic']));"
+        "from dcomp.fronts.cli.app import main; main()"
+    )
+    done = subprocess.run([sys.executable, "-c", program, "--help"], capture_output=True, check=False)
+    assert (done.returncode, done.stderr, b"cluster" in done.stdout) == (0, b"", True)

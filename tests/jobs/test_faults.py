@@ -18,7 +18,7 @@ from distributed import Client, LocalCluster
 import dcomp
 from dcomp.data.store.versions import Store
 from dcomp.fronts.cli.app import build_app
-from dcomp.fronts.workflows import score
+from dcomp.fronts.jobs import steps
 from tests.jobs.nightly import SCORE, Nightly
 from tests.jobs.test_run import EVERY_STEP, MONDAY, TUESDAY, put_two_groups
 from tests.killing import KillOnce
@@ -65,7 +65,7 @@ def test_a_job_killed_at_any_step(place, tmp_path):
 
 
 def wait_in_the_second_step(arguments, reached):
-    write_frame = score.write_frame
+    write_frame = steps.write_frame
 
     def write_and_wait(frame, url, **options):
         write_frame(frame, url, **options)
@@ -73,7 +73,7 @@ def wait_in_the_second_step(arguments, reached):
             reached.set()
             time.sleep(60)
 
-    score.write_frame = write_and_wait
+    steps.write_frame = write_and_wait
     build_app()(arguments)
 
 

@@ -63,6 +63,7 @@ def test_a_run_publishes_once_for_each_change(place, tmp_path):
         "rows_added": 30,
         "rows_removed": 0,
         "rows_kept_out": 0,
+        "rows_repeated": 0,
     }
     scores = pd.read_csv(io.BytesIO(job.results["score/scores.csv"]), index_col="item")
     assert scores["rank_score"].to_dict() == pytest.approx(
@@ -184,7 +185,7 @@ def test_json_logs(job, cli):
 @pytest.mark.parametrize("flags", [[], ["--json-logs"]])
 def test_even_a_traceback_shows_no_credential(job, cli, monkeypatch, flags):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
-    monkeypatch.setattr("dcomp.fronts.workflows.score.write_frame", lambda *_, **__: int(SECRET))
+    monkeypatch.setattr("dcomp.fronts.jobs.steps.write_frame", lambda *_, **__: int(SECRET))
     failed = cli("run", job.file, *flags)
     (record,) = (name for name in job.files if not name.startswith("sums/"))
     for text in (failed.stderr, job.read(record).decode()):

@@ -32,15 +32,15 @@ def runs_of(job):
 
 
 def during_the_score_step(monkeypatch, event):
-    perform = steps.Score.perform
+    perform = steps.ScoreStep.perform
 
     def perform_and_then(self, turn):
-        monkeypatch.setattr(steps.Score, "perform", perform)
+        monkeypatch.setattr(steps.ScoreStep, "perform", perform)
         facts = perform(self, turn)
         event()
         return facts
 
-    monkeypatch.setattr(steps.Score, "perform", perform_and_then)
+    monkeypatch.setattr(steps.ScoreStep, "perform", perform_and_then)
 
 
 def test_a_restored_store_is_published_again(disk, tmp_path):
@@ -179,7 +179,7 @@ def test_an_output_without_hard_links_fails_before_the_steps(published, monkeypa
         raise OSError(errno.EPERM, os.strerror(errno.EPERM))
 
     monkeypatch.setattr(os, "link", refuse)
-    monkeypatch.setattr(steps.Score, "perform", None)
+    monkeypatch.setattr(steps.ScoreStep, "perform", None)
     with pytest.raises(dcomp.InputError, match="out is on a disk without hard links"):
         published.run(force=True)
 

@@ -12,7 +12,7 @@ import dcomp
 from dcomp.base.runtime.resources import thread_count
 from dcomp.base.runtime.tasks import compute, task
 from dcomp.base.storage.scratch import Scratch, workers_see_scratch
-from dcomp.fronts.workflows.dask_cluster import on_cluster
+from dcomp.fronts.commands.shared.dask_cluster import ClusterOptions, on_cluster
 from tests.jobs.nightly import Nightly
 from tests.store.places import disk, moto, new_bucket, rows_of, triplets
 
@@ -89,7 +89,7 @@ def test_scratch_space_takes_a_jobs_storage_options(moto, tmp_path, monkeypatch)
             made.extend(bucket.files("scratch[1]"))
         return {}
 
-    monkeypatch.setattr("dcomp.fronts.jobs.steps.Score.perform", use_scratch)
+    monkeypatch.setattr("dcomp.fronts.jobs.steps.ScoreStep.perform", use_scratch)
     monkeypatch.setenv("AWS_ENDPOINT_URL", moto)
     Nightly(bucket, tmp_path / "job.toml").write().run(scratch=bucket / "scratch[1]")
     assert (len(made), bucket.files("scratch[1]")) == (1, set())
@@ -97,7 +97,7 @@ def test_scratch_space_takes_a_jobs_storage_options(moto, tmp_path, monkeypatch)
 
 def test_a_late_worker_with_another_build_stops_the_work(monkeypatch):
     with in_this_process(1) as cluster, contextlib.ExitStack() as stack:
-        stack.enter_context(on_cluster(cluster.scheduler_address))
+        stack.enter_context(on_cluster(ClusterOptions(scheduler=cluster.scheduler_address)))
         assert compute(task("add", sum, [1, 2])) == 3
         cluster.scale(2)
         cluster.wait_for_workers(2)
@@ -108,7 +108,7 @@ def test_a_late_worker_with_another_build_stops_the_work(monkeypatch):
 
 
 def test_a_late_worker_that_cannot_see_the_temporary_folder_stops_the_work(monkeypatch):
-    with in_this_process(1) as cluster, on_cluster(cluster.scheduler_address):
+    with in_this_process(1) as cluster, on_cluster(ClusterOptions(scheduler=cluster.scheduler_address)):
         assert workers_see_scratch()
         with Scratch():
             cluster.scale(2)

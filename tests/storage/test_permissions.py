@@ -9,7 +9,7 @@ import dcomp
 from dcomp.base.storage.files import write_whole
 from dcomp.data.io import parquet_folder
 from dcomp.data.io.writers import write_table
-from dcomp.fronts.workflows.cluster import write_tree_folder
+from dcomp.fronts.commands.cluster import write_tree_folder
 from tests.reporting.samples import NAMES, answers_on
 
 ACL = "system.posix_acl_access"

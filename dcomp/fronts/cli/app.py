@@ -1,7 +1,6 @@
 """The `dcomp` program: its commands, and how their failures reach the user."""
 
 import contextlib
-import importlib
 import io
 import logging
 import pkgutil
@@ -16,12 +15,12 @@ from typer.core import TyperCommand
 import dcomp
 from dcomp.base.runtime.progress import show_progress
 from dcomp.errors import DcompError, DcompWarning, InputError
-from dcomp.fronts.cli import commands
-from dcomp.fronts.cli.display import plain_text
 from dcomp.fronts.cli.flags import with_flags
+from dcomp.fronts.cli.options import as_function
+from dcomp.fronts.commands.shared.display import plain_text
 
 # The sections of `dcomp --help`, which docs/commands.md follows.
-_JOBS = {
+SECTIONS = {
     "Try it": ("demo", "simulate", "movielens"),
     "Plan a study": ("plan", "ask"),
     "Look at the answers": ("info", "report", "compare"),
@@ -34,11 +33,10 @@ _JOBS = {
 def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
-    job_of = {name: job for job, names in _JOBS.items() for name in names}
-    found = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in sorted(found, key=lambda name: [*job_of, name].index(name)):
-        command = importlib.import_module(f"{commands.__name__}.{name}").command
-        app.command(name.replace("_", "-"), cls=_Command, rich_help_panel=job_of.get(name))(command)
+    for section, names in SECTIONS.items():
+        for name in names:
+            command = pkgutil.resolve_name(f"dcomp.fronts.commands.{name}:{name.title()}Command")
+            app.command(name, cls=_Command, rich_help_panel=section)(as_function(command))
     return app
 
 

@@ -1,20 +1,15 @@
 """Turning the Python arguments that a message names into flags: `skip_bad=True` becomes --skip-bad."""
 
-import re
-import shlex
 from typing import Any
 
 import typer
 
 from dcomp.base.storage.redaction import without_credentials
-from dcomp.fronts.workflows.wording import Mention, reword
+from dcomp.fronts.commands.shared.display import quoted
+from dcomp.fronts.commands.shared.wording import Mention, reword
 
 # Typer does not export the class of a command's parameters.
 Parameter = Any
-
-_NEEDS_NO_QUOTES = re.compile(r"[\w./:@+-][\w./:@+=,-]*")
-# Double quotes work in every shell, Windows' too, unless one of these stands between them.
-_SPECIAL_IN_DOUBLE_QUOTES = re.compile(r'["$`!]|\\(\\|$)')
 
 
 def with_flags(message: str, context: typer.Context) -> str:
@@ -34,14 +29,6 @@ def with_flags(message: str, context: typer.Context) -> str:
 
         message = with_keys(message)
     return reword(message, spell)
-
-
-def quoted(value: object) -> str:
-    """One word for a shell."""
-    text = str(value)
-    if _NEEDS_NO_QUOTES.fullmatch(text):
-        return text
-    return shlex.quote(text) if _SPECIAL_IN_DOUBLE_QUOTES.search(text) else f'"{text}"'
 
 
 def _name(option: Parameter) -> str:

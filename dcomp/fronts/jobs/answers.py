@@ -18,8 +18,8 @@ from dcomp.data.table.question_sample import QuestionSample, id_hashes, lasting_
 from dcomp.data.table.questions import Hashes, combined
 from dcomp.data.table.selection.filtering import with_used_items
 from dcomp.data.table.trials import as_asked
+from dcomp.fronts.commands.shared.answers import AnswerSource
 from dcomp.fronts.jobs.retiring import without_items
-from dcomp.fronts.workflows.answers import AnswerSource
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from dcomp.base.runtime.tasks import current_client
 from dcomp.data.store.folder import Folder
 from dcomp.errors import InputError, require
+from dcomp.fronts.commands.shared.dask_cluster import configured_scheduler
 from dcomp.fronts.jobs.job_file import DaskSettings
-from dcomp.fronts.workflows.dask_cluster import configured_scheduler
 
 
 def with_overrides(settings: DaskSettings, overrides: Mapping[str, Any]) -> DaskSettings:
@@ -24,7 +24,7 @@ def with_overrides(settings: DaskSettings, overrides: Mapping[str, Any]) -> Dask
     merged = settings.model_dump()
     if given.keys() & {"scheduler", "workers"} or current_client():
         merged |= {"scheduler": None, "workers": None}
-    elif settings.scheduler is None and settings.workers is None:
+    elif settings.cluster.scheduler is None and settings.cluster.workers is None:
         merged["scheduler"] = configured_scheduler()
     try:
         chosen = DaskSettings.model_validate(merged | given, context={"folder": Path.cwd()})
@@ -34,7 +34,7 @@ def with_overrides(settings: DaskSettings, overrides: Mapping[str, Any]) -> Dask
         raise InputError(f"Cluster options: {where}{problem['msg'].removeprefix('Value error, ')}") from None
     if chosen.performance_report:
         require("bokeh", "plot")
-        if not (chosen.scheduler or chosen.workers or current_client()):
+        if not (chosen.cluster.scheduler or chosen.cluster.workers or current_client()):
             raise InputError("Dask's performance report needs a cluster. Pass `workers=` or `scheduler=`.")
     return chosen
 

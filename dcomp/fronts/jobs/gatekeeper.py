@@ -22,7 +22,7 @@ from dcomp.fronts.jobs.gate import check_accuracy, check_best, check_rows, held_
 from dcomp.fronts.jobs.job_file import Job
 from dcomp.fronts.jobs.publishing import ERASED, Output, Record
 from dcomp.fronts.jobs.quarantine import Quarantine, quarantined_in, rows_used_by, version_seen
-from dcomp.fronts.jobs.steps import Fit, Step
+from dcomp.fronts.jobs.steps import FitStep, Step
 from dcomp.fronts.jobs.verdicts import PASSED, QUARANTINED, USUAL_DROP, Judge, Verdict, unjudged
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Gatekeeper:
         self.gate, self.store, self.output, self.previous = job.gate, store, output, previous
         self.quarantine, self.manifest = quarantine, quarantine.manifest
         self.answers, self.folder = answers, folder
-        self.fits = [step for step in job.steps if isinstance(step, Fit)]
+        self.fits = [step for step in job.steps if isinstance(step, FitStep)]
         self.judges_batches = bool(self.fits) and not (job.gate and job.gate.quarantine is False)
         self.best: dict[str, Any] = {}
         self._earlier_spaces: dict[str, Space | None] = {}
@@ -130,7 +130,7 @@ class Gatekeeper:
             return False
         return f"{step.folder}/model.space" in self.output.files_of(previous)
 
-    def _earlier_space(self, step: Fit) -> "Space | None":
+    def _earlier_space(self, step: FitStep) -> "Space | None":
         """The published space. If that is erased or expired, one of the batches that it had."""
         from dcomp.models.space.estimator import Space
 

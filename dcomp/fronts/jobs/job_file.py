@@ -1,6 +1,5 @@
 """Reading a job file, and naming everything that is wrong with it at once."""
 
-import dataclasses
 import json
 import os
 import tomllib
@@ -12,17 +11,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, create_model, model_validator
 
+from dcomp.base.options import declared
 from dcomp.base.storage.files import StorageOptions
 from dcomp.data.io.options import INGEST_OPTIONS, ReadOptions
 from dcomp.data.store.intake.new_files import Inputs
 from dcomp.data.table.kinds import COLUMNS
 from dcomp.data.table.selection.conditions import parse_conditions
 from dcomp.errors import InputError
+from dcomp.fronts.commands.shared.answers import AnswerSource
+from dcomp.fronts.commands.shared.dask_cluster import ClusterOptions
+from dcomp.fronts.commands.shared.wording import Mention, reword
 from dcomp.fronts.jobs.gate import Gate
-from dcomp.fronts.jobs.keys import Address, Column, Conditions, Count, Section, advice_on_key
-from dcomp.fronts.jobs.steps import STEPS, AnyStep, Score, Step
-from dcomp.fronts.workflows.answers import AnswerSource
-from dcomp.fronts.workflows.wording import Mention, reword
+from dcomp.fronts.jobs.keys import Address, Conditions, Count, Section, advice_on_key, key_for
+from dcomp.fronts.jobs.steps import STEPS, AnyStep, ScoreStep, Step
 from dcomp.models.scoring.scores_by_kind import scores_for
 
 
@@ -42,44 +43,39 @@ class _Input(Section):
         return Inputs([self.source], source.carrying(carrying).options)
 
 
-def _key_for(option: dataclasses.Field[Any]) -> tuple[Any, None]:
-    """The type of a reading option's key, and its default."""
-    kind = option.metadata["type"]
-    if option.name == "where":
-        kind = Conditions
-    elif kind is list:
-        kind = Column | list[Column]
-    elif option.metadata["column"]:
-        kind = Column
-    return kind | None, None
-
-
 _INPUT_KEYS: dict[str, Any] = {
-    option.name: _key_for(option)
-    for option in dataclasses.fields(ReadOptions)
+    option.name: key_for(option)
+    for option in declared(ReadOptions)
     if option.name in INGEST_OPTIONS and option.name not in _Input.model_fields
 }
-if TYPE_CHECKING:
-    Input = _Input
-else:
-    Input = create_model("Input", __base__=_Input, **_INPUT_KEYS)
 
 
-class DaskSettings(Section):
-    """Where and how the job runs, which has no effect on its results."""
+class _DaskSettings(Section):
+    """Where and how the job runs, which has no effect on its results. `DaskSettings` adds the cluster's options."""
 
-    scheduler: str | None = None
-    workers: Count | None = None
-    wait_for_workers: Annotated[int, Field(ge=0)] | None = None
-    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-    scratch: Address | None = None
     performance_report: bool = False
+
+    @property
+    def cluster(self) -> ClusterOptions:
+        return ClusterOptions(**self.model_dump(exclude={"performance_report"}))
 
     @model_validator(mode="after")
     def _check_one_cluster(self) -> Self:
-        if self.scheduler and self.workers:
+        if self.cluster.scheduler and self.cluster.workers:
             raise ValueError("give scheduler to use a cluster, or workers to start one, not both.")
         return self
+
+
+if TYPE_CHECKING:
+    Input = _Input
+    DaskSettings = _DaskSettings
+else:
+    Input = create_model("Input", __base__=_Input, **_INPUT_KEYS)
+    DaskSettings = create_model(
+        "DaskSettings",
+        __base__=_DaskSettings,
+        **{each.name: key_for(each) for each in declared(ClusterOptions)},
+    )
 
 
 class Job(Section):
@@ -136,7 +132,7 @@ class Job(Section):
                 raise ValueError(f'{times} steps would write to "{folder}". Give each its own name.')
         for position, step in enumerate(self.steps):
             step.check_after({each.run for each in self.steps[:position]})
-            for kind in {each.kind for each in self.inputs if each.kind and isinstance(step, Score)}:
+            for kind in {each.kind for each in self.inputs if each.kind and isinstance(step, ScoreStep)}:
                 scores_for(kind, getattr(step, "scores", None))
         return self
 

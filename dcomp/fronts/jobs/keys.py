@@ -1,11 +1,13 @@
 """The types of a job file's keys, and advice on a key that is unknown."""
 
+import dataclasses
 import difflib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
+from dcomp.base.options import REQUIRED
 from dcomp.base.storage.redaction import SECRET_NAME, without_credentials
 from dcomp.data.table.selection.conditions import parse_conditions
 
@@ -48,3 +50,33 @@ Address = Annotated[str, Field(min_length=1), AfterValidator(_resolved)]
 Addresses = Annotated[list[Address], BeforeValidator(_as_list)]
 Count = Annotated[int, Field(ge=1)]
 Column = str | int
+
+
+def key_for(option: dataclasses.Field[Any], *, recorded: bool = False) -> tuple[Any, Any]:
+    """The type and the default of the key for an option, as `pydantic.create_model` takes them.
+
+    A key that the file leaves out is None, and so stays out of the run's record, unless it is `recorded`.
+    """
+    kind, default = _type_of(option), option.default
+    if default is REQUIRED:
+        return kind, ...
+    if not recorded:
+        return kind | None, None
+    return kind, option.metadata["fallback"] if default is None else [] if default == () else default
+
+
+def _type_of(option: dataclasses.Field[Any]) -> Any:
+    facts = option.metadata
+    kind = Column if facts.get("column") else facts["type"]
+    words: Any = Literal[facts["choices"]] if "choices" in facts else None
+    if option.name == "where":
+        return Conditions
+    if facts.get("reads") or facts.get("writes"):
+        return Addresses if facts.get("repeated") else Address
+    if facts["type"] is list:
+        return Column | list[Column]
+    if kind in (int, float):
+        bounds = {name: facts[name] for name in ("ge", "le", "gt", "lt") if name in facts}
+        kind = Annotated[kind, Field(**bounds, allow_inf_nan=False if kind is float else None)]
+        return kind | words if words else kind
+    return list[kind] | kind if facts.get("repeated") else words or kind

@@ -23,6 +23,7 @@ from dcomp.data.store.sieve import Sieve
 from dcomp.data.store.versions import Store
 from dcomp.data.table.ids import as_text, codes_of
 from dcomp.errors import DcompError, check_type, name_some, warn
+from dcomp.fronts.commands.shared.dask_cluster import on_cluster
 from dcomp.fronts.jobs.answers import JobAnswers
 from dcomp.fronts.jobs.dask_settings import performance_reported, with_overrides
 from dcomp.fronts.jobs.erasing import erase_results
@@ -38,7 +39,6 @@ from dcomp.fronts.jobs.running_scores import RunningScores
 from dcomp.fronts.jobs.side_files import SideFiles
 from dcomp.fronts.jobs.steps import Made, Step, Turn
 from dcomp.fronts.jobs.warm_starts import may_start_warm
-from dcomp.fronts.workflows.dask_cluster import on_cluster
 
 _MOST_SMALL_FILES = 100
 
@@ -97,7 +97,7 @@ def run_job(
             if dry_run:
                 return run.dry_run(force)
             with (
-                on_cluster(**settings.model_dump(exclude={"performance_report"})),
+                on_cluster(settings.cluster),
                 scratch_options(storage_options, like=job.store if "://" in job.store else job.output),
             ):
                 return run.perform(force, skip_gate, settings.performance_report)

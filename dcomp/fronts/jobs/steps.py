@@ -1,20 +1,37 @@
-"""The steps of a job. Each declares its keys, which follow the command's options, and calls its workflow."""
+"""The steps of a job. Each runs a command, whose options are its keys, and says what the record should hold."""
 
 import dataclasses
+import functools
 import json
 import math
+import operator
 from datetime import date, timedelta
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, create_model, model_validator
 
+from dcomp.base import defaults
+from dcomp.base.options import declared
+from dcomp.base.storage.files import write_whole
 from dcomp.base.storage.json_text import json_text
 from dcomp.data.io.writers import write_frame
+from dcomp.fronts.commands.cluster import ClusterCommand, write_tree_folder
+from dcomp.fronts.commands.compare import CompareCommand
+from dcomp.fronts.commands.evaluate import EvaluateCommand
+from dcomp.fronts.commands.fit import FitCommand
+from dcomp.fronts.commands.info import InfoCommand
+from dcomp.fronts.commands.predict import PredictCommand
+from dcomp.fronts.commands.report import ReportCommand
+from dcomp.fronts.commands.score import ScoreCommand, ranked_scores
+from dcomp.fronts.commands.shared.answers import AnswerSource
+from dcomp.fronts.commands.shared.command import Command, given, urls_in
+from dcomp.fronts.commands.shared.spaces import dimension_table, space_facts
+from dcomp.fronts.commands.similar import SimilarCommand
+from dcomp.fronts.commands.train import TrainCommand
 from dcomp.fronts.jobs.answers import JobAnswers
-from dcomp.fronts.jobs.keys import Address, Addresses, Column, Conditions, Count, Section
+from dcomp.fronts.jobs.keys import Address, Column, Conditions, Count, Section, key_for
 from dcomp.fronts.jobs.retiring import active_neighbors, active_rows, prune, ranked_again
-from dcomp.fronts.workflows.answers import AnswerSource
 from dcomp.models.scoring.scores_by_kind import check_names
 
 if TYPE_CHECKING:
@@ -23,8 +40,6 @@ if TYPE_CHECKING:
 
 Facts = dict[str, Any]
 Format = Literal["csv", "tsv", "json", "jsonl", "parquet"]
-Via = Literal["answers", "space", "auto"]
-Seed = Annotated[int, Field(ge=0)]
 
 _ITEMS_OF_A_DIMENSION = 10
 
@@ -86,7 +101,16 @@ class Turn:
 
 
 class Step(Section):
-    """The keys that every step has."""
+    """The keys that every step has. A subclass declares only those that differ from its command's options.
+
+    Attributes:
+        command: what the step runs.
+        recorded: the keys whose defaults a record holds even where the file leaves them out. A run compares its
+            record with the last, so a further one would make every job run again after an upgrade.
+    """
+
+    command: ClassVar[type[Command[Any]]]
+    recorded: ClassVar[tuple[str, ...]] = ()
 
     run: str
     name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")] | None = None
@@ -112,9 +136,10 @@ class Step(Section):
         return self.name or self.run
 
     @property
-    def side_files(self) -> list[str | None]:
+    def side_files(self) -> list[str]:
         """The files and folders, other than the store, that the result depends on."""
-        return []
+        inputs = [each.name for each in _keyed(self.command) if each.metadata.get("reads")]
+        return [url for name in inputs for url in urls_in(getattr(self, name))]
 
     @property
     def groups(self) -> list[str]:
@@ -123,8 +148,8 @@ class Step(Section):
         return [by] if isinstance(by, str) else by or []
 
     def options(self, **changes: Any) -> dict[str, Any]:
-        """The step's own keys that are set, as arguments for its workflow, with `changes` in their place."""
-        return self.model_dump(exclude={*Step.model_fields, "format"}, exclude_none=True) | changes
+        """The keys that are set, as options of the command, with `changes` in their place."""
+        return given(**{each.name: getattr(self, each.name) for each in _keyed(self.command)} | changes)
 
     def check_after(self, earlier: set[str]) -> None:
         """Raise a `ValueError` if the step needs a result that steps of these kinds do not make."""
@@ -134,182 +159,112 @@ class Step(Section):
         raise NotImplementedError
 
 
-class Score(Step):
-    run: Literal["score"]
+class ScoreStep(Step):
+    command, recorded = ScoreCommand, ("exact_intervals",)
     scores: Annotated[list[str] | str, AfterValidator(lambda names: list(check_names(names)))] | None = None
-    by: list[str] | str | None = None
-    exact_intervals: bool = False
-    via: Via | None = None
     format: Format = "csv"
 
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.fronts.workflows.score import score, write_scores
-
-        out, kept = f"{turn.out}/scores.{self.format}", None
-        if not self.exact_intervals and self.via in (None, "answers"):
+        score, kept = ScoreCommand(source=turn.answers, **self.options()), None
+        if not score.exact_intervals and score.via in (None, "answers"):
             kept = turn.running_scores.score(self.folder, turn.answers.options, self.scores, self.groups)
-        scores = active_rows(
-            score(turn.answers, **self.options()) if kept is None else kept.frame, turn.retired
-        )
-        write_scores(scores, out, turn.answers)
+        scores = active_rows(score() if kept is None else kept.frame, turn.retired)
+        turn.write(ranked_scores(scores), f"scores.{self.format}")
         return {"rows": len(scores)} | ({} if kept is None else {"files_read": kept.files_read})
 
 
-class Cluster(Step):
-    run: Literal["cluster"]
+class ClusterStep(Step):
+    command = ClusterCommand
     # The other linkages choose their own questions, which a store cannot answer.
-    linkage: Literal["regraft", "adds", "4al", "4kal"] = "regraft"
-    init: Address | None = None
-    clusters: Count | Literal["auto"] | None = None
-    via: Via | None = None
-    resamples: Count | None = None
-    resample_by: Literal["question", "rater"] | None = None
-    seed: Seed | None = None
-
-    @property
-    def side_files(self) -> list[str | None]:
-        return [self.init]
+    linkage: Literal["regraft", "adds", "4al", "4kal"] = defaults.LINKAGE
 
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.fronts.workflows.cluster import cluster, write_tree_folder
-
         turn.made[self.folder] = Made("tree", f"{turn.out}/tree.json", turn.answers)
-        model, summary = cluster(turn.answers, out=turn.out, **self.options())
+        model, summary = ClusterCommand(source=turn.answers, out=turn.out, **self.options())()
         if not turn.retired:
             return summary
         prune(model, turn.retired)
         return write_tree_folder(model, turn.out, storage_options=turn.answers.storage_options)
 
 
-class Train(Step):
-    run: Literal["train"]
-    labels: Address
+class TrainStep(Step):
+    command, recorded = TrainCommand, ("rounds", "votes", "learning_rate", "seed")
     label_columns: Annotated[list[Column], Field(min_length=2, max_length=2)] | None = None
-    via: Via | None = None
-    features: Addresses | None = None
-    rounds: Count = 100_000
-    votes: Literal["per-label", "shared"] = "per-label"
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.2
-    holdout: Annotated[float, Field(gt=0, lt=1)] | None = None
     warm_start: bool | None = None
-    seed: Seed = 0
 
     @model_validator(mode="after")
     def _check_holdout(self) -> Self:
-        if self.holdout and self.warm_start:
+        if self.warm_start and "holdout" in self.options():
             raise ValueError(
                 "give holdout or warm_start: an earlier model may have seen today's held-out items."
             )
         return self
 
-    @property
-    def side_files(self) -> list[str | None]:
-        return [self.labels, *(self.features or ())]
-
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.fronts.workflows.classify import train
-
         url = f"{turn.out}/model.dcomp"
         turn.made[self.folder] = Made("model", url, turn.answers)
-        options = self.options(warm_start=None)
+        train = TrainCommand(source=turn.answers, model=url, **self.options(warm_start=None))
         # Each warm start adds a tenth of the rounds, so the model starts afresh before it has twice as many.
-        rounds = turn.earlier_facts.get("rounds", 0) + math.ceil(self.rounds / 10)
-        if self.warm_start and turn.earlier and rounds <= 2 * self.rounds:
-            options |= {"warm_start": f"{turn.earlier}/model.dcomp", "rounds": rounds}
-        model, _, quality = train(turn.answers, model=url, **options)
+        rounds = turn.earlier_facts.get("rounds", 0) + math.ceil(train.rounds / 10)
+        if self.warm_start and turn.earlier and rounds <= 2 * train.rounds:
+            train = dataclasses.replace(train, warm_start=f"{turn.earlier}/model.dcomp", rounds=rounds)
+        model, _, quality = train()
         facts: Facts = {"items": len(model.items_), "labels": len(model.classes_), "rounds": model.n_rounds_}
         facts |= {"via": model.via_, "via_reason": model.via_reason_}
-        facts |= {"warm_start": options["warm_start"] is not None} if self.warm_start else {}
+        facts |= {"warm_start": train.warm_start is not None} if self.warm_start else {}
         return facts if quality is None else facts | {"holdout": quality.to_dict()}
 
 
-class Predict(Step):
-    run: Literal["predict"]
+class PredictStep(Step):
+    command, recorded = PredictCommand, ("top",)
     model: Address | None = None
-    items: Address | None = None
-    features: Addresses | None = None
-    top: Count = 1
-    probabilities: bool | None = None
     format: Format = "csv"
-
-    @property
-    def side_files(self) -> list[str | None]:
-        return [self.model, self.items, *(self.features or ())]
 
     def check_after(self, earlier: set[str]) -> None:
         if not (self.model or "train" in earlier):
             raise ValueError("a predict step needs a model, or a train step before it.")
 
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.fronts.workflows.classify import predict
-
-        options = self.options(model=self.model or turn.last_made("model"))
-        predictions = predict(turn.answers, out=f"{turn.out}/predictions.{self.format}", **options)
+        name, options = (
+            f"predictions.{self.format}",
+            self.options(model=self.model or turn.last_made("model")),
+        )
+        predictions = PredictCommand(source=turn.answers, out=f"{turn.out}/{name}", **options)()
         if turn.retired:
             predictions = active_rows(predictions, turn.retired)
-            turn.write(predictions, f"predictions.{self.format}")
+            turn.write(predictions, name)
         return {"rows": len(predictions), "unknown": int(predictions["label"].isna().sum())}
 
 
-class Report(Step):
-    run: Literal["report"]
-    images: Address | None = None
-    title: str | None = None
-    by: str | None = None
-    via: Via | None = None
-    name_raters: bool | None = None
-
-    @property
-    def side_files(self) -> list[str | None]:
-        return [self.images]
+class ReportStep(Step):
+    command = ReportCommand
 
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.fronts.workflows.report import report
-
-        options = self.options(tree=turn.last_made("tree"), space=turn.space_of_these_answers())
-        report(turn.shown, out=f"{turn.out}/report.html", rater_key=f"{turn.out}/rater-key.csv", **options)
+        options = given(space=turn.space_of_these_answers()) | self.options(tree=turn.last_made("tree"))
+        files = {"out": f"{turn.out}/report.html", "rater_key": f"{turn.out}/rater-key.csv"}
+        ReportCommand(source=turn.shown, **options | files)()
         return {}
 
 
-class Compare(Step):
-    run: Literal["compare"]
-    by: str
-    permutations: Count = 1000
-    seed: Seed = 0
+class CompareStep(Step):
+    command, recorded = CompareCommand, ("permutations", "seed")
 
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.fronts.workflows.compare import compare
-
         # The comparison lists every item of its space.
         space = None if turn.retired else turn.space_of_these_answers()
-        found = compare(turn.shown, out=turn.out, **self.options(space=space))
+        found = CompareCommand(source=turn.shown, out=turn.out, **given(space=space) | self.options())()
         return {"differ": found.differ, "p_value": found.p_value}
 
 
-class Fit(Step):
-    run: Literal["fit"]
-    features: Addresses = Field(default_factory=list)
-    dim: Count | Literal["auto"] = "auto"
-    nonnegative: bool = False
-    by: str | None = None
-    similarity: Literal["auto", "distance", "dot"] = "auto"
-    prior_weight: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+class FitStep(Step):
+    command, recorded = FitCommand, ("features", "dim", "nonnegative", "similarity", "seed")
     warm_start: bool = False
-    seed: Seed = 0
     format: Format = "csv"
 
-    @property
-    def side_files(self) -> list[str | None]:
-        return [*self.features]
-
     def fit(self, answers: AnswerSource, url: str, earlier: str | None = None) -> "Space":
-        from dcomp.fronts.workflows.space import fit
-
-        return fit(answers, out=url, **self.options(warm_start=earlier))
+        return FitCommand(source=answers, out=url, **self.options(warm_start=earlier))()
 
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.fronts.workflows.space import dimension_table, space_facts
-
         url = f"{turn.out}/model.space"
         turn.made[self.folder] = Made("space", url, turn.answers)
         earlier = f"{turn.earlier}/model.space" if self.warm_start and turn.earlier else None
@@ -317,23 +272,16 @@ class Fit(Step):
         turn.write(
             active_rows(space.embedding_.rename_axis("item"), turn.retired), f"coordinates.{self.format}"
         )
-        if self.nonnegative:
+        if space.nonnegative:
             top = active_rows(dimension_table(space, _ITEMS_OF_A_DIMENSION + len(turn.retired)), turn.retired)
             turn.write(ranked_again(top, "dimension", _ITEMS_OF_A_DIMENSION), f"dimensions.{self.format}")
         return space_facts(space) | {"warm_start": earlier is not None}
 
 
-class Similar(Step):
-    run: Literal["similar"]
+class SimilarStep(Step):
+    command, recorded = SimilarCommand, ("top",)
     space: Address | None = None
-    items: Address | None = None
-    top: Count = 10
-    min_answers: Annotated[int, Field(ge=0)] | None = None
     format: Format = "csv"
-
-    @property
-    def side_files(self) -> list[str | None]:
-        return [self.space, self.items]
 
     def check_after(self, earlier: set[str]) -> None:
         if not (self.space or "fit" in earlier):
@@ -342,32 +290,20 @@ class Similar(Step):
             raise ValueError("a similar step reads no answers. Give where and cap_repeats to the fit step.")
 
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.fronts.workflows.space import similar
-        from dcomp.models.space.estimator import Space
-
-        options = self.options(space=self.space or turn.last_made("space"))
-        found = similar(reading=turn.answers.side_options, out=f"{turn.out}/similar.{self.format}", **options)
+        name, options = f"similar.{self.format}", self.options(space=self.space or turn.last_made("space"))
+        similar = SimilarCommand(reading=turn.answers.side_options, out=f"{turn.out}/{name}", **options)
+        found = similar()
         if turn.retired:
-            space = Space.load(options["space"], storage_options=turn.answers.storage_options)
-            found = active_neighbors(space, found, turn.retired, self.top, self.min_answers)
-            turn.write(found, f"similar.{self.format}", id_columns=("item", "neighbor"))
+            space = similar.load_space(similar.space)
+            found = active_neighbors(space, found, turn.retired, similar.top, similar.min_answers)
+            turn.write(found, name, id_columns=("item", "neighbor"))
         return {"rows": len(found)}
 
 
-class Evaluate(Step):
-    run: Literal["evaluate"]
-    space: Addresses = Field(default_factory=list)
-    features: Addresses = Field(default_factory=list)
-    coordinates: Addresses = Field(default_factory=list)
-    tree: Addresses = Field(default_factory=list)
-    baseline: str | None = None
-    reweight: bool = False
+class EvaluateStep(Step):
+    command, recorded = EvaluateCommand, ("space", "features", "coordinates", "tree", "reweight")
     held_out: bool | None = None
     format: Format = "csv"
-
-    @property
-    def side_files(self) -> list[str | None]:
-        return [*self.space, *self.features, *self.coordinates, *self.tree]
 
     def check_after(self, earlier: set[str]) -> None:
         if not (self.side_files or earlier & {"fit", "cluster"}):
@@ -376,47 +312,66 @@ class Evaluate(Step):
             )
 
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.fronts.workflows.evaluate import evaluate
-
-        candidates: dict[str, Any] = {
-            kind: turn.all_made(kind) | {self._name_of(url, turn): url for url in getattr(self, kind)}
-            for kind in ("space", "features", "coordinates", "tree")
-        }
-        out = f"{turn.out}/evaluation.{self.format}"
-        result = evaluate(
-            turn.side(held_out=True) if self.held_out else turn.answers,
-            out=out,
-            baseline=self.baseline,
-            reweight=self.reweight,
-            **candidates,
-        )
+        own = self.options()
+        made = {kind: [*turn.all_made(kind).values(), *own[kind]] for kind in ("space", "tree")}
+        result = EvaluateCommand(
+            source=turn.side(held_out=True) if self.held_out else turn.answers,
+            out=f"{turn.out}/evaluation.{self.format}",
+            name_of=functools.partial(self._name_of, turn),
+            **own | made,
+        )()
         return {"candidates": json.loads(result.to_json(orient="index"))}
 
-    def _name_of(self, url: str, turn: Turn) -> str:
-        """The last part of the address, unless another file or a step has that name."""
-        name = PurePath(url).name
-        others = [*turn.made, *(PurePath(other).name for other in self.side_files if other and other != url)]
-        return url if name in others else name
+    def _name_of(self, turn: Turn, url: str) -> str:
+        """The step that made it. Or else the last part of the address, unless another file or a step has that name."""
+        steps, name = {each.url: step for step, each in turn.made.items()}, PurePath(url).name
+        others = [*turn.made, *(PurePath(other).name for other in self.side_files if other != url)]
+        return steps.get(url, url if name in others else name)
 
 
-class Info(Step):
-    run: Literal["info"]
-    exact: bool = False
+class InfoStep(Step):
+    command, recorded = InfoCommand, ("exact",)
 
     def perform(self, turn: Turn) -> Facts:
-        from dcomp.base.storage.files import write_whole
-        from dcomp.fronts.workflows.info import info
-
-        found, storage_options = info(turn.answers, exact=self.exact), turn.answers.storage_options
-        facts = found.description.to_dict()
-        with write_whole(f"{turn.out}/info.json", storage_options) as file:
+        description, raters = InfoCommand(source=turn.answers, **self.options())()
+        facts = description.to_dict()
+        with write_whole(f"{turn.out}/info.json", turn.answers.storage_options) as file:
             file.write(json_text(facts, indent=2).encode() + b"\n")
-        if found.raters is not None:
-            turn.write(found.raters.reset_index(), "raters.csv")
+        if raters is not None:
+            turn.write(raters.reset_index(), "raters.csv")
         return {"signal": facts["signal"]} if "signal" in facts else {}
 
 
-AnyStep = Info | Score | Cluster | Train | Predict | Report | Fit | Similar | Evaluate | Compare
-STEPS: dict[str, type[Step]] = {
-    get_args(step.model_fields["run"].annotation)[0]: step for step in get_args(AnyStep)
+def _keyed(command: type[Command[Any]]) -> list[dataclasses.Field[Any]]:
+    """The options that a job file may set. The job decides where results go."""
+    return [each for each in declared(command) if each.metadata.get("job", "writes" not in each.metadata)]
+
+
+def _with_keys(name: str, step: type[Step]) -> type[Step]:
+    keys: dict[str, Any] = {
+        each.name: key_for(each, recorded=each.name in step.recorded)
+        for each in _keyed(step.command)
+        if each.name not in step.model_fields
+    }
+    return create_model(step.__name__, __base__=step, run=(Literal[name], ...), **keys)
+
+
+STEPS = {
+    name: _with_keys(name, step)
+    for name, step in {
+        "info": InfoStep,
+        "score": ScoreStep,
+        "cluster": ClusterStep,
+        "train": TrainStep,
+        "predict": PredictStep,
+        "report": ReportStep,
+        "fit": FitStep,
+        "similar": SimilarStep,
+        "evaluate": EvaluateStep,
+        "compare": CompareStep,
+    }.items()
 }
+if TYPE_CHECKING:
+    AnyStep = Step
+else:
+    AnyStep = functools.reduce(operator.or_, STEPS.values())

@@ -12,7 +12,7 @@ def may_start_warm(step: Step, record: Record, previous: Record, quarantine: Qua
     """Whether only new rows have come since. Otherwise, answers that are no longer wanted could keep their effect."""
     now, before, sieve = record["parameters"], previous["parameters"], Sieve.of(quarantine.manifest)
     keys = ("exclude_raters", "where", "cap_repeats", *["today"] * bool(step.last_days))
-    side_files = [sieve.hidden(url) for url in step.side_files if url and step.run == "train"]
+    side_files = [sieve.hidden(url) for url in step.side_files if step.run == "train"]
     return (
         sum(source.rows for source in quarantine.accepted) == rows_used_by(previous)
         and all(before.get(key) == now.get(key) for key in keys)

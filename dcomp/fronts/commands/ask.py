@@ -1,0 +1,107 @@
+"""The next batch of questions, as a file for a survey tool."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from dcomp.base import defaults
+from dcomp.base.options import REQUIRED, option
+from dcomp.errors import InputError, counted
+from dcomp.fronts.commands.shared.answers import AnswerSource
+from dcomp.fronts.commands.shared.command import (
+    Command,
+    seed_option,
+    source_argument,
+    table_option,
+)
+from dcomp.fronts.commands.shared.display import note, say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, kw_only=True)
+class AskCommand(Command["pd.DataFrame"]):
+    """Write the next batch of questions, for a survey tool or a program to answer.
+
+    Start with --items. Later, give all filled-in lists as SOURCE. With --goal medoid or outliers,
+    --questions 0 only says who leads, and how sure that is.
+    """
+
+    source: AnswerSource = source_argument(required=False)
+    questions: int = option(int, "N", "The trials in the list, over all raters.", default=REQUIRED, ge=0)
+    out: str = table_option("A new .csv or .json file. By default, standard output.")
+    items: str | None = option(
+        str, "FILE", "The items to ask about. By default, those of the answers.", reads=True
+    )
+    goal: str = option(str, "NAME", "space, medoid or outliers.", default=defaults.GOAL)
+    top: int | None = option(int, "K", "How many to find. By default 1 medoid, or 5 outliers.")
+    raters: str | None = option(str, "R", "Split the list among so many raters, or among these: ann,bo.")
+    random_share: float = option(
+        float, "SHARE", "Questions drawn at random, to judge accuracy on.", default=defaults.RANDOM_SHARE
+    )
+    shared_share: float = option(
+        float, "SHARE", "The part of a rater's trials that all raters get.", default=defaults.SHARED_SHARE
+    )
+    catch_share: float = option(
+        float, "SHARE", "The part of a rater's trials that tests attention.", default=defaults.CATCH_SHARE
+    )
+    space: str | None = option(str, "FILE", "A space fitted to the answers, to save fitting one.", reads=True)
+    seed: int = seed_option("The seed. Every batch can use the same.")
+
+    def check(self) -> None:
+        from dcomp.base.storage.files import locate
+
+        if self.out != "-":
+            filesystem, path = locate(self.out, self.storage_options)
+            if filesystem.isfile(path):
+                raise InputError(
+                    f"{self.out} exists, and may hold answers. Give each batch a name of its own."
+                )
+        self.check_outputs()
+
+    def run(self) -> pd.DataFrame:
+        from dcomp.models.design.front import ask
+
+        source = self.source
+        answers = source.open_table() if source.urls else None
+        items = source.read_items(
+            self.items,
+            known=None if answers is None else answers.items,
+            once=True,
+            header=None if source.urls else source.options.header,
+        )
+        trials = ask(
+            answers,
+            items=items,
+            n_questions=self.questions,
+            goal=self.goal,
+            kind=source.options.kind,
+            top=self.top,
+            raters=None if self.raters is None else _number_or_names(self.raters),
+            random_share=self.random_share,
+            shared_share=self.shared_share,
+            catch_share=self.catch_share,
+            space=self.load_space(self.space) if self.space else None,
+            random_state=self.seed,
+        )
+        if len(trials):
+            self.write(trials.astype({"choice": "string"}), self.out, id_columns=list(trials.columns))
+        return trials
+
+    def show(self, trials: pd.DataFrame) -> None:
+        from dcomp.models.design.race import in_words
+
+        standing = trials.attrs.get("standing")
+        if standing and standing["leaders"]:
+            (note if len(trials) and self.out == "-" else say)(in_words(standing))
+        if len(trials):
+            purposes = ", ".join(
+                f"{count:,} {name}" for name, count in trials["purpose"].value_counts().items()
+            )
+            note(f'Wrote {counted(len(trials), "trial")} ({purposes}). Fill in the column "choice".')
+
+
+def _number_or_names(raters: str) -> int | list[str]:
+    return int(raters) if raters.lstrip("-").isdecimal() else [name.strip() for name in raters.split(",")]

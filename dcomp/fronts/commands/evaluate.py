@@ -1,0 +1,153 @@
+"""How well spaces, features, coordinates and trees from files predict a table's answers."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from dcomp.base.options import option
+from dcomp.base.storage.redaction import without_credentials
+from dcomp.errors import InputError, counted
+from dcomp.fronts.commands.shared.answers import AnswerSource
+from dcomp.fronts.commands.shared.command import (
+    Command,
+    source_argument,
+    switch,
+)
+from dcomp.fronts.commands.shared.display import print_table, say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dcomp.data.table.comparisons import Comparisons
+    from dcomp.models.space.estimator import Space
+
+
+def _candidates(metavar: str, help: str) -> Any:
+    panel = "What to evaluate; each may be repeated"
+    return option(str, metavar, help, default=(), repeated=True, reads=True, panel=panel)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateCommand(Command["pd.DataFrame"]):
+    """Say how many of the answers a space, features or a tree predict. Give answers that none was fitted to."""
+
+    source: AnswerSource = source_argument()
+    space: Sequence[str] = _candidates("FILE.space", "A result of dcomp fit.")
+    features: Sequence[str] = _candidates("FILE", "Features of the items, judged by their cosine.")
+    coordinates: Sequence[str] = _candidates(
+        "FILE", "A result of dcomp embed, or other points, judged by distance."
+    )
+    tree: Sequence[str] = _candidates("DIR", "A result of dcomp cluster.")
+    baseline: str | None = option(
+        str, "NAME", "The one that differences are taken from. By default, the first."
+    )
+    reweight: bool = switch("Also learn weights for each file of features, and test them on other items.")
+    as_json: bool = switch("Print JSON, with every figure.", flag="--json", job=False)
+    out: str | None = option(str, "FILE", "Write every figure here.", writes="table")
+    name_of: Callable[[str], str] = without_credentials
+    """Gives the name of a file's row in the result."""
+
+    def run(self) -> pd.DataFrame:
+        """A row for each candidate, in the order of the options."""
+        from dcomp.data.io.readers.features import read_features
+        from dcomp.data.oracles.points import Points
+        from dcomp.models.evaluation.front import evaluate
+        from dcomp.models.hierarchy.tree import Tree
+
+        if not (self.space or self.features or self.coordinates or self.tree):
+            raise InputError(
+                "Name something to evaluate, with `space=`, `features=`, `coordinates=` or `tree=`."
+            )
+        spaces = {self.name_of(url): self.load_space(url) for url in self.space}
+        trees = {self.name_of(url): Tree.load(url, storage_options=self.storage_options) for url in self.tree}
+        answers = _with_columns_of_terms(self.source, spaces.values())
+
+        def read(url: str) -> pd.DataFrame:
+            return read_features(url, answers.items, self.source.side_options)
+
+        candidates: dict[str, Any] = spaces | {self.name_of(url): read(url) for url in self.features}
+        for url in self.coordinates:
+            # One file may be judged both ways.
+            candidates[self.name_of(url) + " (distance)" * (url in self.features)] = Points(read(url))
+        result = evaluate(candidates | trees, answers, baseline=self.baseline, reweight=self.reweight)
+        self.write(result, self.out)
+        return result
+
+    def show(self, result: pd.DataFrame) -> None:
+        if self.as_json:
+            rows = result.reset_index().to_json(orient="records", double_precision=15)
+            print(json.dumps(json.loads(rows), indent=2))
+        elif self.out != "-":
+            _show(result, self.baseline or result.index[0])
+
+
+def _with_columns_of_terms(source: AnswerSource, spaces: Iterable[Space]) -> Comparisons:
+    """Answers that lack such a column can still be predicted, by the common space."""
+    if columns := [space.by for space in spaces if space.by is not None]:
+        with contextlib.suppress(InputError):
+            return source.carrying(columns).open_table()
+    return source.open_table()
+
+
+def _show(result: pd.DataFrame, baseline: str) -> None:
+    first = result.iloc[0]
+    columns = {
+        "candidate": list(result.index),
+        "accuracy": [_with_interval(row, "accuracy", ".1%") for _, row in result.iterrows()],
+        "difference": [
+            "" if name == baseline else _with_interval(row, "difference", "+.1%")
+            for name, row in result.iterrows()
+        ],
+        "gain by weights": [
+            _with_interval(row, "gain", "+.1%") for _, row in result.iterrows() if "gain" in row
+        ],
+        "log loss": [_with_interval(row, "log_loss", ".3f") for _, row in result.iterrows()],
+    }
+    shown = {heading: cells for heading, cells in columns.items() if any(cells)}
+    chance = {
+        "candidate": "chance",
+        "accuracy": f"{first['chance']:.1%}",
+        "log loss": f"{first['chance_log_loss']:.3f}",
+    }
+    print_table(
+        f"On {counted(first['answers'], 'answer')}, with 95% intervals",
+        list(shown),
+        [*zip(*shown.values(), strict=True), [chance.get(heading, "") for heading in shown]],
+        words=list(shown),
+    )
+    if "difference" in shown:
+        say()
+        say(
+            f"A difference is in accuracy, from {baseline}. If its interval holds 0, the two cannot be told apart."
+        )
+    if first["repeated_answers"]:
+        rows = [
+            (name, f"{row['repeated_accuracy']:.1%}", _with_interval(row, "ceiling_share", ".0%"))
+            for name, row in result.iterrows()
+        ]
+        rows += [
+            ("ceiling, leaving one out", f"{first['ceiling_low']:.1%}", ""),
+            ("ceiling, by majority", f"{first['ceiling_high']:.1%}", ""),
+        ]
+        print_table(
+            f"On the {first['repeated_answers']:,} answers to repeated questions",
+            ["candidate", "accuracy", "of the way from chance to the ceiling"],
+            rows,
+        )
+        say()
+        say(
+            "People disagree, so no model can predict all. The best possible is expected between the two ceilings, "
+            "and the range of a share comes from those two."
+        )
+
+
+def _with_interval(row: pd.Series, measure: str, form: str) -> str:
+    value, low, high = (row[f"{measure}{end}"] for end in ("", "_low", "_high"))
+    if math.isnan(value):
+        return ""
+    return f"{value:{form}}" + ("" if math.isnan(low) else f" ({low:{form}} to {high:{form}})")

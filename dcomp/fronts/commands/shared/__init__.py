@@ -1,0 +1,1 @@
+"""What commands share: their base class, their sources and outputs, and their words."""
