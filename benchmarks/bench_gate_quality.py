@@ -10,8 +10,7 @@ import pandas as pd
 import dcomp
 from benchmarks.harness import Result
 from dcomp.data.store.intake.batches import BATCH
-from dcomp.data.table.kinds import COLUMNS
-from dcomp.data.table.trials import PAIRS
+from dcomp.data.table.kinds import COLUMNS, KINDS
 from dcomp.fronts.jobs.verdicts import QUARANTINED, Judge
 
 
@@ -47,7 +46,9 @@ class World:
 
     def distances(self, questions, points):
         """By question and option. The lowest is picked."""
-        pairs = [points[questions[:, one]] - points[questions[:, other]] for one, other in PAIRS[self.kind]]
+        pairs = [
+            points[questions[:, one]] - points[questions[:, other]] for one, other in KINDS[self.kind].pairs
+        ]
         return np.linalg.norm(pairs, axis=2).T * (-1 if self.kind == "most-central" else 1)
 
     def answer(self, questions, *, lapse=None, noise=None, points=None, swapped=False):

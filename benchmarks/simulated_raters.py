@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 import dcomp
-from dcomp.data.table.kinds import COLUMNS
-from dcomp.data.table.trials import PAIRS
+from dcomp.data.table.kinds import COLUMNS, KINDS
 
 # For each option of a question as drawn, the order of its items once that option is picked.
 ORDERS = {
@@ -21,7 +20,7 @@ def answers_of(view, n_trials, generator, kind="triplet", lapse=0.2, noise=0.15)
     shown = generator.integers(len(view), size=(2 * n_trials + 20, len(COLUMNS[kind])))
     shown = shown[(np.diff(np.sort(shown), axis=1) > 0).all(axis=1)][:n_trials]
     distances = np.column_stack(
-        [np.linalg.norm(view[shown[:, one]] - view[shown[:, two]], axis=1) for one, two in PAIRS[kind]]
+        [np.linalg.norm(view[shown[:, one]] - view[shown[:, two]], axis=1) for one, two in KINDS[kind].pairs]
     )
     distances += noise * generator.normal(size=distances.shape)
     picks = distances.argmax(axis=1) if kind == "most-central" else distances.argmin(axis=1)

@@ -14,7 +14,7 @@ from dcomp.data.table.encoding.checks import warn_of_absent_raters
 from dcomp.data.table.encoding.scan import assemble
 from dcomp.data.table.groups import find_labels
 from dcomp.data.table.ids import codes_of, sorted_index
-from dcomp.data.table.kinds import RATER
+from dcomp.data.table.kinds import RATER, AnswerKind
 from dcomp.data.table.operations.capping import capped_and_cached
 from dcomp.data.table.selection.conditions import Where
 from dcomp.data.table.selection.filtering import selected
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from dcomp.data.oracles.distances import Distances
     from dcomp.data.oracles.points import Points
     from dcomp.data.oracles.ratings import Ratings
-
-AnswerKind = Literal["triplet", "quadruplet", "most-central", "odd-one-out"]
 
 
 @overload

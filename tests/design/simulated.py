@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dcomp.data.table.kinds import SHOWN, sides
+from dcomp.data.table.kinds import KINDS, SHOWN
 
 
 def kind_of(trials):
@@ -23,7 +23,7 @@ def true_sides(points, kind, *shown):
 
 def answered(trials, points, flip=0.0, seed=0):
     kind, random = kind_of(trials), np.random.default_rng([seed, len(trials), *shown_in(trials)[0]])
-    words, picked = np.array(sides(kind)), true_sides(points, kind, *shown_in(trials).T)
+    words, picked = np.array(KINDS[kind].sides), true_sides(points, kind, *shown_in(trials).T)
     picked += (random.random(len(picked)) < flip) * random.integers(1, len(words), len(picked))
     return trials.assign(choice=words[picked % len(words)])
 

@@ -11,8 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import spearmanr
 
 import dcomp
-from dcomp.data.oracles.sampling import possible_questions
-from dcomp.data.table.kinds import SHOWN
+from dcomp.data.table.kinds import SHOWN, possible_questions
 from dcomp.models.design.balanced import balanced, fewest_to_connect
 from dcomp.models.design.information import SHAPES, for_kernels, information
 from dcomp.models.design.questions import hashes_of, is_sound, uniform
@@ -56,7 +55,7 @@ def test_a_first_design_is_balanced_connected_and_without_repeats(kind, n_items)
     fewest, total = fewest_to_connect(kind, n_items), possible_questions(kind, n_items)
     for count in {min(each, total) for each in (fewest, fewest + 1, n_items, 12 * n_items)}:
         questions = balanced(kind, n_items, count, np.random.default_rng(count))
-        assert is_sound(questions).all()
+        assert is_sound(questions, kind).all()
         assert len(set(hashes_of(questions, kind))) == count
         assert np.ptp(np.bincount(questions.ravel(), minlength=n_items)) <= (1 if n_items > 100 else 2)
         links = np.ones(questions.size), (questions[:, 0].repeat(questions.shape[1]), questions.ravel())

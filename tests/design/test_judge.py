@@ -15,7 +15,7 @@ import pytest
 
 import dcomp
 from dcomp.data.oracles import calling
-from dcomp.data.table.kinds import SHOWN, n_options, sides
+from dcomp.data.table.kinds import KINDS, SHOWN, n_options
 from dcomp.data.table.purposes import rows_by_purpose
 from dcomp.oracles import Active, BudgetExceededError, Points
 from tests.design.simulated import true_sides
@@ -30,7 +30,7 @@ def short_pauses(monkeypatch):
 
 
 def truthful(kind, *shown):
-    return np.array(sides(kind))[true_sides(POINTS, kind, *shown)]
+    return np.array(KINDS[kind].sides)[true_sides(POINTS, kind, *shown)]
 
 
 def accuracy(answers):

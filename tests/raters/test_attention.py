@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import dcomp
+from dcomp.data.table.kinds import KINDS
 from dcomp.models.raters import attention, rough_space
 from tests.raters.studies import study
 
@@ -74,7 +75,7 @@ def test_prediction_sums_equal_their_definition(kind):
     block = rough_space.coded(rough_space.Block(rows.T, votes), raters)
     space, expected = rough_space.fit(block, kind, 20), np.zeros((4, 3))
     for row, rater, count in zip(rows, raters, votes, strict=True):
-        first, second = row[np.transpose(rough_space.PAIRS[kind])][:, None]
+        first, second = row[np.transpose(KINDS[kind].pairs)][:, None]
         (p,) = space.probabilities(first, second, farthest=kind == "most-central")
         expected[:, rater] += count * np.array([1, p.argmax() == 0, p[0] - 1 / len(p), p @ p - 1 / len(p)])
     assert rough_space.sum_predictions(block, kind, space, 3) == pytest.approx(expected, abs=1e-3)

@@ -27,7 +27,16 @@ from dcomp.data.table.block import PARTITION_ROWS, Block, Codes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import map_blocks
 from dcomp.data.table.ids import canonical, codes_of, index_for
-from dcomp.data.table.kinds import CANDIDATE, POSITION, PURPOSE, SHOWN, TRIPLE_KINDS, check_kind, n_options
+from dcomp.data.table.kinds import (
+    BASIC_KINDS,
+    CANDIDATE,
+    KINDS,
+    POSITION,
+    PURPOSE,
+    SHOWN,
+    check_kind,
+    n_options,
+)
 from dcomp.data.table.partition import Partition
 from dcomp.data.table.purposes import CHOSEN, RANDOM
 from dcomp.data.table.questions import question_hashes, repeats_an_item
@@ -125,11 +134,11 @@ class Active(Pickled, Oracle):
             self._log.append(active_log.gathered(known, self._kind, self.items, "The known answers"))
         if store is not None:
             self._resume(os.fspath(store), storage_options)
-        if self._log and self._kind not in TRIPLE_KINDS:
+        if self._log and self._kind in BASIC_KINDS:
             self._learn(self._table(self._log))
 
     def compare(self, near1: CodeArray, near2: CodeArray, far1: CodeArray, far2: CodeArray) -> Signs:
-        if self.kind in TRIPLE_KINDS:
+        if self._kind not in BASIC_KINDS:
             raise InputError(
                 f"A judge of {self.kind} questions cannot compare two given pairs. Collect its answers first, with "
                 "dcomp.collect or its sample method, and give the method those."
@@ -171,7 +180,7 @@ class Active(Pickled, Oracle):
                 for name in (PURPOSE, CANDIDATE)
             }
         )
-        sound = ~repeats_an_item(list(questions.T))
+        sound = ~repeats_an_item(list(questions.T), self.kind)
         with self._lock:
             before = len(self._log)
             if len(missing := self._put(questions[sound], notes.filter(sound))):
@@ -248,7 +257,7 @@ class Active(Pickled, Oracle):
 
     def _options(self, kind: str, shown: list[Codes]) -> Picks:
         """What `sample` needs: the option picked, or -1."""
-        if kind not in TRIPLE_KINDS or kind != self.kind:
+        if kind in BASIC_KINDS or kind != self.kind:
             return true_option(self, kind, shown)
         with self._lock:
             _, is_known, hashes = active_log.majority_picks(kind, active_log.joined(kind, self._log), shown)
@@ -260,7 +269,7 @@ class Active(Pickled, Oracle):
         """A method's own questions, which come in an order that says something about the answer."""
         questions = questions.astype(np.int32)
         if self.kind is not None:
-            steps = question_hashes(Block(list(questions.T)), self.kind) % np.uint64(6)
+            steps = question_hashes(Block(list(questions.T)), self.kind) % np.uint64(n_options(self.kind))
             questions = rotated(questions, self.kind, steps.astype(np.intp))
         notes = {
             PURPOSE: pa.repeat(self._purpose, len(questions)),
@@ -291,7 +300,7 @@ class Active(Pickled, Oracle):
             limits = Limits(self.batch_size, self.concurrency, self.retries)
             picks = call_all(len(shown), lambda rows: judge.picks(shown[rows]), keep, limits)
         finally:
-            if blocks and kind not in TRIPLE_KINDS:
+            if blocks and kind in BASIC_KINDS:
                 self._remember(Block.joined(blocks))
             if blocks and self.kind is not None:
                 self._log.append(Block.joined(blocks))
@@ -300,8 +309,7 @@ class Active(Pickled, Oracle):
         return np.asarray(questions[(picks == NO_ANSWER).reshape(-1, n_orders).all(axis=1)])
 
     def _remember(self, block: Block) -> None:
-        pairs = block.codes if len(block.codes) == 4 else (*block.codes[:2], block.codes[0], block.codes[2])
-        keys, turns = question_keys(*pairs)
+        keys, turns = question_keys(*(block.codes[at] for pair in KINDS[self._kind].pairs for at in pair))
         keys, question = np.unique(keys, return_inverse=True)
         self._memory.store(keys, np.sign(np.bincount(question, turns)).astype(np.int8))
 

@@ -12,7 +12,7 @@ from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import map_blocks
 from dcomp.data.table.ids import codes_of, sorted_index
-from dcomp.data.table.kinds import CANDIDATE, COLUMNS, POSITION, PURPOSE
+from dcomp.data.table.kinds import CANDIDATE, COLUMNS, KINDS, POSITION, PURPOSE
 from dcomp.data.table.numbering import in_use
 from dcomp.data.table.partition import Partition
 from dcomp.data.table.questions import Hashes, picked_first, question_hashes
@@ -62,11 +62,11 @@ def as_table(kind: str, items: pd.Index, block: Block, *, only_named: bool = Fal
 
 
 def majority_picks(kind: str, block: Block, shown: list[Codes]) -> tuple[Picks, NDArray[np.bool_], Hashes]:
-    """For questions about three items: the option with the most votes or -1, whether there are any, and a hash."""
-    hashes = question_hashes(Block(shown), kind)
-    votes = pd.Series(block.votes).groupby([question_hashes(block, kind), block.codes[0]]).sum()
+    """Where options are items: the one with the most votes or -1, whether there are any, and a hash."""
+    hashes, first = question_hashes(Block(shown), kind), KINDS[kind].anchors
+    votes = pd.Series(block.votes).groupby([question_hashes(block, kind), block.codes[first]]).sum()
     counts = np.array(
-        [votes.reindex(pd.MultiIndex.from_arrays([hashes, each]), fill_value=0) for each in shown]
+        [votes.reindex(pd.MultiIndex.from_arrays([hashes, each]), fill_value=0) for each in shown[first:]]
     )
     is_clear = (counts == counts.max(axis=0)).sum(axis=0) == 1
     return np.where(is_clear, counts.argmax(axis=0), -1).astype(np.int8), counts.sum(axis=0) > 0, hashes

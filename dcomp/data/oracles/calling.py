@@ -20,7 +20,7 @@ Rows = NDArray[np.intp]
 Picks = NDArray[np.int8]
 
 #: Beside the options, which count from 0.
-NO_ANSWER, TIE = -1, 3
+NO_ANSWER, TIE = -1, 127
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60.0
 
 

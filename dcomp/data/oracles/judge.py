@@ -11,7 +11,7 @@ from dcomp.data.oracles.active_memory import UNKNOWN, Signs
 from dcomp.data.oracles.base import Oracle
 from dcomp.data.oracles.calling import NO_ANSWER, TIE, Picks
 from dcomp.data.oracles.sampling import true_option
-from dcomp.data.table.kinds import TRIPLE_KINDS, sides
+from dcomp.data.table.kinds import BASIC_KINDS, KINDS
 from dcomp.errors import InputError
 
 Questions = NDArray[np.int32]
@@ -20,7 +20,7 @@ Questions = NDArray[np.int32]
 
 def option_columns(kind: str) -> NDArray[np.int64]:
     """For each option from left to right, the columns of its items."""
-    return np.array({"triplet": [[1], [2]], "quadruplet": [[0, 1], [2, 3]]}.get(kind, [[0], [1], [2]]))
+    return np.array(KINDS[kind].options)
 
 
 def rotated(questions: Questions, kind: str, steps: NDArray[np.integer]) -> Questions:
@@ -44,7 +44,7 @@ class Judge(NamedTuple):
         """One call."""
         if isinstance(self.source, Oracle):
             picks = true_option(self.source, self.kind, list(questions.T))
-            return picks if self.kind in TRIPLE_KINDS else np.where(picks < 0, np.int8(TIE), picks)
+            return np.where(picks < 0, np.int8(TIE), picks) if self.kind in BASIC_KINDS else picks
         shown = self.ids[questions]
         reply = self.source(*shown.T.copy())
         if self.by_sign:
@@ -54,16 +54,15 @@ class Judge(NamedTuple):
             list(reply) if isinstance(reply, list | tuple) else np.asarray(reply, object).ravel().tolist()
         )
         _check_shape((len(replies),), len(questions))
-        options = (
-            [[]] * len(shown) if self.kind == "quadruplet" else shown[:, -len(sides(self.kind)) :].tolist()
-        )
+        kind = KINDS[self.kind]
+        options = shown[:, kind.anchors :].tolist() if kind.picks_an_item else [[]] * len(shown)
         return np.array([self._option(*each) for each in zip(replies, options, strict=True)], np.int8)
 
     def _option(self, reply: object, ids: list[Any]) -> int:
         """An id goes before the word for a side, which an item may also be called."""
         if isinstance(reply, bool) or not isinstance(reply, str | Real):
             return NO_ANSWER
-        text, words = str(reply).strip(), sides(self.kind)
+        text, words = str(reply).strip(), KINDS[self.kind].sides
         named = [at for at, item in enumerate(ids) if reply == item or text == str(item).strip()]
         return named[0] if named else words.index(text.lower()) if text.lower() in words else NO_ANSWER
 

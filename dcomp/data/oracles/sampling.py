@@ -15,7 +15,7 @@ from dcomp.base.storage.shared import Shared
 from dcomp.data.oracles import sampling_kernels as kernels
 from dcomp.data.table.block import PARTITION_ROWS, Block, Codes
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.kinds import TRIPLE_KINDS, check_kind, n_options
+from dcomp.data.table.kinds import KINDS, Kind, check_kind, compared, n_options, possible_questions
 from dcomp.data.table.partition import Partition
 from dcomp.data.table.questions import picked_first
 from dcomp.errors import InputError
@@ -34,16 +34,9 @@ class Answering(Protocol):
 
 class _Survey(NamedTuple):
     kind: str
-    possible: int
     flip: float
     repeats: int
     seed: int
-
-
-def possible_questions(kind: str, n: int) -> int:
-    if kind == "triplet":
-        return n * math.comb(max(n - 1, 0), 2)
-    return math.comb(n, 3) if kind in TRIPLE_KINDS else math.comb(math.comb(n, 2), 2)
 
 
 def sample_table(
@@ -58,7 +51,10 @@ def sample_table(
 ) -> Comparisons:
     possible = possible_questions(check_kind(kind), len(oracle.items))
     if possible == 0:
-        raise InputError(f"A comparison needs 3 items, but there are only {len(oracle.items)}.")
+        fewest = next(n for n in itertools.count() if possible_questions(kind, n))
+        raise InputError(f"A comparison needs {fewest} items, but there are only {len(oracle.items)}.")
+    if KINDS[kind].pairs and KINDS[kind].shape is None and possible > kernels.MOST_NUMBERED:
+        raise InputError(f"These items allow too many {kind} questions to draw from. Take fewer items.")
     if share is not None and n_questions is None:
         if not 0 < share <= 1:
             raise InputError(f"The share of questions must be above 0 and at most 1, not {share}.")
@@ -74,7 +70,7 @@ def sample_table(
     if rows > MOST_ROWS:
         raise InputError(f"That would be {rows:,} rows, and the limit is {MOST_ROWS:,}. Ask fewer questions.")
 
-    survey = _Survey(kind, possible, float(flip), int(repeats), seed_from(random_state))
+    survey = _Survey(kind, float(flip), int(repeats), seed_from(random_state))
     parts = int(npartitions or math.ceil(rows / PARTITION_ROWS))
     bounds = [rows * part // parts for part in range(parts + 1)]
     shared = (Shared(oracle),)
@@ -88,11 +84,7 @@ def _load(survey: _Survey, start: int, stop: int, carried: Sequence[str], oracle
 
 
 def _answer(survey: _Survey, oracle: Answering, start: int, stop: int) -> Sequence[Codes]:
-    shape = {"triplet": kernels.TRIPLET, "quadruplet": kernels.QUADRUPLET}.get(survey.kind, kernels.TRIPLE)
-    numbered = survey.possible if survey.possible <= kernels.MOST_NUMBERED else 0
-    shown = list(
-        kernels.draw_questions(shape, len(oracle.items), numbered, survey.repeats, survey.seed, start, stop)
-    )
+    shown = drawn_questions(survey.kind, len(oracle.items), survey.repeats, survey.seed, start, stop)
     # An active oracle may answer a question about three items whole.
     picked = getattr(oracle, "_options", partial(true_option, oracle))(survey.kind, shown)
     if survey.flip:
@@ -101,17 +93,39 @@ def _answer(survey: _Survey, oracle: Answering, start: int, stop: int) -> Sequen
     return [column[answered] for column in picked_first(shown, picked, survey.kind)]
 
 
+def drawn_questions(kind: str, n_items: int, repeats: int, seed: int, start: int, stop: int) -> list[Codes]:
+    """The columns of some rows of an endless list, which has each question `repeats` times in a row.
+
+    No question comes up again until all have.
+    """
+    possible, shape = possible_questions(kind, n_items), KINDS[kind].shape
+    if shape is None:
+        return _numbered(KINDS[kind], n_items, kernels.draw_numbers(possible, repeats, seed, start, stop))
+    numbered = possible if possible <= kernels.MOST_NUMBERED else 0
+    return list(kernels.draw_questions(shape, n_items, numbered, repeats, seed, start, stop))
+
+
+def _numbered(kind: Kind, n_items: int, numbers: NDArray[np.int64]) -> list[Codes]:
+    """The questions with these numbers, by the combinatorial number system. Each option must be one item."""
+    numbers, anchor = np.divmod(numbers, n_items**kind.anchors)
+    columns = [anchor] * kind.anchors
+    for size in range(len(kind.options), 0, -1):
+        below = np.array([math.comb(item, size) for item in range(n_items)])
+        item = below.searchsorted(numbers, "right") - 1
+        numbers = numbers - below[item]
+        columns.append(item + kind.anchors * (item >= anchor))
+    return [column.astype(np.int32) for column in columns]
+
+
 def true_option(oracle: Answering, kind: str, shown: list[Codes]) -> NDArray[np.int8]:
-    """The option that the oracle picks, from 0, or -1 where a tie leaves none."""
-    if kind in TRIPLE_KINDS:
-        a, b, c = shown
-        at_a, at_b, at_c = oracle.compare(a, b, a, c), oracle.compare(b, c, b, a), oracle.compare(c, a, c, b)
-        # The centre is the nearer option for both others, and the odd one the farther.
-        toward = 1 if kind == "most-central" else -1
-        wins = [
-            (before == toward) & (after == -toward)
-            for before, after in [(at_c, at_b), (at_a, at_c), (at_b, at_a)]
-        ]
-        return np.select(wins, [np.int8(0), np.int8(1), np.int8(2)], np.int8(-1))
-    signs = oracle.compare(*(shown if kind == "quadruplet" else [shown[0], shown[1], shown[0], shown[2]]))
-    return np.asarray((signs < 0).view(np.int8) - (signs == 0).view(np.int8))
+    """The option whose pair is the nearest, or the farthest, from 0. It is -1 where a tie leaves none."""
+    pairs, toward = KINDS[kind].pair_of_option, -1 if KINDS[kind].farthest else 1
+    wins = np.ones((len(pairs), len(shown[0])), bool)
+    for one, two in reversed(list(itertools.combinations(range(len(pairs)), 2))):
+        # Each of three options is shown first once, since a judge may favour that side.
+        if (len(pairs) + two - one) % 2 == 0:
+            one, two = two, one
+        signs = oracle.compare(*(shown[at] for at in compared(pairs[one], pairs[two])))
+        wins[one] &= signs == toward
+        wins[two] &= signs == -toward
+    return np.asarray(sum(won.view(np.int8) * np.int8(at) for at, won in enumerate(wins, 1)) - np.int8(1))

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.hashing import draw, uniform
 from dcomp.base.runtime.jit import kernel
+from dcomp.data.table.kinds import ANCHORED, TRIPLE, TWO_PAIRS
 
-TRIPLET, TRIPLE, QUADRUPLET = range(3)
 # Past this many possible questions their numbers would overflow, and repeats are too rare to matter.
 MOST_NUMBERED = 2**60
 
@@ -53,7 +53,7 @@ def draw_questions(
 
     `total` is the number of possible questions, or 0 to draw the items independently.
     """
-    width = 4 if shape == QUADRUPLET else 3
+    width = 4 if shape == TWO_PAIRS else 3
     items = np.empty((width, stop - start), np.int32)
     bits = 1
     while (1 << bits) < total:
@@ -79,7 +79,7 @@ def draw_questions(
                 column += fresh
             continue
         number = _permuted(place, total, bits, key)
-        if shape == TRIPLET:
+        if shape == ANCHORED:
             anchor = number % n
             one, two = _pair_numbered(number // n)
             items[0, row], items[1, row], items[2, row] = anchor, one + (one >= anchor), two + (two >= anchor)
@@ -90,6 +90,18 @@ def draw_questions(
             items[0, row], items[1, row] = _pair_numbered(one)
             items[2, row], items[3, row] = _pair_numbered(two)
     return items
+
+
+@kernel
+def draw_numbers(total: int, repeats: int, seed: int, start: int, stop: int) -> NDArray[np.int64]:
+    """Like `draw_questions`, but it gives the questions' numbers, and so serves any shape."""
+    numbers, bits = np.empty(stop - start, np.int64), 1
+    while (1 << bits) < total:
+        bits += 1
+    for row in range(start, stop):
+        lap, place = divmod(row // repeats, total)
+        numbers[row - start] = _permuted(place, total, bits, draw(seed, lap))
+    return numbers
 
 
 @kernel

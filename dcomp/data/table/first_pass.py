@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from dcomp.data.table.block import Block, Codes, Votes, frozen
 from dcomp.data.table.first_pass_kernels import N_BUCKETS, bucket_of, hash_questions, sample_and_fill
 from dcomp.data.table.item_sums_kernels import sum_weights
+from dcomp.data.table.kinds import ANCHORED, KINDS, TRIPLE
 from dcomp.data.table.questions import question_hashes
 
 ID_BITS = 21
@@ -89,8 +90,8 @@ def bucket_numbers(block: Block, kind: str, keys: SampleKeys) -> NDArray[np.uint
 
 def _hashed(block: Block, kind: str, keys: SampleKeys) -> tuple[Codes, Codes, Codes, bool, int]:
     """What the kernels hash: three columns, whether the first is an anchor, and an offset."""
-    if kind == "quadruplet":
+    if KINDS[kind].shape not in (ANCHORED, TRIPLE):
         folded = frozen(question_hashes(block, kind), np.int32)
         return folded, folded, folded, True, 0
     first, second, third = (block if isinstance(keys, int) else block.recoded(keys)).codes
-    return first, second, third, kind == "triplet", keys if isinstance(keys, int) else 0
+    return first, second, third, KINDS[kind].shape == ANCHORED, keys if isinstance(keys, int) else 0

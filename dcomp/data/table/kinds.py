@@ -1,15 +1,157 @@
-"""The four kinds of comparison. Light enough for the command line's help."""
+"""The kinds of question, each declared once. Light enough for the command line's help.
+
+A question shows some options, perhaps after an anchor, and one option is picked. A row holds the anchor, the
+option that was picked, and then the others. Two rows answer the same question if they differ only in the order
+of the options, or of the items within an option.
+
+Reading, hashing, the store, splits, exports, sampling, catch trials and the space's likelihood all follow from
+a declaration. To add a kind, add it to `AnswerKind` and `_DECLARED`.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 from dcomp.errors import InputError
 
-COLUMNS: dict[str, tuple[str, ...]] = {
-    "triplet": ("anchor", "near", "far"),
-    "quadruplet": ("near1", "near2", "far1", "far2"),
-    "most-central": ("center", "other1", "other2"),
-    "odd-one-out": ("odd", "other1", "other2"),
-}
-# The kinds whose question is an unordered set of three items.
-TRIPLE_KINDS = ("most-central", "odd-one-out")
+Places = tuple[int, ...]
+"""Columns of a row, counted from 0."""
+
+# The shapes of question that have kernels of their own. Any other shape takes NumPy's general way.
+ANCHORED, TRIPLE, TWO_PAIRS = range(3)
+# By the number of anchors, of options, and of items in an option.
+_SHAPES = {(1, 2, 1): ANCHORED, (0, 3, 1): TRIPLE, (0, 2, 2): TWO_PAIRS}
+
+AnswerKind = Literal["triplet", "quadruplet", "most-central", "odd-one-out"]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of question.
+
+    Attributes:
+        question: what is asked, to follow "the question is".
+        about: how a message names one question, with {} for each item.
+        columns: the names of a row's items.
+        shown: a trial list's names for the items as shown. Like `columns`, they must tell the kind.
+        sides: the word for each option as shown. A store's hashes have room for four.
+        anchors: 1 if the first column is an anchor, or else 0. The options share the other columns equally.
+        pair: the columns of the two items that a row says are nearest, of the pairs on offer. None if the
+            question is not about similarity.
+        farthest: whether the row says instead that they are farthest.
+    """
+
+    name: AnswerKind
+    question: str
+    about: str
+    columns: tuple[str, ...]
+    shown: tuple[str, ...]
+    sides: tuple[str, ...]
+    anchors: int = 0
+    pair: Places | None = None
+    farthest: bool = False
+
+    @cached_property
+    def options(self) -> tuple[Places, ...]:
+        """The columns of each option."""
+        size = (len(self.columns) - self.anchors) // len(self.sides)
+        return tuple(tuple(range(at, at + size)) for at in range(self.anchors, len(self.columns), size))
+
+    @property
+    def picks_an_item(self) -> bool:
+        """Whether each option is one item, so that an id can name it."""
+        return len(self.options[0]) == 1
+
+    @cached_property
+    def shape(self) -> int | None:
+        return _SHAPES.get((self.anchors, len(self.options), len(self.options[0])))
+
+    @cached_property
+    def orders(self) -> tuple[Places, ...]:
+        """For each option, the order that a row's columns would have if it had been picked."""
+        return tuple(
+            sum(self.options[at:] + self.options[:at], tuple(range(self.anchors)))
+            for at in range(len(self.options))
+        )
+
+    @cached_property
+    def pair_of_option(self) -> tuple[Places, ...]:
+        """For each option, the pair that picking it names. Whatever needs similarity refuses a kind here."""
+        if self.pair is None:
+            raise InputError(
+                f"This needs answers about similarity, such as triplets. {self.name} answers tell "
+                f"{self.question}, and not how alike any two items are."
+            )
+        return tuple(tuple(sorted(order[at] for at in self.pair)) for order in self.orders)
+
+    @cached_property
+    def pairs(self) -> tuple[Places, ...]:
+        """The pairs on offer: the one that was picked, and then the others by their columns."""
+        return self.pair_of_option[0], *sorted(self.pair_of_option[1:])
+
+    @cached_property
+    def triplets(self) -> tuple[Places, ...]:
+        """The columns of each triplet that a row implies.
+
+        Only a question on three items has any: a triplet must tell which question it came from, or a split
+        would part the triplets of one answer.
+        """
+        if self.pair is None or len(self.columns) != 3:
+            return ()
+        found = []
+        for other in self.pairs[1:]:
+            anchor, near, _, far = compared(self.pairs[0], other)
+            found.append((anchor, far, near) if self.farthest else (anchor, near, far))
+        return tuple(found)
+
+
+_DECLARED = (
+    Kind(
+        "triplet",
+        question="which of two items is more like an anchor",
+        about="whether {} is more like {} or {}",
+        columns=("anchor", "near", "far"),
+        shown=("anchor", "left", "right"),
+        sides=("left", "right"),
+        anchors=1,
+        pair=(0, 1),
+    ),
+    Kind(
+        "quadruplet",
+        question="which of two pairs is more alike",
+        about="on the pairs ({}, {}) and ({}, {})",
+        columns=("near1", "near2", "far1", "far2"),
+        shown=("left1", "left2", "right1", "right2"),
+        sides=("left", "right"),
+        pair=(0, 1),
+    ),
+    Kind(
+        "most-central",
+        question="which of three items is the most central",
+        about="on {}, {} and {}",
+        columns=("center", "other1", "other2"),
+        shown=("central_left", "central_middle", "central_right"),
+        sides=("left", "middle", "right"),
+        pair=(1, 2),
+        farthest=True,
+    ),
+    Kind(
+        "odd-one-out",
+        question="which of three items is the odd one",
+        about="on {}, {} and {}",
+        columns=("odd", "other1", "other2"),
+        shown=("odd_left", "odd_middle", "odd_right"),
+        sides=("left", "middle", "right"),
+        pair=(1, 2),
+    ),
+)
+KINDS: dict[str, Kind] = {kind.name: kind for kind in _DECLARED}
+COLUMNS = {name: kind.columns for name, kind in KINDS.items()}
+SHOWN = {name: kind.shown for name, kind in KINDS.items()}
+# A row of these is one comparison of two pairs. Other kinds convert to them, and oracles answer them directly.
+BASIC_KINDS = ("triplet", "quadruplet")
+TRIPLE_KINDS = tuple(name for name, kind in KINDS.items() if kind.shape == TRIPLE)
 # What `asked` is for triplets made from "pick k of n" trials.
 CHOICES = "choices"
 
@@ -20,13 +162,6 @@ COUNT = "count"
 # The columns of a trial list that say why a question was put, and which item it was to score.
 PURPOSE, CANDIDATE = "purpose", "candidate"
 PURPOSES = ("random", "chosen", "shared", "catch", "medoid", "outliers")
-# A trial list's names for the items as shown. They tell the kind.
-SHOWN: dict[str, tuple[str, ...]] = {
-    "triplet": ("anchor", "left", "right"),
-    "quadruplet": ("left1", "left2", "right1", "right2"),
-    "most-central": ("central_left", "central_middle", "central_right"),
-    "odd-one-out": ("odd_left", "odd_middle", "odd_right"),
-}
 
 TRIAL = "_trial"
 """A hidden carried column, which ties together the triplets of one "pick k of n" trial."""
@@ -39,13 +174,25 @@ def check_kind(kind: str) -> str:
 
 
 def n_options(kind: str) -> int:
-    """How many answers a question of this kind allows."""
-    return 3 if kind in TRIPLE_KINDS else 2
+    """How many answers a question of this kind allows. Those of `CHOICES` are triplets."""
+    return len(KINDS["triplet" if kind == CHOICES else kind].options)
 
 
-def sides(kind: str) -> tuple[str, ...]:
-    """The words for the options of a question as shown."""
-    return ("left", "middle", "right") if kind in TRIPLE_KINDS else ("left", "right")
+def possible_questions(kind: str, n_items: int) -> int:
+    """How many different questions can be asked about so many items."""
+    anchors, options = KINDS[kind].anchors, KINDS[kind].options
+    possible_options = math.comb(max(n_items - anchors, 0), len(options[0]))
+    return math.comb(n_items, anchors) * math.comb(possible_options, len(options))
+
+
+def triplets_per_answer(kind: str) -> int:
+    """How many rows one answer gives as triplets or quadruplets. Those of `CHOICES` are triplets already."""
+    return 1 if kind == CHOICES else max(len(KINDS[kind].triplets), 1)
+
+
+def compared(one: Places, other: Places) -> Places:
+    """The columns of two pairs. One that they share comes first in both, as an anchor."""
+    return (*sorted(one, key=lambda at: at not in other), *sorted(other, key=lambda at: at not in one))
 
 
 def kind_in_words(kind: str, asked: str | None) -> str:

@@ -19,9 +19,9 @@ from dcomp.data.table.block import Block, frozen
 from dcomp.data.table.graph import after, map_blocks, question_columns
 from dcomp.data.table.groups import cell_hashes
 from dcomp.data.table.ids import canonical
-from dcomp.data.table.kinds import CHOICES, TRIAL
+from dcomp.data.table.kinds import CHOICES, KINDS, TRIAL
 from dcomp.data.table.questions import ANSWER_BITS, Hashes, add_pair_hashes, combined
-from dcomp.data.table.trials import PAIRS, as_asked
+from dcomp.data.table.trials import as_asked
 
 MOST_QUESTIONS = 2**19
 
@@ -83,8 +83,8 @@ def id_hashes(items: pd.Index) -> Hashes:
 
 def lasting_hashes(block: Block, kind: str, ids: Hashes) -> Hashes:
     """For each row of a table from `trials.as_asked`, a hash of its question that is the same in any table."""
-    hashes, ids = np.full(len(block), kind == "most-central", np.uint64), frozen(ids, np.uint64)
-    for one, other in PAIRS[kind]:
+    hashes, ids = np.full(len(block), KINDS[kind].farthest, np.uint64), frozen(ids, np.uint64)
+    for one, other in KINDS[kind].pairs:
         add_pair_hashes(hashes, ids, block.codes[one], block.codes[other])
     if (trials := block.carried.get(TRIAL)) is None:
         return hashes

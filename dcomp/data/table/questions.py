@@ -1,5 +1,7 @@
 """The question that a row answers, whichever way it was answered."""
 
+import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.hashing import draw, mix
 from dcomp.base.runtime.jit import kernel
 from dcomp.data.table.block import Block, Codes, frozen
-from dcomp.data.table.kinds import TRIAL, TRIPLE_KINDS
+from dcomp.data.table.kinds import ANCHORED, KINDS, TRIAL, TRIPLE, TWO_PAIRS, Places, triplets_per_answer
 
 Hashes = NDArray[np.uint64]
 
@@ -19,14 +21,12 @@ ANSWER_BITS = 24
 
 def picked_first(shown: Sequence[Codes], picked: NDArray[np.int8], kind: str) -> list[Codes]:
     """The items as shown, put in the kind's order by the option that was picked (from 0)."""
-    if kind in TRIPLE_KINDS:
-        first, second, third = shown
-        chosen = np.where(picked == 0, first, np.where(picked == 1, second, third))
-        return [chosen, np.where(picked == 0, second, first), np.where(picked == 2, second, third)]
-    if kind == "triplet":
-        return [shown[0], *_swapped(shown[1], shown[2], picked == 1)]
-    (near1, far1), (near2, far2) = (_swapped(shown[at], shown[at + 2], picked == 1) for at in (0, 1))
-    return [near1, near2, far1, far2]
+    codes, options = list(shown), KINDS[kind].options
+    for option in reversed(range(1, len(options))):
+        moves_up = picked >= option
+        for one, two in zip(options[option - 1], options[option], strict=True):
+            codes[one], codes[two] = _swapped(codes[one], codes[two], moves_up)
+    return codes
 
 
 def _swapped(one: Codes, two: Codes, rows: NDArray[np.bool_]) -> tuple[Codes, Codes]:
@@ -35,46 +35,57 @@ def _swapped(one: Codes, two: Codes, rows: NDArray[np.bool_]) -> tuple[Codes, Co
     return one ^ difference, two ^ difference
 
 
-def repeats_an_item(codes: Sequence[Codes]) -> NDArray[np.bool_]:
-    """The rows that compare an item, or a pair, with itself."""
-    if len(codes) == 3:
-        first, second, third = codes
-        repeats: NDArray[np.bool_] = (first == second) | (first == third) | (second == third)
-        return repeats
-    near1, near2, far1, far2 = codes
-    same_pair = ((near1 == far1) & (near2 == far2)) | ((near1 == far2) & (near2 == far1))
-    return np.asarray((near1 == near2) | (far1 == far2) | same_pair)
+def repeats_an_item(codes: Sequence[Codes], kind: str) -> NDArray[np.bool_]:
+    """The rows that compare an item, or a pair, with itself: the catch trials."""
+    options = KINDS[kind].options
+    if KINDS[kind].picks_an_item:
+        same = [one == two for one, two in itertools.combinations(codes, 2)]
+    else:
+        same = [codes[one] == codes[two] for one, two in options]
+        same += [
+            ((codes[a] == codes[c]) & (codes[b] == codes[d]))
+            | ((codes[a] == codes[d]) & (codes[b] == codes[c]))
+            for (a, b), (c, d) in itertools.combinations(options, 2)
+        ]
+    return np.asarray(functools.reduce(np.logical_or, same))
+
+
+def fails_catch_trial(codes: Sequence[Codes], kind: str) -> NDArray[np.bool_]:
+    """The rows whose answer denies that an item is nearest to itself."""
+    if KINDS[kind].pair is None:
+        return np.zeros(len(codes[0]), bool)
+    # A pair is farther if its items differ, and that is reversed where the farthest was asked for.
+    picked, *others = ((codes[one] != codes[two]) != KINDS[kind].farthest for one, two in KINDS[kind].pairs)
+    return np.asarray(picked & ~np.all(others, axis=0))
 
 
 def questions_of(block: Block, kind: str) -> tuple[tuple[Codes, ...], NDArray[np.int8]]:
     """Each row's items in one fixed order for its question, and which option won (from 0)."""
-    if kind in TRIPLE_KINDS:
-        picked, one, two = block.codes
-        low, high = np.minimum(one, two), np.maximum(one, two)
-        in_order = np.minimum(picked, low), np.clip(picked, low, high), np.maximum(picked, high)
-        return in_order, (picked > low).view(np.int8) + (picked > high).view(np.int8)
-    if kind == "triplet":
-        anchor, near, far = block.codes
-        return (anchor, np.minimum(near, far), np.maximum(near, far)), (near > far).view(np.int8)
-    near1, near2, far1, far2 = block.codes
-    nearer = np.minimum(near1, near2), np.maximum(near1, near2)
-    farther = np.minimum(far1, far2), np.maximum(far1, far2)
-    swap = (nearer[0] > farther[0]) | ((nearer[0] == farther[0]) & (nearer[1] > farther[1]))
-    pairs = zip(farther + nearer, nearer + farther, strict=True)
-    return tuple(np.where(swap, swapped, kept) for swapped, kept in pairs), swap.view(np.int8)
+    keys = [_option_key(block, columns) for columns in KINDS[kind].options]
+    winner = functools.reduce(np.add, [(keys[0] > key).view(np.int8) for key in keys[1:]])
+    for one, two in itertools.combinations(range(len(keys)), 2):
+        keys[one], keys[two] = np.minimum(keys[one], keys[two]), np.maximum(keys[one], keys[two])
+    if not KINDS[kind].picks_an_item:
+        keys = [half.astype(np.int32) for key in keys for half in (key >> 32, key)]
+    return (*block.codes[: KINDS[kind].anchors], *keys), winner
+
+
+def _option_key(block: Block, columns: Places) -> NDArray[Any]:
+    """A number by which options sort: an item's code, or both codes of a pair with the lower first."""
+    one, two = block.codes[columns[0]], block.codes[columns[-1]]
+    return one if len(columns) == 1 else np.minimum(one, two).astype(np.int64) << 32 | np.maximum(one, two)
 
 
 def question_hashes(block: Block, kind: str, seed: int = 0) -> NDArray[np.uint64]:
     """64 random bits for each row, the same for all rows of one question."""
-    hashes = np.empty(len(block), np.uint64)
-    salt = np.uint64(draw(seed, 0))
-    first, second, third, *fourth = block.codes
-    if kind in TRIPLE_KINDS:
-        _hash_triples(first, second, third, salt, hashes)
-    elif kind == "triplet":
-        _hash_two_pairs(first, second, first, third, salt, hashes)
+    hashes, salt = np.empty(len(block), np.uint64), np.uint64(draw(seed, 0))
+    codes, shape = block.codes, KINDS[kind].shape
+    if shape == TRIPLE:
+        _hash_triples(codes[0], codes[1], codes[2], salt, hashes)
+    elif shape in (ANCHORED, TWO_PAIRS):
+        _hash_two_pairs(codes[0], codes[1], codes[2 if shape == TWO_PAIRS else 0], codes[-1], salt, hashes)
     else:
-        _hash_two_pairs(first, second, third, fourth[0], salt, hashes)
+        return combined(np.full(len(block), salt), *questions_of(block, kind)[0])
     return hashes
 
 
@@ -84,7 +95,7 @@ def asked_hashes(block: Block, kind: str, asked: str, seed: int = 0) -> Hashes:
         return combined(
             np.full(len(block), draw(seed, 0), np.uint64), block.codes[0], trial_keys(block) >> ANSWER_BITS
         )
-    if asked in TRIPLE_KINDS and kind != asked:
+    if kind != asked and triplets_per_answer(asked) > 1:
         # The two triplets of one answer have the same three items. As quadruplets they repeat the anchor.
         return question_hashes(Block([*block.codes[:2], block.codes[-1]]), asked, seed)
     return question_hashes(block, kind, seed)

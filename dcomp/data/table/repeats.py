@@ -19,8 +19,8 @@ from dcomp.data.table.block import Block, Votes
 from dcomp.data.table.first_pass import SampleKeys, bucket_numbers, sample_and_buckets
 from dcomp.data.table.graph import map_blocks, sample_keys
 from dcomp.data.table.groups import Groups
-from dcomp.data.table.kinds import TRIPLE_KINDS
-from dcomp.data.table.operations.conversions import converted
+from dcomp.data.table.kinds import KINDS
+from dcomp.data.table.operations.conversions import with_row_per_answer
 from dcomp.data.table.partition import Load, nodes
 from dcomp.data.table.purposes import without_shared
 from dcomp.data.table.shuffle import Columns
@@ -53,12 +53,7 @@ class MuchRepeated(NamedTuple):
     usual: int
 
     def __str__(self) -> str:
-        first, second, third, *fourth = self.ids
-        question = f"on {first}, {second} and {third}"
-        if self.kind == "triplet":
-            question = f"whether {first} is more like {second} or {third}"
-        elif fourth:
-            question = f"on the pairs ({first}, {second}) and ({third}, {fourth[0]})"
+        question = KINDS[self.kind].about.format(*self.ids)
         others = f" ({self.n_questions:,} questions are far above that)" if self.n_questions > 1 else ""
         return (
             f"The question {question} has {self.votes:,} votes, where the usual question has {self.usual:,}{others}. "
@@ -81,7 +76,7 @@ def much_repeated(table: Table, buckets: Votes | None = None) -> MuchRepeated | 
 
 
 def _search(table: Table, buckets: Votes | None) -> MuchRepeated | None:
-    asked = converted(table, table.asked) if table.asked in TRIPLE_KINDS else table
+    asked = with_row_per_answer(table)
     if buckets is None and asked.first_pass:
         buckets = asked.first_pass.buckets
     elif buckets is None:

@@ -15,19 +15,11 @@ from numpy.typing import NDArray
 from dcomp.base.statistics.accuracy import credit
 from dcomp.data.table.base import AnyTable, with_partitions
 from dcomp.data.table.block import Block, Codes, Votes
-from dcomp.data.table.kinds import CHOICES, TRIAL
+from dcomp.data.table.kinds import CHOICES, KINDS, TRIAL
 from dcomp.data.table.operations.conversions import converted
 from dcomp.data.table.questions import trial_keys
 from dcomp.data.table.shuffle import shuffled
 from dcomp.data.table.tally import number_groups
-
-#: For each kind, the two columns of each pair on offer. The first pair is the one that was picked.
-PAIRS = {
-    "triplet": ((0, 1), (0, 2)),
-    "quadruplet": ((0, 1), (2, 3)),
-    "most-central": ((1, 2), (0, 1), (0, 2)),
-    "odd-one-out": ((1, 2), (0, 1), (0, 2)),
-}
 
 
 class Trials(NamedTuple):
@@ -81,9 +73,9 @@ def trials_of(block: Block, kind: str) -> list[Trials]:
     if TRIAL in block.carried:
         return _picks_of_several(block)
     first, second = (
-        np.column_stack([block.codes[at] for at in end]) for end in zip(*PAIRS[kind], strict=True)
+        np.column_stack([block.codes[at] for at in end]) for end in zip(*KINDS[kind].pairs, strict=True)
     )
-    return [Trials(first, second, block.votes, np.arange(len(block)), farthest=kind == "most-central")]
+    return [Trials(first, second, block.votes, np.arange(len(block)), farthest=KINDS[kind].farthest)]
 
 
 def _picks_of_several(block: Block) -> list[Trials]:

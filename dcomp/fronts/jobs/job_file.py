@@ -15,7 +15,7 @@ from dcomp.base.options import declared
 from dcomp.base.storage.files import StorageOptions
 from dcomp.data.io.options import INGEST_OPTIONS, ReadOptions
 from dcomp.data.store.intake.new_files import Inputs
-from dcomp.data.table.kinds import COLUMNS
+from dcomp.data.table.kinds import COLUMNS, AnswerKind
 from dcomp.data.table.selection.conditions import parse_conditions
 from dcomp.errors import InputError
 from dcomp.fronts.commands.shared.answers import AnswerSource
@@ -31,7 +31,7 @@ class _Input(Section):
     """Files to take in. `Input` adds a key for each reading option that an ingest takes."""
 
     source: Address
-    kind: Literal["triplet", "quadruplet", "most-central", "odd-one-out"] | None = None
+    kind: AnswerKind | None = None
     # Records hold these two even where the file leaves them out, and a run compares its record with the last.
     strict: bool = False
     skip_bad: bool = False

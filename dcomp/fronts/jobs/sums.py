@@ -17,7 +17,7 @@ from dcomp.data.table.block import Block, Codes, Votes
 from dcomp.data.table.first_pass import SampleKeys, bucket_numbers, sample_and_buckets
 from dcomp.data.table.groups import Groups
 from dcomp.data.table.item_sums import Cells
-from dcomp.data.table.kinds import COLUMNS, COUNT
+from dcomp.data.table.kinds import COLUMNS, COUNT, KINDS
 from dcomp.data.table.selection.matching import Mask
 
 FORMAT = 1
@@ -119,7 +119,7 @@ def sums_of(
 ) -> Sums:
     """The block carries the groups' columns, named by their place."""
     labels, values = _labelled(block)
-    options = block.codes[kind == "triplet" :]
+    options = block.codes[KINDS[kind].anchors :]
     cells = Cells(options, n_codes, labels, max(1, len(values)))
     picked, *others = (cells.sum(option, block.counts) for option in range(len(options)))
     passed = sum(others[1:], others[0])

@@ -21,7 +21,7 @@ from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import map_numbered_blocks, stored_columns
 from dcomp.data.table.ids import codes_of
-from dcomp.data.table.kinds import COLUMNS, RATER, fold
+from dcomp.data.table.kinds import COLUMNS, KINDS, RATER, fold
 from dcomp.data.table.partition import Partition
 from dcomp.data.table.questions import Hashes, asked_hashes, combined, repeats_an_item
 from dcomp.data.table.selection.matching import Mask
@@ -36,13 +36,6 @@ USUAL_DROP = 2 / 3
 Verdict = dict[str, Any]
 _Sample = tuple[Block, Hashes, int]
 
-# For each kind, the order of a row's columns if each option had been picked. The first is the row itself.
-_OPTIONS = {
-    "triplet": ((0, 1, 2), (0, 2, 1)),
-    "quadruplet": ((0, 1, 2, 3), (2, 3, 0, 1)),
-    "most-central": ((0, 1, 2), (1, 2, 0), (2, 0, 1)),
-    "odd-one-out": ((0, 1, 2), (1, 2, 0), (2, 0, 1)),
-}
 # Honest answers to close calls may be no better than guesses, but they are not worse.
 _LEAST_LEAD = -0.03
 _ROWS_OF_A_BATCH, _FEWEST_ROWS, _ROWS_IN_ALL = 20_000, 200, 2**21
@@ -102,7 +95,7 @@ class Judge:
             answered = np.flatnonzero(self.space.n_answers_ > 0)
             codes = np.random.default_rng(0).choice(answered, (len(COLUMNS[kind]), _RANDOM_QUESTIONS))
             block = Block(list(codes))
-            block = block.take(~repeats_an_item(block.codes))
+            block = block.take(~repeats_an_item(block.codes, kind))
             self._usual[kind] = (
                 float(self._leads(kind, self.space.items, block)[1].mean()) if len(block) else 0
             )
@@ -139,7 +132,7 @@ class Judge:
 
 
 def _each_option(kind: str, block: Block) -> Iterator[Block]:
-    for order in _OPTIONS[kind]:
+    for order in KINDS[kind].orders:
         yield Block([block.codes[at] for at in order], None, block.carried)
 
 

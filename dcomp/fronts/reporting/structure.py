@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.kinds import TRIPLE_KINDS
+from dcomp.data.table.kinds import triplets_per_answer
 from dcomp.fronts.reporting.request import Request
 from dcomp.models.evaluation.description import Description
 from dcomp.models.evidence.via import PairDensity
@@ -57,7 +57,7 @@ def find_structure(
     if request.tree is not None:
         groups = _groups_beside(request.tree, answers.items, learnt) if has_signal else None
         return Structure(request.tree, None, 0, groups)
-    votes = description.votes * (2 if answers.kind in TRIPLE_KINDS else 1)
+    votes = description.votes * triplets_per_answer(answers.kind)
     can_count = has_signal and space is not None and PairDensity(votes, len(answers.items)).suffices
     if not (learnt or can_count):
         return None

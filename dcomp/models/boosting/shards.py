@@ -14,7 +14,7 @@ from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import PARTITION_ROWS, Block, frozen
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import map_blocks
-from dcomp.data.table.kinds import TRIPLE_KINDS
+from dcomp.data.table.kinds import triplets_per_answer
 from dcomp.data.table.shuffle import Columns, regroup
 from dcomp.models.boosting.sort_keys import ONCE, SortKeys, without_repeats
 
@@ -27,7 +27,7 @@ def most_rows(table: Comparisons) -> int:
     """The number of triplets, or a generous guess where counting them would take a pass."""
     if table.known_rows is not None:
         return table.known_rows
-    return table.n_partitions * PARTITION_ROWS * (2 if table.asked in TRIPLE_KINDS else 1)
+    return table.n_partitions * PARTITION_ROWS * triplets_per_answer(table.asked)
 
 
 def shard_count(table: Comparisons) -> int:

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.tasks import compute, tree_reduce
 from dcomp.base.storage.shared import Shared
-from dcomp.data.oracles.sampling import possible_questions
 from dcomp.data.table.base import Table
 from dcomp.data.table.block import Block
 from dcomp.data.table.graph import map_blocks
+from dcomp.data.table.kinds import possible_questions
 from dcomp.data.table.questions import Hashes, question_hashes
 from dcomp.errors import InputError, counted
 from dcomp.models.design.questions import Questions, Random, all_questions, hashes_of, is_first, width

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from dcomp.data.oracles.sampling import possible_questions
+from dcomp.data.table.kinds import possible_questions
 from dcomp.models.design.questions import (
     Questions,
     Random,
@@ -43,7 +43,9 @@ def _by_swaps(kind: str, n_items: int, count: int, random: Random) -> Questions:
     """The columns go round the items in turn. Shuffling within a column keeps that balance."""
     columns = (np.arange(width(kind) * count) % n_items).astype(np.int32).reshape(width(kind), count)
     questions = random.permuted(columns, axis=1).T
-    while len(clashing := np.flatnonzero(~(is_sound(questions) & is_first(hashes_of(questions, kind))))):
+    while len(
+        clashing := np.flatnonzero(~(is_sound(questions, kind) & is_first(hashes_of(questions, kind))))
+    ):
         rows = np.union1d(clashing, random.integers(count, size=len(clashing)))
         column = random.integers(width(kind))
         questions[rows, column] = questions[random.permutation(rows), column]

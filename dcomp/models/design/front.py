@@ -24,6 +24,7 @@ from dcomp.models.design.race import Race
 from dcomp.models.design.study import Study, open_study
 from dcomp.models.design.trial_lists import Budget, QuestionGroup, trial_list
 from dcomp.models.scoring.race import is_race
+from dcomp.models.scoring.scores_by_kind import IDENTIFIED
 
 if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space
@@ -155,9 +156,9 @@ def _check(n_questions: int, goal: str, top: int | None, *shares: float) -> None
 
 
 def _checked_top(study: Study, goal: str, top: int | None) -> int:
-    if study.kind == "quadruplet":
+    if not IDENTIFIED[study.kind]:
         raise InputError(
-            f"Quadruplets compare pairs, and give no score for the {goal}. "
+            f"Answers to {study.kind} questions give no score for the {goal}. "
             'Ask `kind="triplet"`, `kind="most-central"` or `kind="odd-one-out"`.'
         )
     if study.answers is not None and study.answers.asked != study.kind:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.tasks import compute, task
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Codes, frozen
-from dcomp.errors import counted, warn
+from dcomp.errors import InputError, counted, warn
 from dcomp.models.design.asked import AskedQuestions, Slots
 from dcomp.models.design.information import SHAPES, best_of_random, for_kernels
 from dcomp.models.design.questions import Questions, Random, width
@@ -34,6 +34,10 @@ def candidates_for(posterior: Posterior) -> int:
 
 
 def informative(posterior: Posterior, items: pd.Index, count: int, asked_before: AskedQuestions) -> Questions:
+    if asked_before.kind not in SHAPES:
+        raise InputError(
+            f"dcomp cannot tell which {asked_before.kind} questions are worth most. Pass `random_share=1`."
+        )
     asked_about = posterior.for_items(items)
     answers = asked_about.answers
     focus = _turns(answers, count, width(asked_before.kind), asked_before.random)

@@ -5,8 +5,8 @@ import math
 import warnings
 
 from dcomp.data.oracles.active import Active
-from dcomp.data.oracles.sampling import possible_questions
 from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.kinds import possible_questions
 from dcomp.data.table.purposes import RACES
 from dcomp.errors import DcompError, DcompWarning, InputError, check_count, check_type, counted
 from dcomp.models.design.balanced import fewest_to_connect

@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.data.oracles import sampling_kernels
-from dcomp.data.oracles.sampling import possible_questions
+from dcomp.data.oracles.sampling import drawn_questions
 from dcomp.data.table.block import Block
-from dcomp.data.table.kinds import COLUMNS, TRIPLE_KINDS
+from dcomp.data.table.kinds import COLUMNS, possible_questions
 from dcomp.data.table.questions import Hashes, question_hashes, repeats_an_item
 
 Questions = NDArray[np.int32]
@@ -22,8 +21,8 @@ def hashes_of(questions: Questions, kind: str) -> Hashes:
     return question_hashes(Block(list(questions.T)), kind)
 
 
-def is_sound(questions: Questions) -> NDArray[np.bool_]:
-    return ~repeats_an_item(list(questions.T))
+def is_sound(questions: Questions, kind: str) -> NDArray[np.bool_]:
+    return ~repeats_an_item(list(questions.T), kind)
 
 
 def is_first(values: NDArray[np.integer]) -> NDArray[np.bool_]:
@@ -42,14 +41,11 @@ def uniform(
         questions[rows] = random.integers(n_items, size=(len(rows), width(kind)))
         if fixed is not None:
             questions[rows, fixed[0]] = fixed[1][rows]
-        rows = rows[~is_sound(questions[rows])]
+        rows = rows[~is_sound(questions[rows], kind)]
     return questions
 
 
 def all_questions(kind: str, n_items: int, random: Random) -> Questions:
     """Every question once, in a random order."""
-    total = possible_questions(kind, n_items)
-    shape = sampling_kernels.TRIPLET if kind == "triplet" else sampling_kernels.QUADRUPLET
-    shape = sampling_kernels.TRIPLE if kind in TRIPLE_KINDS else shape
-    seed = int(random.integers(2**62))
-    return np.column_stack(list(sampling_kernels.draw_questions(shape, n_items, total, 1, seed, 0, total)))
+    total, seed = possible_questions(kind, n_items), int(random.integers(2**62))
+    return np.column_stack(drawn_questions(kind, n_items, 1, seed, 0, total))

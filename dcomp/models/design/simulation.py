@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.runtime.tasks import compute, task
+from dcomp.data.table.kinds import KINDS
 from dcomp.data.table.questions import picked_first
 from dcomp.models.design.questions import Questions, uniform
 from dcomp.models.space.fitting import (
@@ -24,7 +25,6 @@ ANSWERS_AN_ITEM = 5 * 2 ** np.arange(9)
 # Accuracy depends on the answers for each item, and hardly on the number of items.
 MOST_SIMULATED_ITEMS = 150
 _FRESH_QUESTIONS = 10_000
-_PAIRS = {"triplet": [(0, 1), (0, 2)], "quadruplet": [(0, 1), (2, 3)]}
 
 
 def simulated_curves(kind: str, n_items: int, studies: Sequence[tuple[int, float]], seed: int) -> Doubles:
@@ -68,6 +68,6 @@ def _accuracy(
 def _appeal(points: NDArray[np.floating], kind: str, questions: Questions) -> Doubles:
     """By option and question."""
     distances = np.linalg.norm(points[:, None] - points, axis=2)
-    pairs = _PAIRS.get(kind, [(1, 2), (0, 2), (0, 1)])
+    pairs = KINDS[kind].pair_of_option
     gaps = np.array([distances[questions[:, one], questions[:, two]] for one, two in pairs])
-    return gaps if kind == "most-central" else -gaps
+    return gaps if KINDS[kind].farthest else -gaps

@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.statistics.accuracy import Accuracy
-from dcomp.data.oracles.sampling import possible_questions
 from dcomp.data.table.block import Block, Codes, frozen
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.connecting_kernels import connect
 from dcomp.data.table.graph import map_blocks
 from dcomp.data.table.item_sums_kernels import sum_weights
-from dcomp.data.table.kinds import COLUMNS, kind_in_words, n_options
+from dcomp.data.table.kinds import COLUMNS, kind_in_words, n_options, possible_questions
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import ballots, tally
 from dcomp.errors import check_type

@@ -18,11 +18,11 @@ from dcomp.base.storage.shared import Shared
 from dcomp.data.oracles.points import distances_of_pairs
 from dcomp.data.table.block import Codes
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.kinds import CHOICES
+from dcomp.data.table.kinds import CHOICES, KINDS
 from dcomp.data.table.purposes import without_shared
 from dcomp.data.table.resampling import Stream
 from dcomp.data.table.samples import bounded_sample
-from dcomp.data.table.trials import PAIRS, as_asked
+from dcomp.data.table.trials import as_asked
 from dcomp.errors import InputError, counted
 from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, Floats
 from dcomp.models.evaluation.weights import Answers, learn
@@ -68,7 +68,7 @@ def reweighted(candidates: Sequence[Candidate], table: Comparisons) -> list[Cand
     """For each of these candidates with `features`, the one with learnt weights. All get the same halves."""
     answers = _sample(table)
     known = np.logical_and.reduce([each.known for each in candidates])
-    halves = Halves.of(known, 4 if table.asked == "quadruplet" else 3)
+    halves = Halves.of(known, len(KINDS["triplet" if table.asked == CHOICES else table.asked].columns))
     learning = [known & ~tested[halves.groups] for tested in halves.tested]
     if (fewest := min(int(answers.among(items).sum()) for items in learning)) < _FEWEST_ROWS:
         raise InputError(
@@ -98,8 +98,8 @@ def _sample(table: Comparisons) -> Answers:
     # As triplets, so that the rows of a trial count one by one.
     block = block.take(block.votes > 0).carrying([])
     found = arranged(kind, block.codes, Stream("reweighting").hashes(block, kind), block.counts, None, None)
-    first, second = (found["codes"][:, list(end)] for end in zip(*PAIRS[kind], strict=True))
-    return Answers(first, second, found["weights"].astype(float), -1.0 if kind == "most-central" else 1.0)
+    first, second = (found["codes"][:, list(end)] for end in zip(*KINDS[kind].pairs, strict=True))
+    return Answers(first, second, found["weights"].astype(float), -1.0 if KINDS[kind].farthest else 1.0)
 
 
 def _forms(candidate: Candidate, known: Mask) -> list[Floats]:

@@ -13,11 +13,11 @@ from dcomp.data.table.base import fact
 from dcomp.data.table.block import Votes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
+from dcomp.data.table.kinds import KINDS
 from dcomp.data.table.purposes import lacks_random_share, random_share, without_shared
 from dcomp.data.table.question_sample import sample_questions
 from dcomp.data.table.repeats import MuchRepeated, much_repeated
 from dcomp.data.table.running_sum import sum_blocks
-from dcomp.data.table.trials import PAIRS
 from dcomp.errors import InputError, name_some, warn
 from dcomp.models.evidence.glimpse import Glimpse, glimpse
 from dcomp.models.evidence.parts import Parts
@@ -211,10 +211,12 @@ def _predicts(space: "Space", seen: Glimpse) -> bool:
     from dcomp.models.space.estimator import posterior_of
 
     codes, kind = seen.block.codes, seen.sample.kind
-    first, second = (np.column_stack([codes[at] for at in end]) for end in zip(*PAIRS[kind], strict=True))
+    first, second = (
+        np.column_stack([codes[at] for at in end]) for end in zip(*KINDS[kind].pairs, strict=True)
+    )
     posterior = posterior_of(space).for_items(seen.sample.items)
-    chances = posterior.probabilities(first, second, farthest=kind == "most-central")
-    right, chance = credit(chances.T), 1 / len(PAIRS[kind])
+    chances = posterior.probabilities(first, second, farthest=KINDS[kind].farthest)
+    right, chance = credit(chances.T), 1 / len(KINDS[kind].pairs)
     return Accuracy.of_questions(
         "a space", right.sum(), right @ right, len(right), chance, len(right)
     ).beats_chance

@@ -10,18 +10,10 @@ from dcomp.data.table.base import with_row_count
 from dcomp.data.table.block import Block, Votes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.item_sums_kernels import count_rows, sum_weights
-from dcomp.data.table.kinds import CHOICES, PURPOSE
+from dcomp.data.table.kinds import CHOICES, KINDS, PURPOSE
 from dcomp.data.table.purposes import RANDOM, has_purpose, rows_by_purpose
 from dcomp.data.table.samples import bounded_sample
 from dcomp.data.table.selection.filtering import check_conditions
-
-# For each kind, the columns of each option. The first option is the one that was picked.
-OPTIONS = {
-    "triplet": [[1], [2]],
-    "quadruplet": [[0, 1], [2, 3]],
-    "most-central": [[0], [1], [2]],
-    "odd-one-out": [[0], [1], [2]],
-}
 
 
 class Glimpse(NamedTuple):
@@ -65,7 +57,7 @@ def count_picks(block: Block, kind: str, n_items: int) -> NDArray[np.int64]:
     """Two rows: of the questions drawn at random, the votes that picked each item, and those that passed it over."""
     block = drawn_at_random(block)
     picks = np.zeros((2, n_items), np.int64)
-    for option, columns in enumerate(OPTIONS[kind]):
+    for option, columns in enumerate(KINDS[kind].options):
         for codes in (block.codes[column] for column in columns):
             counts = (
                 count_rows(codes, n_items)

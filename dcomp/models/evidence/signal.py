@@ -12,12 +12,13 @@ import numpy as np
 from dcomp.base.statistics.accuracy import Accuracy, credit
 from dcomp.base.statistics.intervals import Estimate
 from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.kinds import KINDS
 from dcomp.data.table.numbering import in_use
 from dcomp.data.table.purposes import lacks_random_share
 from dcomp.data.table.questions import asked_hashes
 from dcomp.data.table.resampling import Stream, as_numbers
 from dcomp.errors import DcompWarning, counted
-from dcomp.models.evidence.glimpse import OPTIONS, Glimpse, count_picks, drawn_at_random
+from dcomp.models.evidence.glimpse import Glimpse, count_picks, drawn_at_random
 
 if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space
@@ -73,7 +74,7 @@ def by_picks(seen: Glimpse) -> Accuracy | None:
     block, table = drawn_at_random(seen.block), seen.sample
     hashes = Stream("signal").hashes(block, table.kind, table.asked)
     rows = as_numbers(hashes) < min(0.3 / seen.share, _MOST_HELD_OUT / max(len(block), 1))
-    test, options = block.take(rows), OPTIONS[table.kind]
+    test, options = block.take(rows), KINDS[table.kind].options
     _, question = np.unique(hashes[rows], return_inverse=True)
     if question.max(initial=0) < _FEWEST_QUESTIONS:
         return None
@@ -139,7 +140,7 @@ def conclude(
     ceiling = repeats.value if repeats else None
     if best is None:
         return Signal(
-            verdict, None, None, None, 1 / len(OPTIONS[seen.sample.kind]), ceiling, majority, 0, None
+            verdict, None, None, None, 1 / len(KINDS[seen.sample.kind].options), ceiling, majority, 0, None
         )
     return Signal(verdict, *best.interval, best.chance, ceiling, majority, best.answers, best.model)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dcomp.data.oracles.base import Oracle
-from dcomp.data.table.kinds import TRIPLE_KINDS
+from dcomp.data.table.kinds import triplets_per_answer
 from dcomp.errors import InputError, warn
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import NO_SIGNAL, PairDensity, Way, choose
@@ -121,7 +121,7 @@ class _FromEvidence:
         answers = self._evidence.answers
         if answers.known_rows is None or answers.weighted:
             return None
-        return PairDensity(answers.known_rows * (1 + (answers.kind in TRIPLE_KINDS)), self._start.n_clusters)
+        return PairDensity(answers.known_rows * triplets_per_answer(answers.kind), self._start.n_clusters)
 
     @cached_property
     def _posterior(self) -> Posterior:

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.data.oracles.base import Oracle
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.kinds import TRIPLE_KINDS
+from dcomp.data.table.kinds import triplets_per_answer
 from dcomp.errors import InputError, name_some, warn
 from dcomp.migrations import Pickled
 from dcomp.models.evidence.facts import Evidence
@@ -232,7 +232,7 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.revenue_, self.n_rows_ = None if built.evidence is None else revenue, built.asked
         if isinstance(source, Evidence):
             # A filtered table would take another pass to count its own rows.
-            self.n_rows_ = rows // 2 if source.answers.kind in TRIPLE_KINDS else rows
+            self.n_rows_ = rows // triplets_per_answer(source.answers.kind)
 
 
 def _support(built: Built, start: Start, linkage: Linkage, resampling: Resampling) -> Support | None:

@@ -6,8 +6,8 @@ import logging
 
 from dcomp.data.oracles.active import Active
 from dcomp.data.oracles.base import MetricOracle, Oracle
-from dcomp.data.oracles.sampling import possible_questions
 from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.kinds import possible_questions
 from dcomp.errors import InputError, check_count
 from dcomp.models.evidence.facts import Evidence, as_evidence
 from dcomp.models.space.estimator import Space

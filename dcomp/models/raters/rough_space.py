@@ -14,10 +14,9 @@ from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.statistics.accuracy import credit
 from dcomp.base.statistics.sums import summable
 from dcomp.data.table.block import Block, Codes
-from dcomp.data.table.kinds import RATER, TRIAL, n_options
+from dcomp.data.table.kinds import KINDS, RATER, TRIAL, n_options
 from dcomp.data.table.questions import Hashes, combined, trial_keys
 from dcomp.data.table.resampling import Stream
-from dcomp.data.table.trials import PAIRS
 from dcomp.models.space import fitting
 from dcomp.models.space.posterior import Posterior
 
@@ -86,9 +85,10 @@ def sum_predictions(block: Block, kind: str, space: Posterior | None, n_raters: 
         assert space is not None
         some = slice(start, start + _ROWS_AT_ONCE)
         first, second = (
-            np.column_stack([block.codes[at][some] for at in end]) for end in zip(*PAIRS[kind], strict=True)
+            np.column_stack([block.codes[at][some] for at in end])
+            for end in zip(*KINDS[kind].pairs, strict=True)
         )
-        chances = space.probabilities(first, second, farthest=kind == "most-central").T
+        chances = space.probabilities(first, second, farthest=KINDS[kind].farthest).T
         known = ~np.isnan(chances).any(axis=0)
         predicted = [
             known,

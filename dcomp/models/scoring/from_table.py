@@ -22,7 +22,7 @@ from dcomp.data.table.first_pass import FirstPass, SampleKeys, sample_and_bucket
 from dcomp.data.table.graph import map_blocks, row_count, sample_keys
 from dcomp.data.table.groups import By, Groups, by_columns, find_groups
 from dcomp.data.table.item_sums import Cells, ItemSums, add_item_sums
-from dcomp.data.table.kinds import CHOICES
+from dcomp.data.table.kinds import CHOICES, KINDS
 from dcomp.data.table.repeats import MuchRepeated, Suspects, count_suspects, find_suspects, in_buckets, judge
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import ballots, gather_ballots
@@ -58,7 +58,7 @@ def summarise(
     labels: Codes | None = None,
     n_labels: int = 1,
 ) -> Summary:
-    options = block.codes[kind == "triplet" :]
+    options = block.codes[KINDS[kind].anchors :]
     cells = Cells(options, n_items, labels, n_labels)
     picked, *passed = (cells.sum(option, block.counts) for option in range(len(options)))
     rows, buckets = sample_and_buckets(block, kind, keys, share)
@@ -242,7 +242,7 @@ def _summarise(
 
 def _recall(kind: str, kept: FirstPass, keys: SampleKeys, share: float) -> Summary:
     """The summary of the whole table, from what reading kept."""
-    picked, *passed = kept.counts[int(kind == "triplet") :]
+    picked, *passed = kept.counts[KINDS[kind].anchors :]
     sample = kept.sample.take(sample_and_buckets(kept.sample, kind, keys, share)[0])
     return Summary(
         ItemSums(None, {"picked": picked, "passed": np.sum(passed, axis=0)}),

@@ -17,12 +17,11 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.tasks import compute, tree_reduce
 from dcomp.base.storage.shared import Shared
-from dcomp.data.oracles.sampling import possible_questions
 from dcomp.data.table.base import Table
 from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.graph import map_blocks
 from dcomp.data.table.ids import codes_of
-from dcomp.data.table.kinds import CANDIDATE, PURPOSE
+from dcomp.data.table.kinds import CANDIDATE, KINDS, PURPOSE, n_options, possible_questions
 from dcomp.data.table.purposes import RACES, RANDOM, has_purpose, rows_by_purpose
 from dcomp.data.table.questions import Hashes, combined, question_hashes
 from dcomp.data.table.shuffle import shuffled
@@ -79,7 +78,7 @@ def entries(
     candidates = np.full(len(block), -1)
     if PURPOSE in block.carried and CANDIDATE in block.carried:
         candidates = np.where(has_purpose(block, RACES), codes_of(items, block.carried[CANDIDATE]), -1)
-    columns = block.codes[1:] if kind == "triplet" else block.codes
+    columns = block.codes[KINDS[kind].anchors :]
     found = [np.flatnonzero((for_all | (column == candidates)) & (block.votes > 0)) for column in columns]
     scored = np.concatenate([column[rows] for column, rows in zip(columns, found, strict=True)])
     rows = np.concatenate(found)
@@ -98,7 +97,7 @@ def tally(table: Table) -> Tally:
     items = Shared(table.items).node()
     parts = map_blocks(by_question, "tally-race", _sums, table.kind, items, carried=race_columns(table))
     questions, votes, shares, inverses = compute(tree_reduce("tally-race", sum, parts), "Counting")
-    own = possible_questions(table.kind, n_items) * (2 if table.kind == "triplet" else 3) / n_items
+    own = possible_questions(table.kind, n_items) * n_options(table.kind) / n_items
     with np.errstate(invalid="ignore"):
         # A score is unsure through the questions not asked, and through the noise of those that were.
         doubt = np.maximum(1 - questions / own, inverses * _UNIT / questions)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dcomp.data.table.block import Block
 from dcomp.data.table.item_sums import Cells, ItemSums
+from dcomp.data.table.kinds import KINDS
 from dcomp.data.table.questions import question_hashes
 from dcomp.data.table.repeats import votes_by_question
 from dcomp.data.table.shuffle import Columns
@@ -25,7 +26,7 @@ def repeat_sums(columns: Columns, kind: str, n_items: int, n_groups: int) -> Ite
     questions = _distinct_questions(columns, kind)
     votes = questions.votes[:, 0].astype(np.float64)
     # A triplet is no evidence about its anchor.
-    cells = Cells(questions.items[kind == "triplet" :], n_items, questions.labels, n_groups)
+    cells = Cells(questions.items[KINDS[kind].anchors :], n_items, questions.labels, n_groups)
     return cells.holding(
         questions=cells.sum_all(), votes=cells.sum_all(votes), squares=cells.sum_all(votes**2)
     )

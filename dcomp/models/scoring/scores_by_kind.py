@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from dcomp.data.table.kinds import CHOICES
+from dcomp.data.table.kinds import CHOICES, KINDS
 from dcomp.errors import InputError
 
 SCORES = ("rank", "central", "outlier")
 
-# The first of each is a plain count, and needs no shuffle.
+# The first of each is a plain count, and needs no shuffle. Any other kind identifies none.
 IDENTIFIED: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(KINDS, ()),
     "triplet": SCORES,
     "most-central": ("central",),
     "odd-one-out": ("outlier",),
-    "quadruplet": (),
     CHOICES: ("rank",),
 }
 _WHY_NOT = {
@@ -41,7 +41,6 @@ def scores_for(asked: str, wanted: str | Sequence[str] | None) -> tuple[str, ...
             f'Ask for the {possible[0]} score, or pass `via="space"`' if possible else 'Pass `via="space"`'
         )
         what = f"the {refused[0]} score" if possible else "any score"
-        raise InputError(
-            f"Answers to {asked} questions cannot identify {what}: {_WHY_NOT[asked]}. {instead}."
-        )
+        why = _WHY_NOT.get(asked, "no count of them is a share of triangles")
+        raise InputError(f"Answers to {asked} questions cannot identify {what}: {why}. {instead}.")
     return names

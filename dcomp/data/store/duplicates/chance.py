@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from dcomp.data.store.format.kernels import ANSWER_BITS
 from dcomp.data.store.format.samples import Bloom
 from dcomp.data.table.block import Block
-from dcomp.data.table.kinds import RATER, TRIPLE_KINDS
+from dcomp.data.table.kinds import RATER, possible_questions
 from dcomp.data.table.questions import Hashes
 
 # Chances under independent answers. A suspect costs a read, but a link skips rows or stops the ingest.
@@ -155,10 +155,5 @@ def _possible_questions(block: Block, kind: str, rows: slice) -> float:
     """At least so many pairs of a question and a rater can be made of what the rows name."""
     some = slice(rows.start, rows.stop, (rows.stop - rows.start) // 128 + 1)
     n = len(set(np.concatenate([codes[some] for codes in block.codes]).tolist()))
-    pairs = n * (n - 1) / 2
-    questions = (
-        pairs * (pairs - 1) / 2
-        if kind == "quadruplet"
-        else pairs * (n - 2) / (1 + 2 * (kind in TRIPLE_KINDS))
-    )
+    questions = float(possible_questions(kind, n))
     return max(questions, 1) * (len(block.carried[RATER][some].unique()) if RATER in block.carried else 1)

@@ -19,7 +19,7 @@ from dcomp.data.store.format.samples import Bloom, row_hashes, stretches
 from dcomp.data.store.writer import Workspace, Writer
 from dcomp.data.table.block import Block
 from dcomp.data.table.groups import cell_hashes
-from dcomp.data.table.kinds import RATER, TRIAL, TRIPLE_KINDS, fold
+from dcomp.data.table.kinds import KINDS, RATER, TRIAL, fold, triplets_per_answer
 from dcomp.data.table.questions import Hashes, asked_hashes, combined
 from dcomp.data.table.selection.matching import is_comparable, moments_of, numbers_of, texts_of
 from dcomp.data.table.shuffle import ROWS_AT_ONCE, Columns, regroup
@@ -169,11 +169,11 @@ def _hash_keys(
         )
     parts = answers = combined(row_hashes(block, kind), block.votes)
     # Some answers are stored as several rows.
-    if TRIAL in block.carried or (asked in TRIPLE_KINDS and kind != asked):
+    if TRIAL in block.carried or (kind != asked and triplets_per_answer(asked) > 1):
         picked = (
             block.carried[TRIAL].fill_null(0).to_numpy()
             if TRIAL in block.carried
-            else block.codes[1 if asked == "most-central" else -1]
+            else block.codes[(0, 1, -1)[KINDS[asked].triplets[0].index(0)]]
         )
         raters = [cell_hashes(block.carried[RATER])] if RATER in block.carried else []
         answers = combined(asked_hashes(block, kind, asked), picked, block.votes, *raters)

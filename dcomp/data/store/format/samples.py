@@ -11,10 +11,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dcomp.data.store.format.kernels import Hashes, digest_of, flagged, hash_rows, hash_texts, set_flags
+from dcomp.data.store.format.kernels import (
+    ANSWER_BITS,
+    Hashes,
+    digest_of,
+    flagged,
+    hash_rows,
+    hash_texts,
+    set_flags,
+)
 from dcomp.data.store.format.manifest import Sample
 from dcomp.data.table.block import Block, frozen
-from dcomp.data.table.kinds import RATER, TRIAL, TRIPLE_KINDS
+from dcomp.data.table.kinds import KINDS, RATER, TRIAL
+from dcomp.data.table.questions import combined, questions_of
 
 _FEWEST, _MOST = 32, 256
 _HEAD = 32
@@ -53,9 +62,12 @@ def row_hashes(block: Block, kind: str) -> Hashes:
         if rated
         else np.frombuffer(pa.allocate_buffer(8 * len(block)), np.uint64)
     )
-    form = 2 if kind == "quadruplet" else int(kind in TRIPLE_KINDS)
-    first, second, third = block.codes[:3]
-    hash_rows(form, first, second, third, block.codes[-1], rated, hashes)
+    if (shape := KINDS[kind].shape) is not None:
+        hash_rows(shape, block.codes[0], block.codes[1], block.codes[2], block.codes[-1], rated, hashes)
+    else:
+        question, option = questions_of(block, kind)
+        hashes = combined(hashes if rated else np.zeros_like(hashes), *question)
+        hashes = hashes << ANSWER_BITS | option.astype(np.uint64)
     if block.counts is not None:
         hashes |= ((block.counts - 1) % 4 << 2).view(np.uint64)
     return hashes

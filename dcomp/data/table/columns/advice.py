@@ -12,15 +12,11 @@ from dcomp.data.table.columns.header import Header
 from dcomp.data.table.columns.known import RATER_COLUMNS, KnownLayout
 from dcomp.data.table.columns.layout import Layout
 from dcomp.data.table.columns.options import ColumnOptions, as_tuple
-from dcomp.data.table.kinds import COLUMNS, TRIPLE_KINDS, fold, n_options
+from dcomp.data.table.kinds import COLUMNS, KINDS, fold, n_options
 from dcomp.errors import arguments, name_some
 
-_MEANINGS = {
-    "triplet": "which of two items is more like an anchor",
-    "quadruplet": "which of two pairs is more alike",
-    "most-central": "which of three items is the most central",
-    "odd-one-out": "which of three items is the odd one",
-}
+# The kinds that the clues can tell apart. Any other is guessed only where the user names it.
+_GUESSED = ["triplet", "quadruplet", "most-central", "odd-one-out"]
 
 
 def how_to_read(header: Header, options: ColumnOptions, call: Callable[..., str]) -> str:
@@ -87,7 +83,7 @@ def _unused_answer(
     call: Callable[..., str],
 ) -> str | None:
     # A column that always names the item which the order picks says nothing new.
-    first_option = {int(layout.kind == "triplet")}
+    first_option = {KINDS[layout.kind].anchors}
     unused = {
         name: cells for name, cells in unused.items() if clues.places_picked(cells, items) != first_option
     }
@@ -166,7 +162,7 @@ def _further_trials(header: Header, layout: Layout, items: Samples, unused: Samp
 
 def _guess(samples: Samples, header: Header, options: ColumnOptions) -> dict[str, Any] | None:
     """The options that most likely read a table."""
-    kinds = [options.kind] if options.kind in COLUMNS else list(COLUMNS)
+    kinds = [options.kind] if options.kind in COLUMNS else _GUESSED
     widths, sizes = {len(COLUMNS[kind]) for kind in kinds}, sorted({n_options(kind) for kind in kinds})
     raters = [name for name in samples if fold(name).split(".")[-1] in (*RATER_COLUMNS, "completed_by")]
     known_uses = [options.rater, *options.keep, *(each.column for each in options.where), "count"]
@@ -183,7 +179,7 @@ def _guess(samples: Samples, header: Header, options: ColumnOptions) -> dict[str
         else {}
     )
     if coded and len(next(iter(coded.values())) or ()) == 3:
-        widths = {3}
+        widths = {len(COLUMNS[kind]) for kind in kinds if n_options(kind) == 3} or {3}
     votes = clues.vote_columns(samples, [], sizes[0])
     spare = {*coded, *votes} if header.named else set(list(coded)[-1:])
     candidates = {
@@ -206,7 +202,7 @@ def _guess(samples: Samples, header: Header, options: ColumnOptions) -> dict[str
     others = {name: cells for name, cells in samples.items() if name not in items}
     shown = {name: samples[name] for name in items}
     width = sum(max(1, clues.list_size(cells)) for cells in shown.values())
-    answers = clues.answer_columns(others, shown, [2] if width == 4 else sizes)
+    answers = clues.answer_columns(others, shown, [2] if width == 4 and len(kinds) > 1 else sizes)
     choice = next(
         (name for name in others if fold(name) == fold(str(options.choice))), next(iter(answers), None)
     )
@@ -224,7 +220,7 @@ def _guess(samples: Samples, header: Header, options: ColumnOptions) -> dict[str
         three = len(votes or answers.get(choice or "") or picks) == 3
         central = "cent" in fold(choice or "")
         kind = "triplet" if not three else "most-central" if central else "odd-one-out"
-    if kind == "triplet":
+    if KINDS[kind].anchors:
         items.sort(
             key=lambda name: (not clues.ANCHOR_NAME.search(fold(name).split(".")[-1]), clues.side_of(name))
         )
@@ -248,16 +244,14 @@ def _confirming(codes: tuple[str, ...] | None, items: Sequence[str]) -> list[str
 def _meaning(guess: Mapping[str, Any]) -> str:
     kind = guess["kind"]
     items = [f"column {name}" if name.isdecimal() else name for name in guess["columns"] or ()]
-    question = f"this takes the question to be {_MEANINGS[kind]}"
+    question = f"this takes the question to be {KINDS[kind].question}"
     if not items:
         return f"{question}, and each run of columns to be one answer: {', '.join(COLUMNS[kind])}."
     if len(items) < len(COLUMNS[kind]):
         options = ["the first option", "the second", "the third"]
-    elif kind == "quadruplet":
-        options = [" and ".join(items[:2]), " and ".join(items[2:])]
     else:
-        options = items if kind in TRIPLE_KINDS else items[1:]
-    if kind == "triplet" and len(items) > 1:
+        options = [" and ".join(items[at] for at in option) for option in KINDS[kind].options]
+    if KINDS[kind].anchors and len(items) > 1:
         question = question.replace("an anchor", f"that in {items[0]}")
     if guess.get("choice_values"):
         meant = ", ".join(

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from dcomp.data.table.kinds import SHOWN, sides
+from dcomp.data.table.kinds import KINDS
 
 TRIAL_LIST = "trial list"
 
@@ -28,13 +28,10 @@ class KnownLayout:
 # In order of preference: where a file matches several, the one that keeps positions comes first.
 KNOWN_LAYOUTS = (
     *(
-        KnownLayout(TRIAL_LIST, kind, columns, "choice", sides(kind) if kind == "quadruplet" else None)
-        for kind, columns in SHOWN.items()
+        KnownLayout(TRIAL_LIST, name, kind.shown, "choice", None if kind.picks_an_item else kind.sides)
+        for name, kind in KINDS.items()
     ),
-    KnownLayout("dcomp", "triplet", ("anchor", "near", "far")),
-    KnownLayout("dcomp", "quadruplet", ("near1", "near2", "far1", "far2")),
-    KnownLayout("dcomp", "most-central", ("center", "other1", "other2")),
-    KnownLayout("dcomp", "odd-one-out", ("odd", "other1", "other2")),
+    *(KnownLayout("dcomp", name, kind.columns) for name, kind in KINDS.items()),
     KnownLayout("Center/Left/Right/Answer", "triplet", ("center", "left", "right"), "answer"),
     KnownLayout("NEXT", "triplet", ("center_id", "left_id", "right_id"), "winner_id"),
     KnownLayout("NEXT JSON", "triplet", ("q_center", "q_winner", "q_loser")),

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from dcomp.data.table.kinds import COLUMNS, POSITION, RATER, check_kind, n_options
+from dcomp.data.table.kinds import COLUMNS, KINDS, POSITION, RATER, check_kind, n_options
 from dcomp.data.table.selection.conditions import Condition
 from dcomp.errors import InputError
 
@@ -72,9 +72,9 @@ class Layout:
                     f"A {self.kind} question has {self.n_options} options, so `choice_values=` needs "
                     f"{self.n_options} different values, but got: {', '.join(self.choice_values)}."
                 )
-        elif self.choice is not None and self.kind == "quadruplet":
+        elif self.choice is not None and not KINDS[self.kind].picks_an_item:
             raise InputError(
-                "A quadruplet's choice is a pair, not an item. Name its codes with `choice_values=`."
+                f"A {self.kind}'s choice is a pair, not an item. Name its codes with `choice_values=`."
             )
         if len(self.votes) not in (0, 1, self.n_options) or len(set(self.votes)) != len(self.votes):
             raise InputError(

@@ -24,13 +24,13 @@ from dcomp.data.table.kinds import (
     CANDIDATE,
     CHOICES,
     COLUMNS,
+    KINDS,
     POSITION,
     PURPOSE,
     PURPOSES,
     RATER,
     check_kind,
     fold,
-    sides,
 )
 from dcomp.errors import InputError, arguments, name_some, warn
 
@@ -362,9 +362,9 @@ def _known_codes(
         holds_ids = (
             given and _ids(choices) - set(known.choice_values) and _ids(choices) <= _shown(header, known)
         )
-        return None if holds_ids and known.kind != "quadruplet" else known.choice_values
+        return None if holds_ids and KINDS[known.kind].picks_an_item else known.choice_values
     # Some labs record the side that was clicked where others record the item.
-    words, answers = sides(known.kind), {fold(cell) for cell in choices if cell}
+    words, answers = KINDS[known.kind].sides, {fold(cell) for cell in choices if cell}
     is_item = not {fold(item) for item in _shown(header, known)}.isdisjoint(words)
     return words if answers and answers <= set(words) and not is_item else None
 

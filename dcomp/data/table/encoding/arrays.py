@@ -12,11 +12,9 @@ from dcomp.data.table.base import Table
 from dcomp.data.table.columns.options import ColumnOptions
 from dcomp.data.table.encoding.frames import table_from_frame
 from dcomp.data.table.ids import index_for
-from dcomp.data.table.kinds import COLUMNS, check_kind
+from dcomp.data.table.kinds import COLUMNS, KINDS, check_kind, n_options
 from dcomp.data.table.partition import Partition
 from dcomp.errors import InputError
-
-_OTHER_ANSWER = {"triplet": [0, 2, 1], "quadruplet": [2, 3, 0, 1]}
 
 
 def table_from_array(
@@ -72,7 +70,7 @@ def _answered(
     rows: NDArray[Any], kind: str, responses: NDArray[Any], votes: NDArray[Any] | None, signed: bool
 ) -> tuple[NDArray[Any], NDArray[Any] | None]:
     """Put each row in the order of its response. As in cblearn, zeros and ones alone are booleans."""
-    if kind not in _OTHER_ANSWER:
+    if n_options(kind) != 2:
         raise InputError(f"Responses are yes or no, which {kind} answers are not. Put the picked item first.")
     if responses.dtype.kind not in "biuf" or not (responses == np.round(responses.astype(float))).all():
         raise InputError("Responses must be booleans, or whole numbers whose sign is the answer.")
@@ -81,7 +79,7 @@ def _answered(
             raise InputError("Signed responses are counts already. Give either them or counts.")
         size = np.abs(responses.astype(np.int64))
         votes = None if votes is None and (size == 1).all() else size * (1 if votes is None else votes)
-    return np.where((responses > 0)[:, None], rows, rows[:, _OTHER_ANSWER[kind]]), votes
+    return np.where((responses > 0)[:, None], rows, rows[:, KINDS[kind].orders[1]]), votes
 
 
 def _named(table: Table, items: Sequence[Any] | pd.Index) -> Table:

@@ -16,6 +16,7 @@ from dcomp.data.table.block import Block, Codes, frozen
 from dcomp.data.table.encoding.kernels import copy_comparisons
 from dcomp.data.table.first_pass import FirstPass
 from dcomp.data.table.first_pass_kernels import N_BUCKETS, count_and_sample, inspect_ids
+from dcomp.data.table.kinds import ANCHORED, KINDS
 from dcomp.data.table.numbering_kernels import look_up, mark
 from dcomp.data.table.questions import repeats_an_item
 
@@ -45,7 +46,7 @@ def scan_integers(batches: Iterable[pa.RecordBatch]) -> tuple[pa.Array, int] | N
 def sum_integers(batches: Iterable[pa.RecordBatch], kind: str, share: float) -> FirstPass | None:
     """For questions on three items: the sums by id of the rows that are no catch trials, and a sample."""
     counts, samples = np.zeros((3, 1), np.int32), [np.empty((3, 0), np.int32)]
-    buckets = np.zeros(N_BUCKETS, np.int32)
+    buckets, anchored = np.zeros(N_BUCKETS, np.int32), KINDS[kind].shape == ANCHORED
     for batch in filter(len, batches):
         if (columns := _columns(batch)) is None:
             return None
@@ -55,10 +56,10 @@ def sum_integers(batches: Iterable[pa.RecordBatch], kind: str, share: float) -> 
         if bits >= counts.shape[1]:
             counts = np.pad(counts, [(0, 0), (0, 2 ** bits.bit_length() - counts.shape[1])])
         if has_catch_trials:
-            kept = ~repeats_an_item(columns)
+            kept = ~repeats_an_item(columns, kind)
             columns = [frozen(column[kept], column.dtype.type) for column in columns]
         first, second, third = columns
-        samples.append(count_and_sample(first, second, third, kind == "triplet", share, counts, buckets))
+        samples.append(count_and_sample(first, second, third, anchored, share, counts, buckets))
     return FirstPass(counts, Block(list(np.hstack(samples))), share, buckets.astype(np.int64))
 
 

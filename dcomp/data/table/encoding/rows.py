@@ -17,9 +17,9 @@ from dcomp.data.table.columns.known import BAD_STATUSES
 from dcomp.data.table.columns.layout import FLAW, REPEATED_HEADER, UNANSWERED, Layout
 from dcomp.data.table.encoding.unpacking import unpack
 from dcomp.data.table.ids import canonical, code_columns, positions_in, to_arrow
-from dcomp.data.table.kinds import POSITION, RATER, fold
+from dcomp.data.table.kinds import KINDS, POSITION, RATER, fold
 from dcomp.data.table.numbering import Cells, in_use, recode
-from dcomp.data.table.questions import picked_first, repeats_an_item
+from dcomp.data.table.questions import fails_catch_trial, picked_first, repeats_an_item
 from dcomp.data.table.selection.conditions import Condition
 from dcomp.data.table.selection.matching import WRITE_DATES, Found, judged, mask, unclear_date, values_found
 from dcomp.errors import arguments
@@ -196,7 +196,7 @@ def _encode_trials(table: pa.Table, layout: Layout) -> Encoded:
         sieve.skip(np.logical_and.reduce([each == 0 for each in counts]), "no votes")
 
     block = Block(shown, counts[0] if layout.count else None, carried)
-    catch_trials = sieve.skip(repeats_an_item(block.codes), CATCH_TRIAL)
+    catch_trials = sieve.skip(repeats_an_item(block.codes, layout.kind), CATCH_TRIAL)
     if layout.status is not None:
         _count_bad_statuses(table[layout.status], layout.status, sieve)
     if layout.votes:
@@ -277,7 +277,7 @@ def _sift_items(
         nothing = np.logical_and.reduce(blank)
         sieve.skip(nothing if answered is None else nothing & ~answered, "empty row")
         if answered is not None:  # Such as instructions, which have a stimulus and a key press.
-            sieve.skip(np.logical_and.reduce(blank[layout.kind == "triplet" :]), "not a trial")
+            sieve.skip(np.logical_and.reduce(blank[KINDS[layout.kind].anchors :]), "not a trial")
     if answered is not None:
         sieve.skip(~answered, UNANSWERED)
     for name, missing in zip(layout.columns, blank, strict=False):
@@ -369,23 +369,14 @@ def _whole_numbers(column: Cells) -> Votes:
 
 
 def _catch_trials_by_rater(caught: Block, kind: str) -> dict[str, tuple[int, int]]:
-    """A trial is failed when its answer denies that an item is nearest to itself."""
+    """Each rater's number of catch trials shown and failed."""
     if RATER not in caught.carried:
         return {}
-    first, second, third, *rest = caught.codes
-    if kind == "quadruplet":
-        failed = (third == rest[0]) & (first != second)
-    elif kind == "triplet":
-        failed = (first == third) & (first != second)
-    elif kind == "most-central":
-        failed = (second == third) & (first != second)
-    else:
-        failed = second != third
     trials = pa.table(
         {
             RATER: caught.carried[RATER].cast(pa.string()),
             "shown": caught.votes,
-            "failed": caught.votes * failed,
+            "failed": caught.votes * fails_catch_trial(caught.codes, kind),
         }
     )
     totals = trials.drop_null().group_by(RATER).aggregate([("shown", "sum"), ("failed", "sum")])

@@ -21,6 +21,7 @@ from dcomp.data.table.encoding.piece import Columnar, Piece
 from dcomp.data.table.encoding.rows import CATCH_TRIAL, Encoded, encode
 from dcomp.data.table.first_pass import FirstPass, sample_share
 from dcomp.data.table.ids import canonical, distinct, positions_in
+from dcomp.data.table.kinds import KINDS
 from dcomp.data.table.numbering import recode
 from dcomp.data.table.partition import Partition, nodes
 from dcomp.errors import DcompError
@@ -120,7 +121,8 @@ def _scan(
 def _integer_batches(
     load: Callable[..., pa.Table], layout: Layout
 ) -> tuple[int, Iterable[pa.RecordBatch]] | None:
-    return load.batches() if isinstance(load, Columnar) and layout.is_plain else None
+    has_kernels = KINDS[layout.kind].shape is not None
+    return load.batches() if isinstance(load, Columnar) and layout.is_plain and has_kernels else None
 
 
 def _merge_scans(scans: list[_Scan]) -> _Scan:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from dcomp.data.table.columns import nested
 from dcomp.data.table.columns.layout import FLAW, Layout
 from dcomp.data.table.ids import to_arrow
-from dcomp.data.table.kinds import COLUMNS
+from dcomp.data.table.kinds import COLUMNS, KINDS
 from dcomp.data.table.numbering import Cells
 from dcomp.errors import InputError
 
@@ -56,7 +56,7 @@ def unpack(table: pa.Table, layout: Layout) -> tuple[pa.Table, Layout, Places]:
     if len(items) < width:
         spread, sizes = _spread([columns[name] for name in items], width, separator)
         # A screen with one button, or with none, is no trial.
-        first_option = int(layout.kind == "triplet")
+        first_option = KINDS[layout.kind].anchors
         no_trial = sizes <= first_option + 1
         spread[first_option:] = [pc.if_else(no_trial, None, each) for each in spread[first_option:]]
         _mark(

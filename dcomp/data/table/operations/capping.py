@@ -11,8 +11,8 @@ from dcomp.data.table.base import AnyTable
 from dcomp.data.table.block import PARTITION_ROWS, Block, Votes
 from dcomp.data.table.cache import stays_in_memory
 from dcomp.data.table.groups import value_hashes
-from dcomp.data.table.kinds import CHOICES, TRIPLE_KINDS
-from dcomp.data.table.operations.conversions import converted
+from dcomp.data.table.kinds import CHOICES
+from dcomp.data.table.operations.conversions import converted, with_row_per_answer
 from dcomp.data.table.operations.reshaping import persisted
 from dcomp.data.table.questions import Hashes, asked_hashes, combined, questions_of, trial_keys
 from dcomp.data.table.shuffle import shuffled
@@ -26,7 +26,7 @@ _ROW_BYTES = 24
 def capped(table: AnyTable, limit: int, random_state: int | None = 0) -> AnyTable:
     """The table in which no question has more than `limit` votes. This takes a shuffle."""
     check_count("The most votes for a question", limit)
-    as_asked = converted(table, table.asked) if table.asked in TRIPLE_KINDS else table
+    as_asked = with_row_per_answer(table)
     cap = partial(_cap, as_asked.kind, table.asked, int(limit), seed_from(random_state))
     result = shuffled(as_asked, finish=cap)
     result.weighted = True

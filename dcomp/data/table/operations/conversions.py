@@ -8,7 +8,7 @@ import numpy as np
 from dcomp.data.table.base import AnyTable, with_row_count
 from dcomp.data.table.block import Block
 from dcomp.data.table.graph import Step, after
-from dcomp.data.table.kinds import TRIPLE_KINDS, check_kind
+from dcomp.data.table.kinds import BASIC_KINDS, KINDS, Places, check_kind, triplets_per_answer
 from dcomp.errors import InputError
 
 
@@ -19,9 +19,10 @@ def converted(table: AnyTable, kind: str) -> AnyTable:
         result = after(result, step)
     result.kind = kind
     if table.known_rows is not None and (kind == table.kind or table.asked != "quadruplet"):
-        rows_per_answer = {name: 1 if name == table.asked else 2 for name in (kind, table.kind)}
-        ratio = rows_per_answer[kind] / rows_per_answer[table.kind] if table.asked in TRIPLE_KINDS else 1
-        return with_row_count(result, int(table.known_rows * ratio))
+        before, now = (
+            1 if name == table.asked else triplets_per_answer(table.asked) for name in (table.kind, kind)
+        )
+        return with_row_count(result, table.known_rows * now // before)
     return result
 
 
@@ -29,31 +30,48 @@ def conversion_steps(kind: str, target: str, asked: str) -> list[Step]:
     """The steps from one kind to another. Every route passes through triplets."""
     if kind == target:
         return []
-    if target in TRIPLE_KINDS and target != asked:
+    if target not in (*BASIC_KINDS, asked):
         raise InputError(
             f"{kind} answers cannot be turned into {target} answers: a row does not say which of "
             "its items would have been picked. Convert them to triplet or quadruplet."
         )
-    to_triplets: dict[str, list[Step]] = {
-        "triplet": [],
-        "quadruplet": [_quadruplets_to_triplets],
-        "most-central": [partial(_two_triplets_each, (1, 0, 2), (2, 0, 1))],
-        "odd-one-out": [partial(_two_triplets_each, (1, 2, 0), (2, 1, 0))],
-    }
-    from_triplets: dict[str, list[Step]] = {
-        "triplet": [],
-        "quadruplet": [_triplets_to_quadruplets],
-        "most-central": [_back_to_most_central],
-        "odd-one-out": [_back_to_odd_one_out],
-    }
-    return to_triplets[kind] + from_triplets[target]
+    return _to_triplets(kind, target) + _from_triplets(target)
 
 
-def _two_triplets_each(first: tuple[int, ...], second: tuple[int, ...], block: Block) -> Block:
+def with_row_per_answer(table: AnyTable) -> AnyTable:
+    """The table in the kind that was asked, if a conversion made several rows of each answer."""
+    return converted(table, table.asked) if triplets_per_answer(table.asked) > 1 else table
+
+
+def _to_triplets(kind: str, target: str) -> list[Step]:
+    if kind in BASIC_KINDS:
+        return [_quadruplets_to_triplets] if kind == "quadruplet" else []
+    declared = KINDS[kind]
+    if declared.pairs and not declared.triplets:
+        raise InputError(
+            f"{kind} answers cannot be turned into {target} answers, which would not tell the question that was "
+            "asked. Fit a space to them, and give the method that."
+        )
+    return [partial(_implied, declared.triplets)]
+
+
+def _from_triplets(kind: str) -> list[Step]:
+    if kind in BASIC_KINDS:
+        return [_triplets_to_quadruplets] if kind == "quadruplet" else []
+    return [partial(_restored, KINDS[kind].triplets)]
+
+
+def _implied(triplets: tuple[Places, ...], block: Block) -> Block:
     rows = np.arange(len(block))
-    doubled = Block([rows], block.counts, block.carried).take(np.concatenate([rows, rows]))
-    columns = zip(first, second, strict=True)
-    return doubled.with_codes(*(np.concatenate([block.codes[one], block.codes[two]]) for one, two in columns))
+    repeated = Block([rows], block.counts, block.carried).take(np.tile(rows, len(triplets)))
+    columns = zip(*triplets, strict=True)
+    return repeated.with_codes(*(np.concatenate([block.codes[at] for at in each]) for each in columns))
+
+
+def _restored(triplets: tuple[Places, ...], block: Block) -> Block:
+    """The inverse of `_implied`. An answer's two triplets have the others swapped, and the inequality keeps one."""
+    rows = block.with_codes(*(block.codes[at] for at in np.argsort(triplets[0])))
+    return rows if len(triplets) == 1 else rows.take(rows.codes[1] < rows.codes[2])
 
 
 def _triplets_to_quadruplets(block: Block) -> Block:
@@ -69,14 +87,3 @@ def _quadruplets_to_triplets(block: Block) -> Block:
     near = np.where(first_shared, near2, near1)
     far = np.where(far1 == anchor, far2, far1)
     return block.with_codes(anchor, near, far).take(first_shared | second_shared)
-
-
-# Each answer became two triplets with the others swapped: the inequality keeps one of the two.
-def _back_to_most_central(block: Block) -> Block:
-    anchor, near, far = block.codes
-    return block.with_codes(near, anchor, far).take(anchor < far)
-
-
-def _back_to_odd_one_out(block: Block) -> Block:
-    anchor, near, far = block.codes
-    return block.with_codes(far, anchor, near).take(anchor < near)

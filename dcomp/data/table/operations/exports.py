@@ -17,7 +17,7 @@ from dcomp.base.storage.shared import Shared
 from dcomp.data.table.base import AnyTable, Table, add_catch_trials
 from dcomp.data.table.block import Block
 from dcomp.data.table.graph import empty_block, map_blocks, map_numbered_blocks
-from dcomp.data.table.kinds import COLUMNS, COUNT, TRIPLE_KINDS
+from dcomp.data.table.kinds import BASIC_KINDS, COLUMNS, COUNT
 from dcomp.data.table.operations.conversions import converted
 from dcomp.data.table.partition import Fetched, Load, Partition
 from dcomp.data.table.questions import questions_of
@@ -185,7 +185,7 @@ def _load_frame(number: int, loader: _Loader, columns: Sequence[str] | None = No
 def to_array(table: Table, form: str | None, positions: bool) -> Any:
     if form not in (None, *FORMATS):
         raise InputError(f'Unknown format "{form}". The formats are: {", ".join(FORMATS)}.')
-    if form is not None and table.kind in TRIPLE_KINDS:
+    if form is not None and table.kind not in BASIC_KINDS:
         table = converted(table, "triplet")
     whole = Block.joined(compute(map_blocks(table, "load-rows", Block.itself), "Collecting"))
     codes, votes = whole.codes, whole.votes

@@ -128,7 +128,7 @@ def _codes(frame: pd.DataFrame, kind: str, known: pa.Array) -> list[Codes]:
                 f'The function gave "{frame[name].iloc[column.argmin()]}" as {name}, which is not an item of '
                 "the table. To change ids, pass to_frame().map_partitions(...) to Comparisons.from_frame."
             )
-    if (repeats := repeats_an_item(codes)).any():
+    if (repeats := repeats_an_item(codes, kind)).any():
         row = frame[list(COLUMNS[kind])].iloc[repeats.argmax()]
         raise InputError(f"The function gave the row {name_some(row)}, which compares an item with itself.")
     return codes
