@@ -9,7 +9,7 @@ import pytest
 import dcomp
 from dcomp.base.runtime.tasks import compute
 from dcomp.data.table.question_sample import sample_questions
-from dcomp.fronts.jobs.answers import side_of
+from dcomp.data.table.resampling import LASTING, hold_out
 from tests.jobs.nightly import Nightly
 from tests.store.places import rows_of, triplets
 
@@ -108,9 +108,9 @@ def test_a_question_is_on_the_same_side_in_any_table():
         for each in (rows, [(anchor, far, near) for anchor, near, far in rows] + triplets(2, "a"))
     ]
     held, other = (
-        {(a, *sorted(rest)) for a, *rest in rows_of(side_of(t, 0.3, held_out=True))} for t in tables
+        {(a, *sorted(rest)) for a, *rest in rows_of(hold_out(t, 0.3, stream=LASTING)[1])} for t in tables
     )
-    rest = {(a, *sorted(others)) for a, *others in rows_of(side_of(tables[0], 0.3, held_out=False))}
+    rest = {(a, *sorted(others)) for a, *others in rows_of(hold_out(tables[0], 0.3, stream=LASTING)[0])}
     assert held <= other
     assert not other & rest
     assert 0.2 < len(held) / len(held | rest) < 0.4
@@ -127,7 +127,7 @@ def test_good_nights_pass_and_a_flood_of_bad_answers_is_refused(disk, tmp_path):
     check = outcome.record["gate"]["accuracy of fit"]
     assert 700 < check["earlier_answers"]["answers"] < check["all_answers"]["answers"] < 1200
     assert outcome.record["steps"]["evaluate"]["candidates"]["fit"]["fitted_questions"] == 0
-    held_out = compute(sample_questions(side_of(disk.read(), 0.2, held_out=True)))
+    held_out = compute(sample_questions(hold_out(disk.read(), 0.2, stream=LASTING)[1]))
     assert (
         not dcomp.Space.load(f"{outcome.folder}/fit/model.space")
         ._model.questions.holds(held_out.hashes)

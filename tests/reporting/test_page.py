@@ -16,7 +16,7 @@ import dcomp
 from dcomp import Comparisons, DcompWarning, InputError
 from dcomp.fronts.reporting import findings, verdict
 from dcomp.fronts.reporting.structure import default_resamples
-from dcomp.models.evaluation.sufficiency import Verdict
+from dcomp.models.evaluation.sufficiency import Sufficiency
 from tests.reporting.pages import Page
 from tests.reporting.samples import AWKWARD, NAMES, answers_on, noise_for, quick_space
 from tests.reporting.simulated import small_findings
@@ -44,9 +44,9 @@ def made(answers, tmp_path_factory):
     """A report with all defaults, its warnings, and the spaces that it fitted to the whole table."""
     path, fitted, fit = tmp_path_factory.mktemp("report") / "report.html", [], dcomp.Space.fit
 
-    def counting(space, table):
+    def counting(space, table, *more):
         fitted.extend([space] if table.n_rows == answers.n_rows else [])
-        return fit(space, table)
+        return fit(space, table, *more)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(dcomp.Space, "fit", counting)
@@ -200,7 +200,7 @@ def test_silenced_warnings_still_reach_the_page():
 def test_too_few_answers_means_fewer_than_are_needed(needed, said):
     # Unconnected items make any number of answers "not enough".
     description = dataclasses.replace(
-        small_findings().description, enough={"cluster": Verdict(False, needed, "")}
+        small_findings().description, enough={"cluster": Sufficiency(False, needed, "")}
     )
     cautions = verdict.too_few(description, "cluster", "the tree")
     assert [

@@ -25,7 +25,6 @@ from dcomp.data.table.partition import Load, nodes
 from dcomp.data.table.purposes import without_shared
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import Tally, ballots, tally
-from dcomp.errors import warn
 
 Buckets = NDArray[np.bool_]
 
@@ -60,12 +59,6 @@ class MuchRepeated(NamedTuple):
             f"A much repeated question sways the results for its items. `cap_repeats={2 * self.usual + 2}` "
             "scales its votes down."
         )
-
-
-def warn_of_repeats(table: Table) -> None:
-    """Warn if some questions are much repeated. Every method that counts all votes calls this."""
-    if found := much_repeated(table):
-        warn(str(found))
 
 
 def much_repeated(table: Table, buckets: Votes | None = None) -> MuchRepeated | None:

@@ -13,6 +13,7 @@ from dcomp.fronts.commands.shared.command import (
     Command,
     seed_option,
     source_argument,
+    space_option,
     table_option,
 )
 from dcomp.fronts.commands.shared.display import note, say
@@ -47,7 +48,7 @@ class AskCommand(Command["pd.DataFrame"]):
     catch_share: float = option(
         float, "SHARE", "The part of a rater's trials that tests attention.", default=defaults.CATCH_SHARE
     )
-    space: str | None = option(str, "FILE", "A space fitted to the answers, to save fitting one.", reads=True)
+    space: str | None = space_option()
     seed: int = seed_option("The seed. Every batch can use the same.")
 
     def check(self) -> None:
@@ -83,7 +84,7 @@ class AskCommand(Command["pd.DataFrame"]):
             random_share=self.random_share,
             shared_share=self.shared_share,
             catch_share=self.catch_share,
-            space=self.load_space(self.space) if self.space else None,
+            space=self.given_space(self.space),
             random_state=self.seed,
         )
         if len(trials):

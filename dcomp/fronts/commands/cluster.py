@@ -15,6 +15,7 @@ from dcomp.fronts.commands.shared.command import (
     Command,
     seed_option,
     source_argument,
+    space_option,
     via_option,
 )
 from dcomp.fronts.commands.shared.display import print_table, say
@@ -54,6 +55,7 @@ class ClusterCommand(Command[Clustered]):
     via: str | None = via_option(
         "answers, space or auto. The default is auto for regraft, and answers for the other linkages."
     )
+    space: str | None = space_option()
     resamples: int = option(int, "N", "Measure each branch's support with N resamples.", default=0, ge=0)
     resample_by: str = option(
         str,
@@ -96,7 +98,7 @@ class ClusterCommand(Command[Clustered]):
             n_references=self.references,
             budget=self.budget,
             random_state=self.seed,
-        ).fit(self.source.open())
+        ).fit(self.source.with_space(self.source.open(), self.given_space(self.space)))
         return Clustered(model, write_tree_folder(model, self.out, storage_options=self.storage_options))
 
     def show(self, result: Clustered) -> None:

@@ -15,6 +15,7 @@ from dcomp.fronts.commands.shared.command import (
     Command,
     seed_option,
     source_argument,
+    space_option,
 )
 from dcomp.fronts.commands.shared.display import note, print_table, say
 
@@ -44,7 +45,7 @@ class CompareCommand(Command["Differences"]):
     source: AnswerSource = source_argument()
     by: str = option(str, "COLUMN", "The column of groups or conditions, or rater.", default=REQUIRED)
     out: str = option(str, "DIR", "The folder for the results.", default=REQUIRED, writes="other")
-    space: str | None = option(str, "FILE.space", "Use this space, fitted to these answers.", reads=True)
+    space: str | None = space_option()
     permutations: int = option(
         int,
         "N",
@@ -70,7 +71,7 @@ class CompareCommand(Command["Differences"]):
     def run(self) -> Differences:
         from dcomp.models.differences.front import compare
 
-        space = self.load_space(self.space) if self.space else None
+        space = self.given_space(self.space)
         source, by = self.source.grouped_by(self.by)
         found = compare(
             source.open_table(), by, space=space, n_permutations=self.permutations, random_state=self.seed

@@ -5,10 +5,10 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dcomp.base.options import REQUIRED, option
-from dcomp.errors import InputError
+from dcomp.errors import InputError, warn
 from dcomp.fronts.commands.shared.answers import SPACE_SUFFIX, AnswerSource
 from dcomp.fronts.commands.shared.command import (
     Command,
@@ -71,7 +71,7 @@ class FitCommand(Command["Space"]):
         self.check_outputs()
 
     def run(self) -> Space:
-        from dcomp.data.table.repeats import warn_of_repeats
+        from dcomp.models.space.estimator import Space
         from dcomp.models.space.features import all_items
 
         space, source = self.estimator(), self.source
@@ -80,8 +80,16 @@ class FitCommand(Command["Space"]):
         answers = source.open_table()
         known = all_items([answers.items, space.items]) if self.warm_start else answers.items
         tables = source.read_features(self.features, known)
-        warn_of_repeats(answers)
-        space.fit(answers, tables, checkpoint=self.checkpoint, storage_options=self.storage_options)
+        evidence, seed = source.evidence(answers), self.seed or 0
+        for caution in evidence.cautions(counting=False):
+            warn(caution)
+        progress: dict[str, Any] = {"checkpoint": self.checkpoint, "storage_options": self.storage_options}
+        if tables is None and space.get_params() == Space(random_state=seed).get_params():
+            space = evidence.space(
+                seed, **progress
+            )  # An earlier step of a job may have fitted just this one.
+        else:
+            space.fit(answers, tables, **progress)
         space.save(self.out, storage_options=self.storage_options)
         return space
 

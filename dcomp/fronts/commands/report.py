@@ -10,6 +10,7 @@ from dcomp.fronts.commands.shared.answers import AnswerSource
 from dcomp.fronts.commands.shared.command import (
     Command,
     source_argument,
+    space_option,
     switch,
     table_option,
     via_option,
@@ -34,9 +35,7 @@ class ReportCommand(Command["Report"]):
     coordinates: str | None = option(
         str, "FILE", "Show this result of dcomp embed instead of fitting a map.", reads=True, job=False
     )
-    space: str | None = option(
-        str, "FILE.space", "Use this result of dcomp fit instead of fitting a space.", reads=True
-    )
+    space: str | None = space_option()
     by: str | None = option(str, "COLUMN", "Also show whether this column's values differ.")
     via: str | None = via_option(
         "For the scores. answers, the default: count them. space: score that. auto: choose."
@@ -66,17 +65,17 @@ class ReportCommand(Command["Report"]):
         cautions, storage_options = Cautions(), self.storage_options
         with cautions.about("reading"):
             answers = source.with_times().open_table()
+        evidence = source.evidence(answers, self.given_space(self.space))
         request = Request(
             tree=Tree.load(self.tree, storage_options=storage_options) if self.tree else None,
             coordinates=read_coordinates(self.coordinates, source.side_options) if self.coordinates else None,
-            space=self.load_space(self.space) if self.space else None,
             by=by,
-            via=self.via or "answers",
+            via=self.via,
             n_resamples=self.resamples,
             name_raters=self.name_raters,
         )
         made = make_report(
-            answers, self.out, request, self.images, self.title, storage_options, cautions, self.spell
+            evidence, self.out, request, self.images, self.title, storage_options, cautions, self.spell
         )
         if self.rater_key and len(made.rater_key):
             self.write(made.rater_key.astype(str).to_frame(), self.rater_key)

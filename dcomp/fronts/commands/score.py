@@ -16,6 +16,7 @@ from dcomp.fronts.commands.shared.answers import AnswerSource
 from dcomp.fronts.commands.shared.command import (
     Command,
     source_argument,
+    space_option,
     switch,
     via_option,
 )
@@ -45,6 +46,7 @@ class ScoreCommand(Command["pd.DataFrame"]):
     via: str | None = via_option(
         "answers, the default: count them. space: fit a space, and score that. auto: choose."
     )
+    space: str | None = space_option()
     out: str | None = option(str, "FILE", "Write every item's scores here.", writes="table")
 
     def run(self) -> pd.DataFrame:
@@ -54,11 +56,11 @@ class ScoreCommand(Command["pd.DataFrame"]):
         answers, columns = self._open_with_groups()
         groups = [RATER if column == self.source.options.rater else column for column in columns]
         result = centrality(
-            answers,
+            self.source.with_space(answers, self.given_space(self.space)),
             names,
             by=groups[0] if len(groups) == 1 else groups or None,
             exact_intervals=self.exact_intervals,
-            via=self.via or "answers",
+            via=self.via,
         )
         if self.out is not None:
             self.write(ranked_scores(result), self.out)

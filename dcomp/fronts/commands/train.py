@@ -18,6 +18,7 @@ from dcomp.fronts.commands.shared.command import (
     given,
     seed_option,
     source_argument,
+    space_option,
     via_option,
 )
 from dcomp.fronts.commands.shared.display import print_table, say
@@ -52,6 +53,7 @@ class TrainCommand(Command[Trained]):
         "answers: use them alone, as published. space: fit a similarity space, and use the answers that it "
         "infers. auto, the default: choose by held-out items."
     )
+    space: str | None = space_option()
     features: Sequence[str] = features_option()
     rounds: int = option(int, "N", "Rounds of boosting, in all.", default=defaults.ROUNDS, gt=0)
     votes: str | None = option(
@@ -92,12 +94,18 @@ class TrainCommand(Command[Trained]):
         from dcomp.data.io.readers.item_files import read_labels
         from dcomp.models.boosting.class_labels import among, split_labels
         from dcomp.models.boosting.labelling import named_items
+        from dcomp.models.boosting.space_source import has_features
         from dcomp.models.metrics.classification import label_quality
 
         booster, source, storage_options = self._estimator(), self.source, self.storage_options
-        answers = source.open()
+        answers, space = source.open(), self.given_space(self.space)
+        evidence = source.with_space(answers, space)
         tables = source.read_features(self.features, answers.items)
-        known = named_items(answers, tables)
+        known = (
+            space.items
+            if space and booster.via != "answers" and has_features(space)
+            else named_items(answers, tables)
+        )
         labelled = read_labels(
             self.labels,
             self.label_columns,
@@ -112,7 +120,7 @@ class TrainCommand(Command[Trained]):
             training, checking = split_labels(training, self.validation, random_state=booster.random_state)
 
         booster.fit(
-            answers,
+            evidence,
             training,
             features=tables,
             validation=checking,

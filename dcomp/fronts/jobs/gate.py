@@ -10,8 +10,9 @@ from pydantic import Field, model_validator
 
 from dcomp.data.store.format.manifest import Manifest
 from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.question_sample import unseen
+from dcomp.data.table.resampling import LASTING, hold_out
 from dcomp.errors import InputError, counted
-from dcomp.fronts.jobs.answers import side_of
 from dcomp.fronts.jobs.keys import Section
 from dcomp.fronts.jobs.publishing import Record
 from dcomp.fronts.jobs.quarantine import rows_used_by
@@ -89,11 +90,11 @@ def check_accuracy(
     from dcomp.models.space.estimator import model_of
 
     (old, new), share = spaces, min(gate.held_out, held_out_before)
-    # A space from before the gate was fitted to the held-out questions too, and remembers which.
-    seen = None if share else model_of(old).questions
     facts: dict[str, Any] = {}
     for name, table in tables.items():
-        found = _compared(old, new, side_of(table, share or gate.held_out, held_out=True, seen=seen))
+        _, held_out = hold_out(table, share or gate.held_out, stream=LASTING)
+        # A space from before the gate was fitted to the held-out questions too, and remembers which.
+        found = _compared(old, new, held_out if share else unseen(held_out, model_of(old).questions))
         facts[name] = found
         if found is None:
             continue
@@ -127,7 +128,7 @@ def check_best(
     def measured(table: Comparisons | None) -> "pd.Series | None":
         if table is None:
             return None
-        result = _evaluated({"now": space}, side_of(table, gate.held_out, held_out=True))
+        result = _evaluated({"now": space}, hold_out(table, gate.held_out, stream=LASTING)[1])
         return None if result is None else result.loc["now"]
 
     today = measured(answers_now)

@@ -37,7 +37,12 @@ def without_items(table: Comparisons, retired: Sequence[str]) -> Comparisons:
     active = is_active(table.items, retired)
     if active.all():
         return table
-    return with_items(after(table, _among, inputs=[Shared(active)]), active)
+    return with_items(rows_among(table, active), active)
+
+
+def rows_among(table: Comparisons, items: Mask) -> Comparisons:
+    """The rows that have only these items."""
+    return after(table, _among, inputs=[Shared(items)])
 
 
 def _among(block: Block, active: Mask) -> Block:

@@ -23,8 +23,9 @@ from dcomp.data.store.sieve import Sieve
 from dcomp.data.store.versions import Store
 from dcomp.data.table.ids import as_text, codes_of
 from dcomp.errors import DcompError, check_type, name_some, warn
+from dcomp.fronts.commands.shared.command import given
 from dcomp.fronts.commands.shared.dask_cluster import on_cluster
-from dcomp.fronts.jobs.answers import JobAnswers
+from dcomp.fronts.jobs.answers import JobAnswers, Known
 from dcomp.fronts.jobs.dask_settings import performance_reported, with_overrides
 from dcomp.fronts.jobs.erasing import erase_results
 from dcomp.fronts.jobs.gate import RefusedError
@@ -121,6 +122,7 @@ class _Run:
         self.job, self.storage_options = job, storage_options
         self.store, self.output = Store(job.store, storage_options), Output(job.output, storage_options)
         self.inputs = self._inputs()
+        self.known: Known = []
         self.previous = self.output.latest()
         self.today = datetime.fromisoformat(started).date()
         self.side_files = SideFiles(storage_options)
@@ -329,7 +331,7 @@ class _Run:
 
     def _answers(self, quarantine: Quarantine, step: Step) -> JobAnswers:
         reading = self.job.reading_for(step, quarantine.manifest.version, self.today, self.storage_options)
-        return JobAnswers((self.job.store,), reading, quarantine.ids)
+        return JobAnswers((self.job.store,), reading, quarantine.ids, known=self.known)
 
     def _warn_of_unknown_retired(self, manifest: Manifest) -> None:
         items = ItemTable.read(self.store, manifest.items, manifest.next_code).to_index()
@@ -353,9 +355,11 @@ class _Run:
             turn = Turn(
                 self._answers(quarantine, step), out, made, earlier, facts, held_out, sums, self.retired
             )
-            start = time.perf_counter()
+            start, origin = time.perf_counter(), given(space_from=step.space_from(turn))
             with explained("make the results in", out, self.storage_options):
-                facts = step.perform(turn)
+                facts = step.perform(turn) | origin
+            if self.previous and facts.get("warm_start"):
+                facts["started_from"] = self.previous["folder"]
             seconds = round(time.perf_counter() - start, 3)
             self.record["steps"][step.folder] = facts | {"seconds": seconds}
             tell(

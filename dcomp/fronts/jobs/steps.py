@@ -5,6 +5,7 @@ import functools
 import json
 import math
 import operator
+from collections.abc import Sequence
 from datetime import date, timedelta
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
@@ -32,6 +33,7 @@ from dcomp.fronts.commands.train import TrainCommand
 from dcomp.fronts.jobs.answers import JobAnswers
 from dcomp.fronts.jobs.keys import Address, Column, Conditions, Count, Section, key_for
 from dcomp.fronts.jobs.retiring import active_neighbors, active_rows, prune, ranked_again
+from dcomp.models.evidence.via import requested
 from dcomp.models.scoring.scores_by_kind import check_names
 
 if TYPE_CHECKING:
@@ -45,11 +47,12 @@ _ITEMS_OF_A_DIMENSION = 10
 
 
 class Made(NamedTuple):
-    """A step's "model", "tree" or "space", and the answers that it was made from."""
+    """A step's "model", "tree" or "space", and the answers and features that it was made from."""
 
     kind: str
     url: str
     answers: AnswerSource
+    features: Sequence[str] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,10 +97,10 @@ class Turn:
     def last_made(self, kind: str) -> str | None:
         return next(reversed(self.all_made(kind).values()), None)
 
-    def space_of_these_answers(self) -> str | None:
-        """One that was fitted under other conditions may lack items."""
-        spaces = [each for each in self.made.values() if each.kind == "space"]
-        return next((each.url for each in reversed(spaces) if each.answers == self.answers), None)
+    def fit_of_these_answers(self) -> str | None:
+        """The last `fit` step with the same conditions. A space that was fitted under others may lack items."""
+        fits = reversed(self.all_made("space"))
+        return next((name for name in fits if self.made[name].answers == self.answers), None)
 
 
 class Step(Section):
@@ -151,6 +154,16 @@ class Step(Section):
         """The keys that are set, as options of the command, with `changes` in their place."""
         return given(**{each.name: getattr(self, each.name) for each in _keyed(self.command)} | changes)
 
+    def space_from(self, turn: Turn) -> str | None:
+        """The earlier step whose space this one is given."""
+        takes_one = "space" in type(self).model_fields and "space" not in self.options()
+        return turn.fit_of_these_answers() if takes_one else None
+
+    def with_space(self, turn: Turn, **changes: Any) -> dict[str, Any]:
+        """The `options`, with that step's space."""
+        name = self.space_from(turn)
+        return self.options(**changes) | ({"space": turn.made[name].url} if name else {})
+
     def check_after(self, earlier: set[str]) -> None:
         """Raise a `ValueError` if the step needs a result that steps of these kinds do not make."""
 
@@ -164,9 +177,17 @@ class ScoreStep(Step):
     scores: Annotated[list[str] | str, AfterValidator(lambda names: list(check_names(names)))] | None = None
     format: Format = "csv"
 
+    def space_from(self, turn: Turn) -> str | None:
+        """Counting needs no space, and each group gets one of its own."""
+        return None if self._counts or self.groups else super().space_from(turn)
+
+    @property
+    def _counts(self) -> bool:
+        return requested(self.options().get("via"), "scores").name == "answers"
+
     def perform(self, turn: Turn) -> Facts:
-        score, kept = ScoreCommand(source=turn.answers, **self.options()), None
-        if not score.exact_intervals and score.via in (None, "answers"):
+        score, kept = ScoreCommand(source=turn.answers, **self.with_space(turn)), None
+        if not score.exact_intervals and self._counts:
             kept = turn.running_scores.score(self.folder, turn.answers.options, self.scores, self.groups)
         scores = active_rows(score() if kept is None else kept.frame, turn.retired)
         turn.write(ranked_scores(scores), f"scores.{self.format}")
@@ -180,7 +201,7 @@ class ClusterStep(Step):
 
     def perform(self, turn: Turn) -> Facts:
         turn.made[self.folder] = Made("tree", f"{turn.out}/tree.json", turn.answers)
-        model, summary = ClusterCommand(source=turn.answers, out=turn.out, **self.options())()
+        model, summary = ClusterCommand(source=turn.answers, out=turn.out, **self.with_space(turn))()
         if not turn.retired:
             return summary
         prune(model, turn.retired)
@@ -200,10 +221,19 @@ class TrainStep(Step):
             )
         return self
 
+    def space_from(self, turn: Turn) -> str | None:
+        """A step that names features takes only a space that was fitted with just those."""
+        name, options = super().space_from(turn), self.options()
+        if name is None or options.get("via") == "answers":
+            return None
+        return name if options.get("features") in (None, [], turn.made[name].features) else None
+
     def perform(self, turn: Turn) -> Facts:
         url = f"{turn.out}/model.dcomp"
         turn.made[self.folder] = Made("model", url, turn.answers)
-        train = TrainCommand(source=turn.answers, model=url, **self.options(warm_start=None))
+        train = TrainCommand(source=turn.answers, model=url, **self.with_space(turn, warm_start=None))
+        if self.space_from(turn):
+            train = dataclasses.replace(train, features=())
         # Each warm start adds a tenth of the rounds, so the model starts afresh before it has twice as many.
         rounds = turn.earlier_facts.get("rounds", 0) + math.ceil(train.rounds / 10)
         if self.warm_start and turn.earlier and rounds <= 2 * train.rounds:
@@ -240,7 +270,7 @@ class ReportStep(Step):
     command = ReportCommand
 
     def perform(self, turn: Turn) -> Facts:
-        options = given(space=turn.space_of_these_answers()) | self.options(tree=turn.last_made("tree"))
+        options = self.with_space(turn, tree=turn.last_made("tree"))
         files = {"out": f"{turn.out}/report.html", "rater_key": f"{turn.out}/rater-key.csv"}
         ReportCommand(source=turn.shown, **options | files)()
         return {}
@@ -249,10 +279,12 @@ class ReportStep(Step):
 class CompareStep(Step):
     command, recorded = CompareCommand, ("permutations", "seed")
 
+    def space_from(self, turn: Turn) -> str | None:
+        """The comparison lists every item of its space, so that must have no retired one."""
+        return None if turn.retired else super().space_from(turn)
+
     def perform(self, turn: Turn) -> Facts:
-        # The comparison lists every item of its space.
-        space = None if turn.retired else turn.space_of_these_answers()
-        found = CompareCommand(source=turn.shown, out=turn.out, **given(space=space) | self.options())()
+        found = CompareCommand(source=turn.shown, out=turn.out, **self.with_space(turn))()
         return {"differ": found.differ, "p_value": found.p_value}
 
 
@@ -266,7 +298,7 @@ class FitStep(Step):
 
     def perform(self, turn: Turn) -> Facts:
         url = f"{turn.out}/model.space"
-        turn.made[self.folder] = Made("space", url, turn.answers)
+        turn.made[self.folder] = Made("space", url, turn.answers, self.options()["features"])
         earlier = f"{turn.earlier}/model.space" if self.warm_start and turn.earlier else None
         space = self.fit(turn.side(held_out=False), url, earlier)
         turn.write(
@@ -275,7 +307,7 @@ class FitStep(Step):
         if space.nonnegative:
             top = active_rows(dimension_table(space, _ITEMS_OF_A_DIMENSION + len(turn.retired)), turn.retired)
             turn.write(ranked_again(top, "dimension", _ITEMS_OF_A_DIMENSION), f"dimensions.{self.format}")
-        return space_facts(space) | {"warm_start": earlier is not None}
+        return space_facts(space) | given(warm_start=earlier is not None, gate_holdout=turn.held_out or None)
 
 
 class SimilarStep(Step):
@@ -289,8 +321,11 @@ class SimilarStep(Step):
         if self.where or self.cap_repeats or self.last_days:
             raise ValueError("a similar step reads no answers. Give where and cap_repeats to the fit step.")
 
+    def space_from(self, turn: Turn) -> str | None:
+        return None if self.space else next(reversed(turn.all_made("space")))
+
     def perform(self, turn: Turn) -> Facts:
-        name, options = f"similar.{self.format}", self.options(space=self.space or turn.last_made("space"))
+        name, options = f"similar.{self.format}", self.with_space(turn)
         similar = SimilarCommand(reading=turn.answers.side_options, out=f"{turn.out}/{name}", **options)
         found = similar()
         if turn.retired:

@@ -13,19 +13,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dcomp.base.runtime.tasks import compute, tree_reduce
 from dcomp.base.statistics.intervals import Moments, mean_with_interval
-from dcomp.base.storage.shared import Shared
 from dcomp.data.store.intake.batches import BATCH
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.graph import map_numbered_blocks, stored_columns
 from dcomp.data.table.ids import codes_of
 from dcomp.data.table.kinds import COLUMNS, KINDS, RATER, fold
 from dcomp.data.table.partition import Partition
-from dcomp.data.table.questions import Hashes, asked_hashes, combined, repeats_an_item
-from dcomp.data.table.selection.matching import Mask
+from dcomp.data.table.questions import asked_hashes, repeats_an_item
+from dcomp.data.table.samples import sample_by_value
 from dcomp.data.table.trials import as_asked
+from dcomp.fronts.jobs.retiring import rows_among
 
 if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space
@@ -34,11 +32,10 @@ PASSED, QUARANTINED, UNJUDGED = "passed", "quarantined", "unjudged"
 USUAL_DROP = 2 / 3
 
 Verdict = dict[str, Any]
-_Sample = tuple[Block, Hashes, int]
 
 # Honest answers to close calls may be no better than guesses, but they are not worse.
 _LEAST_LEAD = -0.03
-_ROWS_OF_A_BATCH, _FEWEST_ROWS, _ROWS_IN_ALL = 20_000, 200, 2**21
+_QUESTIONS_OF_A_BATCH, _FEWEST_QUESTIONS, _QUESTIONS_IN_ALL = 20_000, 200, 2**21
 _RANDOM_QUESTIONS = 4096
 
 
@@ -103,13 +100,10 @@ class Judge:
 
     def _sampled(self, table: Comparisons, n_batches: int) -> pd.DataFrame:
         """A row for each of a bounded number of each batch's answers about known items."""
-        most = int(np.clip(_ROWS_IN_ALL // n_batches, _FEWEST_ROWS, _ROWS_OF_A_BATCH))
-        known = Shared(codes_of(self.space.items, table.items) >= 0).node()
-        parts = map_numbered_blocks(
-            table, "sample-batches", _sample, known, most, carried=stored_columns(table)
-        )
-        block, _, _ = compute(tree_reduce("sample-batches", _merged, parts), "Judging new batches")
+        most = int(np.clip(_QUESTIONS_IN_ALL // n_batches, _FEWEST_QUESTIONS, _QUESTIONS_OF_A_BATCH))
+        known = rows_among(table, codes_of(self.space.items, table.items) >= 0)
         carried = [name for name in table.carried if name != BATCH]
+        block = sample_by_value(known, BATCH, most, carried)
         lead, expected = (
             self._leads(table.kind, table.items, block.carrying(carried)) if len(block) else ([], [])
         )
@@ -134,19 +128,3 @@ class Judge:
 def _each_option(kind: str, block: Block) -> Iterator[Block]:
     for order in KINDS[kind].orders:
         yield Block([block.codes[at] for at in order], None, block.carried)
-
-
-def _sample(number: int, block: Block, known: Mask, most: int) -> _Sample:
-    block = block.take(np.logical_and.reduce([known[column] for column in block.codes]) & (block.votes > 0))
-    lots = combined(np.full(len(block), number, np.uint64), np.arange(len(block)))
-    return _merged([(block, lots, most)])
-
-
-def _merged(parts: list[_Sample]) -> _Sample:
-    """Of each batch, the rows that drew the lowest lots."""
-    blocks, lots, (most, *_) = zip(*parts, strict=True)
-    block, drawn = Block.joined(blocks), np.concatenate(lots)
-    order = np.argsort(drawn)
-    batches = block.carried[BATCH].take(order).to_pandas()
-    kept = order[batches.groupby(batches, observed=True).cumcount().to_numpy() < most]
-    return block.take(kept), drawn[kept], most

@@ -5,7 +5,6 @@ import dataclasses
 import pandas as pd
 
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.ids import codes_of
 from dcomp.data.table.kinds import RATER
 from dcomp.errors import InputError
 from dcomp.fronts.reporting.cautions import Cautions
@@ -16,8 +15,9 @@ from dcomp.fronts.reporting.structure import Structure, find_structure
 from dcomp.models.differences.front import compare
 from dcomp.models.differences.result import Differences
 from dcomp.models.evaluation.description import Description, Fitted, describe_with
+from dcomp.models.evidence.facts import Evidence, as_evidence
 from dcomp.models.raters.front import rater_quality
-from dcomp.models.space.estimator import Space, model_of, with_model
+from dcomp.models.space.estimator import Space, model_of
 
 #: Past this, a space is a job of its own, which the caller can run and pass in.
 MOST_FITTED_ITEMS = 100_000
@@ -54,26 +54,27 @@ class Findings:
         return self.description.per_item.index
 
 
-def investigate(answers: Comparisons, request: Request, cautions: Cautions) -> Findings:
+def investigate(source: Comparisons | Evidence, request: Request, cautions: Cautions) -> Findings:
+    evidence = as_evidence(source, request.space)
+    answers = evidence.table
     if answers.n_rows == 0:
         raise InputError(_NO_VOTES)
     with cautions.about("verdict"):
-        given = request.space and _only_items(request.space, answers.items)
-        fitted = _fit(answers) if given is None else _if_fitted_to(answers, given)
+        evidence, fitted = _with_space(evidence)
         description = describe_with(answers, fitted)
     if description.votes == 0:
         raise InputError(_NO_VOTES)
-    any_space, has_signal = given or (fitted and fitted.space), description.signal.verdict == "yes"
-    space = any_space if has_signal and any_space and any_space.found_signal_ else None
+    has_signal = description.signal.verdict == "yes"
+    space = evidence.space() if has_signal and evidence.has_space and evidence.space().found_signal_ else None
 
     with cautions.about("differences"):
         differences = compare(answers, request.by, space=space) if space and request.by is not None else None
     with cautions.about("raters"):
         raters = rater_quality(answers) if RATER in answers.carried else None
     with cautions.about("scores"):
-        scores = find_scores(answers, request.via, any_space, has_signal)
+        scores = find_scores(evidence, request.via, space, has_signal)
     with cautions.about("tree"):
-        structure = find_structure(answers, request, any_space, description)
+        structure = find_structure(evidence, request, space, has_signal)
     plane = space and plane_of_space(space)
     if request.coordinates is not None:
         plane = given_plane(request.coordinates, answers.items)
@@ -83,12 +84,19 @@ def investigate(answers: Comparisons, request: Request, cautions: Cautions) -> F
     )
 
 
-def _fit(answers: Comparisons) -> Fitted | None:
+def _with_space(evidence: Evidence) -> tuple[Evidence, Fitted | None]:
+    """The evidence with its one space, unless that would take too long, and the fit that the verdict may rest on."""
+    answers = evidence.table
+    if evidence.has_space:
+        return evidence, _if_fitted_to(answers, evidence.space())
     if len(answers.items) > MOST_FITTED_ITEMS:
-        return None
-    share = min(max(_MOST_ROWS, _ROWS_AN_ITEM * len(answers.items)) / answers.n_rows, 1.0)
-    sample = answers if share == 1 else answers.sample(share).persist()
-    return Fitted(Space().fit(sample), sample, share)
+        return evidence, None
+    share = max(_MOST_ROWS, _ROWS_AN_ITEM * len(answers.items)) / answers.n_rows
+    if share >= 1:
+        return evidence, Fitted(evidence.space(), answers, 1.0)
+    sample = answers.sample(share).persist()
+    space = Evidence(sample).space()
+    return Evidence(answers, space), Fitted(space, sample, share)
 
 
 def _if_fitted_to(answers: Comparisons, space: Space) -> Fitted | None:
@@ -96,12 +104,3 @@ def _if_fitted_to(answers: Comparisons, space: Space) -> Fitted | None:
     model = model_of(space)
     is_theirs = model.start == "searched" and model.searched_answers == answers.n_rows
     return Fitted(space, answers, 1.0) if is_theirs and answers.n_rows <= _MOST_ROWS else None
-
-
-def _only_items(space: Space, items: pd.Index) -> Space:
-    """A space may also hold items that only features placed, or spell the ids in another way."""
-    if space.items.equals(items):
-        return space
-    model, rows = model_of(space), codes_of(space.items, items)
-    by_item = {name: getattr(model, name)[rows] for name in ("means", "variances", "counts")}
-    return with_model(space, dataclasses.replace(model, items=items, terms=None, **by_item))

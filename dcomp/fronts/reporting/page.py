@@ -15,6 +15,7 @@ from dcomp.fronts.reporting.findings import investigate
 from dcomp.fronts.reporting.numbering import key_of, numbered
 from dcomp.fronts.reporting.rendering import render
 from dcomp.fronts.reporting.request import Request
+from dcomp.models.evidence.facts import Evidence
 from dcomp.models.hierarchy.tree import Tree
 from dcomp.models.space.estimator import Space
 
@@ -53,7 +54,7 @@ def report(
     coordinates: pd.DataFrame | None = None,
     space: Space | None = None,
     by: str | None = None,
-    via: str = "answers",
+    via: str | None = None,
     n_resamples: int | None = None,
     name_raters: bool = False,
     storage_options: StorageOptions = None,
@@ -88,7 +89,7 @@ def report(
 
 
 def make_report(
-    answers: Comparisons,
+    answers: Comparisons | Evidence,
     out: Url | None,
     request: Request,
     images: Images | None,

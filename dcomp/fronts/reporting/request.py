@@ -2,13 +2,13 @@
 
 from typing import NamedTuple, Self
 
-import numpy as np
 import pandas as pd
 
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
-from dcomp.errors import InputError, check_type, name_some
+from dcomp.errors import InputError, name_some
 from dcomp.fronts.plot.placement import check_tree, plane_of
+from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import check_via
 from dcomp.models.hierarchy.limits import check_resamples
 from dcomp.models.hierarchy.tree import Tree
@@ -24,12 +24,13 @@ class Request(NamedTuple):
     coordinates: pd.DataFrame | None = None
     space: Space | None = None
     by: str | None = None
-    via: str = "answers"
+    via: str | None = None
     n_resamples: int | None = None
     name_raters: bool = False
 
-    def checked(self, answers: Comparisons) -> Self:
+    def checked(self, source: Comparisons | Evidence) -> Self:
         """The same, with the answers' own ids in the tree and the map."""
+        answers = source.table if isinstance(source, Evidence) else source
         if not isinstance(answers, Comparisons):
             raise InputError(
                 f"A report needs a table of answers, not {type(answers).__name__}. Make one with dcomp.read, "
@@ -49,8 +50,6 @@ class Request(NamedTuple):
         if coordinates is not None:
             ids, points = plane_of(coordinates)
             coordinates = pd.DataFrame(points, index=_as_items(answers, ids, "map"))
-        if self.space is not None:
-            _check_space(answers, self.space)
         return self._replace(tree=tree, coordinates=coordinates)
 
 
@@ -67,13 +66,3 @@ def _as_items(answers: Comparisons, ids: pd.Index, what: str) -> pd.Index:
             f"The {what} names these items more than once: {name_some(items[items.duplicated()])}."
         )
     return items
-
-
-def _check_space(answers: Comparisons, space: Space) -> None:
-    check_type(space, Space, "a fitted Space")
-    lacking = codes_of(space.items, answers.items) < 0
-    if np.any(lacking):
-        raise InputError(
-            f"The space lacks items that the answers have: {name_some(answers.items[lacking])}. "
-            "Pass one that was fitted to these answers."
-        )

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.data.table.comparisons import Comparisons
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.scoring.routes import score_answers
 from dcomp.models.scoring.scores_by_kind import IDENTIFIED
@@ -43,12 +42,13 @@ class Scores(NamedTuple):
         return np.asarray(self.frame[f"{self.name}_{part}"], float)
 
 
-def find_scores(answers: Comparisons, via: str, space: Space | None, has_signal: bool) -> Scores | None:
-    if not IDENTIFIED[answers.asked]:
-        if not (has_signal and space and space.found_signal_):
+def find_scores(evidence: Evidence, via: str | None, space: Space | None, has_signal: bool) -> Scores | None:
+    """`space` is the evidence's, if that found a signal."""
+    if not IDENTIFIED[evidence.table.asked]:
+        if space is None:
             return None
         via = "space"
-    frame, way, is_noise = score_answers(Evidence(answers, space), via=via)
+    frame, way, is_noise = score_answers(evidence, via=via)
     return ranked(frame, counted=way.name == "answers", is_noise=is_noise or not has_signal)
 
 

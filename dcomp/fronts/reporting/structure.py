@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.kinds import triplets_per_answer
 from dcomp.fronts.reporting.request import Request
-from dcomp.models.evaluation.description import Description
-from dcomp.models.evidence.via import PairDensity
+from dcomp.models.evidence.facts import Evidence
+from dcomp.models.evidence.via import NO_SIGNAL
 from dcomp.models.hierarchy.estimator import Hierarchy
 from dcomp.models.hierarchy.groups import MOST_CORRECTED, Grouping, medoids
 from dcomp.models.hierarchy.positions import positions_in
@@ -50,24 +48,21 @@ def default_resamples(n_items: int, n_rows: int) -> int:
 
 
 def find_structure(
-    answers: Comparisons, request: Request, space: Space | None, description: Description
+    evidence: Evidence, request: Request, space: Space | None, has_signal: bool
 ) -> Structure | None:
-    has_signal = description.signal.verdict == "yes"
-    learnt = space if has_signal and space and space.found_signal_ else None
+    """`space` is the evidence's, if that found a signal."""
     if request.tree is not None:
-        groups = _groups_beside(request.tree, answers.items, learnt) if has_signal else None
+        groups = _groups_beside(request.tree, evidence.items, space) if has_signal else None
         return Structure(request.tree, None, 0, groups)
-    votes = description.votes * triplets_per_answer(answers.kind)
-    can_count = has_signal and space is not None and PairDensity(votes, len(answers.items)).suffices
-    if not (learnt or can_count):
+    if not (has_signal and evidence.has_space):
         return None
     n_resamples = request.n_resamples
     if n_resamples is None:
-        n_resamples = default_resamples(len(answers.items), answers.n_rows)
-    model = Hierarchy(n_clusters="auto" if learnt else None, n_resamples=n_resamples).fit(
-        answers, space=space
-    )
-    return Structure(model.tree_, model.via_, n_resamples, learnt and _groups_of(model))
+        n_resamples = default_resamples(len(evidence.items), evidence.table.n_rows)
+    model = Hierarchy(n_clusters="auto" if space else None, n_resamples=n_resamples).fit(evidence)
+    if model.via_reason_ == NO_SIGNAL.reason:  # The answers were too few to count, too.
+        return None
+    return Structure(model.tree_, model.via_, n_resamples, space and _groups_of(model))
 
 
 def _groups_of(model: Hierarchy) -> Groups:

@@ -69,10 +69,7 @@ def chart_of(description: Description) -> dict[str, Any] | None:
     ]
     forecast = []
     if curve:
-        rows = [
-            (share * questions, value, max(value - 1.96 * error, 0), min(value + 1.96 * error, 1))
-            for share, (_, value, error, *_) in zip(*curve, strict=True)
-        ]
+        rows = [(share * questions, *found.interval) for share, found in zip(*curve, strict=True)]
         forecast = [(share * questions, curve.at(share)) for share in (curve.shares[-1], 2)]
     return {
         "measured": [dict(zip(("questions", "accuracy", "low", "high"), row, strict=True)) for row in rows],

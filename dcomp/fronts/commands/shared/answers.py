@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from dcomp.base.storage.files import StorageOptions
     from dcomp.data.oracles.base import Oracle
     from dcomp.data.table.comparisons import Comparisons
+    from dcomp.models.evidence.facts import Evidence
     from dcomp.models.space.estimator import Space
 
 SPACE_SUFFIX = ".space"
@@ -70,6 +71,19 @@ class AnswerSource:
                 f"This command needs a table of answers, not {self.options.kind}. Make one with dcomp simulate."
             )
         return opened
+
+    def evidence(self, table: "Comparisons", space: "Space | None" = None) -> "Evidence":
+        """What is known about the table that this source has opened."""
+        from dcomp.models.evidence.facts import Evidence
+
+        return Evidence(table, space)
+
+    def with_space(self, opened: "Comparisons | Oracle", space: "Space | None") -> "Evidence | Oracle":
+        """What a method takes, from what this source has opened. Only a table may come with a space."""
+        from dcomp.data.table.comparisons import Comparisons
+        from dcomp.models.evidence.facts import as_evidence
+
+        return self.evidence(opened, space) if isinstance(opened, Comparisons) else as_evidence(opened, space)
 
     def with_times(self) -> "AnswerSource":
         """The same source, read so that the table carries the response times, if the files have them."""

@@ -79,6 +79,9 @@ class Command(Generic[Result]):
 
         return Space.load(url, storage_options=self.storage_options)
 
+    def given_space(self, url: str | None) -> "Space | None":
+        return self.load_space(url) if url else None
+
     def _named(self, fact: str, value: object) -> list[str]:
         given = [getattr(self, each.name) for each in declared(self) if each.metadata.get(fact) == value]
         return [url for each in given for url in urls_in(each)]
@@ -109,6 +112,11 @@ def store_argument() -> Any:
 
 def space_argument() -> Any:
     return option(str, "FILE.space", "A space from dcomp fit.", default=REQUIRED, argument=True, reads=True)
+
+
+def space_option() -> Any:
+    help = "A result of dcomp fit for these answers. It serves wherever a space would be fitted."
+    return option(str, "FILE.space", help, reads=True)
 
 
 def switch(help: str, **facts: Any) -> Any:
