@@ -28,7 +28,7 @@ NEIGHBORS = 10
 # compare
 PERMUTATIONS = 1000
 
-# ask
+# ask and collect
 GOAL = "space"
 RANDOM_SHARE = 0.1
 SHARED_SHARE = 0.1

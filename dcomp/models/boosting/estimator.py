@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from dcomp.base import defaults
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.storage.files import StorageOptions, Url
@@ -37,7 +38,6 @@ from dcomp.models.evidence.via import check_via
 from dcomp.models.space.estimator import Space
 from dcomp.models.space.features import feature_tables
 
-RULES = ("per-label", "shared")
 MAX_VOTES = 2**28  # rounds times labels: a model of 4 GiB
 
 
@@ -78,11 +78,11 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
 
     def __init__(
         self,
-        n_rounds: int = 100_000,
+        n_rounds: int = defaults.ROUNDS,
         *,
         via: str | None = None,
-        votes: str = "per-label",
-        learning_rate: float = 0.2,
+        votes: str = defaults.VOTES,
+        learning_rate: float = defaults.LEARNING_RATE,
         batch_size: int = DEFAULT_BATCH_SIZE,
         early_stopping_rounds: int | None = None,
         warm_start: bool = False,
@@ -200,7 +200,7 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
         items: Items = None,
         *,
         features: Any = None,
-        top: int = 1,
+        top: int = defaults.TOP_LABELS,
         probabilities: bool = False,
     ) -> pd.DataFrame:
         """The `top` labels of each item, as rows of item, position, label, score and votes.
@@ -220,7 +220,7 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
         *,
         features: Any = None,
         label: Label | None = None,
-        top: int = 5,
+        top: int = defaults.TOP_REASONS,
     ) -> pd.DataFrame:
         """The comparisons that weighed most, for or against, on each item's top label or on `label`.
 
@@ -352,7 +352,7 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
         check_count("The number of rounds", self.n_rounds)
         check_count("The batch size", self.batch_size)
         check_via(self.via)
-        if self.votes not in RULES:
+        if self.votes not in defaults.VOTE_RULES:
             raise InputError(f'votes must be "per-label" or "shared", not {self.votes!r}.')
         if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate <= 1):
             raise InputError(f"The learning rate must be above 0 and at most 1, not {self.learning_rate!r}.")

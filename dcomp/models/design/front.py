@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pandas as pd
 
+from dcomp.base import defaults
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.base.runtime.tasks import compute
 from dcomp.data.table.comparisons import Comparisons
@@ -41,13 +42,13 @@ def ask(
     *,
     items: Any = None,
     n_questions: int,
-    goal: str = "space",
+    goal: str = defaults.GOAL,
     kind: str | None = None,
     top: int | None = None,
     raters: int | Sequence[Any] | None = None,
-    random_share: float = 0.1,
-    shared_share: float = 0.1,
-    catch_share: float = 0.05,
+    random_share: float = defaults.RANDOM_SHARE,
+    shared_share: float = defaults.SHARED_SHARE,
+    catch_share: float = defaults.CATCH_SHARE,
     space: "Space | None" = None,
     random_state: int | None = 0,
 ) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import logging
 import math
 import warnings
 
+from dcomp.base import defaults
 from dcomp.data.oracles.active import Active
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.kinds import possible_questions
@@ -21,10 +22,10 @@ _ENOUGH_TO_JUDGE = 20
 def collect(
     judge: Active,
     *,
-    goal: str = "space",
+    goal: str = defaults.GOAL,
     top: int | None = None,
     n_batches: int = 16,
-    random_share: float = 0.1,
+    random_share: float = defaults.RANDOM_SHARE,
     random_state: int | None = 0,
 ) -> Comparisons:
     """Spend an active oracle's budget on the questions that `ask` chooses, and return all of its answers.

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from dcomp.base import defaults
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.base.runtime.tasks import compute, task
@@ -33,7 +34,7 @@ def compare(
     by: str,
     *,
     space: Space | None = None,
-    n_permutations: int = 1000,
+    n_permutations: int = defaults.PERMUTATIONS,
     random_state: int | None = 0,
 ) -> Differences:
     """Whether groups, conditions or raters see the items differently, and how.

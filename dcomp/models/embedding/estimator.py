@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from dcomp.base import defaults
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
@@ -56,11 +57,11 @@ class Embedding(Pickled, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        method: str = "tste",
-        n_components: int = 2,
+        method: str = defaults.EMBEDDING_METHOD,
+        n_components: int = defaults.EMBEDDING_DIMENSIONS,
         *,
         n_init: int | None = None,
-        max_iter: int = 1000,
+        max_iter: int = defaults.EMBEDDING_ITERATIONS,
         tol: float = 1e-6,
         random_state: int | None = 0,
     ) -> None:

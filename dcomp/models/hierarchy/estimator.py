@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin
 from threadpoolctl import threadpool_limits
 
+from dcomp.base import defaults
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.data.oracles.base import Oracle
 from dcomp.data.table.comparisons import Comparisons
@@ -84,13 +85,13 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        linkage: str = "regraft",
+        linkage: str = defaults.LINKAGE,
         *,
         init: Any = None,
         n_clusters: int | str | None = None,
         via: str | None = None,
         n_resamples: int = 0,
-        resample_by: str = "question",
+        resample_by: str = defaults.RESAMPLE_BY,
         n_landmarks: int | None = None,
         n_references: int | None = None,
         budget: int | None = None,

@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_limits
 
+from dcomp.base import defaults
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.statistics.accuracy import accuracy_in_words
@@ -203,7 +204,9 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         points = points_of(self._model.means, terms, code, self.dimensions_["share"].to_numpy())
         return pd.DataFrame(points, self.items, self._dimension_names)
 
-    def similar(self, items: Any = None, top: int = 10, *, min_answers: float | None = None) -> pd.DataFrame:
+    def similar(
+        self, items: Any = None, top: int = defaults.NEIGHBORS, *, min_answers: float | None = None
+    ) -> pd.DataFrame:
         """The items most similar to each of `items`, by default to every item.
 
         The frame has the columns item, rank (from 1), neighbor and similarity. That is minus the distance, or

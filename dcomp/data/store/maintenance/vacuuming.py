@@ -6,6 +6,7 @@ from collections.abc import Iterator, Set
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from dcomp.base import defaults
 from dcomp.base.storage.failures import FullError
 from dcomp.base.storage.files import StorageOptions, Url
 from dcomp.data.store.format.manifest import Manifest, is_tombstone, read_head, tombstone
@@ -25,9 +26,9 @@ class Vacuumed(NamedTuple):
 def vacuum(
     store: Url,
     *,
-    keep: int = 7,
-    grace: float = 24,
-    abandon_after: float = 24,
+    keep: int = defaults.KEPT_VERSIONS,
+    grace: float = defaults.GRACE_HOURS,
+    abandon_after: float = defaults.ABANDON_HOURS,
     dry_run: bool = False,
     storage_options: StorageOptions = None,
 ) -> Vacuumed:
