@@ -11,7 +11,7 @@ import dcomp
 from benchmarks.harness import Result
 from dcomp.data.store.intake.batches import BATCH
 from dcomp.data.table.kinds import COLUMNS, KINDS
-from dcomp.fronts.jobs.verdicts import QUARANTINED, Judge
+from dcomp.fronts.jobs.verdicts import QUARANTINED, BatchJudge
 
 
 @dataclass
@@ -35,7 +35,7 @@ class World:
     def fit(self, **settings):
         with warnings.catch_warnings(action="ignore"):
             self.space = dcomp.Space(**settings).fit(self.table(self.answer(self.questions(self.answers))))
-        self.judge = Judge(self.space)
+        self.judge = BatchJudge(self.space)
         return self
 
     def questions(self, n_questions, n_items=None):
@@ -133,7 +133,7 @@ def slow_drift(n_nights):
     start, rows = world.points, [world.answer(world.questions(5000))]
     world.space, course = dcomp.Space(warm_start=True), world.random.normal(size=start.shape)
     for night in range(1, n_nights + 1):
-        world.judge = Judge(world.space.fit(world.table(np.concatenate(rows))))
+        world.judge = BatchJudge(world.space.fit(world.table(np.concatenate(rows))))
         rows.append(world.answer(world.questions(1000), points=start + 0.03 * night * course))
         stopped += world.stopped(rows[-1:])
     detail = f"of {n_nights} nights, in which items move by {0.03 * n_nights:.0%} of their spread"

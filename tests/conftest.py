@@ -49,14 +49,14 @@ def client(cluster):
         yield connected
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def cli():
     """Runs a command in this process."""
     from dcomp.fronts.cli.app import build_app
 
+    app = build_app()
+
     def run(*arguments):
-        return CliRunner().invoke(
-            build_app(), [str(argument) for argument in arguments], catch_exceptions=False
-        )
+        return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
 
     return run

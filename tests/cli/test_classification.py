@@ -76,12 +76,13 @@ def test_a_model_by_the_answers(cli, labels):
 
 
 def test_held_out_labels_cannot_reach_the_model(cli, labels, tmp_path):
-    result = cli(*TRAIN, "--holdout", 0.3)
+    train = (*TRAIN, "--holdout", 0.3, "--via", "answers")
+    result = cli(*train)
     assert "On 9 held-out items" in result.stdout
     assert "accuracy" in result.stdout
     before, trained = (tmp_path / "model").read_bytes(), TripletBoost.load("model").items_
     labels[:30].astype(object).where(labels.index[:30].isin(trained), "a|secret").to_csv("labels.csv")
-    assert "recall@5" in cli(*TRAIN, "--holdout", 0.3).stdout
+    assert "recall@5" in cli(*train).stdout
     assert (tmp_path / "model").read_bytes() == before
 
 

@@ -57,7 +57,7 @@ def test_the_cars_get_the_same_groups_scores_and_neighbors_by_every_route(shared
     assert groups.nunique() > 1
 
     saved, by_hand = tmp_path / "cars.space", tmp_path / "by-hand"
-    cli("fit", survey, *SURVEY, "--out", saved)
+    space.save(saved)
     cli("cluster", survey, *SURVEY, "--space", saved, "--clusters", "auto", "--out", by_hand / "cluster")
     cli("score", survey, *SURVEY, "--space", saved, "--via", "space", "--out", by_hand / "score/scores.csv")
     cli("similar", saved, "--top", 6, "--out", by_hand / "similar/similar.csv")
@@ -74,11 +74,11 @@ def test_the_cars_get_the_same_groups_scores_and_neighbors_by_every_route(shared
         assert found.tolist() == pytest.approx(scores.tolist(), abs=1e-11)
         assert pd.read_csv(f"{folder}/similar/similar.csv")["neighbor"].tolist() == neighbors
 
-    page = Page.of(dcomp.report(cars, via="space", n_resamples=0))
+    page = Page.of(dcomp.report(cars, space=space, via="space", n_resamples=0))
     assert page.sheet()["group"].tolist() == groups.tolist()
     assert page.sheet()["central_score"].tolist() == scores.round(4).tolist()
     assert [int(page.sheet().index[row]) for rows in page.data["similar"] for row in rows] == neighbors
-    assert fits.count(None) == 4, "one for each route"
+    assert fits.count(None) == 2, "this test's own, and the job's"
 
 
 def test_a_job_makes_one_searched_fit_for_each_set_of_rows(job, fits):

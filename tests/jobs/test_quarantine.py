@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,10 @@ import pytest
 import dcomp
 from benchmarks.bench_gate_quality import World, simulate
 from dcomp.data.store.intake.batches import BATCH
-from dcomp.fronts.jobs.verdicts import Judge
+from dcomp.fronts.jobs.verdicts import BatchJudge
 from tests.jobs.nightly import SCORE, Nightly
 from tests.jobs.test_gate import FIT, answers, put_answers
+from tests.store.places import Place
 from tests.store.test_delete import ZOE, files_naming
 
 pytestmark = pytest.mark.filterwarnings("ignore:In quarantine", "ignore:Some items", "ignore:These raters")
@@ -28,12 +30,28 @@ def table(job, name):
     return pd.read_csv(io.BytesIO(job.results[name]), index_col="item")
 
 
-@pytest.fixture
-def job(disk, tmp_path):
-    put_answers(disk, 0, 2000)
-    job = Nightly(disk, tmp_path / "job.toml").write(SCORE + FIT)
+@pytest.fixture(scope="module")
+def first_night(tmp_path_factory):
+    """A job that has run once, and a copy of its folder."""
+    folder, copy = tmp_path_factory.mktemp("job"), tmp_path_factory.mktemp("copy")
+    put_answers(Place(str(folder)), 0, 2000)
+    job = Nightly(Place(str(folder)), folder / "job.toml").write(SCORE + FIT)
     assert job.run().record["batches"]["listed"][0]["reason"] == "there is no earlier space"
+    return job, shutil.copytree(folder, copy / "job")
+
+
+@pytest.fixture
+def job(first_night):
+    """It is restored in its own folder, because its record and its store name their paths."""
+    job, copy = first_night
+    shutil.rmtree(job.place.url)
+    shutil.copytree(copy, job.place.url)
     return job
+
+
+@pytest.fixture
+def disk(request, tmp_path):
+    return request.getfixturevalue("job").place if "job" in request.fixturenames else Place(str(tmp_path))
 
 
 @pytest.mark.parametrize("kind", ["triplet", "most-central"])
@@ -46,21 +64,21 @@ def test_bad_batches_are_stopped_and_honest_ones_are_not(kind):
 def test_a_space_of_noise_judges_nothing():
     world = World(n_items=40, answers=500, lapse=1).fit(**SETTINGS)
     batch = world.table(world.answer(world.questions(1000), lapse=0, swapped=True), **{BATCH: "a"})
-    assert "found nothing" in Judge(world.space).verdicts(batch, ["a"])["a"]["reason"]
+    assert "found nothing" in BatchJudge(world.space).verdicts(batch, ["a"])["a"]["reason"]
 
 
 @pytest.mark.filterwarnings("ignore:.*was fitted to")
 def test_six_nights_of_swapped_answers_leave_the_space_as_good(disk, tmp_path):
-    put_answers(disk, 0, 10_000, items=100)
+    put_answers(disk, 0, 3000)
     job = Nightly(disk, tmp_path / "job.toml").write(FIT, "[gate]\nmax_accuracy_drop = 0.01")
     first = job.run()
     for night in range(1, 7):
-        put_answers(disk, night, 1000, items=100, swapped=True)
+        put_answers(disk, night, 300, swapped=True)
         last = job.run()
         assert last.quarantined == (f"in/{night}.csv",)
-    assert (len(held(last.record)), last.record["store"]["rows"]) == (6, 16_000)
+    assert (len(held(last.record)), last.record["store"]["rows"]) == (6, 4800)
     spaces = {run.folder: dcomp.Space.load(f"{run.folder}/fit/model.space") for run in (first, last)}
-    fresh = dcomp.Comparisons.from_frame(answers(7, 5000, items=100), "triplet")
+    fresh = dcomp.Comparisons.from_frame(answers(7, 5000), "triplet")
     before, after = dcomp.evaluate(spaces, fresh)["accuracy"]
     assert after == pytest.approx(before, abs=0.005)
     assert after > 0.85
@@ -84,15 +102,14 @@ def test_a_quarantine_holds_for_every_step_until_it_is_released(job, disk, cli):
     expected = dcomp.centrality(good)
     dcomp.compact(disk / "store")
     os.rename(disk / "in/bad.csv", disk / "in/renamed.csv")
-    job.write(
-        f'{SCORE}{FIT}{SCORE}name = "all"\nexact_intervals = true\n[[steps]]\nrun = "info"', "mirror = true"
-    )
+    more = f'{SCORE}name = "all"\nexact_intervals = true\n{SCORE}name = "raters"\nby = "rater"'
+    job.write(SCORE + FIT + more, "mirror = true")
     record = job.run().record
     assert (len(held(record)), record["steps"]["fit"]["warm_start"]) == (1, True)
     pd.testing.assert_frame_equal(table(job, "score/scores.csv").sort_index(), expected, check_dtype=False)
     assert table(job, "all/scores.csv")["rank_n"].sort_index().equals(expected["rank_n"])
     assert list(table(job, "fit/coordinates.csv").index) == list(good.items)
-    assert b"bot" not in job.results["info/raters.csv"]
+    assert set(table(job, "raters/scores.csv")["rater"].dropna()) == {"ann"}
 
     with pytest.raises(dcomp.InputError, match=r'"1\.csv" names none of the batches'):
         job.run(release="1.csv")

@@ -12,7 +12,7 @@ from dcomp.fronts.reporting.findings import investigate
 from dcomp.fronts.reporting.plane import plane_of_space
 from dcomp.fronts.reporting.request import Request
 from dcomp.fronts.reporting.scores import ranked
-from dcomp.fronts.reporting.structure import Groups, Structure
+from dcomp.fronts.reporting.structure import ShownGroups, Structure
 from dcomp.models.space.estimator import with_model
 
 GROUPS = 10
@@ -54,7 +54,7 @@ def simulated_findings(ids, *, chain=False):
         cautions=Cautions(),
         scores=ranked(pd.DataFrame(columns, items), counted=True, is_noise=False),
         space=space,
-        structure=Structure(tree, "space", 10, Groups(labels, rng.uniform(0.5, 1, n), medoids)),
+        structure=Structure(tree, "space", 10, ShownGroups(labels, rng.uniform(0.5, 1, n), medoids)),
         plane=plane_of_space(space),
     )
 

@@ -24,16 +24,16 @@ def as_function(command: type[Command[Any]]) -> Callable[..., None]:
     """A function whose signature tells Typer the command's arguments and flags, and which runs it."""
 
     def function(context: typer.Context, **values: Any) -> None:
-        cluster = ClusterOptions(**_taken(values, declared(ClusterOptions)))
-        options = {each.name: _value(each, values) for each in declared(command) if each.name != "cluster"}
-        ready = partial(command, spell=partial(with_flags, context=context), **given(**options))
-        if "cluster" in command.__dataclass_fields__:  # It connects by itself.
-            ready(cluster=cluster).main()
+        options = {each.name: _value(each, values) for each in declared(command)}
+        ready = command(spell=partial(with_flags, context=context), **given(**options))
+        if "cluster" in options:  # It connects by itself.
+            ready.main()
             return
+        cluster = ClusterOptions(**_taken(values, declared(ClusterOptions)))
         if not (cluster.workers or cluster.scheduler):
             cluster = dataclasses.replace(cluster, scheduler=configured_scheduler())
         with on_cluster(cluster):
-            ready().main()
+            ready.main()
 
     context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
     parameters = [context, *_parameters(command)]
@@ -91,6 +91,8 @@ def _taken(values: dict[str, Any], options: list[Option]) -> dict[str, Any]:
 def _value(option: Option, values: dict[str, Any]) -> Any:
     """What the command gets for an option, from what Typer has parsed. None if it was not given."""
     facts = option.metadata
+    if facts["type"] is ClusterOptions:
+        return ClusterOptions(**_taken(values, declared(ClusterOptions)))
     if flags := _reading_options(option):
         reading = _with_listed_raters(ReadOptions(**_taken(values, flags)))
         if facts["type"] is ReadOptions:

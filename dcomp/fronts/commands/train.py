@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from dcomp.models.boosting.estimator import TripletBoost
 
 
-class Trained(NamedTuple):
+class TrainedModel(NamedTuple):
     """The model. With a holdout, also its scores for the held-out items, and the measures of their quality."""
 
     model: TripletBoost
@@ -38,7 +38,7 @@ class Trained(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainCommand(Command[Trained]):
+class TrainCommand(Command[TrainedModel]):
     """Train a TripletBoost classifier on comparisons and the labels of some items."""
 
     source: AnswerSource = source_argument()
@@ -90,7 +90,7 @@ class TrainCommand(Command[Trained]):
     )
     seed: int | None = seed_option("For the pairs drawn and the items set aside. By default, 0.", None)
 
-    def run(self) -> Trained:
+    def run(self) -> TrainedModel:
         from dcomp.data.io.readers.item_files import read_labels
         from dcomp.models.boosting.class_labels import among, split_labels
         from dcomp.models.boosting.labelling import named_items
@@ -130,9 +130,9 @@ class TrainCommand(Command[Trained]):
         booster.save(self.model, storage_options=storage_options)
         self.write(booster.history_.reset_index(), self.history)
         if held_out is None:
-            return Trained(booster)
+            return TrainedModel(booster)
         scores = booster.decision_function(answers, held_out.index.unique())
-        return Trained(booster, scores, label_quality(held_out, scores, training))
+        return TrainedModel(booster, scores, label_quality(held_out, scores, training))
 
     def _estimator(self) -> TripletBoost:
         """Settings that are not given are those of the `warm_start` model, if there is one."""
@@ -148,7 +148,7 @@ class TrainCommand(Command[Trained]):
         booster.set_params(n_rounds=self.rounds, early_stopping_rounds=self.early_stopping)
         return booster
 
-    def show(self, result: Trained) -> None:
+    def show(self, result: TrainedModel) -> None:
         booster, scores, quality = result
         best = booster.history_.loc[booster.best_round_]
         say(f"Trained {counted(booster.n_rounds_, 'round')} on {len(booster.items_):,} items.")

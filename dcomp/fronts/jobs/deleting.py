@@ -12,8 +12,8 @@ from dcomp.data.store.outputs import address, noted_outputs
 from dcomp.data.store.versions import Store
 from dcomp.data.table.selection.conditions import Condition, Where, parse_conditions
 from dcomp.errors import InputError, name_some, warn
-from dcomp.fronts.jobs.erasing import erase_results
 from dcomp.fronts.jobs.publishing import Output
+from dcomp.fronts.jobs.retention import erase_results
 
 
 @dataclass(frozen=True)

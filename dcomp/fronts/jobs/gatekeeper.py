@@ -23,7 +23,7 @@ from dcomp.fronts.jobs.job_file import Job
 from dcomp.fronts.jobs.publishing import ERASED, Output, Record
 from dcomp.fronts.jobs.quarantine import Quarantine, quarantined_in, rows_used_by, version_seen
 from dcomp.fronts.jobs.steps import FitStep, Step
-from dcomp.fronts.jobs.verdicts import PASSED, QUARANTINED, USUAL_DROP, Judge, Verdict, unjudged
+from dcomp.fronts.jobs.verdicts import PASSED, QUARANTINED, USUAL_DROP, BatchJudge, Verdict, unjudged
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -112,7 +112,7 @@ class Gatekeeper:
             with warnings.catch_warnings(action="ignore"):
                 table = table.where(reading.where)
                 table = table.exclude(RATER, reading.exclude_raters) if reading.exclude_raters else table
-            judge = Judge(space, (self.gate and self.gate.max_batch_drop) or USUAL_DROP)
+            judge = BatchJudge(space, (self.gate and self.gate.max_batch_drop) or USUAL_DROP)
             found = judge.verdicts(table, new)
             by_step.append({batch: verdict | {"step": step.folder} for batch, verdict in found.items()})
         weight = {QUARANTINED: 2, PASSED: 1}

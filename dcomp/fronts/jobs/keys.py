@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 from pathlib import Path
+from types import GenericAlias
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
@@ -67,7 +68,7 @@ def key_for(option: dataclasses.Field[Any], *, recorded: bool = False) -> tuple[
 
 def _type_of(option: dataclasses.Field[Any]) -> Any:
     facts = option.metadata
-    kind = Column if facts.get("column") else facts["type"]
+    kind: Any = Column if facts.get("column") else facts["type"]
     words: Any = Literal[facts["choices"]] if "choices" in facts else None
     if option.name == "where":
         return Conditions
@@ -78,5 +79,7 @@ def _type_of(option: dataclasses.Field[Any]) -> Any:
     if kind in (int, float):
         bounds = {name: facts[name] for name in ("ge", "le", "gt", "lt") if name in facts}
         kind = Annotated[kind, Field(**bounds, allow_inf_nan=False if kind is float else None)]
-        return kind | words if words else kind
-    return list[kind] | kind if facts.get("repeated") else words or kind
+        kind = kind | words if words else kind
+    elif words:
+        kind = words
+    return GenericAlias(list, kind) | kind if facts.get("repeated") else kind

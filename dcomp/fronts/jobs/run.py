@@ -27,19 +27,23 @@ from dcomp.fronts.commands.shared.command import given
 from dcomp.fronts.commands.shared.dask_cluster import on_cluster
 from dcomp.fronts.jobs.answers import JobAnswers, Known
 from dcomp.fronts.jobs.dask_settings import performance_reported, with_overrides
-from dcomp.fronts.jobs.erasing import erase_results
 from dcomp.fronts.jobs.gate import RefusedError
 from dcomp.fronts.jobs.gatekeeper import Gatekeeper, refusals
 from dcomp.fronts.jobs.job_file import Job, read_job, with_keys
 from dcomp.fronts.jobs.logs import tell
 from dcomp.fronts.jobs.publishing import ERASED, FORMAT, Output, Record, same_basis, to_json
 from dcomp.fronts.jobs.quarantine import Quarantine
-from dcomp.fronts.jobs.records import for_the_record, hidden, noting_warnings, package_versions
-from dcomp.fronts.jobs.retention import remove_old_runs
+from dcomp.fronts.jobs.records import (
+    SideFiles,
+    for_the_record,
+    hidden,
+    may_start_warm,
+    noting_warnings,
+    package_versions,
+)
+from dcomp.fronts.jobs.retention import erase_results, remove_old_runs
 from dcomp.fronts.jobs.running_scores import RunningScores
-from dcomp.fronts.jobs.side_files import SideFiles
 from dcomp.fronts.jobs.steps import Made, Step, Turn
-from dcomp.fronts.jobs.warm_starts import may_start_warm
 
 _MOST_SMALL_FILES = 100
 

@@ -271,8 +271,8 @@ class ReportStep(Step):
 
     def perform(self, turn: Turn) -> Facts:
         options = self.with_space(turn, tree=turn.last_made("tree"))
-        files = {"out": f"{turn.out}/report.html", "rater_key": f"{turn.out}/rater-key.csv"}
-        ReportCommand(source=turn.shown, **options | files)()
+        out, rater_key = f"{turn.out}/report.html", f"{turn.out}/rater-key.csv"
+        ReportCommand(source=turn.shown, out=out, rater_key=rater_key, **options)()
         return {}
 
 
@@ -353,7 +353,7 @@ class EvaluateStep(Step):
             source=turn.side(held_out=True) if self.held_out else turn.answers,
             out=f"{turn.out}/evaluation.{self.format}",
             name_of=functools.partial(self._name_of, turn),
-            **own | made,
+            **self.options(**made),
         )()
         return {"candidates": json.loads(result.to_json(orient="index"))}
 
@@ -382,30 +382,30 @@ def _keyed(command: type[Command[Any]]) -> list[dataclasses.Field[Any]]:
     return [each for each in declared(command) if each.metadata.get("job", "writes" not in each.metadata)]
 
 
-def _with_keys(name: str, step: type[Step]) -> type[Step]:
-    keys: dict[str, Any] = {
-        each.name: key_for(each, recorded=each.name in step.recorded)
-        for each in _keyed(step.command)
-        if each.name not in step.model_fields
-    }
-    return create_model(step.__name__, __base__=step, run=(Literal[name], ...), **keys)
+def _with_keys(**steps: type[Step]) -> dict[str, type[Step]]:
+    """Each step with its name as the key `run`, and a key for each option that it does not declare itself."""
+    whole = {}
+    for name, step in steps.items():
+        keys: dict[str, Any] = {"run": (Literal[name], ...)}
+        for option in _keyed(step.command):
+            if option.name not in step.model_fields:
+                keys[option.name] = key_for(option, recorded=option.name in step.recorded)
+        whole[name] = create_model(step.__name__, __base__=step, **keys)
+    return whole
 
 
-STEPS = {
-    name: _with_keys(name, step)
-    for name, step in {
-        "info": InfoStep,
-        "score": ScoreStep,
-        "cluster": ClusterStep,
-        "train": TrainStep,
-        "predict": PredictStep,
-        "report": ReportStep,
-        "fit": FitStep,
-        "similar": SimilarStep,
-        "evaluate": EvaluateStep,
-        "compare": CompareStep,
-    }.items()
-}
+STEPS = _with_keys(
+    info=InfoStep,
+    score=ScoreStep,
+    cluster=ClusterStep,
+    train=TrainStep,
+    predict=PredictStep,
+    report=ReportStep,
+    fit=FitStep,
+    similar=SimilarStep,
+    evaluate=EvaluateStep,
+    compare=CompareStep,
+)
 if TYPE_CHECKING:
     AnyStep = Step
 else:

@@ -29,12 +29,14 @@ if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space
 
 PASSED, QUARANTINED, UNJUDGED = "passed", "quarantined", "unjudged"
+# The share of the usual lead that a batch may lose. The benchmark gate_quality guards this and the next.
 USUAL_DROP = 2 / 3
 
 Verdict = dict[str, Any]
 
 # Honest answers to close calls may be no better than guesses, but they are not worse.
 _LEAST_LEAD = -0.03
+# The sample that is judged. The last number bounds its memory.
 _QUESTIONS_OF_A_BATCH, _FEWEST_QUESTIONS, _QUESTIONS_IN_ALL = 20_000, 200, 2**21
 _RANDOM_QUESTIONS = 4096
 
@@ -43,7 +45,7 @@ def unjudged(reason: str) -> Verdict:
     return {"verdict": UNJUDGED, "reason": reason}
 
 
-class Judge:
+class BatchJudge:
     """A batch fails if its lead clearly falls short by more than the share `drop` of the usual one."""
 
     def __init__(self, space: "Space", drop: float = USUAL_DROP) -> None:

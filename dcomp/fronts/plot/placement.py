@@ -18,7 +18,7 @@ from dcomp.models.hierarchy.tree import Tree
 _SPARE_CELLS = 1.3
 
 
-class Link(NamedTuple):
+class Bracket(NamedTuple):
     """One merge, as a line through four corners. Leaf i is at position i; heights end at 1."""
 
     positions: tuple[float, float, float, float]
@@ -38,7 +38,7 @@ class Dendrogram:
     leaves: list[NDArray[np.intp]]
     leaf_clusters: list[int]
     item_clusters: NDArray[np.intp]
-    links: list[Link]
+    links: list[Bracket]
 
     @property
     def summarised(self) -> bool:
@@ -99,7 +99,7 @@ def lay_out_tree(tree: Tree, max_leaves: int, n_clusters: int | None = None) -> 
         place[node] = ((x1 + x2) / 2, height)
         one, other = (clusters[child] for child in children[node - n].tolist())
         clusters[node] = one if one == other else -1
-        links.append(Link((x1, x1, x2, x2), (y1, height, height, y2), clusters[node], support[node - n]))
+        links.append(Bracket((x1, x1, x2, x2), (y1, height, height, y2), clusters[node], support[node - n]))
     return Dendrogram(
         [order[start[node] : start[node] + sizes[node]] for node in leaves],
         [clusters[node] for node in leaves],

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dcomp.fronts.reporting.findings import Findings
-from dcomp.fronts.reporting.structure import Groups
+from dcomp.fronts.reporting.structure import ShownGroups
 from dcomp.models.space.estimator import Space, posterior_of
 
 _MOST_GROUPS, _MOST_NONNEGATIVE, _MOST_TWO_ENDED = 24, 60, 4
@@ -59,12 +59,12 @@ def highlights_of(findings: Findings) -> Highlights:
     return Highlights(group_cards, dimensions, moved, list(dict.fromkeys(featured)))
 
 
-def several_groups(findings: Findings) -> Groups | None:
+def several_groups(findings: Findings) -> ShownGroups | None:
     groups = findings.structure and findings.structure.groups
     return groups if groups and len(groups.sizes) > 1 else None
 
 
-def _group_cards(groups: Groups, space: Space | None) -> list[GroupCard]:
+def _group_cards(groups: ShownGroups, space: Space | None) -> list[GroupCard]:
     cards, sure = [], space and space.well_answered_.to_numpy()
     for label, size in groups.sizes.head(_MOST_GROUPS).sort_index().items():
         members = np.flatnonzero(groups.labels == label)

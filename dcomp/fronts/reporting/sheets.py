@@ -11,7 +11,7 @@ from dcomp.fronts.plot.names import short_name
 from dcomp.fronts.reporting.findings import Findings
 from dcomp.fronts.reporting.highlights import DimensionCard, several_groups
 from dcomp.fronts.reporting.plane import Plane
-from dcomp.fronts.reporting.structure import Groups
+from dcomp.fronts.reporting.structure import ShownGroups
 from dcomp.models.differences.result import Differences
 
 _DECIMALS, _MAP_DIGITS = 4, 5
@@ -61,7 +61,7 @@ def item_sheet(findings: Findings, codes: NDArray[np.intp]) -> dict[str, Any]:
     return sheet(frame.rename_axis("item"), shown)
 
 
-def group_sheet(groups: Groups, items: pd.Index, most: int) -> dict[str, Any]:
+def group_sheet(groups: ShownGroups, items: pd.Index, most: int) -> dict[str, Any]:
     frame = groups.sizes.head(most).sort_index().to_frame("size").rename_axis("group")
     frame["medoid"] = pd.Series(
         {label: str(items[code]) for label, code in groups.medoids.items()}, dtype=object

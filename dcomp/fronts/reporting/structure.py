@@ -20,7 +20,7 @@ from dcomp.models.space.estimator import Space, posterior_of
 _RESAMPLES = ((1000, 2**18, 20), (5000, 2**20, 10))
 
 
-class Groups(NamedTuple):
+class ShownGroups(NamedTuple):
     """Each item's group (-1 for none) and its probability, and each group's medoid. Either may be unknown."""
 
     labels: NDArray[np.int64]
@@ -40,7 +40,7 @@ class Structure(NamedTuple):
     tree: Tree
     via: str | None
     n_resamples: int
-    groups: Groups | None
+    groups: ShownGroups | None
 
 
 def default_resamples(n_items: int, n_rows: int) -> int:
@@ -65,22 +65,22 @@ def find_structure(
     return Structure(model.tree_, model.via_, n_resamples, space and _groups_of(model))
 
 
-def _groups_of(model: Hierarchy) -> Groups:
+def _groups_of(model: Hierarchy) -> ShownGroups:
     found = model.tree_.items.get_indexer(model.clusters_["medoid"])
     known = {label: int(code) for label, code in enumerate(found) if code >= 0}
-    return Groups(model.labels_.to_numpy(), model.confidence_.to_numpy(), known)
+    return ShownGroups(model.labels_.to_numpy(), model.confidence_.to_numpy(), known)
 
 
-def _groups_beside(tree: Tree, items: pd.Index, space: Space | None) -> Groups | None:
+def _groups_beside(tree: Tree, items: pd.Index, space: Space | None) -> ShownGroups | None:
     """A given tree's own groups, or else those of the space."""
     if tree.labels is None:
         return space and _groups_of(Hierarchy(n_clusters="auto").fit(space))
     labels = tree.labels.reindex(items, fill_value=-1).to_numpy()
     names, numbers = np.unique(labels, return_inverse=True)
     if space is None or names[0] < 0 or len(names) > MOST_CORRECTED:
-        return Groups(labels, np.full(len(items), np.nan), {})
+        return ShownGroups(labels, np.full(len(items), np.nan), {})
     positions = positions_in(posterior_of(space))
     confidence = Grouping(tree, Start.of(items), positions, 0).confidence(numbers)
-    return Groups(
+    return ShownGroups(
         labels, confidence, dict(zip(names.tolist(), medoids(positions, numbers).tolist(), strict=True))
     )
