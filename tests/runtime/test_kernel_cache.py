@@ -9,17 +9,16 @@ import pytest
 import dcomp
 
 PROGRAM = """
-import dcomp
+import numpy as np
 from distributed import Client
 
-def compiled():
+def count():
     from dcomp.data.table.item_sums_kernels import count_rows
-    return sum(count_rows.stats.cache_misses.values())
+    return count_rows(np.zeros(4, np.int32), 1)[0], sum(count_rows.stats.cache_misses.values())
 
 if __name__ == "__main__":
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
-        table = dcomp.Comparisons.from_array([[1, 2, 3]] * 8, "triplet", npartitions=8)
-        print(dcomp.centrality(table).rank_n.max(), sum(client.run(compiled).values()))
+        print(*np.sum(list(client.run(count).values()), axis=0))
 """
 
 

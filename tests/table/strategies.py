@@ -8,7 +8,10 @@ import pandas as pd
 from hypothesis import strategies as st
 
 import dcomp
+from dcomp.base.runtime.tasks import compute
+from dcomp.data.table.graph import map_numbered_blocks
 from dcomp.data.table.kinds import COLUMNS
+from dcomp.data.table.operations.exports import FrameMaker
 
 
 class Answers(NamedTuple):
@@ -49,14 +52,20 @@ def answers(draw, kinds=tuple(COLUMNS), most_items=6):
     )
 
 
+def frame_of(table):
+    """The rows of `to_frame`, without the time that Dask takes to plan a dataframe."""
+    parts = map_numbered_blocks(table, "load-rows", FrameMaker.of(table), table.items, carried=table.carried)
+    return pd.concat(compute(parts))
+
+
 def rows_of(table):
     """The rows with the user's ids, in sorted order."""
-    return sorted(table.to_frame().compute().itertuples(index=False, name=None))
+    return sorted(frame_of(table).itertuples(index=False, name=None))
 
 
 def votes(table):
     """The votes for each row of ids and carried values."""
-    frame = table.to_frame().compute()
+    frame = frame_of(table)
     counts = frame.pop("count") if "count" in frame else [1] * len(frame)
     total = Counter()
     for row, count in zip(frame.itertuples(index=False, name=None), counts, strict=True):

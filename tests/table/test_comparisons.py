@@ -13,7 +13,7 @@ from dcomp.data.table.base import fact
 from dcomp.data.table.kinds import COLUMNS
 from dcomp.data.table.tally import number_groups
 from tests.reference.quality import question_and_answer
-from tests.table.strategies import answers, rows_of
+from tests.table.strategies import answers, frame_of, rows_of
 
 
 def as_triplets(kind, row):
@@ -41,6 +41,7 @@ def test_a_table_keeps_every_row(drawn):
     table = drawn.table()
     assert rows_of(table) == rows_of(pickle.loads(pickle.dumps(table))) == expected_rows(drawn)
     assert list(table.items) == sorted({item for row in drawn.rows for item in row})
+    pd.testing.assert_frame_equal(table.to_frame().compute(), frame_of(table), check_dtype=False)
     codes = table.frame.compute()[list(COLUMNS[drawn.kind])].to_numpy()
     assert table.items.to_numpy()[codes].tolist() == [list(row) for row in drawn.rows]
 

@@ -32,7 +32,7 @@ class Answering(Protocol):
     def compare(self, near1: Any, near2: Any, far1: Any, far2: Any) -> NDArray[np.int8]: ...
 
 
-class _Survey(NamedTuple):
+class _Simulation(NamedTuple):
     kind: str
     flip: float
     repeats: int
@@ -70,7 +70,7 @@ def sample_table(
     if rows > MOST_ROWS:
         raise InputError(f"That would be {rows:,} rows, and the limit is {MOST_ROWS:,}. Ask fewer questions.")
 
-    survey = _Survey(kind, float(flip), int(repeats), seed_from(random_state))
+    survey = _Simulation(kind, float(flip), int(repeats), seed_from(random_state))
     parts = int(npartitions or math.ceil(rows / PARTITION_ROWS))
     bounds = [rows * part // parts for part in range(parts + 1)]
     shared = (Shared(oracle),)
@@ -78,12 +78,12 @@ def sample_table(
     return Comparisons(kind, oracle.items, partitions)
 
 
-def _load(survey: _Survey, start: int, stop: int, carried: Sequence[str], oracle: Answering) -> Block:
+def _load(survey: _Simulation, start: int, stop: int, carried: Sequence[str], oracle: Answering) -> Block:
     bounds = [start, *range(start + _ROWS_AT_ONCE, stop, _ROWS_AT_ONCE), stop]
     return Block.joined([Block(_answer(survey, oracle, *span)) for span in itertools.pairwise(bounds)])
 
 
-def _answer(survey: _Survey, oracle: Answering, start: int, stop: int) -> Sequence[Codes]:
+def _answer(survey: _Simulation, oracle: Answering, start: int, stop: int) -> Sequence[Codes]:
     shown = drawn_questions(survey.kind, len(oracle.items), survey.repeats, survey.seed, start, stop)
     # An active oracle may answer a question about three items whole.
     picked = getattr(oracle, "_options", partial(true_option, oracle))(survey.kind, shown)

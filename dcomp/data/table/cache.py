@@ -68,7 +68,7 @@ class _HeldPiece(Piece):
         return sum(value.nbytes for value in self._values.values() if isinstance(value, np.ndarray))
 
 
-class _Place(NamedTuple):
+class _ArrayHeader(NamedTuple):
     """Where an array begins in its file, and its form."""
 
     offset: int
@@ -85,12 +85,12 @@ class _StoredPiece(Piece):
         # Each attempt has a file of its own, because a worker that was given up for dead may still write.
         file_name = uuid.uuid4().hex
         self._fs, self._path = files.fs, f"{files.path}/{file_name}"
-        self._places: dict[str, _Place] = {}
+        self._places: dict[str, _ArrayHeader] = {}
         self.others = {name: value for name, value in values.items() if not isinstance(value, np.ndarray)}
         with files.create(file_name) as file:
             for name, array in values.items():
                 if name not in self.others:
-                    self._places[name] = _Place(file.tell(), array.dtype.str, array.shape)
+                    self._places[name] = _ArrayHeader(file.tell(), array.dtype.str, array.shape)
                     file.write(array.ravel().view(np.uint8).data)
 
     def __getitem__(self, name: str) -> Any:

@@ -17,7 +17,7 @@ from dcomp.data.io.options import ReadOptions
 from dcomp.data.table.columns.header import NoAnswersError, Row
 from dcomp.data.table.columns.layout import FLAW, Layout
 from dcomp.data.table.columns.resolver import Call, Resolved, resolve, resolve_like
-from dcomp.data.table.encoding.piece import Piece
+from dcomp.data.table.encoding.piece import SourcePiece
 from dcomp.data.table.kinds import fold
 from dcomp.errors import InputError, name_some, read_call, warn
 
@@ -26,14 +26,14 @@ _MOST_REPORTED = 10
 log = logging.getLogger("dcomp")
 
 
-def plan(source: Source, options: ReadOptions) -> list[Piece]:
+def plan(source: Source, options: ReadOptions) -> list[SourcePiece]:
     """The pieces of a source, in order. Only headers and row ends are read."""
     return plan_files(list_files(source, options.storage_options, options.where), options, source)
 
 
 def plan_files(
     files: Sequence[InputFile], options: ReadOptions, source: Source, *, has_others: bool = False
-) -> list[Piece]:
+) -> list[SourcePiece]:
     """Like `plan`, for some files of a source. With `has_others`, earlier files of it were read already."""
     options.check_kind()
     call = partial(_read_call, source, options)
@@ -45,9 +45,9 @@ def plan_files(
         positions = {name: resolved.positions[name] for name in layout.needed}
         keys = {at: value for at, (_, value) in enumerate(resolved.header.keys, len(contents.names))}
         pieces += [
-            Piece(
+            SourcePiece(
                 contents.file.url,
-                _Loader(chunk, positions, keys),
+                _ChunkReader(chunk, positions, keys),
                 layout,
                 chunk.first_row,
                 label=contents.label,
@@ -60,7 +60,7 @@ def plan_files(
 
 
 @dataclass(frozen=True)
-class _Loader:
+class _ChunkReader:
     """Reads a chunk's columns under the layout's names. `keys` has the folders' values by their position."""
 
     chunk: Chunk
@@ -80,7 +80,7 @@ class _Loader:
         is_batched = in_file and isinstance(self.chunk, BatchedChunk)
         return self.chunk.batches(list(self.positions.values())) if is_batched else None  # type: ignore[attr-defined]
 
-    def only(self, names: Sequence[str]) -> "_Loader":
+    def only(self, names: Sequence[str]) -> "_ChunkReader":
         return replace(self, positions={name: self.positions[name] for name in names})
 
 

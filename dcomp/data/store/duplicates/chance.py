@@ -6,18 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dcomp.data.store.duplicates.thresholds import (
+    LEAST_DISAGREEMENT,
+    LEAST_ROWS,
+    LEAST_SHARE,
+    LINKED,
+    SUSPECT,
+)
 from dcomp.data.store.format.kernels import ANSWER_BITS
 from dcomp.data.store.format.samples import Bloom
 from dcomp.data.table.block import Block
 from dcomp.data.table.kinds import RATER, possible_questions
 from dcomp.data.table.questions import Hashes
-
-# Chances under independent answers. A suspect costs a read, but a link skips rows or stops the ingest.
-_SUSPECT, LINKED = 1e-3, 1e-7
-# Less than this is taken for control questions that every batch asks.
-_LEAST_SHARE, _LEAST_ROWS = 0.02, 10
-# People who answer the same questions disagree at least this often.
-_LEAST_DISAGREEMENT = 0.02
 
 Numbers = NDArray[np.int64]
 
@@ -47,17 +47,17 @@ def fits_inside(sample: Hashes, own: Found, other: Found, share: float, sure: bo
     first source in its `share`.
     """
     ours, theirs = counts_of(sample, own), counts_of(sample, other)
-    if (ours > theirs).any() or len(sample) < _LEAST_ROWS:
+    if (ours > theirs).any() or len(sample) < LEAST_ROWS:
         return False
     from scipy.special import bdtr
 
-    return bool(bdtr((ours + theirs) // 2, ours + theirs, share).prod() < (LINKED if sure else 10 * _SUSPECT))
+    return bool(bdtr((ours + theirs) // 2, ours + theirs, share).prod() < (LINKED if sure else 10 * SUSPECT))
 
 
 def beyond_chance(
     n: Numbers, shared: Numbers, disputed: Numbers, chance: float, sure: bool
 ) -> NDArray[np.bool_]:
-    level = LINKED if sure else _SUSPECT
+    level = LINKED if sure else SUSPECT
     linked = _upper_tail(shared, n, chance) < level
     # In a small sample, a few corrected rows would pass for another person's answers.
     linked &= ~(asked_again(n, shared, disputed, chance) & (sure | (disputed > shared // 4)))
@@ -69,13 +69,13 @@ def beyond_chance(
 
 
 def is_much(n: Numbers, shared: Numbers, chance: float) -> NDArray[np.bool_]:
-    return np.asarray((shared == n) | (shared - n * chance >= np.maximum(_LEAST_SHARE * n, _LEAST_ROWS)))
+    return np.asarray((shared == n) | (shared - n * chance >= np.maximum(LEAST_SHARE * n, LEAST_ROWS)))
 
 
 def asked_again(n: ArrayLike, shared: ArrayLike, disputed: ArrayLike, chance: float) -> NDArray[np.bool_]:
     """Whether the same questions got other answers, more often than chance would put them."""
     unusual = _upper_tail(disputed, np.subtract(n, shared), chance) < 0.01
-    return np.asarray(unusual & np.greater_equal(disputed, np.multiply(shared, _LEAST_DISAGREEMENT)))
+    return np.asarray(unusual & np.greater_equal(disputed, np.multiply(shared, LEAST_DISAGREEMENT)))
 
 
 def _upper_tail(hits: ArrayLike, n: ArrayLike, chance: ArrayLike) -> NDArray[np.float64]:

@@ -13,8 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcomp.data.io.input_file import FORMATS
-from dcomp.data.store.duplicates.overlap import Findings, Holding, find_overlaps, holdings_of, other_folders
+from dcomp.data.store.duplicates.overlap import (
+    Holding,
+    SampleFindings,
+    find_overlaps,
+    holdings_of,
+    other_folders,
+)
 from dcomp.data.store.duplicates.repeats import Rest, Role, without_equal_rows, without_known_keys
+from dcomp.data.store.duplicates.thresholds import FEW_ROWS, LIKELY, MANY_ROWS, MOST_CORRECTED
 from dcomp.data.store.fingerprints import same_content
 from dcomp.data.store.format.manifest import Manifest, Source
 from dcomp.data.store.writer import Writer
@@ -22,11 +29,6 @@ from dcomp.data.table.kinds import RATER, fold
 from dcomp.errors import InputError, counted, name_some
 
 OVERLAPS = ("votes", "once")
-# Two people who get the same questions may well agree on fewer rows than the first, and never on the second.
-FEW_ROWS, MANY_ROWS = 30, 1000
-_LIKELY = 0.01
-# A source that is gone, and disputed less often than this, may have been written again with corrections.
-_MOST_CORRECTED = 0.1
 
 
 class Rules(NamedTuple):
@@ -128,7 +130,7 @@ class _Comparison:
     def _is_gone(self, at: int) -> bool:
         return not self.holdings[at].new and self.rules.is_gone(self.holdings[at].source)
 
-    def _link_equal(self, findings: Findings) -> None:
+    def _link_equal(self, findings: SampleFindings) -> None:
         """Equal rows show without a sample. So does a dense source that starts with another's first rows."""
         earlier: dict[object, list[int]] = defaultdict(list)
         dense = set(findings.dense)
@@ -168,7 +170,7 @@ class _Comparison:
                     if (other := next(fitting, None)) is not None and self._matters(at, other):
                         self._link(other, at)
 
-    def _link_small(self, findings: Findings) -> None:
+    def _link_small(self, findings: SampleFindings) -> None:
         """A source that holds copies of others may hold some whose rows alone are too few to show it."""
         inside = defaultdict(list)
         for each in findings.inside:
@@ -183,21 +185,21 @@ class _Comparison:
                 continues = not {other.id for other in sources}.isdisjoint(
                     self.holdings[each.one].source.relies_on
                 )
-                if not (exact or continues or each.chance**each.n < _LIKELY):
+                if not (exact or continues or each.chance**each.n < LIKELY):
                     self.doubts[at] = "and some have too few rows to tell that from chance"
                 self._link(each.one, at)
 
-    def _check_corrected(self, findings: Findings) -> None:
+    def _check_corrected(self, findings: SampleFindings) -> None:
         """Mostly equal answers to the same questions are another person's, unless they took the others' place."""
         for each in findings.asked_again if self.rules.overlap is None else ():
             rated = RATER in self.holdings[each.one].columns
-            alike = each.shared >= max((0.5 if rated else 1 - _MOST_CORRECTED) * each.n, FEW_ROWS)
+            alike = each.shared >= max((0.5 if rated else 1 - MOST_CORRECTED) * each.n, FEW_ROWS)
             if alike and self._is_gone(each.one):
                 raise self._refusal(
                     [each.one, each.other], "share most of their rows, and dispute the others"
                 )
 
-    def _check_scattered(self, findings: Findings) -> None:
+    def _check_scattered(self, findings: SampleFindings) -> None:
         """Here chance matches are so common that nothing says which of the other sources a copy is of."""
         unlinked = [each for each in findings.scattered if not self.links.get(each.one)]
         if unlinked and self.rules.overlap is None:
@@ -230,7 +232,7 @@ class _Comparison:
             waiting.extend(more)
         return list(found)
 
-    def _check(self, layers: Mapping[int, int], kept: int, findings: Findings) -> None:
+    def _check(self, layers: Mapping[int, int], kept: int, findings: SampleFindings) -> None:
         """Copies are certain if one layer has all the rows of the others, and those are too many for chance."""
         sizes: Counter[int] = Counter()
         for at, layer in layers.items():
@@ -249,7 +251,7 @@ class _Comparison:
         agreement = max(findings.agreement.get(at, 0.0) for at in layers)
         chance = max(findings.chance.get(at, 0.0) for at in layers)
         moved = all(self._is_gone(at) for at, layer in layers.items() if not layer)
-        if agreement**fewest > _LIKELY**2 or (fewest < FEW_ROWS and not (moved and chance**fewest < _LIKELY)):
+        if agreement**fewest > LIKELY**2 or (fewest < FEW_ROWS and not (moved and chance**fewest < LIKELY)):
             raise self._refusal(layers, f"{what}, too few to tell a copy from a second answer that agrees")
         if len(layers) == 2 and not moved and _differ_unseen(*(self.holdings[at] for at in layers)):
             raise self._refusal(

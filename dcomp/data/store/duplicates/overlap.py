@@ -19,7 +19,6 @@ from dcomp.base.runtime.tasks import compute, task
 from dcomp.base.storage.shared import Shared
 from dcomp.data.io.finding.lakes import keys_of
 from dcomp.data.store.duplicates.chance import (
-    LINKED,
     Found,
     SampleIndex,
     asked_again,
@@ -31,6 +30,15 @@ from dcomp.data.store.duplicates.chance import (
     joined,
     look_up,
 )
+from dcomp.data.store.duplicates.thresholds import (
+    CROWDED,
+    FEWEST_HASHES,
+    HASHES_AT_ONCE,
+    LARGER_SAMPLE,
+    LINKED,
+    RECENT_FILES,
+    RECENT_ROWS,
+)
 from dcomp.data.store.folder import Folder
 from dcomp.data.store.format.manifest import DataFile, Manifest, Sample, Source
 from dcomp.data.store.format.rows import in_groups, read_rows
@@ -39,13 +47,6 @@ from dcomp.data.table.block import Block
 from dcomp.data.table.kinds import RATER, fold
 from dcomp.data.table.questions import Hashes
 
-_LARGER_SAMPLE = 4096
-# With many sources, each gives fewer of its hashes.
-_HASHES_AT_ONCE, _FEWEST_HASHES = 2**15, 18
-# A small piece of a large source escapes that source's sample. Most such pieces are of a recent one.
-_RECENT_FILES, _RECENT_ROWS = 8, 2**17
-# From this chance of a match, sources are also compared with several others at once.
-_CROWDED = 0.05
 _MOST_FILES_IN_A_TASK = 32
 
 Result = TypeVar("Result")
@@ -79,7 +80,7 @@ class Overlap(NamedTuple):
     chance: float
 
 
-class Findings(NamedTuple):
+class SampleFindings(NamedTuple):
     """What the samples show. Sources are given by their positions.
 
     Attributes:
@@ -148,12 +149,12 @@ def find_overlaps(
     matters: Callable[[int, int], bool],
     *,
     thorough: bool,
-) -> Findings:
+) -> SampleFindings:
     """Compare each new source with all others, as far as a pair `matters`.
 
     A `thorough` search reads the whole store, and links sources that share even a few rows.
     """
-    most = max(_HASHES_AT_ONCE // len(holdings), _FEWEST_HASHES)
+    most = max(HASHES_AT_ONCE // len(holdings), FEWEST_HASHES)
     samples = [
         np.concatenate([hashes_in(sample, -(-most // len(each.stretches))) for _, sample in each.stretches])
         for each in holdings
@@ -164,7 +165,7 @@ def find_overlaps(
     search = partial(_search, store, manifest, holdings, matters)
     findings = search(samples, searched, sure=False, thorough=False)
     # Among dense sources, only the counts of all their rows can show a copy.
-    if max(findings.chance.values()) > _CROWDED and (more := _recent(holdings, lambda at: True) - searched):
+    if max(findings.chance.values()) > CROWDED and (more := _recent(holdings, lambda at: True) - searched):
         searched |= more
         findings = search(samples, searched, sure=False, thorough=False)
     suspects = {at for link in (*findings.links, *findings.scattered) for at in link[:2]}
@@ -175,7 +176,7 @@ def find_overlaps(
     chosen = [holdings[at] for at in suspects]
     parts = _by_source(store, manifest, chosen, "sample-rows", _draw)
     for at in suspects:
-        samples[at] = drawn(np.concatenate(parts[holdings[at].source.id]), _LARGER_SAMPLE)
+        samples[at] = drawn(np.concatenate(parts[holdings[at].source.id]), LARGER_SAMPLE)
     return search(samples, searched | suspects, sure=True, thorough=thorough)
 
 
@@ -184,9 +185,9 @@ def _recent(holdings: Sequence[Holding], wanted: Callable[[int], bool]) -> set[i
     recent: set[int] = set()
     files: dict[str, int] = {}
     earlier = (at for at in reversed(range(len(holdings))) if not holdings[at].new and wanted(at))
-    for at in itertools.islice(earlier, 8 * _RECENT_FILES):
+    for at in itertools.islice(earlier, 8 * RECENT_FILES):
         more = files | {file.path: file.rows for file, _ in holdings[at].stretches}
-        if len(more) <= _RECENT_FILES and sum(more.values()) <= _RECENT_ROWS:
+        if len(more) <= RECENT_FILES and sum(more.values()) <= RECENT_ROWS:
             recent.add(at)
             files = more
     return recent
@@ -202,7 +203,7 @@ def _search(
     *,
     sure: bool,
     thorough: bool,
-) -> Findings:
+) -> SampleFindings:
     """Look all samples up in the `searched` sources."""
     searched = sorted(searched)
     index = SampleIndex(samples)
@@ -210,7 +211,7 @@ def _search(
     look = partial(look_up, manifest.kind)
     parts = _by_source(store, manifest, [holdings[at] for at in searched], "find-copies", look, wanted)
     new = np.array([each.new for each in holdings])
-    findings = Findings([], [], [], [], [], {}, {})
+    findings = SampleFindings([], [], [], [], [], {}, {})
     founds = {at: joined(parts[holdings[at].source.id]) for at in searched}
     for at, found in founds.items():
         own = counts_of(samples[at], found)
@@ -246,7 +247,7 @@ def _search(
                 for row in np.flatnonzero(which)
                 if matters(int(owners[row]), at)
             ]
-    if max(findings.chance.values()) > _CROWDED:
+    if max(findings.chance.values()) > CROWDED:
         findings.scattered.extend(_inside_several(holdings, matters, samples, founds, sure))
     return findings
 
@@ -337,4 +338,4 @@ def _visit(
 
 
 def _draw() -> Callable[[Block, Hashes, slice], Hashes]:
-    return lambda block, hashes, rows: drawn(hashes, _LARGER_SAMPLE)
+    return lambda block, hashes, rows: drawn(hashes, LARGER_SAMPLE)

@@ -20,13 +20,14 @@ from dcomp.data.io.finding.sources import EmptyTableError, list_files
 from dcomp.data.io.input_file import InputFile
 from dcomp.data.io.options import ORACLE_KINDS, ReadOptions
 from dcomp.data.io.readers.answers import plan_files
-from dcomp.data.store.duplicates.copies import MANY_ROWS, Rules
+from dcomp.data.store.duplicates.copies import Rules
 from dcomp.data.store.duplicates.overlap import other_folders
+from dcomp.data.store.duplicates.thresholds import MANY_ROWS
 from dcomp.data.store.fingerprints import Fingerprint, fingerprint, own_id, same_content
 from dcomp.data.store.format.manifest import Manifest, Source
 from dcomp.data.store.sieve import Sieve
 from dcomp.data.store.versions import Store, is_store
-from dcomp.data.table.encoding.piece import Piece
+from dcomp.data.table.encoding.piece import SourcePiece
 from dcomp.data.table.kinds import RATER, fold
 from dcomp.errors import DcompError, InputError, name_some
 
@@ -74,7 +75,7 @@ class Intake:
         overlap: str | None = None,
     ) -> None:
         self.store, self.replace_changed, self.mirror = store, replace_changed or mirror, mirror
-        self.pieces: dict[str, list[Piece]] = {}
+        self.pieces: dict[str, list[SourcePiece]] = {}
         self._inputs: list[tuple[list[Fingerprint], list[InputFile], Inputs]] = []
         self._places: list[Place] = []
         self.rules = Rules(key, overlap, partial(is_gone, self._places))

@@ -11,7 +11,7 @@ import pyarrow as pa
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.data.store.format.rows import to_block, to_table
 from dcomp.data.store.intake.batches import BATCH, with_batches
-from dcomp.data.store.intake.staging import Batch, Part, put, take
+from dcomp.data.store.intake.staging import Batch, StagedBlock, put, take
 from dcomp.data.store.sieve import ANY_ITEM, Sieve, column_among
 from dcomp.data.store.writer import Workspace, Writer
 from dcomp.data.table.ids import canonical, distinct, sorted_index
@@ -20,7 +20,7 @@ from dcomp.data.table.numbering import in_use
 from dcomp.errors import InputError, name_some, warn
 
 # The parts that are left, each with the columns that it carries, and the ids that they use.
-_Screened = tuple[list[tuple[Part, list[str]]], pa.Array]
+_Screened = tuple[list[tuple[StagedBlock, list[str]]], pa.Array]
 
 
 def screened(writer: Writer, batch: Batch, sieve: Sieve) -> Batch:
@@ -56,7 +56,9 @@ def screened(writer: Writer, batch: Batch, sieve: Sieve) -> Batch:
     )
 
 
-def _screen(space: Workspace, kind: str, sieve: Sieve, shared_ids: str, part: Part, name: str) -> _Screened:
+def _screen(
+    space: Workspace, kind: str, sieve: Sieve, shared_ids: str, part: StagedBlock, name: str
+) -> _Screened:
     space.check_announced()
     block = to_block(take(space.store, part.name), kind)
     ids = take(space.store, f"{part.name}.ids" if part.own_ids else shared_ids)["id"].combine_chunks()
@@ -68,7 +70,7 @@ def _screen(space: Workspace, kind: str, sieve: Sieve, shared_ids: str, part: Pa
     if deleted.any() or not (part.own_ids and used.all()):
         put(space.store, name, to_table(block.recoded(np.cumsum(used) - 1), kind))
         put(space.store, f"{name}.ids", pa.table({"id": ids}))
-        part = Part(name, part.source, len(block), own_ids=True)
+        part = StagedBlock(name, part.source, len(block), own_ids=True)
     return [(part, list(block.carried))], ids
 
 
@@ -77,7 +79,7 @@ def _merge(found: list[_Screened]) -> _Screened:
 
 
 def _check_columns(
-    writer: Writer, batch: Batch, sieve: Sieve, parts: Sequence[tuple[Part, list[str]]]
+    writer: Writer, batch: Batch, sieve: Sieve, parts: Sequence[tuple[StagedBlock, list[str]]]
 ) -> None:
     """Read without its column, a deleted row could not be told from the others."""
     required = {name for deletion in sieve.deletions for name in deletion.required}

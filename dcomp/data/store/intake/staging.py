@@ -21,8 +21,14 @@ from dcomp.data.store.writer import Workspace, Writer
 from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.columns.layout import Layout
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.encoding.checks import Findings, check_rows, conclude, total_catch_trials, total_skipped
-from dcomp.data.table.encoding.piece import Piece
+from dcomp.data.table.encoding.checks import (
+    PieceReport,
+    check_rows,
+    conclude,
+    total_catch_trials,
+    total_skipped,
+)
+from dcomp.data.table.encoding.piece import SourcePiece
 from dcomp.data.table.encoding.rows import encode
 from dcomp.data.table.graph import map_blocks, stored_columns, stored_schema
 from dcomp.data.table.ids import canonical, common_type, distinct, positions_in
@@ -33,7 +39,7 @@ from dcomp.errors import DcompError, name_some
 _MOST_PARTS_IN_A_TASK = 32
 
 
-class Part(NamedTuple):
+class StagedBlock(NamedTuple):
     """One staged block. Its codes refer to ids staged with it, or else to the batch's."""
 
     name: str
@@ -51,12 +57,12 @@ class Batch:
     weighted: bool = False
     carried: pa.Schema = field(default_factory=lambda: pa.schema([]))
     ids: pa.Array = field(default_factory=lambda: pa.array([], pa.int64()))
-    parts: Sequence[Part] = ()
+    parts: Sequence[StagedBlock] = ()
     sources: Sequence[Source] = ()
     catch_trials: Mapping[str, Trials] = field(default_factory=dict)
 
 
-def stage_files(writer: Writer, planned: Sequence[tuple[Fingerprint, Piece]]) -> Batch:
+def stage_files(writer: Writer, planned: Sequence[tuple[Fingerprint, SourcePiece]]) -> Batch:
     pieces = [piece for _, piece in planned]
     names = [writer.new_name("staging") for _ in pieces]
     scans = [
@@ -70,7 +76,7 @@ def stage_files(writer: Writer, planned: Sequence[tuple[Fingerprint, Piece]]) ->
     named = name_some(dict.fromkeys(file.url for file, _ in planned))
     with explained("read", named, writer.store.storage_options):
         ids, findings = compute(tree_reduce("merge-ids", _merge_scans, scans), "Reading")
-    by_file: dict[Fingerprint, list[Findings]] = defaultdict(list)
+    by_file: dict[Fingerprint, list[PieceReport]] = defaultdict(list)
     for (file, _), found in zip(planned, findings, strict=True):
         by_file[file].append(found)
     # A day without answers is no error, though a table without any is.
@@ -87,7 +93,7 @@ def stage_files(writer: Writer, planned: Sequence[tuple[Fingerprint, Piece]]) ->
         carried=facts["carried"],
         ids=ids,
         parts=[
-            Part(name, file.id, found.rows_kept, own_ids=True)
+            StagedBlock(name, file.id, found.rows_kept, own_ids=True)
             for name, (file, _), found in zip(names, planned, findings, strict=True)
             if found.rows_kept
         ],
@@ -109,7 +115,7 @@ def stage_table(writer: Writer, table: Comparisons, source: str) -> Batch:
         weighted=table.weighted,
         carried=stored_schema(table),
         ids=canonical(table.items),
-        parts=[Part(name, source, rows, own_ids=False) for name, rows in staged if rows],
+        parts=[StagedBlock(name, source, rows, own_ids=False) for name, rows in staged if rows],
         sources=[Source(source, None, None, sum(rows for _, rows in staged), table.skipped, whole=True)],
         catch_trials={source: table.catch_trials},
     )
@@ -135,16 +141,16 @@ def write_batch(writer: Writer, batch: Batch, codes: Codes) -> tuple[DataFile, .
 
 def _stage_piece(
     space: Workspace, name: str, load: Callable[..., pa.Table], layout: Layout, *inputs: Any
-) -> tuple[pa.Array, list[Findings]]:
+) -> tuple[pa.Array, list[PieceReport]]:
     encoded = encode(load(*inputs), layout)
     if len(encoded.block) and encoded.problem is None:
         space.check_announced()
         put(space.store, name, to_table(encoded.block, layout.kind))
         put(space.store, f"{name}.ids", pa.table({"id": encoded.ids}))
-    return encoded.ids, [Findings.of(encoded)]
+    return encoded.ids, [PieceReport.of(encoded)]
 
 
-def _merge_scans(scans: list[tuple[pa.Array, list[Findings]]]) -> tuple[pa.Array, list[Findings]]:
+def _merge_scans(scans: list[tuple[pa.Array, list[PieceReport]]]) -> tuple[pa.Array, list[PieceReport]]:
     return distinct(ids for ids, _ in scans), [found for _, findings in scans for found in findings]
 
 
@@ -158,7 +164,7 @@ def _stage_block(space: Workspace, kind: str, block: Block) -> tuple[str, int]:
 
 
 def _write_parts(
-    space: Workspace, kind: str, names: Sequence[tuple[Part, str]], items: pa.Table
+    space: Workspace, kind: str, names: Sequence[tuple[StagedBlock, str]], items: pa.Table
 ) -> list[DataFile]:
     space.check_announced()
     files = []
@@ -173,7 +179,7 @@ def _write_parts(
     return files
 
 
-def _lookups(store: Folder, parts: Sequence[Part], items: pa.Table) -> list[Codes]:
+def _lookups(store: Folder, parts: Sequence[StagedBlock], items: pa.Table) -> list[Codes]:
     """For each part, the store's code for each of its own. One search serves all of them."""
     codes = items["code"].to_numpy()
     if not parts[0].own_ids:
@@ -183,7 +189,7 @@ def _lookups(store: Folder, parts: Sequence[Part], items: pa.Table) -> list[Code
     return np.split(found, np.cumsum([len(ids) for ids in own])[:-1])
 
 
-def _source(file: Fingerprint, findings: Sequence[Findings]) -> Source:
+def _source(file: Fingerprint, findings: Sequence[PieceReport]) -> Source:
     rows, skipped = sum(found.rows_kept for found in findings), dict(total_skipped(findings))
     return Source(file.id, file.url, file.stamp, rows, skipped, whole=True, depth=file.depth)
 

@@ -11,8 +11,8 @@ from dcomp.data.table.base import add_catch_trials, common_schema
 from dcomp.data.table.columns.clues import codes_in_order
 from dcomp.data.table.columns.layout import Layout
 from dcomp.data.table.encoding.lookalikes import warn_of_doubtful_values, warn_of_headers_among
-from dcomp.data.table.encoding.piece import Piece
-from dcomp.data.table.encoding.rows import MALFORMED, Encoded, Evidence, Problem
+from dcomp.data.table.encoding.piece import SourcePiece
+from dcomp.data.table.encoding.rows import MALFORMED, Encoded, Observations, Problem
 from dcomp.data.table.ids import sorted_index
 from dcomp.data.table.kinds import PURPOSE, kind_in_words
 from dcomp.data.table.selection.matching import warn_of_absent
@@ -22,7 +22,7 @@ _SYSTEMATIC = 0.2
 """From this share of the rows on, one kind of bad value is taken for a wrong option and not for bad rows."""
 
 
-class Findings(NamedTuple):
+class PieceReport(NamedTuple):
     """What the scan learnt about one piece, apart from its ids. `Encoded` explains the fields."""
 
     rows_read: int
@@ -31,10 +31,10 @@ class Findings(NamedTuple):
     catch_trials: dict[str, tuple[int, int]]
     problem: Problem | None
     carried: dict[str, pa.DataType]
-    evidence: Evidence | None = None
+    observed: Observations | None = None
 
     @classmethod
-    def of(cls, encoded: Encoded) -> "Findings":
+    def of(cls, encoded: Encoded) -> "PieceReport":
         types = {name: column.type for name, column in encoded.block.carried.items()}
         return cls(
             encoded.rows_read,
@@ -43,15 +43,15 @@ class Findings(NamedTuple):
             encoded.catch_trials,
             encoded.problem,
             types,
-            encoded.evidence,
+            encoded.observed,
         )
 
 
 def conclude(
-    pieces: Sequence[Piece], ids: pa.Array, findings: Sequence[Findings]
+    pieces: Sequence[SourcePiece], ids: pa.Array, findings: Sequence[PieceReport]
 ) -> tuple[pd.Index, dict[str, Any]]:
     """Raise or warn about what the scan found. Gives the items, and the keywords for `Table`."""
-    evidence = Evidence.total(found.evidence for found in findings)
+    observed = Observations.total(found.observed for found in findings)
     check_rows(pieces, findings)
     kinds = {kind_in_words(piece.layout.kind, piece.layout.asked): piece.name for piece in pieces}
     if len(kinds) > 1:
@@ -63,22 +63,22 @@ def conclude(
     if n_rows == 0:
         sources = name_some(dict.fromkeys(piece.name for piece in pieces))
         cause = f" once rows are skipped ({reasons})" if skipped else ""
-        if evidence.unmet and not skipped:
-            cause = f", since no row meets {' and '.join(map(str, evidence.found))}"
+        if observed.unmet and not skipped:
+            cause = f", since no row meets {' and '.join(map(str, observed.found))}"
         raise InputError(f"{sources}: the table is empty{cause}.")
     catch_trials = total_catch_trials(findings)
     # A trial list has its catch trials by design, and the raters' checks use them.
     is_list = PURPOSE in pieces[0].layout.keep
     if skipped.total() > is_list * sum(shown for shown, _ in catch_trials.values()):
         warn(f"Skipped {skipped.total():,} of {skipped.total() + n_rows:,} rows ({reasons}).")
-    for (column, status), rows in evidence.statuses.items():
+    for (column, status), rows in observed.statuses.items():
         warn(
             f'Work that the column "{column}" marks as "{status}" counts as answers ({counted(rows, "row")}). '
             f"To leave it out, pass {arguments(where=[(column, '!=', status)])}."
         )
     warn_of_doubtful_values(ids, "ids")
     warn_of_headers_among(ids)
-    warn_of_absent_raters(set(pieces[0].layout.exclude_raters) - evidence.excluded)
+    warn_of_absent_raters(set(pieces[0].layout.exclude_raters) - observed.excluded)
     return sorted_index(ids), {
         "asked": pieces[0].layout.asked,
         "carried": common_schema(pa.schema(found.carried) for found in findings),
@@ -89,10 +89,10 @@ def conclude(
     }
 
 
-def check_rows(pieces: Sequence[Piece], findings: Sequence[Findings]) -> None:
+def check_rows(pieces: Sequence[SourcePiece], findings: Sequence[PieceReport]) -> None:
     """Stop at the first bad row, or at signs that the options misread all rows. Warn of idle conditions."""
-    evidence = Evidence.total(found.evidence for found in findings)
-    warn_of_absent(list(evidence.found), evidence.found.values())
+    observed = Observations.total(found.observed for found in findings)
+    warn_of_absent(list(observed.found), observed.found.values())
     misreading = _misreading(pieces, findings)
     n_kept, n_bad = sum(found.rows_kept for found in findings), total_skipped(findings)[MALFORMED]
     first_row = 1
@@ -122,17 +122,17 @@ def warn_of_absent_raters(absent: Collection[object]) -> None:
         warn(f"These raters were to be left out, but gave no answers: {name_some(sorted(map(str, absent)))}.")
 
 
-def total_skipped(findings: Sequence[Findings]) -> Counter[str]:
+def total_skipped(findings: Sequence[PieceReport]) -> Counter[str]:
     return sum((found.skipped for found in findings), Counter[str]())
 
 
-def total_catch_trials(findings: Sequence[Findings]) -> dict[str, tuple[int, int]]:
+def total_catch_trials(findings: Sequence[PieceReport]) -> dict[str, tuple[int, int]]:
     return add_catch_trials(found.catch_trials for found in findings)
 
 
-def _misreading(pieces: Sequence[Piece], findings: Sequence[Findings]) -> str | None:
+def _misreading(pieces: Sequence[SourcePiece], findings: Sequence[PieceReport]) -> str | None:
     """Why skipping the bad rows would leave wrong answers, if it would."""
-    total = Evidence.total(found.evidence for found in findings)
+    total = Observations.total(found.observed for found in findings)
     if total.bad_counts >= max(3, _SYSTEMATIC * sum(found.rows_read for found in findings)):
         return (
             f"{total.bad_counts:,} counts are fractions or negative, and skipping them would leave a biased rest. "
@@ -140,20 +140,20 @@ def _misreading(pieces: Sequence[Piece], findings: Sequence[Findings]) -> str | 
         )
     if not total.unknown_choices:
         return None
-    by_file: dict[str, list[Evidence | None]] = {}
+    by_file: dict[str, list[Observations | None]] = {}
     for piece, found in zip(pieces, findings, strict=True):
-        by_file.setdefault(piece.name, []).append(found.evidence)
+        by_file.setdefault(piece.name, []).append(found.observed)
     layouts = {piece.name: piece.layout for piece in pieces if piece.layout.choice}
     if advice := _wrong_codes(next(iter(layouts.values())), total, only_shifted=False):
         return advice
     # One file of a folder may count the options from 1 where the others count from 0.
     for name, layout in layouts.items():
-        if advice := _wrong_codes(layout, Evidence.total(by_file[name]), only_shifted=True):
+        if advice := _wrong_codes(layout, Observations.total(by_file[name]), only_shifted=True):
             return f"Read {name} on its own, since it has other codes than the rest. {advice}"
     return None
 
 
-def _wrong_codes(layout: Layout, seen: Evidence, only_shifted: bool) -> str | None:
+def _wrong_codes(layout: Layout, seen: Observations, only_shifted: bool) -> str | None:
     unknown, n_answers = seen.unknown_choices, seen.choices.total() + seen.unknown_choices.total()
     frequent = [value for value, rows in unknown.items() if rows >= _SYSTEMATIC * n_answers]
     values = sorted({*seen.choices, *(frequent if layout.choice_values else unknown)})

@@ -13,7 +13,7 @@ from dcomp.data.table.base import Table
 from dcomp.data.table.block import PARTITION_ROWS, Codes
 from dcomp.data.table.columns.layout import FLAW, UNANSWERED, Layout
 from dcomp.data.table.encoding.arrays import one_for_each
-from dcomp.data.table.encoding.piece import Piece
+from dcomp.data.table.encoding.piece import SourcePiece
 from dcomp.data.table.encoding.scan import assemble_in_memory
 from dcomp.data.table.groups import cell_hashes
 from dcomp.data.table.ids import canonical, code_columns, positions_in, to_arrow
@@ -73,7 +73,7 @@ def table_from_choices(
         partial(_triplets, ids, anchor, options, ranks, extra, slice(start, start + step))
         for start in range(0, max(len(anchor), 1), step)
     ]
-    table = assemble_in_memory([Piece("The trials' triplets", load, layout) for load in loads])
+    table = assemble_in_memory([SourcePiece("The trials' triplets", load, layout) for load in loads])
     table.schema, table.has_trials = table.schema.remove(table.schema.get_field_index(TRIAL)), True
     return table
 

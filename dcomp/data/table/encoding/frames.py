@@ -16,7 +16,7 @@ from dcomp.data.table.block import PARTITION_ROWS
 from dcomp.data.table.columns.header import SAMPLE_ROWS, Header, Row, sample_of
 from dcomp.data.table.columns.options import ColumnOptions, as_tuple
 from dcomp.data.table.columns.resolver import resolve
-from dcomp.data.table.encoding.piece import Piece
+from dcomp.data.table.encoding.piece import SourcePiece
 from dcomp.data.table.encoding.scan import assemble, assemble_in_memory
 from dcomp.data.table.ids import plain, to_arrow
 from dcomp.errors import InputError
@@ -40,10 +40,12 @@ def table_from_frame(
             # With divisions, Dask would cut by label and not by rows.
             frame = frame.clear_divisions().repartition(npartitions=npartitions)
         load = partial(_to_arrow, {name: at for at, name in enumerate(found.positions)})
-        return assemble([Piece(label, load, found.layout, inputs=(part,)) for part in frame.to_delayed()])
+        return assemble(
+            [SourcePiece(label, load, found.layout, inputs=(part,)) for part in frame.to_delayed()]
+        )
     bounds = np.linspace(0, len(frame), (npartitions or len(frame) // PARTITION_ROWS + 1) + 1).astype(int)
     loads = [partial(_rows, frame, found.positions, *edges) for edges in itertools.pairwise(bounds)]
-    return assemble_in_memory([Piece(label, load, found.layout) for load in loads])
+    return assemble_in_memory([SourcePiece(label, load, found.layout) for load in loads])
 
 
 def _pandas_or_arrow(frame: Any) -> Any:

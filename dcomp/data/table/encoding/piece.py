@@ -9,7 +9,7 @@ from dcomp.data.table.columns.layout import Layout
 from dcomp.data.table.partition import Input
 
 
-class Piece(NamedTuple):
+class SourcePiece(NamedTuple):
     """Consecutive rows of one source, which `load(*inputs)` gives as an Arrow table.
 
     `first_row` is the number by which users know its first row. None continues from the piece before.

@@ -48,7 +48,7 @@ class Problem(NamedTuple):
 
 
 @dataclass
-class Evidence:
+class Observations:
     """What only all pieces together can judge: whether the options suit the table."""
 
     found: dict[Condition, Found] = field(default_factory=dict)
@@ -66,7 +66,7 @@ class Evidence:
     """The kept rows that the survey's tool marks as bad, by column and mark."""
 
     @classmethod
-    def total(cls, parts: Iterable["Evidence | None"]) -> "Evidence":
+    def total(cls, parts: Iterable["Observations | None"]) -> "Observations":
         total = cls()
         for part in filter(None, parts):
             total.found |= {each: seen | total.found.get(each, seen) for each, seen in part.found.items()}
@@ -92,10 +92,10 @@ class Encoded:
     skipped: Counter[str] = field(default_factory=Counter)
     catch_trials: dict[str, tuple[int, int]] = field(default_factory=dict)
     problem: Problem | None = None
-    evidence: Evidence = field(default_factory=Evidence)
+    observed: Observations = field(default_factory=Observations)
 
 
-class _Sieve:
+class _RowRules:
     """Sets rows aside by the first rule that they break."""
 
     def __init__(self, rows: int, layout: Layout) -> None:
@@ -103,7 +103,7 @@ class _Sieve:
         self.kept = np.ones(rows, bool)
         self.skipped: Counter[str] = Counter()
         self.problems: list[Problem] = []
-        self.evidence = Evidence()
+        self.observed = Observations()
 
     def skip(self, rows: Mask, reason: str) -> NDArray[np.intp]:
         found = self.remove(rows, reason)
@@ -140,7 +140,7 @@ def encode(table: pa.Table, layout: Layout) -> Encoded:
         if unmet := len(table) - int(met.sum()):
             table, origin = table.filter(met), np.flatnonzero(met) if origin is None else origin[met]
     encoded = _encode_trials(table, layout)
-    encoded.rows_read, encoded.evidence.found, encoded.evidence.unmet = rows_read, found, unmet
+    encoded.rows_read, encoded.observed.found, encoded.observed.unmet = rows_read, found, unmet
     if encoded.problem is not None and origin is not None:
         encoded.problem = encoded.problem._replace(row=int(origin[encoded.problem.row]))
     encoded.problem = unclear or encoded.problem
@@ -173,7 +173,7 @@ def _encode_trials(table: pa.Table, layout: Layout) -> Encoded:
     names = [*layout.columns, layout.choice] if choice_is_id else layout.columns
     ids, codes = code_columns([table[name] for name in names])
     shown = codes[: len(layout.columns)]
-    sieve = _Sieve(len(table), layout)
+    sieve = _RowRules(len(table), layout)
     carried = {name: _kept_column(table[name]) for name in layout.keep}
 
     if layout.rater is not None:
@@ -213,7 +213,7 @@ def _encode_trials(table: pa.Table, layout: Layout) -> Encoded:
         sieve.skipped,
         _catch_trials_by_rater(caught, layout.kind),
         min(sieve.problems, default=None),
-        sieve.evidence,
+        sieve.observed,
     )
 
 
@@ -241,21 +241,21 @@ def _kept_column(column: Cells) -> pa.Array:
     return canonical(values).cast(pa.string()) if pa.types.is_string(values.type) else values
 
 
-def _raters(column: Cells, layout: Layout, sieve: _Sieve) -> pa.Array:
+def _raters(column: Cells, layout: Layout, sieve: _RowRules) -> pa.Array:
     ids, (codes,) = code_columns([column])
     raters = ids.cast(pa.string()).take(pa.array(codes, mask=codes < 0))
     if layout.exclude_raters:
         unwanted = pc.is_in(raters, pa.array(layout.exclude_raters))
         sieve.remove(np.asarray(unwanted), EXCLUDED)
-        sieve.evidence.excluded = set(pc.unique(raters.filter(unwanted)).to_pylist())
+        sieve.observed.excluded = set(pc.unique(raters.filter(unwanted)).to_pylist())
     return raters
 
 
-def _count_bad_statuses(column: Cells, name: str, sieve: _Sieve) -> None:
+def _count_bad_statuses(column: Cells, name: str, sieve: _RowRules) -> None:
     values, (codes,) = code_columns([column])
     for status, rows in _commonest(values, codes[sieve.kept & (codes >= 0)]).items():
         if fold(status) in BAD_STATUSES:
-            sieve.evidence.statuses[name, status] = rows
+            sieve.observed.statuses[name, status] = rows
 
 
 def _commonest(values: pa.Array, codes: NDArray[np.integer]) -> Counter[str]:
@@ -263,14 +263,14 @@ def _commonest(values: pa.Array, codes: NDArray[np.integer]) -> Counter[str]:
     return Counter({_cell(values, code): int(rows[code]) for code in np.argsort(-rows)[:_FEW] if rows[code]})
 
 
-def _sift_flaws(flaws: Cells, sieve: _Sieve) -> None:
+def _sift_flaws(flaws: Cells, sieve: _RowRules) -> None:
     for reason in (REPEATED_HEADER, UNANSWERED):
         sieve.skip(np.asarray(pc.equal(flaws, reason).fill_null(False)), reason)
     sieve.reject(np.asarray(flaws.is_valid()), lambda row: str(flaws[row].as_py()))
 
 
 def _sift_items(
-    ids: pa.Array, shown: Sequence[Codes], answered: Mask | None, layout: Layout, sieve: _Sieve
+    ids: pa.Array, shown: Sequence[Codes], answered: Mask | None, layout: Layout, sieve: _RowRules
 ) -> None:
     blank = [column < 0 for column in shown] if any(column.min(initial=0) < 0 for column in shown) else []
     if blank:
@@ -313,7 +313,7 @@ def _describe_choice(table: pa.Table, layout: Layout, row: int) -> str:
 
 
 def _sift_choices(
-    table: pa.Table, layout: Layout, ids: pa.Array, codes: list[Codes], sieve: _Sieve
+    table: pa.Table, layout: Layout, ids: pa.Array, codes: list[Codes], sieve: _RowRules
 ) -> NDArray[np.int8]:
     """Check the items and the choices. Gives the option that each row picks, from 0 (-1 for none)."""
     if layout.choice_values is None:
@@ -339,13 +339,13 @@ def _sift_choices(
         answered &= (choice != code) | (position >= 0)
     _sift_items(ids, codes[: len(layout.columns)], answered, layout, sieve)
     unknown = sieve.reject(position < 0, partial(_describe_choice, table, layout))
-    sieve.evidence.unknown_choices = _commonest(values, choice[unknown])
+    sieve.observed.unknown_choices = _commonest(values, choice[unknown])
     valid = (pa.array(layout.choice_values), position) if layout.choice_values else (values, choice)
-    sieve.evidence.choices = _commonest(valid[0], valid[1][sieve.kept] if sieve.skipped else valid[1])
+    sieve.observed.choices = _commonest(valid[0], valid[1][sieve.kept] if sieve.skipped else valid[1])
     return position
 
 
-def _counts(column: Cells, sieve: _Sieve) -> Votes:
+def _counts(column: Cells, sieve: _RowRules) -> Votes:
     counts = _whole_numbers(column)
     bad = sieve.reject(
         (counts < 0) | (counts > MOST_VOTES_IN_A_ROW),
@@ -353,7 +353,7 @@ def _counts(column: Cells, sieve: _Sieve) -> Votes:
     )
     if len(bad):
         cells = canonical(column.take(bad)).cast(pa.string())
-        sieve.evidence.bad_counts += pc.sum(pc.match_substring_regex(cells, r"^(-\d|\d*[.,]\d)")).as_py() or 0
+        sieve.observed.bad_counts += pc.sum(pc.match_substring_regex(cells, r"^(-\d|\d*[.,]\d)")).as_py() or 0
     return counts
 
 

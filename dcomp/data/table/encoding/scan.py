@@ -15,9 +15,9 @@ from dcomp.base.storage.shared import Shared
 from dcomp.data.table.base import FIRST_PASS, Table, fact
 from dcomp.data.table.block import Block
 from dcomp.data.table.columns.layout import Layout
-from dcomp.data.table.encoding.checks import Findings, conclude
+from dcomp.data.table.encoding.checks import PieceReport, conclude
 from dcomp.data.table.encoding.integers import load_integers, scan_integers, sum_integers
-from dcomp.data.table.encoding.piece import Columnar, Piece
+from dcomp.data.table.encoding.piece import Columnar, SourcePiece
 from dcomp.data.table.encoding.rows import CATCH_TRIAL, Encoded, encode
 from dcomp.data.table.first_pass import FirstPass, sample_share
 from dcomp.data.table.ids import canonical, distinct, positions_in
@@ -33,7 +33,7 @@ KEPT_BYTES = 256 * 2**20
 """Without a cluster, a table whose codes take no more stays in memory after the scan."""
 
 
-def assemble(pieces: Sequence[Piece]) -> Table:
+def assemble(pieces: Sequence[SourcePiece]) -> Table:
     """Scan the pieces on the workers. Unless the table is small, they are read again whenever it is used."""
     room = 0 if current_client() else KEPT_BYTES // len(pieces)
     share = _share_to_sample(pieces, room)
@@ -61,11 +61,11 @@ def assemble(pieces: Sequence[Piece]) -> Table:
     return table
 
 
-def assemble_in_memory(pieces: Sequence[Piece]) -> Table:
+def assemble_in_memory(pieces: Sequence[SourcePiece]) -> Table:
     """For pieces that are in the caller's memory already: encode them once, and hold the codes."""
     encoded = [encode(piece.load(), piece.layout) for piece in pieces]
     ids = distinct(part.ids for part in encoded)
-    items, facts = conclude(pieces, ids, [Findings.of(part) for part in encoded])
+    items, facts = conclude(pieces, ids, [PieceReport.of(part) for part in encoded])
     known = canonical(items)
     partitions = [
         Partition.holding(_in_table_codes(part, known, facts["carried"], piece.name))
@@ -77,12 +77,12 @@ def assemble_in_memory(pieces: Sequence[Piece]) -> Table:
 @dataclass
 class _Scan:
     ids: pa.Array
-    findings: list[Findings]
+    findings: list[PieceReport]
     kept: list[Encoded | None]
     sums: FirstPass | None = None
 
 
-def _share_to_sample(pieces: Sequence[Piece], room: int) -> float | None:
+def _share_to_sample(pieces: Sequence[SourcePiece], room: int) -> float | None:
     """The share of questions that the scan samples as it sums by item, or None where it keeps no sums."""
     n_rows = 0
     for piece in pieces:
@@ -100,7 +100,7 @@ def _scan(
 ) -> _Scan:
     def integer_scan(ids: pa.Array, n_kept: int, sums: FirstPass | None = None) -> _Scan:
         skipped = +Counter({CATCH_TRIAL: n_rows - n_kept})
-        return _Scan(ids, [Findings(n_rows, n_kept, skipped, {}, None, {})], [None], sums)
+        return _Scan(ids, [PieceReport(n_rows, n_kept, skipped, {}, None, {})], [None], sums)
 
     n_rows, batches = _integer_batches(load, layout) or (0, ())
     scan = None
@@ -115,7 +115,7 @@ def _scan(
         return scan
     encoded = encode(load(*inputs), layout)
     fits = encoded.block.__sizeof__() + encoded.ids.nbytes < room
-    return _Scan(encoded.ids, [Findings.of(encoded)], [encoded if fits else None])
+    return _Scan(encoded.ids, [PieceReport.of(encoded)], [encoded if fits else None])
 
 
 def _integer_batches(
@@ -145,7 +145,12 @@ def _holding(blocks: Sequence[Block]) -> list[Partition]:
 
 
 def _load(
-    piece: Piece, schema: pa.Schema, regular: bool, carried: Sequence[str], known: pa.Array, *inputs: Any
+    piece: SourcePiece,
+    schema: pa.Schema,
+    regular: bool,
+    carried: Sequence[str],
+    known: pa.Array,
+    *inputs: Any,
 ) -> Block:
     layout = piece.layout.carrying(carried)
     load = piece.load.only(layout.needed) if isinstance(piece.load, Columnar) else piece.load

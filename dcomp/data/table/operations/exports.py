@@ -141,7 +141,7 @@ def _new_frame(table: Table, items: pd.Index | None) -> "dd.DataFrame":
 
     to_frame, shared = FrameMaker.of(table), Shared(items)
     meta = to_frame(0, empty_block(table), items)
-    loaders = [_Loader.of(partition, to_frame, shared) for partition in table.partitions]
+    loaders = [_FrameLoader.of(partition, to_frame, shared) for partition in table.partitions]
     if None not in loaders:
         mapped = dd.from_map(
             _load_frame,
@@ -159,14 +159,14 @@ def _new_frame(table: Table, items: pd.Index | None) -> "dd.DataFrame":
     return cast("dd.DataFrame", frame)
 
 
-class _Loader:
+class _FrameLoader:
     """One partition, with the means to get its inputs inside its own task."""
 
     def __init__(self, load: Load, to_frame: FrameMaker, getters: Sequence[Callable[[], Any]]) -> None:
         self.load, self.to_frame, self.getters, self._token = load, to_frame, getters, uuid.uuid4().hex
 
     @classmethod
-    def of(cls, partition: Partition, to_frame: FrameMaker, items: Shared) -> "_Loader | None":
+    def of(cls, partition: Partition, to_frame: FrameMaker, items: Shared) -> "_FrameLoader | None":
         inputs = [each for each in partition.inputs if isinstance(each, Shared | Fetched)]
         if len(inputs) < len(partition.inputs):
             return None
@@ -176,7 +176,7 @@ class _Loader:
         return self._token
 
 
-def _load_frame(number: int, loader: _Loader, columns: Sequence[str] | None = None) -> pd.DataFrame:
+def _load_frame(number: int, loader: _FrameLoader, columns: Sequence[str] | None = None) -> pd.DataFrame:
     items, *inputs = (get() for get in loader.getters)
     carried = [name for name in loader.to_frame.carried if columns is None or name in columns]
     return loader.to_frame(number, loader.load(carried, *inputs), items, columns)
