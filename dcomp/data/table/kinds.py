@@ -151,7 +151,7 @@ COLUMNS = {name: kind.columns for name, kind in KINDS.items()}
 SHOWN = {name: kind.shown for name, kind in KINDS.items()}
 # A row of these is one comparison of two pairs. Other kinds convert to them, and oracles answer them directly.
 BASIC_KINDS = ("triplet", "quadruplet")
-TRIPLE_KINDS = tuple(name for name, kind in KINDS.items() if kind.shape == TRIPLE)
+
 # What `asked` is for triplets made from "pick k of n" trials.
 CHOICES = "choices"
 

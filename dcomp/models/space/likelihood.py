@@ -14,7 +14,7 @@ from dcomp.base.runtime.arrays import Floats
 from dcomp.base.runtime.jit import kernel
 from dcomp.base.runtime.lanes import LANES, exp, larger, load, log, prefetch, spread, store, total
 from dcomp.data.table.block import frozen
-from dcomp.data.table.kinds import TRIPLE_KINDS
+from dcomp.data.table.kinds import KINDS
 
 Codes = NDArray[np.int32]
 Doubles = NDArray[np.float64]
@@ -43,16 +43,13 @@ class Choices(NamedTuple):
 
 def choices_of(kind: str, codes: Codes, weights: Floats, raters: Codes | None = None) -> Choices:
     """Rows in the kind's order. A triplet may have any number of far items."""
-    if kind in TRIPLE_KINDS:
-        pairs = [(1, 2), (0, 1), (0, 2)]
-    else:
-        pairs = [(0, 1), (2, 3)] if kind == "quadruplet" else [(0, at) for at in range(1, codes.shape[1])]
+    pairs = [*KINDS[kind].pairs, *((0, at) for at in range(len(KINDS[kind].columns), codes.shape[1]))]
     return Choices(
         frozen(codes, np.int32),
         frozen(weights, np.float32),
         frozen([] if raters is None else raters, np.int32),
         frozen(pairs, np.int32),
-        -1.0 if kind == "most-central" else 1.0,
+        -1.0 if KINDS[kind].farthest else 1.0,
     )
 
 

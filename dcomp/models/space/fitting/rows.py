@@ -4,6 +4,7 @@ Rows are sorted by a seeded hash of their question. So any range of them is a ra
 questions to hold out.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.hashing import mix
 from dcomp.base.runtime.jit import kernel
 from dcomp.data.table.block import Codes
-from dcomp.data.table.kinds import TRIPLE_KINDS
+from dcomp.data.table.kinds import KINDS
 
 Columns = dict[str, NDArray[Any]]
 Hashes = NDArray[np.uint64]
@@ -37,7 +38,7 @@ def arranged(
     pick become one row: the anchor, the pick, and all that it was preferred to.
     """
     context = [column for column in (raters, trials) if column is not None]
-    columns = [hashes, *context, *_pairs_in_order(kind, codes)]
+    columns = [hashes, *context, *_in_fixed_order(kind, codes)]
     order = _order(columns)
     columns = [column[order] for column in columns]
     starts = _starts(columns)
@@ -67,10 +68,13 @@ def arranged(
     return rows if raters is None else rows | {"raters": columns[1]}
 
 
-def _pairs_in_order(kind: str, codes: Sequence[Codes]) -> list[Codes]:
-    columns = list(codes)
-    for at in (1,) if kind in TRIPLE_KINDS else (0, 2) if kind == "quadruplet" else ():
-        columns[at : at + 2] = np.minimum(*codes[at : at + 2]), np.maximum(*codes[at : at + 2])
+def _in_fixed_order(kind: str, codes: Sequence[Codes]) -> list[Codes]:
+    """The columns whose order says nothing, sorted: the items of a pair, or the items that were not picked."""
+    columns, options = list(codes), KINDS[kind].options
+    for group in [sum(options[1:], ())] if KINDS[kind].picks_an_item else options:
+        for one, two in itertools.combinations(group, 2):
+            pair = columns[one], columns[two]
+            columns[one], columns[two] = np.minimum(*pair), np.maximum(*pair)
     return columns
 
 
