@@ -51,6 +51,12 @@ class Place:
         found = [path for path, info in self.fs.find(root, detail=True).items() if info["type"] == "file"]
         return {path.removeprefix(f"{root}/") for path in found if path != root and not path.endswith("/")}
 
+    def copy(self, store, to):
+        """Quicker than making the same store again."""
+        fs = self.fs
+        fs.pipe({self / f"{to}/{name}": fs.cat_file(self / f"{store}/{name}") for name in self.files(store)})
+        return to
+
     def ingest(self, sources, store="store", **options):
         return dcomp.ingest(sources, self / store, storage_options=self.options, **options)
 

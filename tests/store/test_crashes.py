@@ -29,9 +29,9 @@ def assert_vacuum_leaves_no_litter(place, store, rows):
 def test_an_append_killed_at_any_step(place):
     monday, tuesday = place.put("monday.csv", MONDAY), place.put("tuesday.csv", TUESDAY)
     old, new, seen = Counter(MONDAY), Counter(MONDAY + TUESDAY), []
+    place.ingest(monday)
     for step in itertools.count(1):
-        store = f"store{step}"
-        place.ingest(monday, store)
+        store = place.copy("store", f"store{step}")
         if not killed_at(step, place.url, place.ingest, tuesday, store, append=True):
             break
         seen.append([old, new].index(place.rows(store)))
@@ -59,7 +59,7 @@ def test_a_first_ingest_killed_at_any_step(disk):
 
 
 def replace_compact_and_vacuum(disk, store):
-    disk.ingest(disk / f"{store}-in", store, append=True, replace_changed=True)
+    disk.ingest(disk / "in", store, append=True, replace_changed=True)
     dcomp.compact(disk / store)
     disk.vacuum(store, keep=1, grace=0)
 
@@ -67,11 +67,11 @@ def replace_compact_and_vacuum(disk, store):
 @pytest.mark.slow
 def test_replacing_compacting_and_vacuuming_killed_at_any_step(disk):
     old, new = Counter(MONDAY + TUESDAY), Counter(CORRECTED + TUESDAY)
+    disk.ingest([disk.put("in/1.csv", MONDAY), disk.put("in/2.csv", TUESDAY)])
+    dcomp.compact(disk / "store")
+    disk.put("in/1.csv", CORRECTED)
     for step in itertools.count(1):
-        store = f"store{step}"
-        disk.ingest([disk.put(f"{store}-in/1.csv", MONDAY), disk.put(f"{store}-in/2.csv", TUESDAY)], store)
-        dcomp.compact(disk / store)
-        disk.put(f"{store}-in/1.csv", CORRECTED)
+        store = disk.copy("store", f"store{step}")
         if not killed_at(step, disk.url, replace_compact_and_vacuum, disk, store):
             break
         assert disk.rows(store) in (old, new)

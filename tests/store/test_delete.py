@@ -198,10 +198,10 @@ def test_a_short_id_is_hidden_only_where_it_stands_alone(disk):
 @needs_fork
 @pytest.mark.slow
 def test_an_erasure_killed_at_any_step_is_finished_by_the_next(lake):
+    lake.ingest(lake / "in/monday.csv", "appended", **READING)
+    lake.ingest(lake / "in", "appended", append=True, **READING)
     for step in range(1, 100):
-        store = f"store{step}"
-        lake.ingest(lake / "in/monday.csv", store, **READING)
-        lake.ingest(lake / "in", store, append=True, **READING)
+        store = lake.copy("appended", f"store{step}")
         if not killed_at(step, lake.url, delete, lake, f"rater={ZOE}", store, erase=True):
             break
         assert lake.rows(store) in (Counter(ANN + GONE + BOB), Counter(ANN + BOB))
