@@ -72,7 +72,11 @@ def test_filter_and_exclude_share_out_the_rows(drawn):
     assert table.filter("rater", "nobody").items.equals(table.items)
 
 
-def test_filter_matches_values_as_where_does():
+def test_filter_matches_values_as_ids():
+    padded = pd.DataFrame({"anchor": 1, "near": 2, "far": 3, "round": ["1", "01", "a,b"]})
+    table = Comparisons.from_frame(padded, "triplet", keep=["round"])
+    assert [table.filter("round", each).n_rows for each in ("01", 1, "a,b", [])] == [1, 1, 1, 0]
+    assert [table.exclude("round", each).n_rows for each in ("01", [], pd.Index(["1"]))] == [2, 3, 2]
     frame = pd.DataFrame({"anchor": 1, "near": 2, "far": 3, "round": ["1", "2.0", None]})
     table = Comparisons.from_frame(frame, "triplet", keep=["round"])
     assert (table.filter("round", 2).n_rows, table.exclude("round", [1, 2]).n_rows) == (1, 1)

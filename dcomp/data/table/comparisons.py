@@ -184,12 +184,12 @@ class Comparisons(Table):
         return filtering.filtered(self, conditions)
 
     def filter(self, column: str, values: Any) -> "Comparisons":
-        """The rows whose carried column has this value, or one of these: `where` with "in", and no warning."""
-        return filtering.filtered(self, (column, "in", values), checked=False)
+        """The rows whose carried column has this value, or one of these. Values match as ids do: "01" is not 1."""
+        return filtering.filtered(self, (column, "in", values), as_ids=True)
 
     def exclude(self, column: str, values: Any) -> "Comparisons":
         """The rows that `filter` would leave out."""
-        return filtering.filtered(self, (column, "not in", values), checked=False)
+        return filtering.filtered(self, (column, "not in", values), as_ids=True)
 
     def cap_repeats(self, limit: int, *, random_state: int | None = 0) -> "Comparisons":
         """The table in which no question has more than `limit` votes.

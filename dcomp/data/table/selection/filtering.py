@@ -22,11 +22,11 @@ from dcomp.data.table.selection.matching import Found, Mask, mask, values_found,
 from dcomp.errors import InputError
 
 
-def filtered(table: AnyTable, where: Where, *, checked: bool = True) -> AnyTable:
+def filtered(table: AnyTable, where: Where, *, as_ids: bool = False) -> AnyTable:
     """The rows that meet all the conditions, with all of the table's items.
 
-    If `checked`, it warns of a value that never occurs, which takes a pass. A table in memory is checked at
-    once. Any other stays lazy, and notes the conditions for `check_conditions`.
+    It warns of a value that never occurs, which takes a pass. A table in memory is checked at once. Any other
+    stays lazy, and notes the conditions for `check_conditions`. With `as_ids`, values match exactly and unchecked.
     """
     conditions = [each._replace(column=_column(table, each.column)) for each in parse_conditions(where)]
     if not conditions:
@@ -34,12 +34,13 @@ def filtered(table: AnyTable, where: Where, *, checked: bool = True) -> AnyTable
     on_items = [each for each in conditions if each.column in COLUMNS[table.kind]]
     on_rows = [each for each in conditions if each not in on_items]
     needs = _carried_by(on_rows)
-    _meeting(on_rows, empty_block(table))  # Refuses a column of lists now, not in a task.
+    _meeting(on_rows, as_ids, empty_block(table))  # Refuses a column of lists now, not in a task.
 
-    on_carried = [each for each in on_rows if each.column != COUNT]
+    # The statistics of files take 01 for 1.
+    on_carried = [each for each in on_rows if each.column != COUNT and not as_ids]
     narrowed = [partition.narrowed(on_carried) for partition in table.partitions]
     remaining = [each for each in narrowed if each] or [Partition.holding(empty_block(table))]
-    result = after(with_partitions(table, remaining), partial(_meeting, on_rows), needs)
+    result = after(with_partitions(table, remaining), partial(_meeting, on_rows, as_ids), needs)
     for condition in on_items:
         warn_of_absent([condition], [values_found(condition, table.items, as_ids=True)])
         step = partial(_with_items, COLUMNS[table.kind].index(condition.column))
@@ -49,7 +50,7 @@ def filtered(table: AnyTable, where: Where, *, checked: bool = True) -> AnyTable
         trials = zip(result.catch_trials.items(), met, strict=True)
         result.catch_trials = dict(entry for entry, kept in trials if kept)
 
-    if not checked:
+    if as_ids:
         return result
     held = [block for partition in table.partitions if (block := partition.held) is not None]
     if len(held) == table.n_partitions:
@@ -113,10 +114,10 @@ def _cells(block: Block, column: str) -> Any:
     return block.votes if column == COUNT else block.carried[column]
 
 
-def _meeting(conditions: Sequence[Condition], block: Block) -> Block:
+def _meeting(conditions: Sequence[Condition], as_ids: bool, block: Block) -> Block:
     met = np.ones(len(block), bool)
     for each in conditions:
-        met &= mask(each, _cells(block, each.column), as_ids=each.column == RATER)
+        met &= mask(each, _cells(block, each.column), as_ids=as_ids or each.column == RATER)
     return block if met.all() else block.take(met)
 
 
