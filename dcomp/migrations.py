@@ -26,6 +26,8 @@ Fields = dict[str, Any]
 #: While a module of `_NAMED_MODULES` exists, it must offer the classes that the pickles look for in it.
 MOVED = [
     ("dcomp.space.oracle.Coordinates", "dcomp.migrations.Coordinates"),
+    ("dcomp.boosting.model.Model", "dcomp.boosting.model.BoostedModel"),
+    ("dcomp.boosting.state.State", "dcomp.boosting.state.BoostingState"),
     ("dcomp.space.validation", "dcomp.space.fitting.validation"),
     *((f"dcomp.{name}", f"dcomp.models.{name}") for name in ("boosting", "embedding", "hierarchy", "space")),
     *((f"dcomp.{name}", f"dcomp.data.{name}") for name in ("oracles", "table")),

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from dcomp import Space, TripletBoost
 from dcomp.errors import DcompWarning, InputError
-from dcomp.models.boosting import prediction, run, space_source
+from dcomp.models.boosting import prediction, run, tuning
 from dcomp.oracles import Points
 from tests.boosting import simulated
 from tests.boosting.simulated import assert_same_model
@@ -249,8 +249,8 @@ def test_an_interrupted_run_resumes_with_its_space(through, sparse, fitted_once,
 
 
 def test_many_labelled_items_are_sampled_with_every_label(through, monkeypatch, tmp_path):
-    monkeypatch.setattr(space_source, "MOST_BOOSTED", 20)
-    monkeypatch.setattr(space_source, "FEWEST_OF_A_LABEL", 2)
+    monkeypatch.setattr(tuning, "MOST_BOOSTED", 20)
+    monkeypatch.setattr(tuning, "FEWEST_OF_A_LABEL", 2)
     TripletBoost(300, random_state=0).fit(through.space_, TRAINING.to_dict() | {0: 7}).save(
         tmp_path / "model"
     )

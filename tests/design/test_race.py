@@ -4,7 +4,7 @@ import pytest
 import dcomp
 from dcomp.models.design.race import allotted, judged
 from dcomp.models.design.shares import levelled
-from dcomp.models.scoring.race import Tally, tally
+from dcomp.models.scoring.race import RaceTally, tally
 from dcomp.oracles import Points
 from tests.design.simulated import answered, joined
 from tests.reference.design import race_scores
@@ -67,7 +67,7 @@ def settles(scores, top, seed):
     more = np.full(len(scores), 3)
     for batch in range(40):
         wins, asked = wins + random.binomial(more, scores), asked + more
-        found = Tally(wins / asked, asked, asked)
+        found = RaceTally(wins / asked, asked, asked)
         leaders, confidence, _ = judged(found, 1, top)
         if confidence >= 0.95:
             return leaders[0]

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from dcomp import Comparisons, Hierarchy, Space, pair_similarity
 from dcomp.errors import DcompWarning, InputError
 from dcomp.metrics import revenue
-from dcomp.models.hierarchy import inferred, limits
+from dcomp.models.hierarchy import inferred, limits, tuning
 from dcomp.models.hierarchy.start import Start
 from dcomp.oracles import Points
 from tests.hierarchy.cases import blobs, sparse_case
@@ -70,8 +70,8 @@ def test_inferred_votes_are_those_of_all_triplets():
 @pytest.mark.parametrize("regraft", [True, False])
 @pytest.mark.parametrize("scale", [1, 0])
 def test_many_items_are_pooled_into_a_valid_tree(monkeypatch, regraft, scale):
-    for name, value in {"MOST_UNPOOLED": 20, "CELLS": 8, "_LARGEST_CELL": 25}.items():
-        monkeypatch.setattr(inferred, name, value)
+    for name, value in {"MOST_UNPOOLED": 20, "CELLS": 8, "LARGEST_CELL": 25}.items():
+        monkeypatch.setattr(tuning, name, value)
     points, truth = blobs([100, 100, 100], apart=20)
     children = inferred.inferred_merges(scale * points, np.ones(300, int), dot=False, regraft=regraft, seed=0)
     tree = Start.of(pd.RangeIndex(300)).tree(children)
@@ -93,13 +93,13 @@ def test_repeats_do_not_make_a_table_dense_and_noise_has_no_support():
         assert (Hierarchy(n_clusters=4).fit(model.space_).confidence_ == 0.25).all()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("via", ["answers", "space"])
 def test_both_ways_name_a_much_repeated_question(via):
+    _, _, fitted = sparse_case()
     rows = sparse_case()[0].to_frame().compute()[["anchor", "near", "far"]].to_numpy()
     answers = Comparisons.from_array(np.vstack([rows, [[0, 59, 1]] * 146]), "triplet")
     with pytest.warns(DcompWarning, match="whether 0 is more like .*cap_repeats="):
-        Hierarchy(via=via).fit(answers)
+        Hierarchy(via=via).fit(answers, space=fitted.space_)
 
 
 @pytest.mark.slow

@@ -113,6 +113,21 @@ def test_close_calls_in_many_dimensions_are_detected_and_random_questions_are_no
             dcomp.centrality(table(np.arange(len(gaps)) % 10 == part))
 
 
+def test_random_questions_pass_where_ids_are_in_order_of_centrality():
+    ordered = Points(CLOUD[np.argsort(EXACT.rank_score.to_numpy())])
+    with warnings.catch_warnings(action="error"):
+        dcomp.centrality(ordered.sample("triplet", 20_000))
+
+
+def test_uneven_sampling_is_detected_in_the_training_part_of_a_large_table(monkeypatch):
+    monkeypatch.setattr("dcomp.models.scoring.tuning.CHECKED_QUESTIONS", 1000)
+    weights = np.exp(CLOUD[:, 0]) + 0.3
+    table = answers_to(np.random.default_rng(0).choice(60, (12_000, 3), p=weights / weights.sum()))
+    for part in table.split(0.5):
+        with pytest.warns(dcomp.DcompWarning, match="far more often"):
+            dcomp.centrality(part)
+
+
 def test_scores_of_coin_flips_get_a_warning():
     for seed in range(20):
         with pytest.warns(dcomp.DcompWarning, match="their order is noise"):
@@ -137,14 +152,14 @@ def test_far_points_stand_apart_and_the_edge_of_a_cloud_does_not(score):
 
 @pytest.mark.parametrize(("noise", "claimed"), [(0.1, 0.1), (0.1, 0.16), (0.16, 0.1), (1.5, 1.5)])
 def test_halves_correct_a_posterior_that_misjudges_the_noise(noise, claimed):
-    from dcomp.models.scoring.halves import Moments, checked_variances
+    from dcomp.models.scoring.halves import ScoreMoments, checked_variances
 
     random = np.random.default_rng(0)
     truth = random.normal(size=(1, 20_000))
     first, second = truth + noise * random.normal(size=(2, *truth.shape))
 
     def posterior(seen, variance):
-        return Moments(seen / (1 + variance), np.full(seen.shape, variance / (1 + variance)))
+        return ScoreMoments(seen / (1 + variance), np.full(seen.shape, variance / (1 + variance)))
 
     whole = posterior((first + second) / 2, claimed**2 / 2)
     checked = checked_variances(whole, *(posterior(half, claimed**2) for half in (first, second)))

@@ -4,7 +4,7 @@ import pytest
 
 import dcomp
 from dcomp.base.statistics.intervals import trials_behind, wilson
-from dcomp.models.scoring.intervals import score_columns
+from dcomp.models.scoring.selection import score_columns
 
 
 def scores_from(name, **items):

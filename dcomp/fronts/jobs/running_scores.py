@@ -1,6 +1,6 @@
 """Counted scores that read only the data files which earlier runs have not.
 
-A job keeps the `Sums` of each data file in its output, and their total. Tonight's total is last night's plus
+A job keeps the `KeptSums` of each data file in its output, and their total. Tonight's total is last night's plus
 the new files'. If a file has left, as from a window of days, the others' sums are added up again. The result is
 that of `dcomp.centrality` on the same rows.
 """
@@ -29,26 +29,17 @@ from dcomp.data.store.opening import sources_among, table_of, without_sources
 from dcomp.data.store.outputs import erasure_mark
 from dcomp.data.store.versions import Store
 from dcomp.data.table.base import with_partitions
-from dcomp.data.table.block import Block, Codes, Votes, frozen
+from dcomp.data.table.block import Block, Codes, frozen
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.first_pass import SampleKeys, keys_from_ids, sample_share
-from dcomp.data.table.first_pass_kernels import N_BUCKETS
-from dcomp.data.table.groups import Groups
+from dcomp.data.table.first_pass import SampleKeys, keys_from_ids
 from dcomp.data.table.ids import as_text, sorted_index
-from dcomp.data.table.item_sums import ItemSums
 from dcomp.data.table.kinds import CHOICES, PURPOSE, RATER
-from dcomp.data.table.repeats import add_counts, find_suspects
 from dcomp.data.table.selection.conditions import ORDERS, Condition, parse_conditions
 from dcomp.data.table.selection.matching import is_comparable, mask, values_found, warn_of_absent
-from dcomp.data.table.shuffle import Columns
-from dcomp.data.table.tally import ballots
 from dcomp.fronts.jobs.publishing import SUMS, Output
-from dcomp.fronts.jobs.sums import FORMAT, Depth, Sums, add_sums, block_of, sums_of
-from dcomp.models.scoring.from_table import Scorer, Summary
+from dcomp.models.scoring.kept_sums import FORMAT, Depth, KeptSums, add_sums, deep_total, finished, sums_of
 from dcomp.models.scoring.scores_by_kind import IDENTIFIED, scores_for
 
-# A larger sample is kept than is needed, so that a window whose rows vary from day to day stays covered.
-_SPARE = 2
 _TOTAL, _MARKER = "total", "marker"
 
 
@@ -118,7 +109,9 @@ class RunningScores:
             return None
         if len(files) == len(manifest.data):
             _warn_of_absent(conditions, total.found, list(table.catch_trials))
-        return Scored(_finish(table, total, positions, by), files_read)
+        counted = finished(table, total, positions, by)
+        counted.warn()
+        return Scored(counted.frame, files_read)
 
     def remove_the_rest(self) -> None:
         """Remove the sums that this run had no use for."""
@@ -137,34 +130,32 @@ class RunningScores:
             and carried.issuperset(columns)
         )
 
-    def _total(self, recipe: "_Recipe", files: dict[str, DataFile], keys: SampleKeys) -> tuple[Sums, int]:
+    def _total(self, recipe: "_Recipe", files: dict[str, DataFile], keys: SampleKeys) -> tuple[KeptSums, int]:
         last = None if self.afresh else recipe.load(_TOTAL)
-        # How deep the sums must be is known only from their total. A guess that falls short costs a second round.
         known = sum(file.rows for key, file in files.items() if last and key in last.files)
         selected = last.rows / known if last and known and last.files <= files.keys() else 1.0
         rows = sum(file.rows for file in files.values()) * selected
         if last and not last.files <= files.keys():
             rows = min(rows, last.rows)
-        least = sample_share(int(rows))
-        share = min(last.share if last and least <= last.share else 1.0, _SPARE * least)
-        depth = Depth(share, last.watched if last else np.zeros(N_BUCKETS, bool))
         read: set[str] = set()
-        while True:
+
+        def add_up(depth: Depth) -> KeptSums:
             total, newly_read = self._add_up(recipe, files, keys, depth, last)
-            read |= newly_read
-            suspects = find_suspects(total.buckets)
-            watched = suspects.full | suspects.ordinary if suspects else np.zeros(N_BUCKETS, bool)
-            needed = Depth(sample_share(total.rows), watched)
-            if depth.covers(needed):
-                break
-            depth = Depth(min(1.0, _SPARE * needed.share), _worth_watching(total.buckets, watched))
-        kept = Depth(depth.share, depth.watched & _worth_watching(total.buckets, watched))
-        recipe.output.write(f"{recipe.folder}/{_TOTAL}", total.thinned(kept, recipe.kind, keys).to_bytes())
-        return total.thinned(needed, recipe.kind, keys), len(read)
+            read.update(newly_read)
+            return total
+
+        total, kept = deep_total(add_up, int(rows), last, recipe.kind, keys)
+        recipe.output.write(f"{recipe.folder}/{_TOTAL}", kept.to_bytes())
+        return total, len(read)
 
     def _add_up(
-        self, recipe: "_Recipe", files: dict[str, DataFile], keys: SampleKeys, depth: Depth, last: Sums | None
-    ) -> tuple[Sums, set[str]]:
+        self,
+        recipe: "_Recipe",
+        files: dict[str, DataFile],
+        keys: SampleKeys,
+        depth: Depth,
+        last: KeptSums | None,
+    ) -> tuple[KeptSums, set[str]]:
         """The total, and the files that had to be read."""
         parts = []
         if last and last.files <= files.keys() and last.depth.covers(depth):
@@ -199,15 +190,15 @@ class _Recipe:
     conditions: tuple[Condition, ...]
     without: frozenset[str]
 
-    def load(self, name: str) -> Sums | None:
+    def load(self, name: str) -> KeptSums | None:
         try:
-            return Sums.from_bytes(self.output.read(f"{self.folder}/{name}"))
+            return KeptSums.from_bytes(self.output.read(f"{self.folder}/{name}"))
         except (MissingFileError, DeniedError):
             return None
 
     def sums(
         self, key: str, file: DataFile, depth: Depth, trusting: bool, keys: SampleKeys
-    ) -> tuple[Sums, set[str]]:
+    ) -> tuple[KeptSums, set[str]]:
         if trusting and (kept := self.load(key)) and kept.depth.covers(depth):
             return kept.thinned(depth, self.kind, keys), set()
         block = read_rows(self.store, [file], self.kind, self.schema, self.n_codes)
@@ -236,7 +227,7 @@ class _Recipe:
         return sums, {key}
 
 
-def _add(parts: list[tuple[Sums, set[str]]]) -> tuple[Sums, set[str]]:
+def _add(parts: list[tuple[KeptSums, set[str]]]) -> tuple[KeptSums, set[str]]:
     return add_sums([sums for sums, _ in parts]), set[str]().union(*(read for _, read in parts))
 
 
@@ -266,16 +257,6 @@ def _keys_by_code(table: Comparisons, items: ItemTable) -> SampleKeys:
     return frozen(keys, np.int32)
 
 
-def _worth_watching(buckets: Votes, needed: np.ndarray) -> np.ndarray:
-    """The buckets that are needed, and those that may be tomorrow: the fuller ones, and more of the first."""
-    roots = np.sqrt(buckets)
-    usual = np.median(roots)
-    wider: np.ndarray = needed | (roots > usual + 3 * max(0.5, 1.48 * np.median(np.abs(roots - usual))))
-    if needed.any():
-        wider[: _SPARE * int(np.argmin(np.append(needed, False)))] = True
-    return wider
-
-
 def _with_used_items(table: Comparisons, positions: Codes, used_codes: Codes) -> tuple[Comparisons, Codes]:
     """As when a store is read with conditions, only the items of the rows that meet them."""
     used = np.zeros(len(table.items), bool)
@@ -284,36 +265,3 @@ def _with_used_items(table: Comparisons, positions: Codes, used_codes: Codes) ->
     fewer.items = table.items if used.all() else sorted_index(table.items[used])
     fewer.lasting_codes = None if table.lasting_codes is None else table.lasting_codes[used]
     return fewer, (np.cumsum(used, dtype=np.int32) - 1)[positions]
-
-
-def _finish(table: Comparisons, total: Sums, positions: Codes, by: Sequence[str]) -> pd.DataFrame:
-    """The scores, once the sums are in the codes and groups of this table."""
-
-    def group_columns(rows: pa.Table) -> dict[str, pa.Array]:
-        return {name: rows[str(at)].combine_chunks() for at, name in enumerate(by)}
-
-    def labels_of(rows: pa.Table) -> Codes | None:
-        return groups.codes(Block([], None, group_columns(rows))) if groups else None
-
-    def ballots_of(rows: pa.Table) -> Columns:
-        return ballots(block_of(rows, table.kind).recoded(positions), table.kind, labels_of(rows))
-
-    groups = None
-    if by:
-        # Rows without votes make no cell, but may be in the sample.
-        every = pa.concat_tables(
-            pa.table(group_columns(rows)) for rows in (total.cells, total.sample, total.watched_rows)
-        )
-        groups = Groups(every.group_by(list(by), use_threads=False).aggregate([]))
-    cells, labels = positions[total.cells["code"].to_numpy()].astype(np.int64), labels_of(total.cells)
-    keys, places = np.unique(
-        cells if labels is None else labels * np.int64(len(table.items)) + cells, return_inverse=True
-    )
-    sums = {name: np.zeros(len(keys), np.int64) for name in ("picked", "passed")}
-    for name, values in sums.items():
-        np.add.at(values, places, total.cells[name].to_numpy())
-    summary = Summary(ItemSums(keys, sums), ballots_of(total.sample), total.buckets)
-    scorer = Scorer(table, [IDENTIFIED[table.asked][0]], list(by))
-    counted = scorer.finish(groups, total.share, summary, counts=add_counts([ballots_of(total.watched_rows)]))
-    counted.warn()
-    return counted.frame

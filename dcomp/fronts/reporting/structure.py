@@ -10,10 +10,11 @@ from dcomp.fronts.reporting.request import Request
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import NO_SIGNAL
 from dcomp.models.hierarchy.estimator import Hierarchy
-from dcomp.models.hierarchy.groups import MOST_CORRECTED, Grouping, medoids
+from dcomp.models.hierarchy.groups import Grouping, medoids
 from dcomp.models.hierarchy.positions import positions_in
 from dcomp.models.hierarchy.start import Start
 from dcomp.models.hierarchy.tree import Tree
+from dcomp.models.hierarchy.tuning import MOST_CORRECTED
 from dcomp.models.space.estimator import Space, posterior_of
 
 # Up to so many items and rows, a report takes so many resamples. Each costs a fit and a tree.

@@ -20,9 +20,10 @@ _LOG_SLOPES = (-9.0, 6.0)  # for scores of unit spread
 
 @dataclass(frozen=True)
 class Calibration:
-    """The slope, offset and lift for items of each doubt, in ascending order. By the answers, the only doubt is 0.
+    """Platt scaling, with a slope, an offset and a lift for each level of an item's posterior variance.
 
-    An item's doubt is the variance of its place in a space, as a share of that of an item without answers.
+    `doubts`, as model files name them, are those levels in ascending order: each a share of the variance of an item
+    without answers. By the answers, the only level is 0.
     `accuracy` is that of the trial, on its `n_items` held-out items.
     """
 
@@ -38,9 +39,9 @@ class Calibration:
         if table.ndim != 2 or not table.size or not np.isfinite(table).all():
             raise ValueError("its calibration is not a table of numbers")
 
-    def probabilities(self, scores: Doubles, doubts: Doubles, multilabel: bool) -> Doubles:
+    def probabilities(self, scores: Doubles, variances: Doubles, multilabel: bool) -> Doubles:
         rows = (self.slopes, self.offsets, self.lifts)
-        slopes, offsets, lifts = (np.interp(doubts, self.doubts, row)[:, None] for row in rows)
+        slopes, offsets, lifts = (np.interp(variances, self.doubts, row)[:, None] for row in rows)
         logits = slopes * scores + (offsets + lifts * _standardised(scores) if multilabel else 0)
         return np.exp(_log_probabilities(logits, multilabel))
 
@@ -68,8 +69,8 @@ def fit_line(scores: Doubles, truth: NDArray[np.bool_], multilabel: bool) -> Lin
 
     (n_items, n_labels), unit = truth.shape, spread(scores) or 1.0
     even = 0.5 if multilabel else 1 / n_labels
-    doubted = 2 / ((truth.size if multilabel else n_items) + 2)
-    wanted = (1 - doubted) * truth + doubted * even
+    smoothing = 2 / ((truth.size if multilabel else n_items) + 2)
+    wanted = (1 - smoothing) * truth + smoothing * even
     relative = _standardised(scores)
 
     def loss(logits: Doubles) -> float:

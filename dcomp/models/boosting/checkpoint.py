@@ -6,7 +6,7 @@ from typing import Any
 from dcomp.base.storage.failures import kind_of
 from dcomp.base.storage.files import StorageOptions, Url, locate
 from dcomp.errors import InputError
-from dcomp.models.boosting.model import Model, read_model, write_model
+from dcomp.models.boosting.model import BoostedModel, read_model, write_model
 
 _MOST_TIME_SAVING = 0.1
 
@@ -24,7 +24,7 @@ class Checkpoint:
     def is_due(self) -> bool:
         return time.monotonic() >= self._next
 
-    def save(self, model: Model) -> None:
+    def save(self, model: BoostedModel) -> None:
         started = time.monotonic()
         write_model(model, self.url, self._storage_options)
         self._next = started + (time.monotonic() - started) / _MOST_TIME_SAVING
@@ -34,7 +34,7 @@ class Checkpoint:
         """The arguments by which the fit of a space, which comes before any round, keeps its progress beside."""
         return {"checkpoint": f"{self.url}.space-fit", "storage_options": self._storage_options}
 
-    def finish(self, model: Model) -> None:
+    def finish(self, model: BoostedModel) -> None:
         self.save(model)
         filesystem, path = locate(self.for_space["checkpoint"], self._storage_options)
         if filesystem.exists(path):

@@ -24,9 +24,8 @@ from dcomp.migrations import Fields, Pickled
 from dcomp.models.boosting import labelling, results
 from dcomp.models.boosting.checkpoint import Checkpoint
 from dcomp.models.boosting.class_labels import Label, Labels, one_per_row, training_items, truth_table
-from dcomp.models.boosting.collected import is_collected
-from dcomp.models.boosting.labelling import Items, Scored, Source, checked, named_items
-from dcomp.models.boosting.model import Model, model_pieces, parse_model, read_model, write_model
+from dcomp.models.boosting.labelling import Items, ScoredItems, Source, checked, named_items
+from dcomp.models.boosting.model import BoostedModel, model_pieces, parse_model, read_model, write_model
 from dcomp.models.boosting.pair_sampling import DEFAULT_BATCH_SIZE
 from dcomp.models.boosting.prediction import TOP_LABEL, ReasonsWanted
 from dcomp.models.boosting.run import Run
@@ -238,7 +237,9 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
         scored = self._score(answers, items, features, reasons)
         table = results.reason_table(*scored[:4], scored.source.items, reasons)
         if isinstance(scored.source, Space):
-            table["inferred"] = ~is_collected(answers, table) if isinstance(answers, Comparisons) else True
+            table["inferred"] = (
+                ~results.is_collected(answers, table) if isinstance(answers, Comparisons) else True
+            )
         return table
 
     def score(self, answers: Source | None, labels: Labels, *, features: Any = None) -> float:
@@ -328,7 +329,7 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
         return "_model" in vars(self)
 
     @property
-    def _fitted(self) -> Model:
+    def _fitted(self) -> BoostedModel:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This TripletBoost is not fitted yet. Call fit, or TripletBoost.load.")
         return self._model
@@ -363,7 +364,7 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
 
     def _score(
         self, answers: Source | None, items: Items, features: Any, reasons: ReasonsWanted | None = None
-    ) -> Scored:
+    ) -> ScoredItems:
         return labelling.score(self._fitted, answers, items, features, reasons or ReasonsWanted())
 
     def _repr_html_(self) -> str:

@@ -22,10 +22,10 @@ from dcomp.models.boosting.pair_sampling import batch_end
 from dcomp.models.boosting.space_answers import SpaceAnswers
 from dcomp.models.boosting.state import (
     AnsweredPairs,
+    BoostingState,
     DrawnPairs,
     Rounds,
     RunConstants,
-    State,
     draw_batch,
     run_batch,
 )
@@ -36,12 +36,16 @@ _MOST_VOTES_PER_STRETCH = 2**23
 class Stretch(NamedTuple):
     """The state after some batches, and their rounds."""
 
-    state: State
+    state: BoostingState
     rounds: list[Rounds]
 
 
 def boost(
-    constants: RunConstants, state: State, answers: IndexedAnswers, n_rounds: int, first_stretch: int = 100
+    constants: RunConstants,
+    state: BoostingState,
+    answers: IndexedAnswers,
+    n_rounds: int,
+    first_stretch: int = 100,
 ) -> Iterator[Stretch]:
     """Yield stretches of rounds until `n_rounds` are done or patience runs out.
 

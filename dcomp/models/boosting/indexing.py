@@ -21,17 +21,17 @@ from dcomp.data.oracles.base import Oracle
 from dcomp.data.table.cache import Cache, cache_parts
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.errors import InputError, warn
+from dcomp.models.boosting import tuning
 from dcomp.models.boosting.class_labels import LabelledItems, lots
 from dcomp.models.boosting.oracle_answers import OracleAnswers
 from dcomp.models.boosting.pair_index import build_index
 from dcomp.models.boosting.shards import gather_shards, most_rows, shard_count
 from dcomp.models.boosting.sort_keys import MAX_LABELLED_ITEMS, OWNER_SHIFT, training_keys
 from dcomp.models.boosting.space_answers import SpaceAnswers, digest_of
-from dcomp.models.space.estimator import Space, posterior_of
+from dcomp.models.space.posterior import Posterior
 
 _MOST_BYTES_PER_ROW = 24  # of an index in which each row has a pair to itself
 _PROBED_PAIRS = 16
-_PROBED_ITEMS = 64
 _TITLE = "Arranging by pair"
 
 
@@ -69,7 +69,7 @@ def indexed_by_pair(
         )
     if isinstance(source, Comparisons):
         others = np.setdiff1d(np.arange(len(source.items), dtype=np.int32), anchors)
-        n_probes = min(_PROBED_ITEMS, MAX_LABELLED_ITEMS - len(anchors))
+        n_probes = min(tuning.PROBED_ITEMS, MAX_LABELLED_ITEMS - len(anchors))
         anchors = np.append(anchors, others[np.argsort(lots(source.items[others], 0))[:n_probes]])
         with contextlib.ExitStack() as cleanup:
             yield _index_table(source.to_kind("triplet"), training, anchors, cleanup)
@@ -88,10 +88,10 @@ def indexed_by_pair(
 
 
 def indexed_in_space(
-    space: Space, training: LabelledItems, validation: LabelledItems, seed: int
+    posterior: Posterior, training: LabelledItems, validation: LabelledItems, seed: int
 ) -> IndexedAnswers:
     places, n_training = (
-        posterior_of(space).take(np.append(training.codes, validation.codes)),
+        posterior.take(np.append(training.codes, validation.codes)),
         len(training.codes),
     )
     inferred = Shared(SpaceAnswers(places, n_training, seed))

@@ -14,7 +14,7 @@ from dcomp.data.oracles.base import Oracle
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
 from dcomp.errors import InputError, counted, name_some, warn
-from dcomp.models.boosting.model import Model
+from dcomp.models.boosting.model import BoostedModel
 from dcomp.models.boosting.prediction import ItemScores, MergedClassifiers, ReasonsWanted, score_items
 from dcomp.models.boosting.scores import top_labels
 from dcomp.models.space.estimator import Space, posterior_of
@@ -26,7 +26,7 @@ Source = Comparisons | Oracle
 Items = Iterable[Any] | None
 
 
-class Scored(NamedTuple):
+class ScoredItems(NamedTuple):
     """The scores of `items`. `source` gave the answers, and the classifiers' pairs hold its codes."""
 
     sums: ItemScores
@@ -51,8 +51,8 @@ def named_items(answers: Source | None, features: Any) -> pd.Index:
 
 
 def score(
-    model: Model, answers: Source | None, items: Items, features: Any, reasons: ReasonsWanted
-) -> Scored:
+    model: BoostedModel, answers: Source | None, items: Items, features: Any, reasons: ReasonsWanted
+) -> ScoredItems:
     features = features if feature_tables(features) else None
     in_own_space = model.inference is not None and not isinstance(answers, Oracle)
     if features is not None and not in_own_space:
@@ -84,10 +84,10 @@ def score(
     classifiers = MergedClassifiers.of(model.rounds, model.best_round, model.items, source.items)
     with where_asked(source):
         sums = score_items(source, classifiers, codes, reasons)
-    return Scored(sums, wanted, pd.Index(model.classes, name="label"), classifiers, source)
+    return ScoredItems(sums, wanted, pd.Index(model.classes, name="label"), classifiers, source)
 
 
-def probabilities(model: Model, scored: Scored) -> NDArray[np.float64]:
+def probabilities(model: BoostedModel, scored: ScoredItems) -> NDArray[np.float64]:
     """By item and label. They are missing for an unknown item."""
     if model.calibration is None:
         raise InputError(
@@ -102,7 +102,7 @@ def probabilities(model: Model, scored: Scored) -> NDArray[np.float64]:
     return found
 
 
-def _wanted(model: Model, named: pd.Index, items: Items) -> pd.Index:
+def _wanted(model: BoostedModel, named: pd.Index, items: Items) -> pd.Index:
     if items is not None:
         single = isinstance(items, str) or not isinstance(items, Iterable)
         return pd.Index([items] if single else list(items), name="item")

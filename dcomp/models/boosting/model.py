@@ -19,7 +19,7 @@ from dcomp.data.table.ids import codes_of, sorted_index
 from dcomp.errors import InputError
 from dcomp.models.boosting.calibration import Calibration
 from dcomp.models.boosting.class_labels import Label
-from dcomp.models.boosting.state import Rounds, Settings, State, tiled, untiled
+from dcomp.models.boosting.state import BoostingState, Rounds, Settings, tiled, untiled
 from dcomp.models.space.estimator import Space, file_of, from_file
 
 # A model without a space is written in format 1, which every release reads.
@@ -40,7 +40,7 @@ class Inference:
 
 
 @dataclasses.dataclass(frozen=True)
-class Model:
+class BoostedModel:
     """A pair holds places in `items`, the training items. Prediction uses the first `best_round` rounds.
 
     `fingerprint` stands for the labels and answers that `state` belongs to.
@@ -53,7 +53,7 @@ class Model:
     patience: int | None
     rounds: Rounds
     best_round: int
-    state: State
+    state: BoostingState
     fingerprint: str
     calibration: Calibration | None = None
     inference: Inference | None = None
@@ -76,11 +76,11 @@ def _layout(header: dict[str, Any]) -> Layout:
         yield "space", "<u1", (header["space"]["bytes"],)
 
 
-def write_model(model: Model, url: Url, storage_options: StorageOptions = None) -> None:
+def write_model(model: BoostedModel, url: Url, storage_options: StorageOptions = None) -> None:
     write_pieces(model_pieces(model), url, storage_options)
 
 
-def model_pieces(model: Model) -> Pieces:
+def model_pieces(model: BoostedModel) -> Pieces:
     state = model.state
     header: dict[str, Any] = {
         "method": "tripletboost",
@@ -113,15 +113,15 @@ def model_pieces(model: Model) -> Pieces:
     return _FILE.pieces(_FILE.newest if inference else 1, header, stored)
 
 
-def read_model(url: Url, storage_options: StorageOptions = None) -> Model:
+def read_model(url: Url, storage_options: StorageOptions = None) -> BoostedModel:
     return parse_model(_FILE.read(url, storage_options), url)
 
 
-def parse_model(content: bytes, url: Url) -> Model:
+def parse_model(content: bytes, url: Url) -> BoostedModel:
     return _FILE.parse(_layout, _model, content, url)
 
 
-def _model(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
+def _model(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> BoostedModel:
     items, pairs, validation = sorted_index(header["items"]), arrays["pairs"], header["validation"]
     if [str(item) for item in items] != header["items"] or not _are_classes(header["classes"]):
         raise ValueError("its items or classes are not those of a model")
@@ -132,7 +132,7 @@ def _model(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
         raise ValueError("its rounds do not fit its header")
     if np.isnan(arrays["votes"]).any():
         raise ValueError("its votes are not numbers")
-    state = State(
+    state = BoostingState(
         done=len(pairs),
         weights=tiled(arrays["weights"]),
         accumulators=arrays["accumulators"],
@@ -141,7 +141,7 @@ def _model(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
         best_round=validation["best_round"],
         best_error=validation["best_error"],
     )
-    return Model(
+    return BoostedModel(
         items=items,
         classes=header["classes"],
         multilabel=header["multilabel"],

@@ -16,14 +16,14 @@ from dcomp.models.boosting.checkpoint import Checkpoint
 from dcomp.models.boosting.class_labels import LabelledItems
 from dcomp.models.boosting.graph import boost
 from dcomp.models.boosting.indexing import IndexedAnswers
-from dcomp.models.boosting.model import Inference, Model
+from dcomp.models.boosting.model import BoostedModel, Inference
 from dcomp.models.boosting.pair_sampling import batch_end
 from dcomp.models.boosting.prediction import MergedClassifiers, ReasonsWanted, score_items
 from dcomp.models.boosting.state import (
+    BoostingState,
     Rounds,
     RunConstants,
     Settings,
-    State,
     state_from_scores,
     top_label_error,
 )
@@ -42,10 +42,10 @@ class Run:
     def fit(
         self,
         answers: IndexedAnswers,
-        previous: Model | None = None,
+        previous: BoostedModel | None = None,
         checkpoint: Checkpoint | None = None,
         title: str = "Boosting",
-    ) -> Model:
+    ) -> BoostedModel:
         """Train up to `n_rounds`: from `previous`, which is the checkpoint's model if it has one, or afresh."""
         data = self.training.digest() + self.validation.digest() + answers.checksum
         fingerprint = hashlib.sha256(data.encode()).hexdigest()
@@ -63,7 +63,7 @@ class Run:
                     checkpoint.save(self._model(state, finished, fingerprint))
         return self._model(state, finished, fingerprint)
 
-    def check_can_follow(self, previous: Model | None, checkpoint: Checkpoint | None) -> None:
+    def check_can_follow(self, previous: BoostedModel | None, checkpoint: Checkpoint | None) -> None:
         if previous is None:
             return
         if checkpoint and checkpoint.found:
@@ -86,7 +86,7 @@ class Run:
                 "Keep them, or train a new model."
             )
 
-    def _start(self, previous: Model | None, fingerprint: str) -> tuple[State, Rounds]:
+    def _start(self, previous: BoostedModel | None, fingerprint: str) -> tuple[BoostingState, Rounds]:
         n_training, n_labels = self.training.truth.shape
         if previous is None:
             rounds = Rounds.blank(0, n_labels)
@@ -124,13 +124,13 @@ class Run:
             self.settings, n_labels, order, bounds, owners, self.validation.truth, self.patience
         )
 
-    def _model(self, state: State, finished: list[Rounds], fingerprint: str) -> Model:
+    def _model(self, state: BoostingState, finished: list[Rounds], fingerprint: str) -> BoostedModel:
         rounds, best_round = Rounds.joined(finished), state.done
         if len(self.validation.codes):
             error = rounds.history[-1, 2] = top_label_error(state.validation_scores, self.validation.truth)
             if self.patience is not None and error >= state.best_error:
                 best_round = state.best_round
-        return Model(
+        return BoostedModel(
             items=self.training.items,
             classes=self.training.classes,
             multilabel=self.training.multilabel,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Floats
 from dcomp.base.runtime.hashing import draw
+from dcomp.models.boosting import tuning
 from dcomp.models.boosting.pair_answers import PairAnswers, from_signs
 from dcomp.models.boosting.planes import blurred_signs
 from dcomp.models.boosting.state import AnsweredPairs, DrawnPairs
@@ -17,10 +18,6 @@ from dcomp.models.space.posterior import Posterior
 
 _QUESTIONS_AT_ONCE = 2**19
 _SPARE_NOISE = 2**16
-# Training blurs an item by its doubt, and by this many times the squared gap between neighbours. Past a few
-# dimensions, neighbours are nearly as far apart as classes are, and so the gap counts for less.
-_BLUR, _FEW_DIMENSIONS = 2.0, 3
-_MEASURED_GAPS = 256
 
 
 def planes_of(posterior: Posterior, pairs: NDArray[np.int32]) -> Floats:
@@ -55,8 +52,8 @@ class SpaceAnswers:
         self._anchors, self._seed = anchors, int(draw(seed, 0) >> np.uint64(1))
         self._points = np.ascontiguousarray(anchors.means.T)
         self._variances = np.zeros_like(self._points)
-        blur = _BLUR * _squared_gap(anchors.means[:n_training])
-        blur *= (_FEW_DIMENSIONS / max(len(self._points), _FEW_DIMENSIONS)) ** 2
+        blur = tuning.BLUR * _squared_gap(anchors.means[:n_training])
+        blur *= (tuning.FEW_DIMENSIONS / max(len(self._points), tuning.FEW_DIMENSIONS)) ** 2
         self._variances[:, :n_training] = anchors.variances[:n_training].T + blur
         self._noise = normal_noise(self._seed, len(anchors.means) + _SPARE_NOISE)
 
@@ -80,5 +77,5 @@ def _squared_gap(means: Floats) -> float:
 
     if len(means) < 2 or not means.shape[1]:
         return 0.0
-    squares = cdist(means[:: len(means) // _MEASURED_GAPS + 1], means, "sqeuclidean")
+    squares = cdist(means[:: len(means) // tuning.MEASURED_GAPS + 1], means, "sqeuclidean")
     return float(np.median(np.partition(squares, 1, axis=1)[:, 1])) / int(means.shape[1])

@@ -16,16 +16,15 @@ from dcomp.data.table.graph import map_blocks
 from dcomp.data.table.ids import codes_of
 from dcomp.data.table.questions import combined
 from dcomp.errors import InputError
+from dcomp.models.boosting import tuning
 from dcomp.models.boosting.checkpoint import Checkpoint
 from dcomp.models.boosting.class_labels import LabelledItems, lots
-from dcomp.models.boosting.model import Inference, Model
+from dcomp.models.boosting.model import BoostedModel, Inference
 from dcomp.models.boosting.space_answers import digest_of
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.space.estimator import Space, model_of, posterior_of
 from dcomp.models.space.features import feature_tables
-
-# Every round asks about every item that it is trained on. More than so many add time, but hardly any accuracy.
-MOST_BOOSTED, FEWEST_OF_A_LABEL = 2**14, 64
+from dcomp.models.space.posterior import Posterior
 
 
 def inference_from(
@@ -33,7 +32,7 @@ def inference_from(
     features: Any,
     labelled: pd.Index,
     seed: int,
-    previous: Model | None,
+    previous: BoostedModel | None,
     checkpoint: Checkpoint | None,
 ) -> Inference:
     """The same answers and features keep the space of the `previous` model. Others refit it, unless one is given.
@@ -41,6 +40,7 @@ def inference_from(
     A classifier is handed on to label items, so its space names no raters.
     """
     earlier = previous.inference if previous else None
+    given: Space | None
     if isinstance(source, Space):
         given, digest = source, digest_of(posterior_of(source))
     else:
@@ -77,17 +77,19 @@ def _space_of(
     return space.fit(evidence.answers, features, **saved)
 
 
-def boosted(training: LabelledItems, space: Space, previous: Model | None, seed: int) -> LabelledItems:
+def boosted(
+    training: LabelledItems, posterior: Posterior, previous: BoostedModel | None, seed: int
+) -> LabelledItems:
     """The training items that the rounds use, with the space's codes: those that it places, or a sample of them."""
-    training = training.coded_by(space.items)
-    placed = posterior_of(space).placed[training.codes]
+    training = training.coded_by(posterior.items)
+    placed = posterior.placed[training.codes]
     if not placed.any():
         placed[:] = True  # The space found nothing, and every classifier will abstain.
     order = np.flatnonzero(placed)[np.argsort(lots(training.items[placed], seed), kind="stable")]
     kept = np.zeros(len(placed), bool)
-    kept[order[:MOST_BOOSTED]] = True
+    kept[order[: tuning.MOST_BOOSTED]] = True
     for having in training.truth.T:
-        kept[order[having[order]][:FEWEST_OF_A_LABEL]] = True
+        kept[order[having[order]][: tuning.FEWEST_OF_A_LABEL]] = True
     if previous:
         kept |= codes_of(previous.items, training.items) >= 0
     return training.take(np.flatnonzero(kept))

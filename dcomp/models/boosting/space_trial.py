@@ -1,4 +1,4 @@
-"""The trial through a space, which also learns how fast certainty falls as an item's place gets doubtful."""
+"""The trial through a space, which also learns how fast certainty falls as an item's posterior variance grows."""
 
 from __future__ import annotations
 
@@ -7,31 +7,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dcomp.base.runtime.arrays import Floats
+from dcomp.models.boosting import tuning
 from dcomp.models.boosting.calibration import Calibration, fit_line, spread
 from dcomp.models.boosting.indexing import indexed_in_space
-from dcomp.models.boosting.model import Model
+from dcomp.models.boosting.model import BoostedModel
 from dcomp.models.boosting.prediction import MergedClassifiers, ReasonsWanted, score_places
 from dcomp.models.boosting.run import Run
 from dcomp.models.boosting.space_answers import normal_noise, planes_of
 from dcomp.models.boosting.trial import HeldOut, folds, trial_rounds
-from dcomp.models.space.estimator import Space, posterior_of
 from dcomp.models.space.posterior import Posterior
-
-# The variances of the errors that held-out items are given, as multiples of the space's mean variance.
-_ERRORS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-_MOST_JUDGED, _FEWEST_BLURRED = 1000, 400
 
 
 @dataclass(frozen=True)
 class SpaceTrial:
-    """`levels` holds the held-out items as they are, and then at each of the higher `doubts`.
+    """`levels` holds the held-out items as they are, and then at each of the higher relative `variances`.
 
     Each fold's scores are divided by their spread on the `yardstick`, on which any model can be measured.
     """
 
-    space: Space
+    posterior: Posterior
     levels: list[HeldOut]
-    doubts: list[float]
+    variances: list[float]
     yardstick: Floats
 
     @property
@@ -39,38 +35,40 @@ class SpaceTrial:
         return self.levels[0]
 
     @classmethod
-    def of(cls, run: Run, space: Space) -> SpaceTrial:
-        training, seed, everyone = run.training, run.settings.seed, posterior_of(space)
+    def of(cls, run: Run, posterior: Posterior) -> SpaceTrial:
+        training, seed = run.training, run.settings.seed
         parts = folds(training, seed)
-        judged = [part[:: len(part) // _MOST_JUDGED + 1] for part in parts]
-        copies = -(-_FEWEST_BLURRED // sum(map(len, judged)))
-        versions = [_versions(everyone.take(training.codes[part]), copies, seed) for part in judged]
+        judged = [part[:: len(part) // tuning.MOST_JUDGED + 1] for part in parts]
+        copies = -(-tuning.FEWEST_BLURRED // sum(map(len, judged)))
+        versions = [_versions(posterior.take(training.codes[part]), copies, seed) for part in judged]
         yardstick = np.vstack([each[1].means for each in versions])
         scores = []
         for part, places in zip(parts, versions, strict=True):
             rest = training.take(np.setdiff1d(np.arange(len(training.codes)), part))
-            short = Run(space, rest, rest.take(part[:0]), run.settings, trial_rounds(run, len(parts)), None)
-            model = short.fit(indexed_in_space(space, rest, short.validation, seed), title="Validating")
-            unit, *found = _scores(model, everyone, [yardstick, *(each.means for each in places)])
+            short = Run(
+                run.source, rest, rest.take(part[:0]), run.settings, trial_rounds(run, len(parts)), None
+            )
+            model = short.fit(indexed_in_space(posterior, rest, short.validation, seed), title="Validating")
+            unit, *found = _scores(model, posterior, [yardstick, *(each.means for each in places)])
             scores.append([each / (spread(unit) or 1) for each in found])
 
-        levels, own_doubts = [], []
-        for level in range(1 + len(_ERRORS)):
+        levels, variances = [], []
+        for level in range(1 + len(tuning.ERROR_VARIANCES)):
             rows = np.concatenate([np.tile(part, copies if level else 1) for part in judged])
             stacked = np.vstack([each[level] for each in scores])
             levels.append(HeldOut(training.codes[rows], stacked, training.truth[rows], training.multilabel))
-            own_doubts.append(
+            variances.append(
                 float(np.concatenate([each[level].relative_variances for each in versions]).mean())
             )
-        return cls(space, levels, own_doubts, yardstick)
+        return cls(posterior, levels, variances, yardstick)
 
-    def calibrated(self, model: Model) -> Model:
-        unit = spread(_scores(model, posterior_of(self.space), [self.yardstick])[0]) or 1
+    def calibrated(self, model: BoostedModel) -> BoostedModel:
+        unit = spread(_scores(model, self.posterior, [self.yardstick])[0]) or 1
         lines = [fit_line(level.scores, level.truth, level.multilabel) for level in self.levels]
-        # More doubt never warrants more certainty.
+        # More variance never warrants more certainty.
         slopes = np.minimum.accumulate([line.slope / unit for line in lines]).tolist()
         offsets, lifts = [line.offset for line in lines], [line.lift for line in lines]
-        ascending = np.maximum.accumulate(self.doubts).tolist()
+        ascending = np.maximum.accumulate(self.variances).tolist()
         held = self.held_out
         return replace(
             model, calibration=Calibration(ascending, slopes, offsets, lifts, held.accuracy, len(held.codes))
@@ -84,14 +82,14 @@ def _versions(places: Posterior, copies: int, seed: int) -> list[Posterior]:
     means, variances = copied.means, copied.variances
     noise = normal_noise(seed, means.size).reshape(means.shape)
     versions = [places]
-    for error in _ERRORS:
+    for error in tuning.ERROR_VARIANCES:
         kept = prior / (prior + np.float32(error * prior.sum() / max(len(prior), 1)))
         seen = centre + kept * (means - centre) + np.sqrt(kept * (1 - kept) * prior) * noise
         versions.append(replace(copied, means=seen, variances=kept * variances + (1 - kept) * prior))
     return versions
 
 
-def _scores(model: Model, posterior: Posterior, groups: list[Floats]) -> list[np.ndarray]:
+def _scores(model: BoostedModel, posterior: Posterior, groups: list[Floats]) -> list[np.ndarray]:
     classifiers = MergedClassifiers.of(model.rounds, model.best_round, model.items, posterior.items)
     planes = planes_of(posterior, classifiers.pairs)
     scores = score_places(np.vstack(groups), planes, classifiers, ReasonsWanted()).scores

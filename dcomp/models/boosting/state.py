@@ -45,7 +45,7 @@ class RunConstants:
 
 
 @dataclass(frozen=True)
-class State:
+class BoostingState:
     """All that the next round depends on. The module `rounds` explains `weights` and `accumulators`."""
 
     done: int
@@ -121,7 +121,7 @@ def state_from_scores(
     scores: NDArray[np.float64],
     validation_scores: NDArray[np.float64],
     done: int,
-) -> State:
+) -> BoostingState:
     """Start from the scores of the rounds done so far: all zero, in a new run."""
     signs = np.where(truth, 1.0, -1.0)
     exponents = -signs * scores
@@ -129,10 +129,10 @@ def state_from_scores(
     accumulators[LOG_SCALE] = -exponents.max()
     weights = tiled(signs * np.maximum(np.exp(exponents + accumulators[LOG_SCALE]), FLOOR))
     draw_weights = rescale(weights, truth.shape[1], accumulators)
-    return State(done, weights, accumulators, draw_weights, validation_scores, best_round=done)
+    return BoostingState(done, weights, accumulators, draw_weights, validation_scores, best_round=done)
 
 
-def draw_batch(constants: RunConstants, state: State, until: int) -> DrawnPairs:
+def draw_batch(constants: RunConstants, state: BoostingState, until: int) -> DrawnPairs:
     """Draw the pairs for what is left of the current batch, up to round `until`."""
     settings = constants.settings
     end = min(until, batch_end(state.done, settings.batch_size))
@@ -144,8 +144,8 @@ def draw_batch(constants: RunConstants, state: State, until: int) -> DrawnPairs:
 
 
 def run_batch(
-    constants: RunConstants, state: State, n_rounds: int, replies: Iterable[AnsweredPairs]
-) -> tuple[State, Rounds]:
+    constants: RunConstants, state: BoostingState, n_rounds: int, replies: Iterable[AnsweredPairs]
+) -> tuple[BoostingState, Rounds]:
     """Run the rounds of a draw. The replies cover them in order."""
     settings, n_labels = constants.settings, constants.n_labels
     weights, accumulators = aligned_copy(state.weights), state.accumulators.copy()

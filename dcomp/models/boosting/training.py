@@ -13,11 +13,12 @@ from dcomp.data.oracles.active import Active, where_asked
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
 from dcomp.errors import InputError, arguments, counted, warn
+from dcomp.models.boosting import tuning
 from dcomp.models.boosting.calibration import fit_line
 from dcomp.models.boosting.checkpoint import Checkpoint
 from dcomp.models.boosting.class_labels import LabelledItems
 from dcomp.models.boosting.indexing import IndexedAnswers, check_enough, indexed_by_pair, indexed_in_space
-from dcomp.models.boosting.model import Model
+from dcomp.models.boosting.model import BoostedModel
 from dcomp.models.boosting.prediction import MergedClassifiers, ReasonsWanted, score_items
 from dcomp.models.boosting.run import Run
 from dcomp.models.boosting.scores import top_labels
@@ -29,21 +30,12 @@ from dcomp.models.boosting.trial import AnswersTrial, HeldOut
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import LabelDensity, Way, choose, requested
 from dcomp.models.space.estimator import Space, posterior_of
-
-_MANY_UNKNOWN = 0.1
-_FEW_VOTES = 10
-# Scores that say nothing of the labels seldom gain so much log likelihood on held-out items.
-_LEAST_GAIN, _FEWEST_TO_DOUBT = 2.0, 40
-
-
-class Trained(NamedTuple):
-    model: Model
-    way: Way
+from dcomp.models.space.posterior import Posterior
 
 
 class _SpaceRun(NamedTuple):
     run: Run
-    space: Space
+    posterior: Posterior
     trial: SpaceTrial
 
 
@@ -58,7 +50,7 @@ class Training:
     evidence: Evidence | None
     features: Any
     space_seed: int
-    previous: Model | None
+    previous: BoostedModel | None
     checkpoint: Checkpoint | None
 
     def __post_init__(self) -> None:
@@ -67,7 +59,7 @@ class Training:
         self._trial: AnswersTrial | None = None
         self._density: LabelDensity | None = None
 
-    def fit(self, via: str | None) -> Trained:
+    def fit(self, via: str | None) -> tuple[BoostedModel, Way]:
         asked = self._asked(via)
         self.run.check_can_follow(self.previous, self.checkpoint)
         with self._held:
@@ -75,7 +67,7 @@ class Training:
                 asked,
                 obstacle="only a space can use features" if self._has_features else None,
                 by_density=self._by_density,
-                space_finds_signal=lambda: self._space_run.space.found_signal_,
+                space_finds_signal=lambda: self._space_run.posterior.found_signal,
                 by_contest=self._by_contest,
             )
             if self.evidence:
@@ -83,7 +75,7 @@ class Training:
             model = self._through_space() if way.name == "space" else self._by_answers()
         if self.checkpoint:
             self.checkpoint.finish(model)
-        return Trained(model, way)
+        return model, way
 
     @property
     def _has_features(self) -> bool:
@@ -169,7 +161,7 @@ class Training:
             self._index = self._held.enter_context(indexed_by_pair(run.source, run.training, run.validation))
         return self._index
 
-    def _by_answers(self) -> Model:
+    def _by_answers(self) -> BoostedModel:
         run, answers = self.run, self._indexed()
         if answers.n_answers is not None:
             check_enough(answers.n_answers, run.training)
@@ -179,7 +171,7 @@ class Training:
         trial = self._trial or AnswersTrial.of(run, answers)
         share = 1.0 if answers.n_answers is None else _share_answered(answers.n_answers, run.training)
         # The trial is short, so it leaves more items unknown than the model does, unless that is short too.
-        if trial.unknown > _MANY_UNKNOWN / 2 or share * model.best_round < _FEW_VOTES:
+        if trial.unknown > tuning.MANY_UNKNOWN / 2 or share * model.best_round < tuning.FEW_VOTES:
             self._warn_of_unknown(model)
         _warn_if_useless(trial.held_out)
         return replace(model, calibration=trial.calibration(model.best_round))
@@ -191,25 +183,25 @@ class Training:
         inference = inference_from(
             source, self.features, run.training.items, self.space_seed, self.previous, self.checkpoint
         )
-        space = inference.space
-        training = boosted(run.training, space, self.previous, run.settings.seed)
+        space, posterior = inference.space, posterior_of(inference.space)
+        training = boosted(run.training, posterior, self.previous, run.settings.seed)
         validation = run.validation.coded_by(space.items)
         run = replace(run, source=space, training=training, validation=validation, inference=inference)
-        return _SpaceRun(run, space, SpaceTrial.of(run, space))
+        return _SpaceRun(run, posterior, SpaceTrial.of(run, posterior))
 
-    def _through_space(self) -> Model:
-        run, space, trial = self._space_run
-        answers = indexed_in_space(space, run.training, run.validation, run.settings.seed)
+    def _through_space(self) -> BoostedModel:
+        run, posterior, trial = self._space_run
+        answers = indexed_in_space(posterior, run.training, run.validation, run.settings.seed)
         model = trial.calibrated(run.fit(answers, self.previous, self.checkpoint))
-        others = codes_of(model.labelled, space.items) < 0
-        if not space.found_signal_:
+        others = codes_of(model.labelled, posterior.items) < 0
+        if not posterior.found_signal:
             warn("The space found nothing in the answers, so the model will leave every item unknown.")
         else:
-            _warn_if_many(~posterior_of(space).placed[others], "They have neither answers nor features.")
+            _warn_if_many(~posterior.placed[others], "They have neither answers nor features.")
             _warn_if_useless(trial.held_out)
         return model
 
-    def _warn_of_unknown(self, model: Model) -> None:
+    def _warn_of_unknown(self, model: BoostedModel) -> None:
         source = self.run.source
         others = np.flatnonzero(codes_of(model.items, source.items) < 0).astype(np.int32)
         classifiers = MergedClassifiers.of(model.rounds, model.best_round, model.items, source.items)
@@ -226,7 +218,7 @@ def _share_answered(n_answers: int, training: LabelledItems) -> float:
 
 
 def _warn_if_many(unknown: np.ndarray, advice: str) -> None:
-    if unknown.sum() > max(_MANY_UNKNOWN * len(unknown), 1):
+    if unknown.sum() > max(tuning.MANY_UNKNOWN * len(unknown), 1):
         warn(
             f"This model will leave {unknown.sum():,} of the {len(unknown):,} items that it was not trained on "
             f"({unknown.mean():.0%}) unknown. {advice}"
@@ -235,12 +227,12 @@ def _warn_if_many(unknown: np.ndarray, advice: str) -> None:
 
 def _warn_if_useless(held: HeldOut) -> None:
     n_items, commonest = len(held.codes), held.truth.mean(axis=0).max()
-    if n_items < _FEWEST_TO_DOUBT or held.accuracy > commonest + 2 * np.sqrt(
+    if n_items < tuning.FEWEST_FOR_A_WARNING or held.accuracy > commonest + 2 * np.sqrt(
         commonest * (1 - commonest) / n_items
     ):
         return
     # Where one label is very common, scores can be useful without changing the top label.
-    if fit_line(held.scores, held.truth, held.multilabel).gain < _LEAST_GAIN:
+    if fit_line(held.scores, held.truth, held.multilabel).gain < tuning.LEAST_GAIN:
         warn(
             f"This model learnt little or nothing about the labels. A trial labelled {held.accuracy:.0%} of "
             f"{counted(n_items, 'held-out item')} correctly, and always naming the commonest label gets "

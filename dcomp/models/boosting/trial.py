@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.progress import progress
+from dcomp.models.boosting import tuning
 from dcomp.models.boosting.calibration import Calibration, Doubles, fit_line
 from dcomp.models.boosting.class_labels import LabelledItems, lots
 from dcomp.models.boosting.graph import boost
@@ -19,24 +20,17 @@ from dcomp.models.boosting.run import Run
 from dcomp.models.boosting.scores import top_labels
 from dcomp.models.boosting.state import state_from_scores, top_label_hits
 
-_FOLDS, _ENOUGH_HELD_OUT = 4, 300
-_SHARE_OF_ROUNDS, _FEWEST_ROUNDS = 1 / 8, 400
-_EARLIER = 4  # The slope is also fitted after this part of a trial's rounds, to see how it changes.
-# On a table, later rounds mostly use the same answers again, so the slope falls by a higher power than in a trial.
-# It was higher by 0.1 to 0.3 on each of eight simulated tables, from very sparse to dense.
-_REUSE = 0.2
-
 
 def folds(training: LabelledItems, seed: int) -> list[NDArray[np.intp]]:
     """Quarters of the training items, each with its share of each label: as many as hold enough items."""
     order = np.lexsort((lots(training.items, seed), training.label_sets()))
-    n_folds = min(math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(order)), _FOLDS, len(order))
-    return [np.sort(order[fold::_FOLDS]) for fold in range(n_folds)]
+    n_folds = min(math.ceil(tuning.ENOUGH_HELD_OUT * tuning.FOLDS / len(order)), tuning.FOLDS, len(order))
+    return [np.sort(order[fold :: tuning.FOLDS]) for fold in range(n_folds)]
 
 
 def trial_rounds(run: Run, n_folds: int) -> int:
-    rounds = min(run.n_rounds * _SHARE_OF_ROUNDS, run.patience or math.inf)
-    return max(int(rounds / n_folds), _FEWEST_ROUNDS)
+    rounds = min(run.n_rounds * tuning.TRIAL_SHARE_OF_ROUNDS, run.patience or math.inf)
+    return max(int(rounds / n_folds), tuning.FEWEST_TRIAL_ROUNDS)
 
 
 @dataclass(frozen=True)
@@ -77,7 +71,7 @@ class AnswersTrial:
         earlier, scores, probes = [], [], []
         with progress("Validating", len(parts)) as advance:
             for part in parts:
-                before, after = _scores_without(run, answers, part, (n_rounds // _EARLIER, n_rounds))
+                before, after = _scores_without(run, answers, part, (n_rounds // tuning.EARLIER, n_rounds))
                 earlier.append(before[part])
                 scores.append(after[part])
                 probes.append(after[n_labelled:])
@@ -97,8 +91,8 @@ class AnswersTrial:
         )
         power = 1.0
         if before.slope and after.slope:
-            power = max(math.log(before.slope / after.slope, _EARLIER), 0)
-            power = min(power + _REUSE * (self.on_table and n_rounds > self.n_rounds), 1)
+            power = max(math.log(before.slope / after.slope, tuning.EARLIER), 0)
+            power = min(power + tuning.REUSE_POWER * (self.on_table and n_rounds > self.n_rounds), 1)
         slope = after.slope * (self.n_rounds / n_rounds) ** power
         return Calibration([0.0], [slope], [after.offset], [after.lift], held.accuracy, len(held.codes))
 

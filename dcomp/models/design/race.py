@@ -16,7 +16,15 @@ from dcomp.errors import counted, name_some
 from dcomp.models.design.asked import Slots, first_new, is_in_table
 from dcomp.models.design.questions import Questions, Random, hashes_of, uniform
 from dcomp.models.design.shares import levelled
-from dcomp.models.scoring.race import RISK, Doubles, Tally, entries, log_odds_against_tie, race_columns, tally
+from dcomp.models.scoring.race import (
+    RISK,
+    Doubles,
+    RaceTally,
+    entries,
+    log_odds_against_tie,
+    race_columns,
+    tally,
+)
 
 # An item's gap to its rival is taken to be unsure by this many variances of its score.
 _DOUBT = 2.0
@@ -59,7 +67,7 @@ class Race:
         return questions, candidates
 
 
-def judged(found: Tally, sign: int, top: int) -> tuple[NDArray[np.intp], float, NDArray[np.intp]]:
+def judged(found: RaceTally, sign: int, top: int) -> tuple[NDArray[np.intp], float, NDArray[np.intp]]:
     """The leaders, the confidence that they are the true ones, and the items that cannot be ruled out.
 
     Wrong leaders would need one of the true ones to lose against one of the rest, so those pairs share the risk.
@@ -75,7 +83,7 @@ def judged(found: Tally, sign: int, top: int) -> tuple[NDArray[np.intp], float, 
     return leaders, confidence, np.concatenate([leaders, rest[log_risks > math.log(RISK)]])
 
 
-def allotted(found: Tally, sign: int, top: int, count: int, random: Random) -> NDArray[np.int64]:
+def allotted(found: RaceTally, sign: int, top: int, count: int, random: Random) -> NDArray[np.int64]:
     """Each item's questions, such that all become about equally sure of their side.
 
     An item needs questions in inverse proportion to the squared gap to its nearest rival: for a leader the best of
@@ -90,7 +98,7 @@ def allotted(found: Tally, sign: int, top: int, count: int, random: Random) -> N
     return levelled(found.worth, need, count, random)
 
 
-def _merits(found: Tally, sign: int) -> Doubles:
+def _merits(found: RaceTally, sign: int) -> Doubles:
     """The scores, drawn toward the usual one as by a few more answers, so that a lucky start does not lead."""
     known = found.scores[found.worth > 0]
     usual = np.clip(known.mean(), 0.1, 0.9) if len(known) else 0.5

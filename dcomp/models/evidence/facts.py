@@ -218,7 +218,7 @@ def _predicts(space: "Space", seen: Glimpse) -> bool:
     chances = posterior.probabilities(first, second, farthest=KINDS[kind].farthest)
     right, chance = credit(chances.T), 1 / len(KINDS[kind].pairs)
     return Accuracy.of_questions(
-        "a space", right.sum(), right @ right, len(right), chance, len(right)
+        "a space", right.sum(), np.square(right).sum(), len(right), chance, len(right)
     ).beats_chance
 
 

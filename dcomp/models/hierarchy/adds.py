@@ -16,7 +16,7 @@ from dcomp.models.hierarchy.kernels.pairs import Ints, row_starts, writable
 from dcomp.models.hierarchy.kernels.regraft import cross_sums, improve, node_sizes
 from dcomp.models.hierarchy.linkages import Merges
 from dcomp.models.hierarchy.pair_votes import PairVotes, VoteCounts, sum_pair_votes
-from dcomp.models.hierarchy.spectrum import spectral_positions
+from dcomp.models.hierarchy.positions import spectral_positions
 from dcomp.models.hierarchy.start import Start
 from dcomp.models.space.posterior import Posterior
 

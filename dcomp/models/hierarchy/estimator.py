@@ -18,9 +18,10 @@ from dcomp.errors import InputError, name_some, warn
 from dcomp.migrations import Pickled
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import Way, requested
+from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.adds import adds_merges
 from dcomp.models.hierarchy.building import Builder, Built
-from dcomp.models.hierarchy.groups import Grouping, Groups, dimensions_for, is_lopsided, medoids
+from dcomp.models.hierarchy.groups import FlatClusters, Grouping, dimensions_for, is_lopsided, medoids
 from dcomp.models.hierarchy.inferred import inferred_merges
 from dcomp.models.hierarchy.limits import check_resamples, check_size
 from dcomp.models.hierarchy.linkages import Asking, Linkage, check_linkage
@@ -40,8 +41,6 @@ from dcomp.models.space.estimator import Space
 from dcomp.models.space.posterior import Posterior
 
 _ABOUT_GROUPS = ("labels_", "n_clusters_", "confidence_", "clusters_", "clusters_reason_")
-# A plain cut into a chosen number of groups gets its confidence from as many dimensions as this many groups use.
-_GROUPS_EXPECTED = 30
 
 
 class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -161,7 +160,7 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         if self.n_clusters is None:
             return 0
         if self._chooses_count:
-            return dimensions_for(_GROUPS_EXPECTED) if asked.name == "answers" else 0
+            return dimensions_for(tuning.GROUPS_EXPECTED) if asked.name == "answers" else 0
         return dimensions_for(check_cluster_count(self.n_clusters, n_items))
 
     @property
@@ -251,7 +250,7 @@ def _support(built: Built, start: Start, linkage: Linkage, resampling: Resamplin
     return Support(*(np.pad(each, (imposed, 0), constant_values=np.nan) for each in support))
 
 
-def _warn_if_lopsided(groups: Groups) -> None:
+def _warn_if_lopsided(groups: FlatClusters) -> None:
     if is_lopsided(groups.labels):
         warn(
             f"Half of these clusters have at most {np.median(np.bincount(groups.labels)):,.0f} of the "

@@ -14,22 +14,16 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 
+from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.kernels.pairs import Floats
 from dcomp.models.hierarchy.positions import means_by
-
-# Evidence is a log likelihood ratio. Each gap must pay a price, and the first a higher one. A ceiling keeps one
-# wide gap from paying for many doubtful ones.
-_PRICE, _FIRST_PRICE, _CEILING = 3.0, 1.5, 9.0
-# A gap is at most this share as crowded as its sides. With many items, shallower dents would count.
-_DEPTH = 0.8
-_NEIGHBOURS, _SHAPE_PRIOR = 3, 5.0
 
 # The centres lie at 0 and 1. A stretch runs between any two edges.
 _EDGES = np.arange(-4, 17) / 12
 _FROM, _TO = np.triu_indices(len(_EDGES), 1)
 _BETWEEN = (_EDGES[_FROM] >= 0) & (_EDGES[_TO] <= 1)
 _SIDES = _FROM[_BETWEEN, None] >= _TO, _TO[_BETWEEN, None] <= _FROM
-_GAP_WIDTHS = _DEPTH * (_TO - _FROM)[_BETWEEN, None]
+_GAP_WIDTHS = tuning.GAP_DEPTH * (_TO - _FROM)[_BETWEEN, None]
 _GAP_SHARES = _GAP_WIDTHS / (_GAP_WIDTHS + _TO - _FROM)
 
 
@@ -40,13 +34,13 @@ def separation(points: Floats, labels: NDArray[Any]) -> float:
     if len(groups) == 1:
         return 0.0
     centres = means_by(labels, points)
-    nearest = np.argsort(cdist(centres, centres), axis=1, kind="stable")[:, : _NEIGHBOURS + 1]
-    evidence = np.full((len(groups), len(groups)), _CEILING)
+    nearest = np.argsort(cdist(centres, centres), axis=1, kind="stable")[:, : tuning.GAP_NEIGHBOURS + 1]
+    evidence = np.full((len(groups), len(groups)), tuning.GAP_CEILING)
     for first, second in {(min(a, b), max(a, b)) for a, row in enumerate(nearest) for b in row if a != b}:
-        evidence[first, second] = min(gap_between(groups[first], groups[second]), _CEILING)
+        evidence[first, second] = min(gap_between(groups[first], groups[second]), tuning.GAP_CEILING)
     # SciPy takes 0 for a missing edge.
     weakest = minimum_spanning_tree(np.triu(evidence + 1, 1)).data - 1
-    return float((weakest - _PRICE).sum() - _FIRST_PRICE)
+    return float((weakest - tuning.GAP_PRICE).sum() - tuning.FIRST_GAP_PRICE)
 
 
 def gap_between(first: Floats, second: Floats) -> float:
@@ -56,7 +50,7 @@ def gap_between(first: Floats, second: Floats) -> float:
         return 0.0
     residuals = np.vstack([first - origin, second - origin - step])
     scatter = residuals.T @ residuals
-    ridge = _SHAPE_PRIOR * np.trace(scatter) / len(residuals) + 1e-9 * step @ step
+    ridge = tuning.GAP_RIDGE * np.trace(scatter) / len(residuals) + 1e-9 * step @ step
     line = np.linalg.solve(scatter + ridge * np.eye(len(step)), step)
     places = (np.vstack([first, second]) - origin) @ line / (step @ line)
     below = np.searchsorted(np.sort(places), _EDGES)

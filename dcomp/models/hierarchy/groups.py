@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
+from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.gaps import separation
 from dcomp.models.hierarchy.kernels.pairs import Floats
 from dcomp.models.hierarchy.mixture import Mixture, normalised
@@ -23,19 +24,10 @@ from dcomp.models.space.posterior import Posterior
 
 Labels = NDArray[Any]
 
-#: `n_clusters="auto"` tries up to this many groups, and a cut into more than `MOST_CORRECTED` stays as it is.
-MOST_CHOSEN, MOST_CORRECTED = 100, 1000
-# How many times smaller than the mean the median cluster may be.
-_LOPSIDED = 4
-# A cut stays if it explains this share of the variance that the mixture's groups explain.
-_NEARLY = 0.9
-_FIT_SAMPLE, _CHOICE_SAMPLE, _WARD_SAMPLE, _MEDOID_SAMPLE = 20_000, 4000, 2000, 1000
 _CELLS_AT_ONCE = 2**21
-# The search goes a little past the last number of groups that raised the mean log likelihood by so much.
-_ALWAYS_TRIED, _PATIENCE, _WORTH_GOING_ON = 12, 4, 0.01
 
 
-class Groups(NamedTuple):
+class FlatClusters(NamedTuple):
     """Each item's group, and a clause on how they were found."""
 
     labels: Labels
@@ -44,12 +36,12 @@ class Groups(NamedTuple):
 
 def dimensions_for(n_groups: int) -> int:
     """k centres span fewer than k dimensions. Far more than that add only noise."""
-    return int(np.clip(n_groups + 6, 16, 64))
+    return int(np.clip(n_groups + tuning.SPARE_DIMENSIONS, *tuning.GROUP_DIMENSIONS))
 
 
 def is_lopsided(labels: Labels) -> bool:
     sizes = np.bincount(labels)
-    return bool(np.median(sizes) * _LOPSIDED < sizes.mean())
+    return bool(np.median(sizes) * tuning.LOPSIDED < sizes.mean())
 
 
 class Grouping:
@@ -63,17 +55,18 @@ class Grouping:
         order = np.random.default_rng(seed).permutation(start.n_clusters)
         self._order = order[np.argsort(~positions.well_answered[order], kind="stable")]
 
-    def plain(self, n_groups: int) -> Groups:
-        return Groups(self._tree.cut(n_groups).to_numpy(), "they are the tree's cut")
+    def plain(self, n_groups: int) -> FlatClusters:
+        return FlatClusters(self._tree.cut(n_groups).to_numpy(), "they are the tree's cut")
 
-    def corrected(self, n_groups: int, *, prefer_cut: bool) -> Groups:
+    def corrected(self, n_groups: int, *, prefer_cut: bool) -> FlatClusters:
         plain = self.plain(n_groups)
         if not (
-            1 < n_groups < min(self._start.n_clusters, MOST_CORRECTED + 1) and self._positions.n_components
+            1 < n_groups < min(self._start.n_clusters, tuning.MOST_CORRECTED + 1)
+            and self._positions.n_components
         ):
             return plain
         points, cut = self._points(n_groups), plain.labels[self._firsts]
-        rows = self._sample(_FIT_SAMPLE, n_groups)
+        rows = self._sample(tuning.FIT_SAMPLE, n_groups)
         starts = [cut[rows], *self._k_means(points[rows], self._weights[rows], n_groups, thorough=True)]
         mixture, _ = _best_mixture(points[rows], self._weights[rows], starts, n_groups)
         labels = _assigned(mixture, points)
@@ -87,7 +80,7 @@ class Grouping:
             reason = "the tree's cut misses clear groups, so they were fitted to the items' similarities"
         else:
             return plain
-        return Groups(pd.factorize(labels[self._start.labels])[0], reason)
+        return FlatClusters(pd.factorize(labels[self._start.labels])[0], reason)
 
     def choose_count(self) -> int:
         """The number of groups with the clearest gaps, but no more than the information criterion allows.
@@ -97,9 +90,9 @@ class Grouping:
         """
         if not self._positions.n_components:
             return 1
-        rows = self._sample(_CHOICE_SAMPLE, 2)
+        rows = self._sample(tuning.CHOICE_SAMPLE, 2)
         weights, gaps, criteria = self._weights[rows], [0.0], [0.0]
-        for n_groups in range(2, min(len(rows) // 2, MOST_CHOSEN) + 1):
+        for n_groups in range(2, min(len(rows) // 2, tuning.MOST_CHOSEN) + 1):
             points, cut = (
                 self._points(n_groups)[rows],
                 self._tree.cut(n_groups).to_numpy()[self._firsts[rows]],
@@ -111,8 +104,11 @@ class Grouping:
             criteria.append(gain * len(rows) - numbers * math.log(len(rows)) / 2)
             gaps.append(separation(points, _assigned(mixture, points)))
             # Many equal groups show no gaps until nearly all are told apart, but the criterion rises on the way.
-            rising = np.argmax(np.divide(criteria, len(rows)) - _WORTH_GOING_ON * np.arange(n_groups))
-            if n_groups > max(_ALWAYS_TRIED, 1.2 * max(np.argmax(gaps), rising) + _PATIENCE):
+            rising = np.argmax(np.divide(criteria, len(rows)) - tuning.COUNT_GAIN * np.arange(n_groups))
+            if n_groups > max(
+                tuning.COUNTS_ALWAYS_TRIED,
+                tuning.COUNT_OVERSHOOT * max(np.argmax(gaps), rising) + tuning.COUNT_PATIENCE,
+            ):
                 break
         return int(np.argmax(gaps[: np.argmax(criteria) + 1])) + 1
 
@@ -143,9 +139,9 @@ class Grouping:
 
     def _is_better(self, points: Floats, labels: Labels, cut: Labels) -> bool:
         """Slicing a large group explains more variance than setting outliers apart does. So gaps must agree."""
-        if self._explained(points, cut) >= _NEARLY * self._explained(points, labels):
+        if self._explained(points, cut) >= tuning.GOOD_CUT * self._explained(points, labels):
             return False
-        rows = self._sample(_CHOICE_SAMPLE, int(cut.max()) + 1)
+        rows = self._sample(tuning.CHOICE_SAMPLE, int(cut.max()) + 1)
         return separation(points[rows], labels[rows]) > max(separation(points[rows], cut[rows]), 0)
 
     def _explained(self, points: Floats, labels: Labels) -> float:
@@ -157,9 +153,13 @@ class Grouping:
         from scipy.cluster.hierarchy import ward
         from sklearn.cluster import KMeans
 
-        some = points[:: math.ceil(len(points) / max(_WARD_SAMPLE // (1 if thorough else 2), 2 * n_groups))]
+        some = points[
+            :: math.ceil(len(points) / max(tuning.WARD_SAMPLE // (1 if thorough else 2), 2 * n_groups))
+        ]
         centres = means_by(Tree(ward(some)).cut(n_groups).to_numpy(), some)
-        n_starts = 10 if thorough and n_groups <= MOST_CHOSEN else 2
+        n_starts = (
+            tuning.THOROUGH_STARTS if thorough and n_groups <= tuning.MOST_CHOSEN else tuning.QUICK_STARTS
+        )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return [
                 KMeans(n_groups, init=centres, n_init=1).fit_predict(points, sample_weight=weights),
@@ -183,8 +183,10 @@ def medoids(positions: Posterior, labels: Labels) -> NDArray[np.intp]:
         off_centre = np.square(positions.means[candidates] - positions.means[members].mean(axis=0)).sum(
             axis=1
         )
-        candidates = candidates[np.argsort(off_centre + blur[candidates], kind="stable")[:_MEDOID_SAMPLE]]
-        others = members[:: math.ceil(len(members) / (4 * _MEDOID_SAMPLE))]
+        candidates = candidates[
+            np.argsort(off_centre + blur[candidates], kind="stable")[: tuning.MEDOID_SAMPLE]
+        ]
+        others = members[:: math.ceil(len(members) / (4 * tuning.MEDOID_SAMPLE))]
         squares = cdist(positions.means[candidates], positions.means[others], "sqeuclidean")
         found.append(
             candidates[np.sqrt(squares + blur[candidates, None] + blur[others]).sum(axis=1).argmin()]

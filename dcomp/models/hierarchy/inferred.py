@@ -12,15 +12,13 @@ import math
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.kernels.merging import as_children, average_linkage
 from dcomp.models.hierarchy.kernels.pairs import Floats, Ints
 from dcomp.models.hierarchy.kernels.regraft import improve, node_sizes
 from dcomp.models.hierarchy.positions import means_by
 
-#: Up to `MOST_UNPOOLED` leaves are linked one by one. More are pooled into `CELLS` cells.
-MOST_UNPOOLED, CELLS = 2000, 1000
-_LARGEST_CELL = 3000
-_POINTS_A_CELL, _POOLING_STEPS, _POINTS_AT_ONCE = 30, 4, 2048
+_POINTS_AT_ONCE = 2048
 # The matrix is scaled to about this sum. Times the number of items, revenue then fits in 64 bits.
 _LARGEST_REVENUE = 2.0**60
 
@@ -29,10 +27,10 @@ def inferred_merges(points: Floats, sizes: Ints, *, dot: bool, regraft: bool, se
     """The children of each merge, for leaves of these sizes. `dot` takes the dot product for the similarity."""
     if not points.shape[1]:
         points = np.zeros((len(points), 1))
-    if len(points) <= MOST_UNPOOLED:
+    if len(points) <= tuning.MOST_UNPOOLED:
         return _linked(points, sizes, dot, regraft)
     generator = np.random.default_rng(seed)
-    cells = _cells(points, CELLS, generator)
+    cells = _cells(points, tuning.CELLS, generator)
     top = _linked(means_by(cells, points, sizes), np.bincount(cells, sizes).astype(np.int64), dot, regraft)
     children = _joined(points, cells, top, generator)
     return _in_order_of_size(children, sizes) if regraft else children
@@ -65,9 +63,9 @@ def _cells(points: Floats, n_cells: int, generator: np.random.Generator) -> Ints
     """Each point's cell, by a few steps of k-means on a sample. There are at least two cells, and none is empty."""
     from sklearn.cluster import kmeans_plusplus
 
-    some = points[generator.permutation(len(points))[: _POINTS_A_CELL * n_cells]]
+    some = points[generator.permutation(len(points))[: tuning.POINTS_A_CELL * n_cells]]
     centres = kmeans_plusplus(some, n_cells, n_local_trials=1, random_state=generator.integers(2**32))[0]
-    for _ in range(_POOLING_STEPS):
+    for _ in range(tuning.POOLING_STEPS):
         centres = means_by(_nearest(some, centres), some)
     cells = _nearest(points, centres)
     # Equal points cannot be parted by their places.
@@ -90,9 +88,9 @@ def _within(points: Floats, generator: np.random.Generator) -> Ints:
 
     if len(points) == 1:
         return np.zeros((0, 2), np.int64)
-    if len(points) <= _LARGEST_CELL:
+    if len(points) <= tuning.LARGEST_CELL:
         return np.asarray(average(pdist(points))[:, :2], np.int64)
-    cells = _cells(points, min(math.ceil(4 * len(points) / _LARGEST_CELL), CELLS), generator)
+    cells = _cells(points, min(math.ceil(4 * len(points) / tuning.LARGEST_CELL), tuning.CELLS), generator)
     return _joined(points, cells, _within(means_by(cells, points), generator), generator)
 
 

@@ -17,20 +17,17 @@ from dcomp.base.runtime.progress import progress
 from dcomp.data.oracles.active import Active, BudgetExceededError
 from dcomp.data.oracles.base import Oracle
 from dcomp.errors import InputError, check_count
+from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.kernels.merging import as_children, average_linkage
 from dcomp.models.hierarchy.kernels.pairs import Ints, pair_count, row_starts
 from dcomp.models.hierarchy.linkages import Asking, Merges
 from dcomp.models.hierarchy.sources import budget_for
 from dcomp.models.hierarchy.start import Start
 
-#: Without a budget: this many references, and this many times ln(n) landmarks.
-REFERENCES, LANDMARKS_PER_LOG = 16, 16
-#: A budget goes to landmarks first, once there are this many references.
-FEWEST_REFERENCES = 8
 _CELLS_AT_ONCE = 2**22
 
 
-class Plan(NamedTuple):
+class Landmarks(NamedTuple):
     landmarks: Ints
     references: Ints
 
@@ -46,7 +43,7 @@ def plan(
     n_references: int | None,
     budget: int | None,
     random_state: int | None,
-) -> Plan:
+) -> Landmarks:
     """Draw the landmarks and reference pairs, as many as were asked for or as the budget allows."""
     n = len(oracle.items)
     pairs = pair_count(n)
@@ -55,10 +52,10 @@ def plan(
         if wanted is not None and wanted > most:
             raise InputError(f"{n:,} items have only {most:,} {name}, not {wanted:,}. Ask for fewer.")
     if budget is None:
-        landmarks = n_landmarks or min(n, math.ceil(LANDMARKS_PER_LOG * math.log(n)))
-        references = n_references or min(pairs, REFERENCES)
+        landmarks = n_landmarks or min(n, math.ceil(tuning.LANDMARKS_PER_LOG * math.log(n)))
+        references = n_references or min(pairs, tuning.REFERENCES)
     else:
-        share = budget // (n_references or min(pairs, FEWEST_REFERENCES))
+        share = budget // (n_references or min(pairs, tuning.FEWEST_REFERENCES))
         costs = [_questions(n, count) for count in range(1, n + 1)]
         landmarks = n_landmarks or max(1, int(np.searchsorted(costs, share, side="right")))
         references = n_references or max(1, min(pairs, budget // _questions(n, landmarks)))
@@ -72,7 +69,7 @@ def plan(
     chosen = np.sort(generator.choice(n, landmarks, replace=False))
     cells = generator.choice(pairs, references, replace=False)
     first = np.searchsorted(starts + np.arange(n) + 1, cells, side="right") - 1
-    return Plan(chosen, np.column_stack([first, cells - starts[first]]))
+    return Landmarks(chosen, np.column_stack([first, cells - starts[first]]))
 
 
 def active_merges(oracle: Oracle, start: Start, asking: Asking) -> Merges:
@@ -87,7 +84,7 @@ def active_merges(oracle: Oracle, start: Start, asking: Asking) -> Merges:
     return Merges(as_children(average_linkage(matrix, start.sizes)), asked)
 
 
-def active_kernel(oracle: Oracle, start: Start, chosen: Plan) -> tuple[Ints, Ints, int]:
+def active_kernel(oracle: Oracle, start: Start, chosen: Landmarks) -> tuple[Ints, Ints, int]:
     """The kernel summed between clusters, its diagonal, and the number of questions put."""
     n, k, landmarks = len(start.items), start.n_clusters, chosen.landmarks
     column_of = np.full(n, -1)

@@ -12,12 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.kernels.pairs import Floats
-
-# The shape is pulled toward a sphere as by so many points a dimension, and a width toward the common one as
-# by so many points.
-_SHAPE_PRIOR, _WIDTH_PRIOR = 3.0, 10.0
-_MOST_STEPS, _SETTLED = 40, 1e-3
 
 
 class Mixture(NamedTuple):
@@ -41,29 +37,29 @@ class Mixture(NamedTuple):
         within = total - (centres.T * sizes) @ centres
         # Groups of one point, or of equal ones, have no width.
         sphere = (np.trace(within) + 1e-4 * np.trace(total) + 1e-12) / (sizes.sum() * n_dimensions)
-        prior = _SHAPE_PRIOR * n_dimensions
+        prior = tuning.SHAPE_PRIOR * n_dimensions
         values, vectors = np.linalg.eigh(
             (within + prior * sphere * np.eye(n_dimensions)) / (sizes.sum() + prior)
         )
         whitening = vectors / np.sqrt(values)
         centres = centres @ whitening
         scatter = members @ _squares(points @ whitening) - sizes * _squares(centres)
-        widths = (scatter / n_dimensions + _WIDTH_PRIOR) / (sizes + _WIDTH_PRIOR)
+        widths = (scatter / n_dimensions + tuning.WIDTH_PRIOR) / (sizes + tuning.WIDTH_PRIOR)
         return cls(whitening, centres, widths, sizes / sizes.sum())
 
     def improved(self, points: Floats, weights: Floats) -> tuple[Mixture, float]:
         """The mixture after expectation maximisation, and its mean log likelihood."""
         mixture, before = self, -np.inf
-        for _ in range(_MOST_STEPS):
+        for _ in range(tuning.MOST_EM_STEPS):
             chances, likelihoods = normalised(mixture.log_densities(points))
             now = float(np.average(likelihoods, weights=weights))
-            if now - before < _SETTLED:
+            if now - before < tuning.EM_TOLERANCE:
                 break
             mixture, before = self._of(points, chances * weights), now
         return mixture, now
 
     def log_densities(self, points: Floats, variances: Floats | None = None) -> Floats:
-        """By group and point, up to a constant. The doubt about a point widens every group for it."""
+        """By group and point, up to a constant. A point's own variance widens every group for it."""
         white, widths = points @ self.whitening, self.widths[:, None]
         if variances is not None:
             widths = widths + variances @ np.square(self.whitening).mean(axis=1)

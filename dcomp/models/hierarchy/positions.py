@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.models.hierarchy.kernels.pairs import Floats
+from dcomp.models.hierarchy import tuning
+from dcomp.models.hierarchy.kernels.pairs import Floats, Ints, pair_count, row_starts
+from dcomp.models.hierarchy.kernels.spectrum import multiply, sum_squares
 from dcomp.models.hierarchy.start import Start
 from dcomp.models.space.posterior import Posterior
 
@@ -41,3 +44,35 @@ def means_by(labels: NDArray[Any], values: NDArray[Any], weights: NDArray[Any] |
     totals = np.bincount(labels, weights)
     sums = np.array([np.bincount(labels, weights * column) for column in values.T])
     return np.asarray((sums.reshape(-1, len(totals)) / totals).T)
+
+
+def spectral_positions(matrix: Ints, sizes: Ints, votes: int, n_axes: int) -> Posterior:
+    """Kernel PCA of a dense table's AddS matrix, with a row for each initial cluster.
+
+    It has no dimensions if guesses could have given the matrix.
+    """
+    n, starts, roots = len(sizes), row_starts(len(sizes)), np.sqrt(sizes)[:, None]
+    n_pairs, centre = pair_count(int(sizes.sum())), roots / np.linalg.norm(roots)
+    noise = 2 * votes / n_pairs
+    signal = max(sum_squares(matrix, starts, 1 / sizes) - noise * pair_count(n), 0) / n_pairs
+    # An item is as similar to itself as the nearest pairs are, if similarities are spread evenly.
+    diagonal = math.sqrt(3 * signal) * sizes[:, None]
+
+    def centred(columns: Floats) -> Floats:
+        return np.asarray(columns - centre @ (centre.T @ columns))
+
+    def times(columns: Floats) -> Floats:
+        columns = centred(columns)
+        return centred(multiply(matrix, starts, columns / roots) / roots + diagonal * columns)
+
+    product = np.random.default_rng(0).standard_normal((n, min(n_axes + tuning.SPARE_AXES, n)))
+    for _ in range(tuning.POWER_ITERATIONS + 1):
+        basis = np.linalg.qr(product)[0]
+        product = times(basis)
+    values, turn = np.linalg.eigh(basis.T @ product)
+    edge = tuning.ABOVE_NOISE * math.sqrt(noise * n)
+    if values[-1] <= edge:
+        return no_positions(n)
+    kept = np.flatnonzero(values > edge / 2)[::-1][:n_axes]
+    points = basis @ turn[:, kept] * np.sqrt(values[kept]) / roots
+    return Posterior.of(points, noise / values[kept] / sizes[:, None])

@@ -10,10 +10,8 @@ from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.kinds import possible_questions
 from dcomp.errors import InputError, check_count
 from dcomp.models.evidence.facts import Evidence, as_evidence
+from dcomp.models.hierarchy import tuning
 from dcomp.models.space.estimator import Space
-
-#: Without a budget, an oracle gets this many random questions for each pair of items, up to a most.
-QUESTIONS_PER_PAIR, MOST_QUESTIONS = 200, 100_000_000
 
 _log = logging.getLogger(__name__)
 
@@ -60,7 +58,7 @@ def as_table(
     # With ratings, a triplet needs raters of only three items, so far more are answered.
     kind = "quadruplet" if isinstance(source, MetricOracle | Active) else "triplet"
     kind = (source.kind if isinstance(source, Active) else None) or kind
-    default = min(QUESTIONS_PER_PAIR * n * (n - 1) // 2, MOST_QUESTIONS)
+    default = min(tuning.QUESTIONS_PER_PAIR * n * (n - 1) // 2, tuning.MOST_QUESTIONS)
     count = min(default if budget is None else budget, possible_questions(kind, n))
     _log.info(f"Asking {count:,} random {kind}s.")
     return source.sample(kind, count, random_state=random_state), count

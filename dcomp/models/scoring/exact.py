@@ -18,7 +18,7 @@ from dcomp.data.oracles.base import MetricOracle
 from dcomp.errors import InputError
 from dcomp.models.scoring import exact_kernels as kernels
 from dcomp.models.scoring.exact_kernels import WORD, Counts, Floats
-from dcomp.models.scoring.intervals import score_columns
+from dcomp.models.scoring.selection import score_columns
 
 MOST_ITEMS = 200_000
 MOST_ITEMS_TO_SWEEP = 50_000

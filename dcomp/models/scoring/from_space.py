@@ -18,14 +18,12 @@ from dcomp.base.statistics.intervals import Z
 from dcomp.base.storage.shared import Shared
 from dcomp.errors import InputError
 from dcomp.models.evidence.facts import Evidence
-from dcomp.models.scoring.halves import Moments, checked_variances, fit_halves
+from dcomp.models.scoring import tuning
+from dcomp.models.scoring.halves import ScoreMoments, checked_variances, fit_halves
 from dcomp.models.scoring.scores_by_kind import SCORES
 from dcomp.models.scoring.space_kernels import Singles, score_against
 from dcomp.models.space.posterior import Posterior
 
-_MOST_DRAWS, _FEWEST_DRAWS = 48, 16
-_DISTANCES_IN_ALL, _TRIANGLES_IN_ALL = 2**28, 2**30
-_FEWEST_REFERENCES, _MOST_REFERENCES, _FEWEST_STEPS = 256, 2048, 4
 _DISTANCES_AT_ONCE = 2**20
 
 
@@ -38,8 +36,12 @@ def score_posterior(posterior: Posterior, scores: Sequence[str], halves: Sequenc
     n = len(posterior.items)
     if n < 3:
         raise InputError(f"Scores need at least 3 items, but there are only {n}.")
-    n_draws = int(np.clip(_DISTANCES_IN_ALL // (n * _FEWEST_REFERENCES), _FEWEST_DRAWS, _MOST_DRAWS))
-    checks = [_moments(Shared(half).node(), n_draws, _FEWEST_DRAWS) for half in halves]
+    n_draws = int(
+        np.clip(
+            tuning.DISTANCES_IN_ALL // (n * tuning.FEWEST_REFERENCES), tuning.FEWEST_DRAWS, tuning.MOST_DRAWS
+        )
+    )
+    checks = [_moments(Shared(half).node(), n_draws, tuning.FEWEST_DRAWS) for half in halves]
     shared = Shared(posterior).node()
     return task("scores", partial(_report, scores), shared, _moments(shared, n_draws, n_draws), *checks)
 
@@ -51,9 +53,9 @@ def _moments(posterior: Delayed, budgeted_draws: int, n_draws: int) -> Delayed:
     return task("add-draws", partial(_from_sums, n_draws), tree_reduce("add-draws", sum, draws, fan_in=4))
 
 
-def _from_sums(n_draws: int, sums: NDArray[np.float64]) -> Moments:
+def _from_sums(n_draws: int, sums: NDArray[np.float64]) -> ScoreMoments:
     means = sums[0] / n_draws
-    return Moments(means, np.maximum(sums[1] / n_draws - means**2, 0) * (n_draws + 1) / (n_draws - 1))
+    return ScoreMoments(means, np.maximum(sums[1] / n_draws - means**2, 0) * (n_draws + 1) / (n_draws - 1))
 
 
 def _score_draw(n_draws: int, seed: int, posterior: Posterior) -> NDArray[np.float64]:
@@ -63,10 +65,12 @@ def _score_draw(n_draws: int, seed: int, posterior: Posterior) -> NDArray[np.flo
         return np.full((2, len(SCORES), n), np.nan)
     (drawn,) = posterior.draws(1, seed)
     points, dot = np.asarray(drawn.means, np.float32), posterior.link.dot
-    wanted = int(np.clip(_DISTANCES_IN_ALL // (n * n_draws), _FEWEST_REFERENCES, _MOST_REFERENCES))
+    wanted = int(
+        np.clip(tuning.DISTANCES_IN_ALL // (n * n_draws), tuning.FEWEST_REFERENCES, tuning.MOST_REFERENCES)
+    )
     references = np.random.default_rng(seed).permutation(n)[:wanted]
     r = len(references)
-    n_steps = min(r // 2, max(_TRIANGLES_IN_ALL // (n * r * n_draws), _FEWEST_STEPS))
+    n_steps = min(r // 2, max(tuning.TRIANGLES_IN_ALL // (n * r * n_draws), tuning.FEWEST_STEPS))
     among = _dissimilarities(points[references], points[references], dot)
     # Steps up to half the circle meet every pair. If r is even, the last meets its pairs twice.
     steps = np.arange(1, r if n_steps == r // 2 and r % 2 == 0 else n_steps + 1)
@@ -92,7 +96,9 @@ def _dissimilarities(first: Singles, second: Singles, dot: bool) -> Singles:
     return products
 
 
-def _report(scores: Sequence[str], posterior: Posterior, whole: Moments, *halves: Moments) -> pd.DataFrame:
+def _report(
+    scores: Sequence[str], posterior: Posterior, whole: ScoreMoments, *halves: ScoreMoments
+) -> pd.DataFrame:
     means = whole.means
     reach = np.sqrt(Z**2 * (checked_variances(whole, *halves) if halves else whole.variances))
     answers = np.rint(posterior.answers).astype(np.int64)

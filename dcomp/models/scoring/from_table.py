@@ -27,12 +27,10 @@ from dcomp.data.table.repeats import MuchRepeated, Suspects, count_suspects, fin
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import ballots, gather_ballots
 from dcomp.errors import warn
-from dcomp.models.scoring.doubts import chance_doubt, sampling_doubt
-from dcomp.models.scoring.intervals import score_columns
-from dcomp.models.scoring.repeats import inflation, repeat_sums
+from dcomp.models.scoring.cautions import noise_caution, sampling_caution
+from dcomp.models.scoring.question_sums import inflation, repeat_sums, triangle_ballots, triangle_sums
 from dcomp.models.scoring.scores_by_kind import IDENTIFIED
-from dcomp.models.scoring.selection import leading_score
-from dcomp.models.scoring.triangles import triangle_ballots, triangle_sums
+from dcomp.models.scoring.selection import leading_score, score_columns
 
 
 class Summary(NamedTuple):
@@ -58,15 +56,19 @@ def summarise(
     labels: Codes | None = None,
     n_labels: int = 1,
 ) -> Summary:
-    options = block.codes[KINDS[kind].anchors :]
-    cells = Cells(options, n_items, labels, n_labels)
-    picked, *passed = (cells.sum(option, block.counts) for option in range(len(options)))
+    sums = sum_picks(block, kind, n_items, labels, n_labels)
     rows, buckets = sample_and_buckets(block, kind, keys, share)
     if len(rows) < len(block):
         block, labels = block.take(rows), None if labels is None else labels[rows]
-    return Summary(
-        cells.holding(picked=picked, passed=sum(passed[1:], passed[0])), ballots(block, kind, labels), buckets
-    )
+    return Summary(sums, ballots(block, kind, labels), buckets)
+
+
+def sum_picks(block: Block, kind: str, n_items: int, labels: Codes | None, n_labels: int) -> ItemSums:
+    """For each group and item, the votes that `picked` it and those that `passed` it over."""
+    options = block.codes[kind == "triplet" :]
+    cells = Cells(options, n_items, labels, n_labels)
+    picked, *passed = (cells.sum(option, block.counts) for option in range(len(options)))
+    return cells.holding(picked=picked, passed=sum(passed[1:], passed[0]))
 
 
 def add_summaries(parts: Sequence[Summary]) -> Summary:
@@ -92,7 +94,7 @@ class Counted:
 
     @cached_property
     def noise(self) -> str | None:
-        return chance_doubt(self.frame, leading_score(self.frame), self.table.asked)
+        return noise_caution(self.frame, leading_score(self.frame), self.table.asked)
 
     def warn(self) -> None:
         warn_of_choices(self.table)
@@ -166,7 +168,7 @@ class Scorer:
         much_repeated, bias = judge(table, suspects, counts), None
         if groups is None and total.sample and table.asked != CHOICES and not much_repeated:
             sums = total.sums.at(None, len(table.items))
-            bias = sampling_doubt(total.sample, table.kind, sums["picked"], sums["picked"] + sums["passed"])
+            bias = sampling_caution(total.sample, table.kind, sums["picked"], sums["picked"] + sums["passed"])
         frame = _report(
             self.request,
             table.items,

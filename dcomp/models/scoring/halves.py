@@ -1,4 +1,4 @@
-"""Checking the posterior's doubt about scores against fits to two halves of the questions.
+"""A split-half check of the posterior variance of scores.
 
 A posterior is only as right as its model. Where answers are sharper than the model expects, as on close calls
 that are answered well, it is too wide. Two halves show that: their scores differ less than their posteriors say.
@@ -13,23 +13,20 @@ from numpy.typing import NDArray
 from dcomp.data.table.resampling import hold_out
 from dcomp.errors import DcompWarning
 from dcomp.models.evidence.facts import Evidence
+from dcomp.models.scoring import tuning
 from dcomp.models.space.estimator import Space, posterior_of
 from dcomp.models.space.posterior import Posterior
 
-MOST_ITEMS = 50_000
-_FEWEST_ITEMS = 20
-_LEAST_FACTOR, _MOST_FACTOR = 0.1, 4.0
 
-
-class Moments(NamedTuple):
+class ScoreMoments(NamedTuple):
     """Over posterior draws, by score and item."""
 
     means: NDArray[np.float64]
     variances: NDArray[np.float64]
 
     @property
-    def learnt(self) -> NDArray[np.float64]:
-        """The share of the prior's doubt about each score that the answers removed."""
+    def explained(self) -> NDArray[np.float64]:
+        """The share of each score's prior variance that the answers removed."""
         prior = self.means.var(axis=1, keepdims=True) + self.variances.mean(axis=1, keepdims=True)
         return np.asarray(np.clip(1 - self.variances / (prior + 1e-12), 0, 1))
 
@@ -38,7 +35,9 @@ def fit_halves(evidence: Evidence) -> list[Posterior]:
     """Two fits with the settings that the table's space chose, or none where they could not check it."""
     whole, n_items = evidence.posterior(), len(evidence.items)
     if not (
-        whole.found_signal and _FEWEST_ITEMS <= n_items <= MOST_ITEMS and evidence.space_is_of_these_questions
+        whole.found_signal
+        and tuning.FEWEST_HALVED_ITEMS <= n_items <= tuning.MOST_HALVED_ITEMS
+        and evidence.space_is_of_these_questions
     ):
         return []
     halves = hold_out(evidence.answers, 0.5)
@@ -53,13 +52,15 @@ def fit_halves(evidence: Evidence) -> list[Posterior]:
     return fitted if all(each.found_signal for each in fitted) else []
 
 
-def checked_variances(whole: Moments, first: Moments, second: Moments) -> NDArray[np.float64]:
+def checked_variances(whole: ScoreMoments, first: ScoreMoments, second: ScoreMoments) -> NDArray[np.float64]:
     """The variances of `whole`, scaled by as much as those of the halves are off.
 
     Both halves are drawn toward one prior. So a right posterior expects their squared difference to be the sum of
-    their variances times the share that was learnt. Doubt that stems from the prior is left as it is.
+    their variances times the share that was explained. Variance that stems from the prior is left as it is.
     """
     squares = (first.means - second.means) ** 2 / (first.variances + second.variances + 1e-12)
-    expected = (first.learnt + second.learnt).sum(axis=1) / 2
-    factors = np.clip(squares.sum(axis=1) / (expected + 1e-12), _LEAST_FACTOR, _MOST_FACTOR)
-    return np.asarray(whole.variances * (1 + (factors[:, None] - 1) * whole.learnt))
+    expected = (first.explained + second.explained).sum(axis=1) / 2
+    factors = np.clip(
+        squares.sum(axis=1) / (expected + 1e-12), tuning.LEAST_VARIANCE_FACTOR, tuning.MOST_VARIANCE_FACTOR
+    )
+    return np.asarray(whole.variances * (1 + (factors[:, None] - 1) * whole.explained))

@@ -35,7 +35,7 @@ RISK = 0.05
 _UNIT = 2**-24
 
 
-class Tally(NamedTuple):
+class RaceTally(NamedTuple):
     """For each item: its score, the independent answers that this is worth, and its votes."""
 
     scores: Doubles
@@ -90,7 +90,7 @@ def entries(
     )
 
 
-def tally(table: Table) -> Tally:
+def tally(table: Table) -> RaceTally:
     """Each question has one say in a score, however many votes it got."""
     n_items = len(table.items)
     by_question = table if table.n_partitions == 1 else shuffled(table)
@@ -100,8 +100,8 @@ def tally(table: Table) -> Tally:
     own = possible_questions(table.kind, n_items) * n_options(table.kind) / n_items
     with np.errstate(invalid="ignore"):
         # A score is unsure through the questions not asked, and through the noise of those that were.
-        doubt = np.maximum(1 - questions / own, inverses * _UNIT / questions)
-        return Tally(shares * _UNIT / questions, np.nan_to_num(questions / doubt), votes)
+        variance_share = np.maximum(1 - questions / own, inverses * _UNIT / questions)
+        return RaceTally(shares * _UNIT / questions, np.nan_to_num(questions / variance_share), votes)
 
 
 def _sums(block: Block, kind: str, items: pd.Index) -> NDArray[np.int64]:
@@ -112,7 +112,7 @@ def _sums(block: Block, kind: str, items: pd.Index) -> NDArray[np.int64]:
     return np.array([np.bincount(scored[first], each, len(items)) for each in values], np.int64)
 
 
-def log_odds_against_tie(found: Tally, item: int) -> Doubles:
+def log_odds_against_tie(found: RaceTally, item: int) -> Doubles:
     """For each other item, the logarithm of the evidence that its score differs from this one's."""
     wins, worth, evidence = found.wins, found.worth, found.log_evidence
     both, together = wins + wins[item], worth + worth[item]

@@ -30,7 +30,7 @@ MOST_GROUPS = 100
 _RACE = Way("answers", "each candidate is scored on the random questions that were drawn for it")
 
 
-class Scored(NamedTuple):
+class TableScores(NamedTuple):
     """The scores, or their task. `is_noise` says that counted scores differ no more than those of guesses would."""
 
     scores: Any
@@ -46,16 +46,16 @@ def score_answers(
     exact_intervals: bool = False,
     via: str | None = None,
     compute: bool = True,
-) -> Scored:
+) -> TableScores:
     """What `centrality` does with a table."""
     table, asked = evidence.table, requested(via, "scores")
     counting = _Counting(evidence, scores, by, exact_intervals)
     obstacle = counting.obstacle()
     if asked.name != "space" and obstacle is None and by is None and counting.suits_race():
-        return Scored(_as_wanted(race_scores(table.to_kind(table.asked)), compute), _RACE.announce())
+        return TableScores(_as_wanted(race_scores(table.to_kind(table.asked)), compute), _RACE.announce())
     if asked.name == "answers" and not compute:
         warn_of_choices(table)
-        return Scored(counting.scorer.lazily(), asked)
+        return TableScores(counting.scorer.lazily(), asked)
     if via is None and asked.name == "answers" and evidence.given_space is not None:
         asked = asked._replace(reason=f'{asked.reason}, and `via="space"` would use the space')
     way = choose(
@@ -67,9 +67,9 @@ def score_answers(
     )
     if way.name == "answers":
         counting.counted.warn()
-        return Scored(_as_wanted(counting.counted.frame, compute), way, bool(counting.counted.noise))
+        return TableScores(_as_wanted(counting.counted.frame, compute), way, bool(counting.counted.noise))
     result = _through_spaces(evidence, scores, by)
-    return Scored(tasks.compute(result, "Scoring") if compute else result, way)
+    return TableScores(tasks.compute(result, "Scoring") if compute else result, way)
 
 
 class _Counting:

@@ -1,4 +1,4 @@
-"""Reading a table of scores: the medoid, the extremes, and how far to trust them."""
+"""A table of scores: its columns, the medoid, the extremes, and how far to trust them."""
 
 import math
 from typing import Any
@@ -7,13 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dcomp.base.statistics.intervals import trials_behind
+from dcomp.base.statistics.intervals import trials_behind, wilson
 from dcomp.errors import InputError, check_count, check_type
+from dcomp.models.scoring import tuning
 from dcomp.models.scoring.scores_by_kind import SCORES
-
-_ENOUGH_VOTES = 10
-_ENOUGH_QUESTIONS = 5
-_MOST_APART, _GAP = 50, 2.0
 
 
 def medoid(scores: pd.DataFrame, *, score: str | None = None, min_evidence: float | None = None) -> Any:
@@ -123,7 +120,7 @@ def _count_apart(ranked: pd.DataFrame, name: str) -> int:
     """
     from scipy.special import ndtri
 
-    most = min(len(ranked) // 10, _MOST_APART)
+    most = min(len(ranked) // 10, tuning.MOST_APART)
     share, low, high, _ = _columns(ranked, name)
     if name == "outlier":
         share, low, high = 1 - share, 1 - high, 1 - low
@@ -131,7 +128,7 @@ def _count_apart(ranked: pd.DataFrame, name: str) -> int:
         return 0
     quantiles = ndtri(np.clip(share, 1e-4, 1 - 1e-4))
     spread = np.subtract(*np.percentile(quantiles, [50, 16]))
-    apart = (np.diff(quantiles[: most + 1]) > _GAP * spread) & (
+    apart = (np.diff(quantiles[: most + 1]) > tuning.OUTLIER_GAP * spread) & (
         np.maximum.accumulate(high)[:most] < low[1 : most + 1]
     )
     return int(np.flatnonzero(apart).max(initial=-1)) + 1
@@ -148,6 +145,18 @@ def _well_supported(scores: pd.DataFrame, name: str, least: float | None) -> NDA
         return scored & (votes >= (least or 0))
     questions = np.where(np.isnan(low), votes, np.minimum(votes, trials_behind(share, low, high).round(6)))
     usual_votes, usual_questions = np.median(votes[scored]), np.median(questions[scored])
-    enough_votes = votes >= min(usual_votes, max(_ENOUGH_VOTES, usual_votes / 10))
-    supported: NDArray[np.bool_] = enough_votes & (questions >= min(usual_questions, _ENOUGH_QUESTIONS))
+    enough_votes = votes >= min(
+        usual_votes, max(tuning.ENOUGH_VOTES, usual_votes * tuning.SHARE_OF_USUAL_VOTES)
+    )
+    supported: NDArray[np.bool_] = enough_votes & (questions >= min(usual_questions, tuning.ENOUGH_QUESTIONS))
     return scored & supported
+
+
+def score_columns(
+    score: str, hits: NDArray[Any], evidence: NDArray[np.int64], trials: NDArray[np.float64] | None
+) -> dict[str, NDArray[Any]]:
+    """One score's four columns. `trials` sizes the interval, and None marks an exact score."""
+    with np.errstate(invalid="ignore"):
+        share = hits / evidence
+    low, high = (share.copy(), share.copy()) if trials is None else wilson(share, trials)
+    return {f"{score}_score": share, f"{score}_low": low, f"{score}_high": high, f"{score}_n": evidence}

@@ -1,24 +1,25 @@
-"""How much repeated questions shrink an item's evidence.
+"""Sums by item that need all of a question's votes together: those of repeats, and those of triangles.
+
+Plain triplets give central and outlier scores only from two answers about one triangle.
 
 An item whose distinct questions have w1, w2, ... votes has the evidence of (sum w)^2 / sum w^2 independent
 answers (Kish's effective sample size). So its votes are divided by the inflation sum w^2 / sum w.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.data.table.block import Block
+from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.item_sums import Cells, ItemSums
 from dcomp.data.table.kinds import KINDS
 from dcomp.data.table.questions import question_hashes
 from dcomp.data.table.repeats import votes_by_question
 from dcomp.data.table.shuffle import Columns
-from dcomp.data.table.tally import Tally
-
-# An item's own sampled questions outweigh the table's average once it has this many.
-_PRIOR_QUESTIONS = 20
+from dcomp.data.table.tally import Tally, ballots, tally
+from dcomp.models.scoring import tuning
 
 
 def repeat_sums(columns: Columns, kind: str, n_items: int, n_groups: int) -> ItemSums:
@@ -66,6 +67,33 @@ def _from_sample(repeats: ItemSums, keys: NDArray[np.int64] | None, size: int, s
         return 1.0
     own = repeats.at(keys, size)
     # Weighted by the share not seen, so that a full search is exact.
-    prior = _PRIOR_QUESTIONS * (1 - share) / questions
+    prior = tuning.PRIOR_QUESTIONS * (1 - share) / questions
     with np.errstate(invalid="ignore"):
         return (own["squares"] + prior * squares) / (own["votes"] + prior * votes)
+
+
+def triangle_ballots(block: Block, groups: Codes | None) -> Columns:
+    """Ballots on the triangle, with six options: which corner was the anchor, and which other was nearer."""
+    columns = ballots(block, "most-central", groups)
+    _, near, far = block.codes
+    return columns | {"option": 2 * columns["option"] + (near > far)}
+
+
+def triangle_sums(columns: Columns, n_items: int, n_groups: int) -> ItemSums:
+    """For each corner x whose two others were both anchors, with shares p and q for x: pq and (1-p)(1-q)."""
+    triangles = tally(columns, 6)
+    votes = triangles.votes.reshape(-1, 3, 2)
+    asked = votes[:, :, 0] + votes[:, :, 1]
+    corners = []
+    for corner in range(3):
+        others = [other for other in range(3) if other != corner]
+        rows = np.flatnonzero((asked[:, others[0]] > 0) & (asked[:, others[1]] > 0))
+        # An anchor's first option is the lower of its two others.
+        p, q = (
+            votes[rows, anchor, int(corner > third)] / asked[rows, anchor]
+            for anchor, third in itertools.permutations(others)
+        )
+        corners.append((rows, triangles.items[corner][rows], p * q, (1 - p) * (1 - q)))
+    rows, items, central, outlier = (np.concatenate(parts) for parts in zip(*corners, strict=True))
+    cells = Cells([items], n_items, None if triangles.labels is None else triangles.labels[rows], n_groups)
+    return cells.holding(triangles=cells.sum(0), central=cells.sum(0, central), outlier=cells.sum(0, outlier))

@@ -1,4 +1,4 @@
-"""What counted scores need of some data files, in a form that stays valid as the store grows.
+"""The `Summary` of some data files, in a form that stays valid as the store grows.
 
 Items are known by the store's codes, which never change, and groups by their values.
 """
@@ -6,7 +6,7 @@ Items are known by the store's codes, which never change, and groups by their va
 import io
 import json
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +14,23 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dcomp.data.table.block import Block, Codes, Votes
-from dcomp.data.table.first_pass import SampleKeys, bucket_numbers, sample_and_buckets
+from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.first_pass import SampleKeys, bucket_numbers, sample_and_buckets, sample_share
+from dcomp.data.table.first_pass_kernels import N_BUCKETS
 from dcomp.data.table.groups import Groups
-from dcomp.data.table.item_sums import Cells
-from dcomp.data.table.kinds import COLUMNS, COUNT, KINDS
+from dcomp.data.table.item_sums import ItemSums
+from dcomp.data.table.kinds import COLUMNS, COUNT
+from dcomp.data.table.repeats import add_counts, find_suspects
 from dcomp.data.table.selection.matching import Mask
+from dcomp.data.table.shuffle import Columns
+from dcomp.data.table.tally import ballots
+from dcomp.models.scoring.from_table import Counted, Scorer, Summary, sum_picks
+from dcomp.models.scoring.scores_by_kind import IDENTIFIED
 
 FORMAT = 1
 
+# A larger sample is kept than is needed, so that a window whose rows vary from day to day stays covered.
+_SPARE = 2
 _TABLES = ("cells", "sample", "watched_rows")
 _ARRAYS = ("used", "buckets", "watched")
 
@@ -36,7 +45,7 @@ class Depth(NamedTuple):
         return self.share >= other.share and bool((self.watched | ~other.watched).all())
 
 
-class Sums(NamedTuple):
+class KeptSums(NamedTuple):
     """Each table has the groups' columns, named by their place: "0", "1" and so on.
 
     Attributes:
@@ -64,10 +73,10 @@ class Sums(NamedTuple):
     def depth(self) -> Depth:
         return Depth(self.share, self.watched)
 
-    def thinned(self, depth: Depth, kind: str, keys: SampleKeys) -> "Sums":
+    def thinned(self, depth: Depth, kind: str, keys: SampleKeys) -> "KeptSums":
         """The same, with only the rows that a lesser depth asks for."""
-        sampled = sample_and_buckets(block_of(self.sample, kind), kind, keys, depth.share)[0]
-        watched = depth.watched[bucket_numbers(block_of(self.watched_rows, kind), kind, keys)]
+        sampled = sample_and_buckets(_block_of(self.sample, kind), kind, keys, depth.share)[0]
+        watched = depth.watched[bucket_numbers(_block_of(self.watched_rows, kind), kind, keys)]
         return self._replace(
             share=depth.share,
             sample=self.sample.take(sampled),
@@ -94,7 +103,7 @@ class Sums(NamedTuple):
         return content.getvalue()
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "Sums | None":
+    def from_bytes(cls, content: bytes) -> "KeptSums | None":
         """None if they are damaged or of another format, and so have to be made again."""
         try:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -116,18 +125,14 @@ class Sums(NamedTuple):
 
 def sums_of(
     block: Block, kind: str, n_codes: int, keys: SampleKeys, depth: Depth, file: str, found: frozenset[str]
-) -> Sums:
+) -> KeptSums:
     """The block carries the groups' columns, named by their place."""
     labels, values = _labelled(block)
-    options = block.codes[KINDS[kind].anchors :]
-    cells = Cells(options, n_codes, labels, max(1, len(values)))
-    picked, *others = (cells.sum(option, block.counts) for option in range(len(options)))
-    passed = sum(others[1:], others[0])
-    (present,) = np.nonzero(picked + passed)
-    own_keys = cells.holding().keys
-    cell = present if own_keys is None else own_keys[present]
+    cells, sums = sum_picks(block, kind, n_codes, labels, max(1, len(values)))
+    (present,) = np.nonzero(sums["picked"] + sums["passed"])
+    cell = present if cells is None else cells[present]
     groups = {name: values[name].take(cell // n_codes) for name in values.column_names}
-    totals = {"picked": picked[present].astype(np.int64), "passed": passed[present].astype(np.int64)}
+    totals = {name: each[present].astype(np.int64) for name, each in sums.items()}
 
     sampled, buckets = sample_and_buckets(block, kind, keys, depth.share)
     watched = (
@@ -136,7 +141,7 @@ def sums_of(
     used = np.zeros(n_codes, bool)
     for column in block.codes:
         used[column] = True
-    return Sums(
+    return KeptSums(
         frozenset([file]),
         len(block),
         found,
@@ -150,7 +155,7 @@ def sums_of(
     )
 
 
-def add_sums(parts: Sequence[Sums]) -> Sums:
+def add_sums(parts: Sequence[KeptSums]) -> KeptSums:
     """The parts have the same depth, and no file in common."""
     if len(parts) == 1:
         return parts[0]
@@ -166,7 +171,70 @@ def add_sums(parts: Sequence[Sums]) -> Sums:
     )
 
 
-def block_of(rows: pa.Table, kind: str) -> Block:
+def deep_total(
+    add_up: Callable[[Depth], KeptSums], rows: int, last: KeptSums | None, kind: str, keys: SampleKeys
+) -> tuple[KeptSums, KeptSums]:
+    """The total as deep as scores need it, and as deep as it is worth keeping for the next run.
+
+    The depth is known only from the total. It is guessed from the expected `rows` and the `last` total, and a
+    guess that falls short costs a second call of `add_up`.
+    """
+    least = sample_share(rows)
+    share = min(last.share if last and least <= last.share else 1.0, _SPARE * least)
+    depth = Depth(share, last.watched if last else np.zeros(N_BUCKETS, bool))
+    while True:
+        total = add_up(depth)
+        suspects = find_suspects(total.buckets)
+        watched = suspects.full | suspects.ordinary if suspects else np.zeros(N_BUCKETS, bool)
+        needed, wider = Depth(sample_share(total.rows), watched), _worth_watching(total.buckets, watched)
+        if depth.covers(needed):
+            kept = Depth(depth.share, depth.watched & wider)
+            return total.thinned(needed, kind, keys), total.thinned(kept, kind, keys)
+        depth = Depth(min(1.0, _SPARE * needed.share), wider)
+
+
+def finished(table: Comparisons, total: KeptSums, positions: Codes, by: Sequence[str]) -> Counted:
+    """The scores of a table whose rows were summed. `positions` gives its code for each of the store's."""
+
+    def group_columns(rows: pa.Table) -> dict[str, pa.Array]:
+        return {name: rows[str(at)].combine_chunks() for at, name in enumerate(by)}
+
+    def labels_of(rows: pa.Table) -> Codes | None:
+        return groups.codes(Block([], None, group_columns(rows))) if groups else None
+
+    def ballots_of(rows: pa.Table) -> Columns:
+        return ballots(_block_of(rows, table.kind).recoded(positions), table.kind, labels_of(rows))
+
+    groups = None
+    if by:
+        # Rows without votes make no cell, but may be in the sample.
+        every = pa.concat_tables(
+            pa.table(group_columns(rows)) for rows in (total.cells, total.sample, total.watched_rows)
+        )
+        groups = Groups(every.group_by(list(by), use_threads=False).aggregate([]))
+    cells, labels = positions[total.cells["code"].to_numpy()].astype(np.int64), labels_of(total.cells)
+    keys, places = np.unique(
+        cells if labels is None else labels * np.int64(len(table.items)) + cells, return_inverse=True
+    )
+    sums = {name: np.zeros(len(keys), np.int64) for name in ("picked", "passed")}
+    for name, values in sums.items():
+        np.add.at(values, places, total.cells[name].to_numpy())
+    summary = Summary(ItemSums(keys, sums), ballots_of(total.sample), total.buckets)
+    scorer = Scorer(table, [IDENTIFIED[table.asked][0]], list(by))
+    return scorer.finish(groups, total.share, summary, counts=add_counts([ballots_of(total.watched_rows)]))
+
+
+def _worth_watching(buckets: Votes, needed: np.ndarray) -> np.ndarray:
+    """The buckets that are needed, and those that may be tomorrow: the fuller ones, and more of the first."""
+    roots = np.sqrt(buckets)
+    usual = np.median(roots)
+    wider: np.ndarray = needed | (roots > usual + 3 * max(0.5, 1.48 * np.median(np.abs(roots - usual))))
+    if needed.any():
+        wider[: _SPARE * int(np.argmin(np.append(needed, False)))] = True
+    return wider
+
+
+def _block_of(rows: pa.Table, kind: str) -> Block:
     """The rows of `sample` or `watched_rows`, without their groups."""
     return Block([rows[name].to_numpy() for name in COLUMNS[kind]], rows[COUNT].to_numpy())
 
