@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from dcomp import TripletBoost
 from dcomp.errors import DcompWarning, InputError
 from dcomp.models.boosting.class_labels import split_labels
+from dcomp.models.evidence.facts import Evidence
 from dcomp.oracles import Points
 from tests.boosting import simulated
 from tests.boosting.simulated import assert_same_model
@@ -199,7 +200,8 @@ def test_labelled_items_that_the_source_lacks_are_dropped(model, answers, labels
     assert_same_model(model, same)
 
 
-def test_too_few_triplets(rows, labels, recwarn):
+def test_too_few_triplets(rows, labels, recwarn, monkeypatch):
+    monkeypatch.setattr(Evidence, "noise", None)  # It would fit a space, for another warning.
     TripletBoost(10, via="answers").fit(simulated.table(rows[:350]), labels)  # 40 sqrt(40) = 253
     assert not [each for each in recwarn if "Too few" in str(each.message)]
     with pytest.warns(DcompWarning, match="Too few triplets.*= 253"):

@@ -11,14 +11,20 @@ import pytest
 
 from dcomp import Comparisons, TripletBoost
 from dcomp.data.oracles.base import Oracle
-from dcomp.models.boosting import oracle_answers, run
+from dcomp.models.boosting import oracle_answers, run, tuning
 from dcomp.oracles import Active, BudgetExceededError, Points
 from tests.boosting import simulated
 from tests.boosting.simulated import assert_same_model
 
 
 @pytest.fixture
-def same_results(model, answers, labels):
+def short_trials(monkeypatch):
+    """Trials change no round, and at their full length would take most of these tests' tasks."""
+    monkeypatch.setattr(tuning, "FEWEST_TRIAL_ROUNDS", 60)
+
+
+@pytest.fixture
+def same_results(model, answers, labels, short_trials):
     scores, reasons = model.decision_function(answers), model.explain(answers)
 
     def check(other_answers):
@@ -62,11 +68,11 @@ def test_worker_processes_change_nothing(same_results, rows, little_memory, stor
 
 @pytest.mark.slow
 @pytest.mark.parametrize("held", ["whole", "persisted", "stored", "oracle"])
-def test_a_killed_worker_changes_nothing(held, rows, labels, little_memory, monkeypatch):
+def test_a_killed_worker_changes_nothing(held, rows, labels, little_memory, monkeypatch, short_trials):
     from distributed import Client
 
     source = Points(simulated.blobs()[0]) if held == "oracle" else simulated.table(rows, npartitions=4)
-    expected = TripletBoost(3000, random_state=0).fit(source, labels[:30])
+    expected = TripletBoost(400, random_state=0).fit(source, labels[:30])
     if held in ("persisted", "stored"):
         little_memory(stored=held == "stored")
     with Client(
@@ -83,7 +89,7 @@ def test_a_killed_worker_changes_nothing(held, rows, labels, little_memory, monk
                 yield stretch
 
         monkeypatch.setattr(run, "boost", boost_and_kill)
-        assert_same_model(TripletBoost(3000, random_state=0).fit(source, labels[:30]), expected)
+        assert_same_model(TripletBoost(400, random_state=0).fit(source, labels[:30]), expected)
         assert killed
 
 

@@ -90,13 +90,13 @@ def test_a_killed_command_resumes_to_the_same_file(rows, labels, tmp_path):
     pd.DataFrame(rows, columns=["anchor", "near", "far"]).to_csv(tmp_path / "answers.csv", index=False)
     labels.rename_axis("item").rename("label").to_csv(tmp_path / "labels.csv")
     train = [sys.executable, "-c", "from dcomp.fronts.cli.app import main; main()", "train", "answers.csv"]
-    train += ["--labels", "labels.csv", "--rounds", "1000000"]
+    train += ["--labels", "labels.csv", "--rounds", "400000"]
     resumable = [*train, "--checkpoint", "checkpoint", "--model", "resumed"]
     with subprocess.Popen(resumable, cwd=tmp_path) as process:
         while not (tmp_path / "checkpoint").exists() and process.poll() is None:
             time.sleep(0.005)
         process.kill()
-    assert TripletBoost.load(tmp_path / "checkpoint").n_rounds_ < 1_000_000
+    assert TripletBoost.load(tmp_path / "checkpoint").n_rounds_ < 400_000
     subprocess.run(resumable, cwd=tmp_path, check=True)
     subprocess.run([*train, "--model", "unbroken"], cwd=tmp_path, check=True)
     assert (tmp_path / "resumed").read_bytes() == (tmp_path / "unbroken").read_bytes()

@@ -4,6 +4,7 @@ from functools import cache as cache_result
 from typing import NamedTuple
 from unittest import mock
 
+import dask
 import numpy as np
 from hypothesis import strategies as st
 
@@ -75,4 +76,5 @@ def sparse_case():
     points, truth = blobs([30, 20, 10], apart=7)
     frame = Points(points).sample("triplet", 3000, flip=0.05).to_frame().compute()
     answers = Comparisons.from_frame(frame.assign(rater=np.arange(len(frame)) % 6), "triplet")
-    return answers, truth, Hierarchy(n_clusters=3, n_resamples=6).fit(answers)
+    with dask.config.set(scheduler="threads"):  # The first test to ask may have a cluster.
+        return answers, truth, Hierarchy(n_clusters=3, n_resamples=6).fit(answers)

@@ -12,6 +12,8 @@ from dcomp.models.hierarchy.start import Start
 from tests.hierarchy.cases import index_in, random_case
 from tests.killing import KillOnce
 
+pytestmark = pytest.mark.usefixtures("untested_for_noise")
+
 CASE = random_case(0, 24, 6000, init_sizes=(3,))
 
 

@@ -103,6 +103,7 @@ def test_equal_points_still_give_as_many_groups_as_asked():
     assert len(set(grouping(points).corrected(5, prefer_cut=False).labels)) == 5
 
 
+@pytest.mark.usefixtures("untested_for_noise")
 @pytest.mark.filterwarnings("ignore::dcomp.errors.DcompWarning")
 @given(case=cases(most_items=10), share=st.floats(0, 1))
 def test_there_are_k_groups_which_keep_initial_clusters_whole(case, share):

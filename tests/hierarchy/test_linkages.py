@@ -23,6 +23,7 @@ PASSIVE = ["regraft", "adds", "4al", "4kal"]
 pytestmark = pytest.mark.filterwarnings("ignore::dcomp.errors.DcompWarning")
 
 
+@pytest.mark.usefixtures("untested_for_noise")
 @pytest.mark.parametrize("linkage", ["adds", "4al", "4kal"])
 @given(case=cases())
 def test_merges_follow_the_definition(linkage, case):
@@ -79,15 +80,18 @@ def test_cars_match_the_authors_code(shared):
     assert np.array_equal(kernel[apart], expected[apart])
 
 
+@pytest.mark.usefixtures("untested_for_noise")
 @pytest.mark.parametrize("linkage", PASSIVE)
 def test_row_order_partitions_and_counts_do_not_matter(linkage):
     case = random_case(2, 30, 300)
     rows = np.array(case.rows)
     one_vote_each = np.random.default_rng(0).permutation(np.repeat(rows[:, :4], rows[:, 4], axis=0))
     other = Comparisons.from_array(one_vote_each, kind="quadruplet", npartitions=19)
-    assert Hierarchy(linkage).fit(other).tree_ == Hierarchy(linkage).fit(case.table()).tree_
+    model = Hierarchy(linkage, via="answers")
+    assert model.fit(other).tree_ == model.fit(case.table()).tree_
 
 
+@pytest.mark.usefixtures("untested_for_noise")
 @pytest.mark.parametrize("kind", ["triplet", "quadruplet", "most-central", "odd-one-out"])
 def test_every_kind_finds_clear_clusters(kind):
     oracle, truth = make_planted(levels=1, cluster_size=10, delta=1.0)

@@ -10,7 +10,10 @@ from dcomp.metrics import aari, revenue
 from tests.hierarchy.cases import car_answers, cases, random_case
 from tests.reference import trees as naive
 
-pytestmark = pytest.mark.filterwarnings("ignore::dcomp.errors.DcompWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::dcomp.errors.DcompWarning"),
+    pytest.mark.usefixtures("untested_for_noise"),
+]
 
 
 @given(case=cases(most_items=10))

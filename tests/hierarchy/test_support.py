@@ -33,6 +33,7 @@ def test_transfer_distances_follow_the_definition(seed, n, method):
     assert found.tolist() == [transfer_distance(each, clusters_made(other)) for each in clusters_made(one)]
 
 
+@pytest.mark.usefixtures("untested_for_noise")
 @pytest.mark.parametrize("name", ["regraft", "4al"])
 def test_support_compares_the_trees_of_resampled_tables(name):
     answers = sparse_case()[0]
@@ -95,12 +96,11 @@ def test_the_files_hold_support_and_groups(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("via", ["answers", "space"])
 def test_workers_and_partitions_change_nothing(client, via):
-    answers = sparse_case()[0]
-    model = Hierarchy(n_clusters=3, n_resamples=6, via=via)
-    spread = model.fit(answers.repartition(3))
-    tree, labels, support = spread.tree_, spread.labels_, spread.support_
-    with dask.config.set(scheduler="threads"):
-        model.fit(answers)
-    assert model.tree_ == tree
-    assert model.labels_.equals(labels)
-    assert model.support_.equals(support)
+    answers, _, expected = sparse_case()
+    if via == "answers":
+        with dask.config.set(scheduler="threads"):
+            expected = Hierarchy(n_clusters=3, n_resamples=6, via=via).fit(answers)
+    spread = Hierarchy(n_clusters=3, n_resamples=6, via=via).fit(answers.repartition(3))
+    assert spread.tree_ == expected.tree_
+    assert spread.labels_.equals(expected.labels_)
+    assert spread.support_.equals(expected.support_)

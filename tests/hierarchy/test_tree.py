@@ -16,8 +16,9 @@ FORMAT_1 = (
 )
 
 
+@pytest.mark.usefixtures("untested_for_noise")
 def test_cuts_agree_with_scipy():
-    tree = Hierarchy().fit(random_case(0, 25, 400).table()).tree_
+    tree = Hierarchy(via="answers").fit(random_case(0, 25, 400).table()).tree_
     for k in range(1, 26):
         assert tree.cut(k).nunique() == k
         assert np.array_equal(tree.cut(k), cut_tree(tree.linkage, k).ravel())
