@@ -28,7 +28,7 @@ def run(quick: bool) -> Iterator[Result]:
     if shared_data() is not None:
         yield from gains("THINGS", 0.23, CHOSEN, seeds)
         yield from replay(seeds)
-        yield from pilots(range(5, 5 + len(seeds)))
+        yield from pilots(range(8, 8 + len(seeds)))
 
 
 class Crowd:
@@ -165,7 +165,7 @@ def replay(seeds: range, count: int = 4000, batch: int = 500) -> Iterator[Result
 
 
 def pilots(seeds: range) -> Iterator[Result]:
-    """The forecast's rule was made with the quarters of seeds 0 to 2 in view, so they are no test of it."""
+    """The forecast's rule was made with the quarters of seeds 0 to 7 in view, so they are no test of it."""
     for name, file, kind in ("material", "train.csv", "triplet"), ("things", "train.csv.gz", "odd-one-out"):
         table = dcomp.read(shared_data() / name / file, kind=kind).persist()
         actual, misses, details = dcomp.Space().fit(table).held_out_["accuracy"], [], []

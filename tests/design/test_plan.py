@@ -4,7 +4,6 @@ import pytest
 
 import dcomp
 from dcomp.base.statistics.accuracy import Accuracy
-from dcomp.models.design.pilot import Pilot, forecasts
 from dcomp.models.evidence.curve import Curve
 from dcomp.oracles import Points
 
@@ -19,10 +18,10 @@ def test_the_range_of_a_forecast_covers_the_truth(exponent):
     covered, misses = [], []
     for seed in range(40):
         values = truth(SHARES) + np.random.default_rng(seed).normal(0, 0.004, 5)
-        curve = Curve(tuple(SHARES), tuple(Accuracy("", value, 0.003, 0.5, 1, True) for value in values))
-        low, middle, high = np.quantile(
-            forecasts(Pilot(curve, exponent < 0.3), np.array([4.0]), seed), [0.05, 0.5, 0.95]
+        curve = Curve(
+            tuple(SHARES), tuple(Accuracy("", value, 0.003, 0.5, 1, True) for value in values), exponent < 0.3
         )
+        low, middle, high = np.quantile(curve.forecasts(np.array([4.0]), seed), [0.05, 0.5, 0.95])
         covered.append(low <= truth(4) <= high)
         misses.append(abs(middle - truth(4)))
     assert np.mean(covered) >= 0.8

@@ -107,7 +107,7 @@ def test_blanks_are_left_out_with_a_warning(frame, common):
         (lambda frame: frame, {"n_permutations": 5}, "at least 19"),
         (lambda frame: frame, {"n_permutations": 10**9}, "limited to 100,000"),
         (lambda frame: frame, {"space": "a.space"}, "a fitted Space"),
-        (lambda frame: frame.replace({"anchor": {3: 99}}), {}, "lacks these items of the answers: 99"),
+        (lambda frame: frame.replace({"anchor": {3: 99}}), {}, "lacks items that the answers have: 99"),
     ],
 )
 def test_bad_input_is_named(frame, common, change, options, message):

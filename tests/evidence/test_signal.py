@@ -9,8 +9,7 @@ from dcomp.base.statistics.accuracy import Accuracy
 from dcomp.data.table.graph import after
 from dcomp.models.evidence.curve import Curve
 from dcomp.models.evidence.facts import Evidence
-from dcomp.models.evidence.glimpse import glimpse
-from dcomp.models.evidence.signal import by_picks, can_fit, conclude
+from dcomp.models.evidence.signal import by_cross_validation, by_picks, can_fit, conclude, sample_for_signal
 from dcomp.oracles import Points
 from tests.table.strategies import votes
 
@@ -36,7 +35,7 @@ def test_coin_flips_are_noise_and_never_enough(cli, tmp_path):
 def test_a_ring_has_signal_although_no_item_is_more_typical():
     angles = np.linspace(0, 2 * np.pi, 31)[:30] + np.random.default_rng(0).normal(0, 0.001, 30)
     table = Points(np.column_stack([np.cos(angles), np.sin(angles)])).sample("triplet", 3000, flip=0.1)
-    assert not by_picks(glimpse(table, 10_000)).beats_chance
+    assert not by_picks(sample_for_signal(table, 10_000)).beats_chance
     assert Evidence(table).cautions() == []
 
 
@@ -46,7 +45,7 @@ def test_a_ring_has_signal_although_no_item_is_more_typical():
 def test_counts_by_item_find_a_signal_and_none_in_noise(kind, flip):
     def found(flip, seed):
         return by_picks(
-            glimpse(cloud(50).sample(kind, 4000, flip=flip, repeats=2, random_state=seed), 10_000)
+            sample_for_signal(cloud(50).sample(kind, 4000, flip=flip, repeats=2, random_state=seed), 10_000)
         )
 
     assert found(0.1, 0).beats_chance
@@ -57,10 +56,10 @@ def test_counts_by_item_find_a_signal_and_none_in_noise(kind, flip):
 
 
 def test_a_thin_sample_is_never_called_noise():
-    seen = glimpse(cloud(2000).sample("triplet", 60_000, flip=0.5), 10_000)
+    seen = sample_for_signal(cloud(2000).sample("triplet", 60_000, flip=0.5), 10_000)
     assert not can_fit(seen)
     assert conclude(seen, by_picks(seen), None).verdict == "unclear"
-    seen = glimpse(cloud(2000).sample("triplet", 60_000, flip=0.1), 10_000)
+    seen = sample_for_signal(cloud(2000).sample("triplet", 60_000, flip=0.1), 10_000)
     assert conclude(seen, by_picks(seen), None).verdict == "yes"
 
 
@@ -68,35 +67,47 @@ def test_chosen_questions_alone_are_never_called_noise():
     table = cloud(20).sample("triplet", 3000, flip=0.5)
     at_chance = Accuracy("a space", 0.5, 0.005, 0.5, 3000, False)
     chosen = table.map_partitions(lambda rows: rows.assign(purpose="chosen"))
-    assert [conclude(glimpse(each, 10_000), None, at_chance).verdict for each in (table, chosen)] == [
+    assert [
+        conclude(sample_for_signal(each, 10_000), None, at_chance).verdict for each in (table, chosen)
+    ] == [
         "no",
         "unclear",
     ]
 
 
-def test_a_glimpse_does_not_depend_on_partitions_and_stays_small_under_copies():
+def test_the_sample_does_not_depend_on_partitions_and_stays_small_under_copies():
     copies = dcomp.Comparisons.from_array([[1, 2, 3]] * 5000, "triplet")
     table = dcomp.concat([cloud(30).sample("triplet", 2000), copies])
-    first, second = (glimpse(table.repartition(n), 7000) for n in (1, 5))
+    first, second = (sample_for_signal(table.repartition(n), 7000) for n in (1, 5))
     assert (len(first.block), first.block.votes.sum()) == (len(second.block), 7000)
     assert len(first.block) <= 2001
     assert by_picks(first) == by_picks(second)
 
 
-def test_a_glimpse_counts_the_rows_in_its_own_pass():
+def test_the_sample_counts_the_rows_in_its_own_pass():
     table, loads = cloud(30).sample("triplet", 9000, npartitions=12).persist(), []
     uncounted = after(table, lambda block: loads.append(1) or block)
-    assert votes(glimpse(uncounted, 500).sample) == votes(glimpse(table, 500).sample)
+    assert votes(sample_for_signal(uncounted, 500).sample) == votes(sample_for_signal(table, 500).sample)
     assert (uncounted.n_rows, len(loads)) == (9000, 12)
 
 
 def test_a_curve_is_extended_and_inverted():
-    shares = (0.25, 0.5, 1.0)
-    curve = Curve(
-        shares, tuple(Accuracy("a space", 0.8 - 0.05 * each**-0.7, 0.01, 0.5, 1, True) for each in shares)
-    )
-    assert curve.at(4) == pytest.approx(0.8 - 0.05 * 4**-0.7)
-    assert (curve.share_for(curve.at(3)), curve.share_for(0.9)) == (pytest.approx(3), np.inf)
+    def truth(share):
+        return 1 - 0.25 * np.exp(0.2 * share**-0.7)
+
+    shares = (0.125, 0.25, 0.5, 0.75, 0.9)
+    curve = Curve(shares, tuple(Accuracy("a space", truth(each), 0.001, 0.3, 1, True) for each in shares))
+    assert curve.at(4) == pytest.approx(truth(4), abs=0.005)
+    assert (curve.share_for(curve.at(3)), curve.share_for(0.9)) == (pytest.approx(3, rel=0.01), np.inf)
+
+
+def test_guessed_settings_seldom_take_guesses_for_a_signal():
+    def finds(flip, seed):
+        table = cloud(20).sample("triplet", 600, flip=flip, random_state=seed)
+        return by_cross_validation(sample_for_signal(table, 10_000)).beats_chance
+
+    assert finds(0.2, 0)
+    assert not any(finds(0.5, seed) for seed in range(8))
 
 
 @pytest.mark.slow

@@ -85,7 +85,7 @@ def test_prediction_sums_equal_their_definition(kind):
 @pytest.mark.slow
 def test_a_huge_table_is_sampled_alike_for_any_partitions_and_workers(small, client, monkeypatch):
     monkeypatch.setattr(attention, "MOST_ROWS_TO_FIT", 1500)
-    monkeypatch.setattr(attention, "_MOST_ROWS_TO_MARK", 1500)
+    monkeypatch.setattr(attention, "_MOST_ROWS_TO_PREDICT", 1500)
     timed = small.assign(rt=np.random.default_rng(0).lognormal(size=len(small)))
     found = quality(timed, keep="rt")
     assert found.predicted.between(120, 180).all()

@@ -313,9 +313,10 @@ def test_says_when_there_are_too_many_items_for_a_space(answers, monkeypatch):
 def test_a_long_table_is_sampled_for_the_space(answers, monkeypatch):
     monkeypatch.setattr(findings, "_MOST_ROWS", 600)
     monkeypatch.setattr(findings, "_ROWS_AN_ITEM", 1)
+    monkeypatch.setattr("dcomp.models.evaluation.description._ROWS_FOR_THE_SIGNAL", 600)
     page = page_of(answers)
     assert "fitted to a random 60% of the questions" in page.text("data")
-    assert page.data["curve"]["measured"][-1]["questions"] == 600
+    assert page.data["curve"]["measured"][-1]["questions"] == pytest.approx(0.9 * 600, rel=0.05)
 
 
 def test_resamples_shrink_with_the_table():

@@ -44,7 +44,7 @@ NO_ESTIMATE = Estimate(math.nan, math.nan, math.nan)
 
 def wilson(share: ArrayLike, trials: ArrayLike, quantile: float = Z) -> tuple[Doubles, Doubles]:
     """The ends of Wilson's interval for each share of so many independent trials."""
-    shares, counts = (np.require(np.atleast_1d(each), np.float64, "CW") for each in (share, trials))
+    shares, counts = (np.require(np.atleast_1d(each), np.float64, ["C", "W"]) for each in (share, trials))
     return _wilson(shares, counts, quantile**2)
 
 

@@ -14,10 +14,10 @@ from dcomp.fronts.reporting.scores import Scores, find_scores
 from dcomp.fronts.reporting.structure import Structure, find_structure
 from dcomp.models.differences.front import compare
 from dcomp.models.differences.result import Differences
-from dcomp.models.evaluation.description import Description, Fitted, describe_with
+from dcomp.models.evaluation.description import Description, describe
 from dcomp.models.evidence.facts import Evidence, as_evidence
 from dcomp.models.raters.front import rater_quality
-from dcomp.models.space.estimator import Space, model_of
+from dcomp.models.space.estimator import Space
 
 #: Past this, a space is a job of its own, which the caller can run and pass in.
 MOST_FITTED_ITEMS = 100_000
@@ -60,8 +60,8 @@ def investigate(source: Comparisons | Evidence, request: Request, cautions: Caut
     if answers.n_rows == 0:
         raise InputError(_NO_VOTES)
     with cautions.about("verdict"):
-        evidence, fitted = _with_space(evidence)
-        description = describe_with(answers, fitted)
+        evidence, share = _with_space(evidence)
+        description = describe(evidence if evidence.has_space else answers)
     if description.votes == 0:
         raise InputError(_NO_VOTES)
     has_signal = description.signal.verdict == "yes"
@@ -78,29 +78,18 @@ def investigate(source: Comparisons | Evidence, request: Request, cautions: Caut
     plane = space and plane_of_space(space)
     if request.coordinates is not None:
         plane = given_plane(request.coordinates, answers.items)
-    share = fitted.share if fitted else 1.0
     return Findings(
         description, cautions, scores, space, share, structure, plane, raters, request.by, differences
     )
 
 
-def _with_space(evidence: Evidence) -> tuple[Evidence, Fitted | None]:
-    """The evidence with its one space, unless that would take too long, and the fit that the verdict may rest on."""
+def _with_space(evidence: Evidence) -> tuple[Evidence, float]:
+    """The evidence with its one space, unless that would take too long, and the share of the questions fitted."""
     answers = evidence.table
-    if evidence.has_space:
-        return evidence, _if_fitted_to(answers, evidence.space())
-    if len(answers.items) > MOST_FITTED_ITEMS:
-        return evidence, None
+    if evidence.has_space or len(answers.items) > MOST_FITTED_ITEMS:
+        return evidence, 1.0
     share = max(_MOST_ROWS, _ROWS_AN_ITEM * len(answers.items)) / answers.n_rows
-    if share >= 1:
-        return evidence, Fitted(evidence.space(), answers, 1.0)
-    sample = answers.sample(share).persist()
-    space = Evidence(sample).space()
-    return Evidence(answers, space), Fitted(space, sample, share)
-
-
-def _if_fitted_to(answers: Comparisons, space: Space) -> Fitted | None:
-    """The verdict is about these answers, so it cannot rest on a space that held out others."""
-    model = model_of(space)
-    is_theirs = model.start == "searched" and model.searched_answers == answers.n_rows
-    return Fitted(space, answers, 1.0) if is_theirs and answers.n_rows <= _MOST_ROWS else None
+    if share < 1:
+        return Evidence(answers, Evidence(answers.sample(share).persist()).space()), share
+    evidence.space()
+    return evidence, 1.0

@@ -69,7 +69,7 @@ def chart_of(description: Description) -> dict[str, Any] | None:
     ]
     forecast = []
     if curve:
-        rows = [(share * questions, *found.interval) for share, found in zip(*curve, strict=True)]
+        rows = [(share * questions, *found.interval) for share, found in curve.points]
         forecast = [(share * questions, curve.at(share)) for share in (curve.shares[-1], 2)]
     return {
         "measured": [dict(zip(("questions", "accuracy", "low", "high"), row, strict=True)) for row in rows],

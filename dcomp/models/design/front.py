@@ -24,6 +24,7 @@ from dcomp.models.design.questions import Questions, uniform
 from dcomp.models.design.race import Race
 from dcomp.models.design.study import Study, open_study
 from dcomp.models.design.trial_lists import Budget, QuestionGroup, trial_list
+from dcomp.models.evidence.facts import Evidence
 from dcomp.models.scoring.race import is_race
 from dcomp.models.scoring.scores_by_kind import IDENTIFIED
 
@@ -38,7 +39,7 @@ _USUAL_TOP = {MEDOID: 1, OUTLIERS: 5}
 
 
 def ask(
-    answers: Comparisons | pd.DataFrame | None = None,
+    answers: Comparisons | Evidence | pd.DataFrame | None = None,
     *,
     items: Any = None,
     n_questions: int,
@@ -73,7 +74,8 @@ def ask(
         random_state: the seed. Each batch of a study can use the same one.
     """
     _check(n_questions, goal, top, random_share, shared_share, catch_share)
-    study = open_study(answers, items, kind)
+    evidence = answers if isinstance(answers, Evidence) else None
+    study = open_study(answers.table if isinstance(answers, Evidence) else answers, items, kind)
     top = _checked_top(study, goal, top) if goal in RACES else None
     random = np.random.default_rng([seed_from(random_state), study.n_rows])
     names = _rater_names(raters, study, n_questions)
@@ -85,7 +87,7 @@ def ask(
     if race is None:
         asked_before.check_room(budget.shared + budget.single, study.n_rows)
     n_chosen = 0 if study.table is None else budget.single - round(random_share * budget.single)
-    if race is None and n_chosen and not (space := _fitted(study, space)).found_signal_:
+    if race is None and n_chosen and not (space := _fitted(study, evidence, space)).found_signal_:
         log.info("The answers show no structure yet, so this batch is drawn at random too.")
         n_chosen = 0
 
@@ -121,7 +123,7 @@ def _at_random(asked_before: AskedQuestions, count: int, *, may_repeat: bool) ->
     return asked_before.fill(count, propose)
 
 
-def _fitted(study: Study, space: "Space | None") -> "Space":
+def _fitted(study: Study, evidence: Evidence | None, space: "Space | None") -> "Space":
     from dcomp.models.space.estimator import Space
 
     if space is not None:
@@ -132,7 +134,7 @@ def _fitted(study: Study, space: "Space | None") -> "Space":
     assert study.answers is not None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DcompWarning)  # They are about its accuracy, which nobody sees here.
-        return Space().fit(study.answers)
+        return (evidence or Evidence(study.answers)).space()
 
 
 def _standing(study: Study, goal: str, race: Race | None) -> dict[str, Any]:

@@ -2,9 +2,11 @@
 
 import itertools
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,15 +20,19 @@ from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import map_blocks
 from dcomp.data.table.kinds import CHOICES, check_kind, n_options
 from dcomp.data.table.purposes import NO_RANDOM_SHARE, lacks_random_share, without_shared
-from dcomp.errors import InputError, check_count, check_type, warn
-from dcomp.models.design.pilot import Pilot, forecasts, measured
+from dcomp.errors import DcompWarning, InputError, check_count, warn
 from dcomp.models.design.simulation import ANSWERS_AN_ITEM, simulated_curves
+from dcomp.models.evidence.curve import FARTHEST, MULTIPLES, Curve, accuracy_and_curve
+from dcomp.models.evidence.facts import Evidence, evidence_of
+from dcomp.models.evidence.signal import sample_for_signal
+
+if TYPE_CHECKING:
+    from dcomp.models.space.estimator import Space
 
 Doubles = NDArray[np.float64]
 
-FARTHEST = 16
-"""A pilot's curve is extended to this many times its answers."""
-_MULTIPLES = 2.0 ** (np.arange(-24, 8 * math.log2(FARTHEST) + 1) / 8)
+# A pilot's curve is measured on a sample that a fit holds as one shard.
+_MOST_PILOT_ROWS = 2**22
 _RANGE = (0.5, 0.05, 0.95)
 _USUAL_GAIN, _MOST_TARGETS, _MOST_DIMENSIONS, _FEWEST_PILOT_ROWS = 0.9, 6, 50, 100
 _DIMENSIONS, _WRONG = (2, 5, 15), (0.1, 0.25)
@@ -107,13 +113,14 @@ class Plan:
 
 
 def plan(
-    answers: Comparisons | None = None,
+    answers: Comparisons | Evidence | None = None,
     *,
     items: int | None = None,
     accuracy: float | None = None,
     kind: str | None = None,
     dimensions: Sequence[int] | None = None,
     wrong: Sequence[float] | None = None,
+    space: "Space | None" = None,
     random_state: int | None = 0,
 ) -> Plan:
     """How many answers a space needs to predict fresh ones with some accuracy.
@@ -125,6 +132,7 @@ def plan(
             or in a simulation 90% of the way from chance to the best that its noise allows.
         kind, dimensions, wrong: what to simulate. By default triplets, in 2, 5 and 15 dimensions, with 10% and 25%
             of the answers wrong, or 15% and 37.5% where there are three options.
+        space: a space that was fitted to the pilot, to save fitting one.
         random_state: the seed.
     """
     seed = seed_from(random_state)
@@ -132,11 +140,14 @@ def plan(
     if accuracy is not None and not (isinstance(accuracy, Real) and 0 < accuracy < 1):
         raise InputError(f"`accuracy=` is a share between 0 and 1, such as 0.75, not {accuracy!r}.")
     if answers is None:
+        if space is not None:
+            raise InputError("`space=` goes with the answers of a pilot. Give those too, or leave it out.")
         if items is None:
             raise InputError("Give the answers of a pilot, or the number of items with `items=`.")
         return _simulated(check_kind(kind or "triplet"), items, accuracy, dimensions, wrong, seed)
 
-    check_type(answers, Comparisons, "a pilot's table of answers, or None and `items=`")
+    evidence = evidence_of(answers, space, "a pilot's table of answers, or None and `items=`")
+    answers = evidence.table
     asked = "triplet" if answers.asked == CHOICES else answers.asked
     if dimensions is not None or wrong is not None or kind not in (None, asked):
         raise InputError(
@@ -145,7 +156,7 @@ def plan(
     table, n_items = without_shared(answers.to_kind(asked)), items or len(answers.items)
     if lacks_random_share(table):
         warn(NO_RANDOM_SHARE)
-    if table.n_rows < _FEWEST_PILOT_ROWS or (pilot := measured(table, seed)) is None:
+    if table.n_rows < _FEWEST_PILOT_ROWS or (pilot := _curve(evidence, seed)) is None:
         warn(
             "The pilot is too small to show a learning curve, so this plan is simulated, as if there were no pilot."
         )
@@ -153,29 +164,32 @@ def plan(
     return _from_pilot(table, pilot, n_items, accuracy, seed)
 
 
-def _from_pilot(table: Comparisons, pilot: Pilot, n_items: int, accuracy: float | None, seed: int) -> Plan:
-    chance = pilot.curve.accuracies[-1].chance
+def _curve(evidence: Evidence, seed: int) -> Curve | None:
+    with warnings.catch_warnings(action="ignore", category=DcompWarning):  # The plan has warnings of its own.
+        return accuracy_and_curve(evidence, sample_for_signal(evidence.answers, _MOST_PILOT_ROWS), seed)[1]
+
+
+def _from_pilot(table: Comparisons, pilot: Curve, n_items: int, accuracy: float | None, seed: int) -> Plan:
+    chance = pilot.chance
     _check_above_chance(accuracy, chance)
     votes = int(compute(tree_reduce("count-votes", sum, map_blocks(table, "count-votes", _votes))))
     unit = votes * n_items / len(table.items)
-    ends = np.quantile(forecasts(pilot, _MULTIPLES, seed), _RANGE, axis=0)
+    ends = np.quantile(pilot.forecasts(MULTIPLES, seed), _RANGE, axis=0)
     expected, low, high = ends
-    first, last = math.floor(100 * expected[_MULTIPLES == 1][0]) + 1, math.floor(100 * expected[-1])
+    first, last = math.floor(100 * expected[MULTIPLES == 1][0]) + 1, math.floor(100 * expected[-1])
     targets = np.unique(np.linspace(min(first, 100), min(max(first, last), 100), _MOST_TARGETS).round()) / 100
     needed = [
-        [target, *(_reaching(target, unit * _MULTIPLES, each) for each in (expected, high, low))]
+        [target, *(_reaching(target, unit * MULTIPLES, each) for each in (expected, high, low))]
         for target in (targets if accuracy is None else [accuracy])
     ]
-    points = [
-        (unit * share, *each.interval) for share, each in zip(*pilot.curve, strict=True) if each.beats_chance
-    ]
+    points = [(unit * share, *each.interval) for share, each in pilot.points]
     columns = ["answers", "accuracy", "low", "high"]
     return Plan(
         table.asked,
         n_items,
         chance,
         pd.DataFrame(needed, columns=["accuracy", "answers", "low", "high"]),
-        pd.DataFrame(np.column_stack([unit * _MULTIPLES, *ends]), columns=columns),
+        pd.DataFrame(np.column_stack([unit * MULTIPLES, *ends]), columns=columns),
         pd.DataFrame(points, columns=columns),
         votes,
     )

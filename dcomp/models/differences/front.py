@@ -12,14 +12,13 @@ from dcomp.base.runtime.hashing import seed_from
 from dcomp.base.runtime.tasks import compute, task
 from dcomp.data.table.block import Codes
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.ids import codes_of
-from dcomp.data.table.purposes import without_shared
-from dcomp.errors import InputError, check_count, check_type, name_some
+from dcomp.errors import InputError, check_count
 from dcomp.models.differences.crossing import MEASURES, crossing
 from dcomp.models.differences.design import LEVEL, RATERS, Design, design_of
 from dcomp.models.differences.kinds import kinds_of
 from dcomp.models.differences.result import Differences
 from dcomp.models.differences.significance import ASPECTS, PValues, score_vectors_task, verdict_task
+from dcomp.models.evidence.facts import Evidence, evidence_of
 from dcomp.models.space.estimator import Model, Space, model_of, why_nothing, with_model
 from dcomp.models.space.fitting import as_asked
 from dcomp.models.space.posterior import Posterior
@@ -30,7 +29,7 @@ _MOST_SHOWN, _MOST_COORDINATES = 50, 2**25
 
 
 def compare(
-    answers: Comparisons,
+    answers: Comparisons | Evidence,
     by: str,
     *,
     space: Space | None = None,
@@ -54,13 +53,13 @@ def compare(
         The verdict in `differ`, `p_value` and `summary`, and the details in `values`, `accuracy`, `items`,
         `weights` and `coordinates`.
     """
-    check_type(answers, Comparisons, "a table of comparisons")
+    evidence = evidence_of(answers, space)
     check_count("`n_permutations=`", n_permutations, 19, most=MOST_PERMUTATIONS)
-    table, seed = without_shared(as_asked(answers)), seed_from(random_state)
+    table, seed = as_asked(evidence.answers), seed_from(random_state)
     units = units_by(table, by)
     design, column = design_of(units), units.naming.values.column
-    space = Space(random_state=seed).fit(answers) if space is None else space
-    model = _common_model(space, table)
+    space = evidence.given_space or evidence.space(seed)
+    model = _common_model(space)
 
     counts = units.by_value(units.answers)
     n_shown = np.clip(
@@ -103,17 +102,11 @@ def compare(
     )
 
 
-def _common_model(space: Space, table: Comparisons) -> Model:
-    check_type(space, Space, "a fitted Space for `space=`")
+def _common_model(space: Space) -> Model:
     model = model_of(space)
     if not model.found_signal:
         raise InputError(
             f"There is no common view to differ from. The space found nothing: {why_nothing(space)}."
-        )
-    if len(unknown := table.items[codes_of(model.items, table.items) < 0]):
-        raise InputError(
-            f"The space lacks these items of the answers: {name_some(unknown)}. Give `space=` one that was fitted "
-            "to these answers, or leave it out."
         )
     if model.terms is None or model.nonnegative:
         return replace(model, terms=None)

@@ -1,9 +1,11 @@
 """`dcomp.describe`: what a table holds, and how consistent it is."""
 
+import contextlib
 import dataclasses
+import warnings
 from functools import partial
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +22,7 @@ from dcomp.data.table.item_sums_kernels import sum_weights
 from dcomp.data.table.kinds import COLUMNS, kind_in_words, n_options, possible_questions
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import ballots, tally
-from dcomp.errors import check_type
+from dcomp.errors import DcompWarning
 from dcomp.models.evaluation.repeats import (
     gather_examined,
     majorities,
@@ -29,15 +31,14 @@ from dcomp.models.evaluation.repeats import (
     without_singles,
 )
 from dcomp.models.evaluation.sufficiency import Sufficiency, TableSize, verdicts
-from dcomp.models.evidence.curve import Curve, learning_curve
-from dcomp.models.evidence.glimpse import glimpse
+from dcomp.models.evidence.curve import Curve, accuracy_and_curve
+from dcomp.models.evidence.facts import Evidence, evidence_of
 from dcomp.models.evidence.signal import (
     Signal,
     by_picks,
-    by_space,
     can_fit,
     conclude,
-    fit_quickly,
+    sample_for_signal,
 )
 
 if TYPE_CHECKING:
@@ -45,14 +46,6 @@ if TYPE_CHECKING:
 
 _ROWS_FOR_THE_SIGNAL = 2**20
 _ByItem = tuple[int, NDArray[np.int64], Codes]
-
-
-class Fitted(NamedTuple):
-    """A space, and the `sample` that it was fitted to: a `share` of a table's questions, or all of them."""
-
-    space: "Space"
-    sample: Comparisons
-    share: float
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -102,7 +95,7 @@ class Description:
             "curve": self.curve
             and [
                 {"questions": round(share * self.questions), "accuracy": found.value}
-                for share, found in zip(*self.curve, strict=True)
+                for share, found in self.curve.points
             ],
             "enough": {command: verdict._asdict() for command, verdict in self.enough.items()},
             "answers_per_item": {
@@ -138,8 +131,9 @@ class Description:
                 f"{self.signal.ceiling:.1%} to {self.signal.ceiling_high:.1%}, on the repeated questions"
             )
         if self.curve:
-            points = zip(*self.curve, strict=True)
-            measured = [f"{found.value:.1%} from {share * self.questions:,.0f}" for share, found in points]
+            measured = [
+                f"{found.value:.1%} from {share * self.questions:,.0f}" for share, found in self.curve.points
+            ]
             facts["learning curve"] = (
                 f"{', '.join(measured)} questions; about {self.curve.at(2):.1%} from twice the table"
             )
@@ -152,18 +146,24 @@ class Description:
         return html_table("Description", self._facts().items())
 
 
-def describe(answers: Comparisons, *, exact: bool = False) -> Description:
+def describe(
+    answers: Comparisons | Evidence, *, space: "Space | None" = None, exact: bool = False
+) -> Description:
     """Count a table's answers by item and by question, and measure how well they predict each other.
 
-    Above 8,388,608 rows, the figures about questions come from a sample of them, unless `exact` asks
-    for a shuffle of the whole table. The signal is measured on at most about a million rows.
+    Args:
+        answers: a table of any kind.
+        space: a space that was fitted to these answers, to save fitting one. If it was fitted to others, only its
+            settings are used.
+        exact: shuffle the whole table. Otherwise the figures about questions come from a sample of them above
+            8,388,608 rows. The signal is always measured on at most about a million rows.
     """
-    check_type(answers, Comparisons, "a table from dcomp.read or Comparisons.from_frame")
-    return describe_with(answers, None, exact=exact)
+    evidence = evidence_of(answers, space, "a table from dcomp.read or Comparisons.from_frame")
+    return _described(evidence, exact, is_shared=evidence is answers)
 
 
-def describe_with(answers: Comparisons, fitted: Fitted | None, *, exact: bool = False) -> Description:
-    """`describe`, for a caller that may have fitted a space already."""
+def _described(evidence: Evidence, exact: bool, *, is_shared: bool) -> Description:
+    answers = evidence.table
     n, share = len(answers.items), share_to_examine(answers, exact)
     kept = answers.first_pass
     # One task for both, so that each block is loaded once.
@@ -183,7 +183,7 @@ def describe_with(answers: Comparisons, fitted: Fitted | None, *, exact: bool = 
     possible = possible_questions(answers.kind, n)
     questions, repeated, contradictions = (round(count / share) for count in sums[:3])
     questions = min(questions, possible, answers.n_rows)
-    signal, curve, picks = _measure_signal(answers, sums, fitted)
+    signal, curve, picks = _measure_signal(evidence, sums, is_shared)
     _, part, sizes = np.unique(roots, return_inverse=True, return_counts=True)
     by_size = np.argsort(np.argsort(-sizes, kind="stable"))
     return Description(
@@ -216,21 +216,25 @@ def describe_with(answers: Comparisons, fitted: Fitted | None, *, exact: bool = 
 
 
 def _measure_signal(
-    answers: Comparisons, sums: NDArray[np.float64], fitted: Fitted | None
+    evidence: Evidence, sums: NDArray[np.float64], is_shared: bool
 ) -> tuple[Signal, Curve | None, NDArray[np.int64]]:
     """`sums` are those of `_by_question`."""
-    seen = glimpse(answers, _ROWS_FOR_THE_SIGNAL)
-    if fitted is None and can_fit(seen):
-        fitted = Fitted(fit_quickly(seen.sample), seen.sample, seen.share)
+    answers, seen = evidence.table, sample_for_signal(evidence.answers, _ROWS_FOR_THE_SIGNAL)
+    # The verdict says that a space found nothing. Other users of a shared space rely on its warning.
+    with (
+        contextlib.nullcontext()
+        if is_shared
+        else warnings.catch_warnings(action="ignore", category=DcompWarning)
+    ):
+        accuracy, curve = (
+            accuracy_and_curve(evidence, seen) if evidence.has_space or can_fit(seen) else (None, None)
+        )
     repeats = majority = None
     if sums[1] and answers.kind == answers.asked:
         chance = 1 / n_options(answers.kind)
         repeats = Accuracy.of_questions("their repeats", sums[4], sums[5], sums[1], chance, int(sums[7]))
         majority = float(sums[6] / sums[1])
-    signal = conclude(seen, by_picks(seen), by_space(fitted.space) if fitted else None, repeats, majority)
-    curve = None
-    if fitted and fitted.space.found_signal_:
-        curve = learning_curve(fitted.sample, fitted.space, of_all=fitted.share)
+    signal = conclude(seen, by_picks(seen), accuracy, repeats, majority)
     return signal, curve, seen.picks
 
 

@@ -21,10 +21,11 @@ from dcomp.errors import InputError, counted, name_some, warn
 from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, as_candidate, describe_unknown
 from dcomp.models.evaluation.graph import Totals, totals_of
 from dcomp.models.evaluation.reweighting import reweighted
+from dcomp.models.evidence.facts import Evidence
 
 
 def evaluate(
-    candidates: Any, answers: Comparisons, *, baseline: Any = None, reweight: bool = False
+    candidates: Any, answers: Comparisons | Evidence, *, baseline: Any = None, reweight: bool = False
 ) -> pd.DataFrame:
     """How well each candidate predicts the answers, trial by trial, with 95% intervals.
 
@@ -50,6 +51,7 @@ def evaluate(
         possible accuracy is expected, and `ceiling_share` is how far it gets from chance to there.
         docs/evaluation.md defines every column.
     """
+    answers = answers.table if isinstance(answers, Evidence) else answers
     if not isinstance(answers, Comparisons):
         raise InputError(
             f"Give the candidates first and then a table of answers, not {type(answers).__name__}. "

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcomp.data.table.kinds import n_options
-from dcomp.models.evidence.curve import Curve
+from dcomp.models.evidence.curve import FARTHEST, Curve
 from dcomp.models.evidence.signal import Signal
 from dcomp.models.scoring.scores_by_kind import IDENTIFIED
 
@@ -59,10 +59,13 @@ def verdicts(
 def _by_curve(size: TableSize, curve: Curve | None) -> Sufficiency:
     if curve is None:
         return Sufficiency(False, None, "not measured: a space could not learn from a sample this thin")
-    limit, chance = curve.limit_and_gap[0], curve.accuracies[-1].chance
+    limit = curve.at(FARTHEST)
     # A flat curve shows only that its first point was enough.
-    share = max(curve.share_for(chance + _WANTED * (limit - chance)), curve.shares[0])
-    rule = f"a space reaches {_WANTED:.0%} of the gain over chance that its learning curve levels off at ({limit:.0%})"
+    share = max(curve.share_for(curve.chance + _WANTED * (limit - curve.chance)), curve.points[0][0])
+    rule = (
+        f"a space reaches {_WANTED:.0%} of the gain over chance that {FARTHEST} times the questions "
+        f"would give it ({limit:.0%})"
+    )
     return _needs(size, share * size.questions, rule)
 
 

@@ -1,64 +1,185 @@
-"""The learning curve: how held-out accuracy grows with the number of questions."""
+"""The learning curve: how held-out accuracy grows with the number of questions, and where it may go from there.
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+The logarithm of the error rate nears its limit as a power of the number of answers. The exponent is near 1 once all
+dimensions are found, and near 0 while more answers keep revealing more. A few points tell it only roughly, so the
+forecast averages over all exponents: by how well each fits, and by whether the dimensions still grow.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.statistics.accuracy import Accuracy
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.models.evidence.signal import by_space, fit_quickly
+from dcomp.models.evidence.facts import Evidence
+from dcomp.models.evidence.signal import SignalSample, by_cross_validation, by_predictions, by_space, can_fit
 
 if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space
+    from dcomp.models.space.posterior import Posterior
 
-SHARES = (0.25, 0.5)
-# Three noisy points cannot also tell the exponent.
-_EXPONENT = 0.7
+FARTHEST = 16
+"""A curve is extended to this many times the table's answers."""
+MULTIPLES = 2.0 ** (np.arange(-24, 8 * math.log2(FARTHEST) + 1) / 8)
+"""The multiples of the table for which it is forecast."""
+
+# The benchmark design_quality guards these.
+_SHARES = (0.125, 0.25, 0.5, 0.75)
+# A space's own figure comes from fits that each left out a tenth.
+_CROSS_VALIDATED_SHARE = 0.9
+_EXPONENTS = np.linspace(0.02, 1.2, 60)
+_N_DRAWS = 4000
+# The prior of the exponent while dimensions grow is exponential, with this mean.
+_GROWING_EXPONENT = 0.3
+# A curve leaves chance in a steep start, which says nothing of its tail. It ends at this share of the table's gain.
+_START = 0.7
+# Another sample of the same size, or another start, gives a fit that is about this much better or worse.
+_FIT_ERROR = 0.003
+# Up to here, the table's own space is fitted for the curve.
+_MOST_ITEMS = 10_000
 
 
-class Curve(NamedTuple):
+@dataclass(frozen=True)
+class Curve:
     """The held-out accuracy of spaces that were fitted to these shares of a table's questions.
 
-    Beyond them it is extended as `limit - gap * share ** -0.7`.
+    Attributes:
+        dimensions_grow: whether more questions still reveal more dimensions.
+        best: the accuracy that the raters' guesses leave room for.
     """
 
     shares: tuple[float, ...]
     accuracies: tuple[Accuracy, ...]
+    dimensions_grow: bool = False
+    best: float = 1.0
 
     @property
-    def limit_and_gap(self) -> tuple[float, float]:
-        values = [each.value for each in self.accuracies]
-        weights = [1 / max(each.error, 1e-3) for each in self.accuracies]
-        gap = max(-np.polyfit(np.power(self.shares, -_EXPONENT), values, 1, w=weights)[0], 0.0)
-        # Through the last point, which is the table as it is.
-        scale = self.shares[-1] ** -_EXPONENT
-        limit = min(values[-1] + gap * scale, 1.0)
-        return limit, (limit - values[-1]) / scale
+    def points(self) -> list[tuple[float, Accuracy]]:
+        """The measured shares that beat chance, each with its accuracy."""
+        return [each for each in zip(self.shares, self.accuracies, strict=True) if each[1].beats_chance]
 
-    def at(self, share: float) -> float:
-        limit, gap = self.limit_and_gap
-        return float(limit - gap * share**-_EXPONENT)
+    @property
+    def chance(self) -> float:
+        return self.accuracies[-1].chance
+
+    @cached_property
+    def expected(self) -> Doubles:
+        """The median forecast for each of `MULTIPLES`."""
+        return np.asarray(np.median(self.forecasts(MULTIPLES), axis=0))
+
+    def at(self, multiple: float) -> float:
+        """The expected accuracy from this multiple of the table's questions."""
+        return float(np.interp(math.log(multiple), np.log(MULTIPLES), self.expected))
 
     def share_for(self, accuracy: float) -> float:
-        """The multiple of the table's questions that reaches an accuracy. Infinite if none does."""
-        limit, gap = self.limit_and_gap
-        return float((gap / (limit - accuracy)) ** (1 / _EXPONENT)) if accuracy < limit else np.inf
+        """The multiple of the table's questions that reaches an accuracy. Infinite if none within reach does."""
+        return math.exp(np.interp(accuracy, self.expected, np.log(MULTIPLES), right=math.inf))
+
+    def forecasts(self, multiples: Doubles, seed: int = 0) -> Doubles:
+        """Plausible curves, one a row: the accuracy from these multiples of the table."""
+        random = np.random.default_rng(seed)
+        points = np.column_stack([self.shares, [(each.value, each.error) for each in self.accuracies]])
+        is_start = points[:, 1] - self.chance < _START * (points[-1, 1] - self.chance)
+        is_start[-3:] = False
+        shares, accuracies, errors = points[~is_start].T
+        wrong = np.maximum(1 - accuracies, _FIT_ERROR)
+        values, weights = -np.log(wrong), wrong / np.hypot(errors, _FIT_ERROR)
+        # Each exponent has a level and a slope at the whole table. A wide prior keeps them finite.
+        designs = (
+            np.stack(np.broadcast_arrays(1.0, _gain(shares, _EXPONENTS[:, None])), axis=2) * weights[:, None]
+        )
+        covariances = np.linalg.inv(designs.transpose(0, 2, 1) @ designs + np.diag([0, 1]))
+        fits = np.einsum("eij,epj,p->ei", covariances, designs, values * weights)
+        misfits = np.square(np.einsum("epi,ei->ep", designs, fits) - values * weights).sum(axis=1)
+        # Where even the best exponent fits worse than the errors allow, the errors were too small.
+        excess = max(misfits.min() / max(len(shares) - 3, 1), 1.0)
+        odds = np.exp(
+            (misfits.min() - misfits) / excess / 2 - self.dimensions_grow * _EXPONENTS / _GROWING_EXPONENT
+        )
+        drawn = random.choice(len(_EXPONENTS), _N_DRAWS, p=odds / odds.sum())
+        noise = np.linalg.cholesky(excess * covariances)[drawn] @ random.normal(size=(_N_DRAWS, 2, 1))
+        level, slope = (fits[drawn] + noise[:, :, 0]).T[:, :, None]
+        curves = level + np.maximum(slope, 0) * _gain(multiples, _EXPONENTS[drawn, None])
+        return np.asarray(np.clip(1 - np.exp(-curves), self.chance, min(self.best, 1)))
 
 
-def learning_curve(
-    table: Comparisons, space: "Space | None" = None, shares: Sequence[float] = SHARES, of_all: float = 1.0
-) -> Curve | None:
-    """Fit spaces to nested samples of the questions. None if those are too small to hold any out.
+def accuracy_and_curve(
+    evidence: Evidence, seen: SignalSample, seed: int = 0
+) -> tuple[Accuracy | None, Curve | None]:
+    """The held-out accuracy of the table's space, and the curve if that beats chance. `seen` samples its answers.
+
+    It takes a search only if the evidence has no space. If the sample is not the whole table, that is of the sample.
+    """
+    from dcomp.models.space.estimator import Space, posterior_of
+    from dcomp.models.space.fitting import USUAL_PRIOR_WEIGHT
+
+    sample = evidence.answers if seen.share == 1 else seen.sample
+    if (space := evidence.known_space) is None:
+        # A sample's space serves nothing else, and among many items a search for the prior's weight takes minutes.
+        quick = Space(prior_weight=USUAL_PRIOR_WEIGHT, random_state=seed)
+        space = (
+            evidence.space(seed)
+            if seen.share == 1 and len(sample.items) <= _MOST_ITEMS
+            else quick.fit(sample)
+        )
+        own, share = by_space(space), seen.share
+    elif share := 1.0 if evidence.given_space is None else _share_behind(evidence, seen, space):
+        own = by_space(space)
+    else:
+        own, share = by_cross_validation(seen, space) if can_fit(seen) else None, seen.share
+    if own is None or not (own.beats_chance and space.found_signal_ and can_fit(seen)):
+        return own, None
+    return own, _measured(sample, posterior_of(space), own, (seen.share, share), seed)
+
+
+def _share_behind(evidence: Evidence, seen: SignalSample, space: "Space") -> float:
+    """The share of the table that a given space's held-out accuracy stands for, or 0 if it is about other answers."""
+    from dcomp.models.space.estimator import model_of
+
+    model, own = model_of(space), by_space(space)
+    if own is None or not own.beats_chance or model.start != "searched" or not seen.block.votes.any():
+        return 0.0
+    # Other people may have got the same questions.
+    if by_predictions(seen, space).interval.high < own.interval.low:
+        return 0.0
+    if seen.share == 1:
+        return float(evidence.space_is_of_these_questions)
+    # The space of a huge table is often that of a sample, which may be larger than this one.
+    share = min(model.searched_answers / evidence.answers.n_rows, 1.0)
+    return share if _CROSS_VALIDATED_SHARE * share > _SHARES[-1] * seen.share else 0.0
+
+
+def _measured(
+    sample: Comparisons, fitted: "Posterior", own: Accuracy, shares: tuple[float, float], seed: int
+) -> Curve:
+    """Fit a space's settings to nested parts of a bounded sample, and judge each fit on the rest.
 
     Args:
-        space: one that was fitted to the whole table, if there is one. The others take its similarity.
-        of_all: the share of a larger table that this one is, to which the curve's shares then refer.
+        fitted, own: a space that found a signal, and its cross-validated accuracy.
+        shares: the shares of the table's questions that the sample has, and that `own` rests on.
     """
-    space = fit_quickly(table) if space is None else space
-    settings = {"similarity": space.similarity_, "n_components": space.n_components_ or None}
-    found = [by_space(fit_quickly(table.sample(share), **settings)) for share in shares] + [by_space(space)]
-    accuracies = tuple(each for each in found if each is not None)
-    if len(accuracies) < len(found):
-        return None
-    return Curve(tuple(share * of_all for share in (*shares, 1.0)), accuracies)
+    from dcomp.models.space.fitting import validated_by_share
+
+    points, dimensions = {_CROSS_VALIDATED_SHARE * shares[1]: own}, [fitted.n_components]
+    found = validated_by_share(sample, fitted, _SHARES, seed)
+    for share, (judgement, n_components) in zip(_SHARES[::-1], found[::-1], strict=True):
+        dimensions.append(n_components * judgement.found_signal)
+        if not judgement.found_signal:
+            # The curve rises from chance somewhere after this point.
+            error = (own.value - own.chance) / 4
+            points[share * shares[0]] = own._replace(value=own.chance, error=error, beats_chance=False)
+            break
+        points[share * shares[0]] = judgement.as_accuracy
+    grow = len(dimensions) < 4 or sum(dimensions[:2]) > sum(dimensions[2:4])
+    best = max(1 - fitted.lapse * (1 - own.chance), own.value + 2 * own.error)
+    in_order = tuple(sorted(points))
+    return Curve(in_order, tuple(points[share] for share in in_order), grow, best)
+
+
+def _gain(multiples: Doubles, exponent: Doubles) -> Doubles:
+    """0 at the whole table, where it rises as the logarithm does."""
+    return np.asarray((1 - multiples**-exponent) / exponent)

@@ -7,27 +7,26 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from dcomp.base.runtime.tasks import compute
-from dcomp.base.statistics.accuracy import Accuracy, credit
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.base import fact
 from dcomp.data.table.block import Votes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
-from dcomp.data.table.kinds import KINDS
 from dcomp.data.table.purposes import lacks_random_share, random_share, without_shared
 from dcomp.data.table.question_sample import sample_questions
 from dcomp.data.table.repeats import MuchRepeated, much_repeated
 from dcomp.data.table.running_sum import sum_blocks
-from dcomp.errors import InputError, name_some, warn
-from dcomp.models.evidence.glimpse import Glimpse, glimpse
+from dcomp.errors import InputError, check_type, name_some, warn
 from dcomp.models.evidence.parts import Parts
 from dcomp.models.evidence.signal import (
     Signal,
+    by_cross_validation,
     by_picks,
+    by_predictions,
     by_space,
     can_fit,
     conclude,
-    fit_quickly,
+    sample_for_signal,
 )
 from dcomp.models.evidence.via import NO_SIGNAL, Way
 
@@ -99,6 +98,11 @@ class Evidence:
     def has_space(self) -> bool:
         return self.given_space is not None or bool(self._spaces)
 
+    @property
+    def known_space(self) -> "Space | None":
+        """The space that was given or has been fitted, with whatever seed."""
+        return self.given_space or next(iter(self._spaces.values()), None)
+
     def space(self, seed: int = 0, **checkpoint: Any) -> "Space":
         """The given space with the table's items alone, or else the default space, fitted once for each seed."""
         from dcomp.models.space.estimator import Space, why_nothing
@@ -145,7 +149,7 @@ class Evidence:
 
     def _test_for_noise(self) -> Signal | None:
         """Most tables show their signal in the counts by item, which spares them the fit of a space."""
-        seen = glimpse(self.answers, _SAMPLE_ROWS)
+        seen = sample_for_signal(self.answers, _SAMPLE_ROWS)
         self._repeats(seen.buckets)
         picks = by_picks(seen)
         if (picks and picks.beats_chance) or seen.block.votes.sum() < _FEWEST_VOTES or not can_fit(seen):
@@ -153,12 +157,13 @@ class Evidence:
         # Chosen questions are close calls by design, so poor predictions of them are no sign of noise.
         if lacks_random_share(self.answers):
             return None
-        space = self.given_space or next(iter(self._spaces.values()), None)
-        if space is not None and space.found_signal_ and _predicts(space, seen):
+        space = self.known_space
+        if space is not None and space.found_signal_ and by_predictions(seen, space).beats_chance:
             return None
         if space is None or space.found_signal_ or not self.space_is_of_these_questions:
-            space = fit_quickly(seen.sample)
-        signal = conclude(seen, picks, by_space(space))
+            signal = conclude(seen, picks, by_cross_validation(seen))
+        else:
+            signal = conclude(seen, picks, by_space(space))
         return signal if signal.verdict != "yes" and signal.model == "a space" else None
 
 
@@ -174,6 +179,15 @@ def as_evidence(source: "Comparisons | Evidence | Source", space: "Space | None"
         f"`space=` goes with a table of answers, and the source is a {type(source).__name__}. Give the answers "
         "as the source, or leave out `space=`."
     )
+
+
+def evidence_of(
+    answers: "Comparisons | Evidence", space: "Space | None" = None, wanted: str = "a table of comparisons"
+) -> Evidence:
+    """Like `as_evidence`, for a function that takes nothing but answers."""
+    if not isinstance(answers, Evidence):
+        check_type(answers, Comparisons, wanted)
+    return as_evidence(answers, space)
 
 
 def _check_space(space: "Space", table: Comparisons) -> None:
@@ -204,22 +218,6 @@ def _with_only(space: "Space", table: Comparisons) -> "Space":
     model, rows = model_of(space), codes_of(space.items, table.items)
     by_item = {name: getattr(model, name)[rows] for name in ("means", "variances", "counts")}
     return with_model(space, dataclasses.replace(model, items=table.items, terms=None, **by_item))
-
-
-def _predicts(space: "Space", seen: Glimpse) -> bool:
-    """Whether a space that found a signal, perhaps in other answers, does better than chance on these."""
-    from dcomp.models.space.estimator import posterior_of
-
-    codes, kind = seen.block.codes, seen.sample.kind
-    first, second = (
-        np.column_stack([codes[at] for at in end]) for end in zip(*KINDS[kind].pairs, strict=True)
-    )
-    posterior = posterior_of(space).for_items(seen.sample.items)
-    chances = posterior.probabilities(first, second, farthest=KINDS[kind].farthest)
-    right, chance = credit(chances.T), 1 / len(KINDS[kind].pairs)
-    return Accuracy.of_questions(
-        "a space", right.sum(), np.square(right).sum(), len(right), chance, len(right)
-    ).beats_chance
 
 
 def _noise_caution(signal: Signal) -> str:

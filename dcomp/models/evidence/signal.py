@@ -4,21 +4,25 @@ Two models are tried on questions that they never saw. The cheap one knows only 
 The other is a space, which also sees structure that makes no item more typical than another, such as a ring.
 """
 
-import warnings
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dcomp.base.statistics.accuracy import Accuracy, credit
-from dcomp.base.statistics.intervals import Estimate
+from dcomp.data.table.base import with_row_count
+from dcomp.data.table.block import Block, Votes
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.kinds import KINDS
+from dcomp.data.table.item_sums_kernels import count_rows, sum_weights
+from dcomp.data.table.kinds import CHOICES, KINDS, PURPOSE
 from dcomp.data.table.numbering import in_use
-from dcomp.data.table.purposes import lacks_random_share
-from dcomp.data.table.questions import asked_hashes
+from dcomp.data.table.purposes import RANDOM, has_purpose, lacks_random_share, rows_by_purpose
+from dcomp.data.table.questions import Hashes, asked_hashes
 from dcomp.data.table.resampling import Stream, as_numbers
-from dcomp.errors import DcompWarning, counted
-from dcomp.models.evidence.glimpse import Glimpse, count_picks, drawn_at_random
+from dcomp.data.table.samples import bounded_sample
+from dcomp.data.table.selection.filtering import check_conditions
+from dcomp.errors import counted
 
 if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space
@@ -69,37 +73,94 @@ class Signal(NamedTuple):
         return f"{self.verdict}: {self.figures}"
 
 
-def by_picks(seen: Glimpse) -> Accuracy | None:
+class SignalSample(NamedTuple):
+    """What the test for a signal needs of a table, from one pass.
+
+    Attributes:
+        sample: a `share` of the questions with all their votes, in memory and in the kind that was asked.
+        picks: over the whole table, the votes that picked each item, and those that passed it over.
+        buckets: over the whole table, the votes by a hash of the question.
+    """
+
+    sample: Comparisons
+    share: float
+    picks: NDArray[np.int64]
+    buckets: Votes
+
+    @property
+    def block(self) -> Block:
+        held = self.sample.partitions[0].held
+        assert held is not None
+        return held
+
+
+def sample_for_signal(table: Comparisons, most_rows: int) -> SignalSample:
+    check_conditions(table)
+    asked = table.to_kind("triplet" if table.asked == CHOICES else table.asked)
+    purposes = [PURPOSE] if set(rows_by_purpose(asked)) - {RANDOM} else []
+    drawn = bounded_sample(
+        asked, most_rows, purposes, partial(count_picks, kind=asked.kind, n_items=len(asked.items))
+    )
+    if asked.kind == table.kind:
+        with_row_count(table, asked.n_rows)
+    return SignalSample(drawn.table, drawn.share, drawn.sums, drawn.buckets)
+
+
+def drawn_at_random(block: Block) -> Block:
+    return block.take(has_purpose(block, (RANDOM,))) if PURPOSE in block.carried else block
+
+
+def count_picks(block: Block, kind: str, n_items: int) -> NDArray[np.int64]:
+    """Two rows: of the questions drawn at random, the votes that picked each item, and those that passed it over."""
+    block = drawn_at_random(block)
+    picks = np.zeros((2, n_items), np.int64)
+    for option, columns in enumerate(KINDS[kind].options):
+        for codes in (block.codes[column] for column in columns):
+            counts = (
+                count_rows(codes, n_items)
+                if block.counts is None
+                else sum_weights(codes, block.counts, n_items)
+            )
+            picks[min(option, 1)] += counts
+    return picks
+
+
+def by_picks(seen: SignalSample) -> Accuracy | None:
     """Hold out some of the sample, and predict it by how often the other answers picked each item."""
     block, table = drawn_at_random(seen.block), seen.sample
     hashes = Stream("signal").hashes(block, table.kind, table.asked)
     rows = as_numbers(hashes) < min(0.3 / seen.share, _MOST_HELD_OUT / max(len(block), 1))
     test, options = block.take(rows), KINDS[table.kind].options
-    _, question = np.unique(hashes[rows], return_inverse=True)
-    if question.max(initial=0) < _FEWEST_QUESTIONS:
+    if len(np.unique(hashes[rows])) <= _FEWEST_QUESTIONS:
         return None
     chance = 1 / len(options)
     picked, passed = seen.picks - count_picks(test, table.kind, len(table.items))
     appeal = (picked + 4 * chance) / (picked + passed + 4)
     scores = np.array([sum(appeal[test.codes[column]] for column in columns) for columns in options])
-    # Each question counts once, so that a much repeated one decides nothing.
-    right = np.bincount(question, test.votes * credit(scores)) / np.bincount(question, test.votes)
-    return Accuracy.of_questions(
-        "counts by item", right.sum(), np.square(right).sum(), len(right), chance, int(test.votes.sum())
+    return _accuracy("counts by item", test, hashes[rows], scores)
+
+
+def by_predictions(seen: SignalSample, space: "Space") -> Accuracy:
+    """How well a space predicts the sample, which it may have been fitted to."""
+    from dcomp.models.space.estimator import posterior_of
+
+    block, table, kind = seen.block.take(seen.block.votes > 0), seen.sample, KINDS[seen.sample.kind]
+    first, second = (
+        np.column_stack([block.codes[at] for at in end]) for end in zip(*kind.pairs, strict=True)
     )
+    chances = posterior_of(space).for_items(table.items).probabilities(first, second, farthest=kind.farthest)
+    return _accuracy("a space", block, asked_hashes(block, table.kind, table.asked), chances.T)
 
 
-def fit_quickly(table: Comparisons, **settings: Any) -> "Space":
-    """A space with one weight of the prior, where a full fit would try several."""
-    from dcomp.models.space.estimator import Space
-    from dcomp.models.space.fitting import QUICK_PRIOR_WEIGHT
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DcompWarning)  # That it found nothing is this module's to say.
-        return Space(prior_weight=QUICK_PRIOR_WEIGHT, **settings).fit(table)
+def _accuracy(model: str, block: Block, hashes: Hashes, scores: NDArray[np.floating]) -> Accuracy:
+    """Each question counts once, so that a much repeated one decides nothing."""
+    question = np.unique(hashes, return_inverse=True)[1]
+    right = np.bincount(question, block.votes * credit(scores)) / np.bincount(question, block.votes)
+    sums = right.sum(), np.square(right).sum(), len(right)
+    return Accuracy.of_questions(model, *sums, 1 / len(scores), int(block.votes.sum()))
 
 
-def can_fit(seen: Glimpse) -> bool:
+def can_fit(seen: SignalSample) -> bool:
     """A thin sample of a table with very many items would teach a space nothing, at a high price."""
     rows = len(seen.block)
     return rows >= _FEWEST_QUESTIONS and (
@@ -108,15 +169,24 @@ def can_fit(seen: Glimpse) -> bool:
 
 
 def by_space(space: "Space") -> Accuracy | None:
-    held = space.held_out_
-    if not held["answers"]:
-        return None
-    error = Estimate(held["accuracy"], held["accuracy_low"], held["accuracy_high"]).error
-    return Accuracy("a space", held["accuracy"], error, held["chance"], held["answers"], space.found_signal_)
+    """The accuracy on the questions that its own search held out."""
+    from dcomp.models.space.estimator import model_of
+
+    judgement = model_of(space).judgement
+    return judgement and judgement.as_accuracy
+
+
+def by_cross_validation(seen: SignalSample, like: "Space | None" = None) -> Accuracy | None:
+    """The accuracy of spaces on folds of the sample. They get the settings of another space, or guessed ones."""
+    from dcomp.models.space.estimator import posterior_of
+    from dcomp.models.space.fitting import cross_validated
+
+    judgement = cross_validated(seen.sample, posterior_of(like) if like and like.found_signal_ else None)
+    return judgement and judgement.as_accuracy
 
 
 def conclude(
-    seen: Glimpse,
+    seen: SignalSample,
     picks: Accuracy | None,
     space: Accuracy | None,
     repeats: Accuracy | None = None,
@@ -145,5 +215,5 @@ def conclude(
     return Signal(verdict, *best.interval, best.chance, ceiling, majority, best.answers, best.model)
 
 
-def _items_in(seen: Glimpse) -> int:
+def _items_in(seen: SignalSample) -> int:
     return int((seen.picks.any(axis=0) | in_use(len(seen.sample.items), seen.block.codes)).sum())

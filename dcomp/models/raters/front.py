@@ -12,7 +12,8 @@ from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of, sorted_index
 from dcomp.data.table.kinds import CHOICES, RATER
 from dcomp.data.table.purposes import lacks_random_share
-from dcomp.errors import InputError, check_type, warn
+from dcomp.errors import InputError, warn
+from dcomp.models.evidence.facts import Evidence, evidence_of
 from dcomp.models.raters.attention import Mask
 from dcomp.models.raters.concerns import (
     CATCHES,
@@ -32,13 +33,15 @@ from dcomp.models.raters.times import time_column
 
 
 def rater_quality(
-    answers: Comparisons,
+    answers: Comparisons | Evidence,
     *,
     exact: bool = False,
     times: str | None = None,
     thresholds: Mapping[str, float] | None = None,
 ) -> pd.DataFrame:
     """A row for each rater, the most doubtful first. docs/raters.md explains the checks.
+
+    It takes no `space=`, because a rater must be judged by a space that has not seen their answers.
 
     Args:
         answers: a table that says who answered.
@@ -64,7 +67,7 @@ def rater_quality(
         - `doubtful`: whether the checks speak for leaving them out.
         - `seen`: what stands out, in sentences.
     """
-    check_type(answers, Comparisons, "a table from dcomp.read or Comparisons.from_frame")
+    answers = evidence_of(answers, None, "a table from dcomp.read or Comparisons.from_frame").table
     if RATER not in answers.carried:
         raise InputError("The table does not say who answered. Name the column with `rater=`.")
     limits, times = Thresholds.of(thresholds), time_column(answers, times)

@@ -1,7 +1,8 @@
 from .bootstrap import refits as refits
+from .cross_validation import cross_validated as cross_validated
+from .cross_validation import validated_by_share as validated_by_share
 from .dataset import as_asked as as_asked
 from .front import refitted as refitted
-from .recipes import QUICK_PRIOR_WEIGHT as QUICK_PRIOR_WEIGHT
 from .recipes import USUAL_PRIOR_WEIGHT as USUAL_PRIOR_WEIGHT
 from .recipes import fit_arrays as fit_arrays
 from .recipes import rough_recipe as rough_recipe

@@ -6,6 +6,7 @@ The number of shards and the rows of each depend on the answers and the seed, no
 import contextlib
 import hashlib
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -53,10 +54,15 @@ _WANTED_HELD_OUT, _MOST_HELD_OUT = 10_000, 200_000
 
 
 class Fold(NamedTuple):
-    """Held-out questions: a range of the first shard's rows."""
+    """Held-out questions: a range of the first shard's rows.
+
+    Attributes:
+        most_batch_rows: a bound on the batches of the other rows, for where those are few.
+    """
 
     start: int
     stop: int
+    most_batch_rows: float = math.inf
 
 
 class Reader(NamedTuple):
@@ -134,19 +140,28 @@ class Dataset:
         edges = np.unique(firsts[np.searchsorted(firsts, wanted)]).tolist()
         return [Fold(*ends) for ends in itertools.pairwise(edges) if ends != (0, self.n_rows)]
 
+    def all_but(self, share: float) -> Fold:
+        """The fold that leaves about this share of the rows. The table must be one shard."""
+        questions, stop = self.front["questions"], round((1 - share) * self.n_rows)
+        if stop < len(questions):
+            stop = int(np.searchsorted(questions, questions[stop], side="right"))
+        return Fold(0, stop, max((self.n_rows - stop) / FEWEST_BATCHES, 1))
+
     def held_out(self, fold: Fold) -> tuple[Choices, NDArray[np.uint32]]:
-        """A fold's choices, and the question of each."""
+        """A fold's choices as far as `front` has them, and the question of each."""
         part = {name: column[fold.start : fold.stop] for name, column in self.front.items()}
         return self.reader().choices(part, self.raters is not None), part["questions"]
 
     def batches(self, without: Fold | None) -> NDArray[np.int64]:
         """A shard's number and a range of its rows, for each batch."""
         stretches = [(shard, 0, size) for shard, size in enumerate(self.sizes)]
+        batch_rows: float = self.batch_rows
         if without is not None:
+            batch_rows = min(batch_rows, without.most_batch_rows)
             stretches[:1] = [(0, 0, without.start), (0, without.stop, self.sizes[0])]
         batches = []
         for shard, start, stop in stretches:
-            n_batches = max(round((stop - start) / self.batch_rows), int(stop > start))
+            n_batches = max(round((stop - start) / batch_rows), int(stop > start))
             edges = np.linspace(start, stop, n_batches + 1).astype(np.int64)
             batches.append(np.column_stack([np.full(n_batches, shard), edges[:-1], edges[1:]]))
         return np.concatenate(batches)

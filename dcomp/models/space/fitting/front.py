@@ -19,12 +19,11 @@ from dcomp.models.space.features import Basis, FeatureTable, all_items
 from dcomp.models.space.fitting import placing
 from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import Dataset, prepared
-from dcomp.models.space.fitting.descent import LOG_GAIN, MOST_DIMENSIONS, POWER
-from dcomp.models.space.fitting.recipes import SpaceSettings, effort_for, first_width, rate_for
+from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
+from dcomp.models.space.fitting.recipes import SpaceSettings, first_width, warm_recipe
 from dcomp.models.space.fitting.search import Search, SearchResult
-from dcomp.models.space.fitting.stages import Stage
-from dcomp.models.space.fitting.state import PLAIN, State, column_means, evidence, plain_prior_mean
-from dcomp.models.space.fitting.training import StageRun, Trainer
+from dcomp.models.space.fitting.state import PLAIN, column_means, evidence, plain_prior_mean
+from dcomp.models.space.fitting.training import Trainer
 from dcomp.models.space.fitting.validation import shifted
 from dcomp.models.space.model import Model
 from dcomp.models.space.prediction import Link
@@ -110,26 +109,19 @@ def refit(
     dataset, basis, link = trainer.dataset, trainer.context.basis, earlier.link
     known = placing.with_items(earlier, all_items([earlier.items, answered]), features)
     rows, used = codes_of(known.items, answered), np.s_[:, : earlier.n_components]
-    start = State.around(
-        known.means[rows],
-        earlier.spreads,
-        len(dataset.rater_answers),
-        dot=link.dot,
-        nonnegative=earlier.nonnegative,
-        prior_weight=earlier.prior_weight,
+    lapses = np.zeros(0) if dataset.raters is None else earlier.posterior.lapses_of(dataset.raters.index)
+    shift = earlier.judgement.lapse_shift if earlier.judgement else 0.0
+    recipe = warm_recipe(earlier.posterior, dataset.size)
+    start = recipe.start_at(
+        known.means[rows], earlier.spreads, link, shifted(np.append(lapses, earlier.lapse), -shift)
     )
-    start.link[[LOG_GAIN, POWER]] = np.log(link.gain), link.power
     start.prior_means[used] = plain_prior_mean(start)
     if basis is not None:
         start.prior_means = start.prior_means.repeat(len(rows), axis=0)
         start.prior_means[basis.has, used[1]] = basis.left_out(start.means[basis.has, used[1]])
     from_answers = 1 / known.variances[rows] - start.prior_precisions(basis)[used]
     start.curvature[used] = earlier.prior_weight * np.maximum(from_answers, 0)
-    lapses = np.zeros(0) if dataset.raters is None else earlier.posterior.lapses_of(dataset.raters.index)
-    shift = earlier.judgement.lapse_shift if earlier.judgement else 0.0
-    start.lapses[:] = shifted(np.append(lapses, earlier.lapse), -shift)
-    stage = Stage(effort_for(dataset.batch_rows).final, rate_for(dataset.size, earlier.n_components))
-    (state,) = trainer.train("Fitting all answers", [StageRun("warm", lambda: start, stage)])
+    (state,) = trainer.follow("Fitting all answers", recipe, {None: start})
     stability = None
     if earlier.stability is not None:
         matches = np.corrcoef(state.means[used].T, known.means[rows].T)[

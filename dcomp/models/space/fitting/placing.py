@@ -16,14 +16,11 @@ from dcomp.data.table.ids import codes_of
 from dcomp.models.space.features import FeatureTable
 from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import Dataset
-from dcomp.models.space.fitting.descent import LOG_GAIN, POWER, Given
-from dcomp.models.space.fitting.stages import Stage
-from dcomp.models.space.fitting.state import FEATURED, PLAIN, State, precisions_of
-from dcomp.models.space.fitting.training import StageRun, Trainer
+from dcomp.models.space.fitting.descent import Given
+from dcomp.models.space.fitting.recipes import placing_recipe
+from dcomp.models.space.fitting.state import FEATURED, PLAIN, precisions_of
+from dcomp.models.space.fitting.training import Trainer
 from dcomp.models.space.model import Model
-
-# Under sharp answers, an item far from its place has no gradient. So the gain rises in stages, by these shares.
-_STAGES = [(0.15, Stage(200, 0.7, cold=True)), (0.4, Stage(200, 0.5)), (1.0, Stage(600, 0.3))]
 
 
 def with_items(model: Model, items: pd.Index, features: Sequence[FeatureTable]) -> Model:
@@ -74,14 +71,8 @@ def updated(
         if dataset.raters is None
         else [*model.posterior.lapses_of(dataset.raters.index), model.lapse]
     )
-    state = State.around(
-        model.means[rows],
-        model.spreads,
-        len(lapses),
-        dot=link.dot,
-        nonnegative=model.nonnegative,
-        prior_weight=1.0,
-    )
+    recipe = placing_recipe(model.posterior)
+    start = recipe.start_at(model.means[rows], model.spreads, link, np.array(lapses))
     context = dataset.context(seed)
     prior = Given(
         widened(model.means[rows]),
@@ -93,10 +84,7 @@ def updated(
         n_fixed,
     )
     trainer = Trainer(dataset, context._replace(prior=prior), checkpoint)
-    for share, stage in _STAGES:
-        start = state.resized()
-        start.link[[LOG_GAIN, POWER]] = np.log(share * link.gain * link.sharpness), link.power
-        (state,) = trainer.train("Placing items", [StageRun(f"place {share}", start.resized, stage)])
+    (state,) = trainer.follow("Placing items", recipe, {None: start})
 
     means, variances, moved = (
         model.means.copy(),

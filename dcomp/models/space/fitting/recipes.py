@@ -1,7 +1,7 @@
-"""A fit from random points, with its settings given: the recipe, its tuned forms, and running it inside a task.
+"""Recipes: the settings and stages of a fit, for every use, with the tuned values that they rest on.
 
-`fit_arrays` runs a recipe on rows in memory, and `bootstrap.refits` lazily on a table. The search runs the recipes
-of its candidates a stage at a time, so that it can judge them and keep a checkpoint.
+`fit_arrays` runs a recipe on rows in memory, `bootstrap.refits` lazily on a table, and `Trainer.follow` with a
+checkpoint. The search runs the recipes of its candidates a stage at a time, so that it can judge them.
 """
 
 import math
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.arrays import Doubles, Floats
 from dcomp.base.runtime.lanes import padded
 from dcomp.data.table.block import Codes
-from dcomp.models.space.fitting.descent import precision_limits
+from dcomp.models.space.fitting.descent import LOG_GAIN, POWER, precision_limits
 from dcomp.models.space.fitting.stages import Stage, advance
 from dcomp.models.space.fitting.state import PLAIN, Context, State, random_state
 from dcomp.models.space.likelihood import Choices, choices_of
@@ -24,10 +24,10 @@ from dcomp.models.space.prediction import Link
 
 # At 1, variational Bayes drops dimensions that the answers do support. Far below, it keeps some that are noise.
 PRIOR_WEIGHTS = (1.4, 1.15, 0.95, 0.8, 0.67, 0.56, 0.46, 0.37, 0.28, 0.2, 0.12, 0.06)
-# For fits that try only one: where the coordinates matter, and where only held-out accuracy does.
-USUAL_PRIOR_WEIGHT, QUICK_PRIOR_WEIGHT = 0.67, 0.56
-# With few answers about an item, a rough fit's usual weight would prune every dimension.
-_ROUGH_PRIOR_WEIGHT, _SPARSE_PRIOR_WEIGHT, _SPARSE_ANSWERS = 0.7, 0.3, 15
+# For a fit that tries no other. With few answers about an item, it would prune every dimension.
+USUAL_PRIOR_WEIGHT, _SPARSE_PRIOR_WEIGHT, _SPARSE_ANSWERS = 0.67, 0.3, 15
+# Under sharp answers, an item far from its place has no gradient. So placing raises the gain by these shares.
+_PLACING = [(0.15, Stage(200, 0.7, cold=True)), (0.4, Stage(200, 0.5)), (1.0, Stage(600, 0.3))]
 # Among many items, structure emerges from noise much sooner under the dot product.
 _MOST_ITEMS_BY_DISTANCE = 1000
 ROWS_AN_ITEM, SMALLEST_BATCH, FEWEST_BATCHES = 4, 1000, 8
@@ -116,14 +116,33 @@ class Recipe(NamedTuple):
             prior_weight=self.prior_weight,
         )
 
+    def start_at(self, means: Floats, spreads: Doubles, link: Link, lapses: Doubles) -> State:
+        """Where an earlier fit ended."""
+        state = State.around(
+            means,
+            spreads,
+            len(lapses),
+            dot=self.dot,
+            nonnegative=self.nonnegative,
+            prior_weight=self.prior_weight,
+        )
+        state.link[[LOG_GAIN, POWER]], state.lapses[:] = (np.log(link.gain), link.power), lapses
+        return state
+
+    def entering(self, number: int, state: State) -> State:
+        """A copy of the state, ready for the stage of this number."""
+        leaves_dot = self.from_dot and number > 0 and self.stages[number - 1].cold
+        state = state.branched(self.dot, self.prior_weight) if leaves_dot else state.resized()
+        if (gain := self.stages[number].gain) is not None:
+            state.link[LOG_GAIN] = np.log(gain)
+        state.steps = 0
+        return state
+
     def run(self, batches: NDArray[np.int64], load: Callable[[int], Choices], context: Context) -> Posterior:
         """Of the items that have answers. `batches` and `load` are as for `advance`."""
         state = self.start(len(context.limits), len(context.rater_answers), [context.seed])
-        for stage in self.stages:
-            state.steps = 0
-            state = advance(state, stage, stage.n_steps, batches, load, context)
-            if stage.cold and self.from_dot:
-                state = state.branched(self.dot, self.prior_weight)
+        for number, stage in enumerate(self.stages):
+            state = advance(self.entering(number, state), stage, stage.n_steps, batches, load, context)
         means, variances = (each[:, : state.n_components] for each in (state.means, state.variances(context)))
         return Posterior.of(
             means,
@@ -158,9 +177,33 @@ def refit_recipe(earlier: Posterior, size: FitSize) -> Recipe:
     )
 
 
+def validation_recipe(earlier: Posterior, size: FitSize) -> Recipe:
+    """A refit with about half the steps. Its coordinates are rougher, but its held-out accuracy is the same."""
+    recipe, effort = refit_recipe(earlier, size), effort_for(size.batch_rows)
+    cold, warm = recipe.stages
+    steps = min(cold.n_steps, 400), effort.branch + effort.final // 3
+    return recipe._replace(stages=[cold._replace(n_steps=steps[0]), warm._replace(n_steps=steps[1])])
+
+
+def warm_recipe(earlier: Posterior, size: FitSize) -> Recipe:
+    """The search's last stage, to go on from an earlier fit with its settings."""
+    stage = Stage(effort_for(size.batch_rows).final, rate_for(size, earlier.n_components), name="warm")
+    return Recipe(earlier.link.dot, earlier.nonnegative, earlier.prior_weight, earlier.n_components, [stage])
+
+
+def placing_recipe(earlier: Posterior) -> Recipe:
+    """For new answers under an earlier posterior. That is a true prior, so it has the weight 1."""
+    link = earlier.link
+    stages = [
+        stage._replace(gain=share * link.gain * link.sharpness, name=f"place {share}")
+        for share, stage in _PLACING
+    ]
+    return Recipe(link.dot, earlier.nonnegative, 1.0, earlier.n_components, stages)
+
+
 def rough_recipe(size: FitSize) -> Recipe:
     """One short stage with guessed settings, for checks that need many fits and show none."""
-    weight = _ROUGH_PRIOR_WEIGHT if size.answers_an_item > _SPARSE_ANSWERS else _SPARSE_PRIOR_WEIGHT
+    weight = USUAL_PRIOR_WEIGHT if size.answers_an_item > _SPARSE_ANSWERS else _SPARSE_PRIOR_WEIGHT
     width = min(first_width(size.n_items, None, size.answers_an_item), 16)
     return Recipe(size.n_items > _MOST_ITEMS_BY_DISTANCE, False, weight, width, [Stage(400, 0.5, cold=True)])
 

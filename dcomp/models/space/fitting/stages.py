@@ -25,12 +25,16 @@ class Stage(NamedTuple):
         rate: the first steps' size, in posterior deviations.
         cold: whether it starts from random points. The prior then gains its weight gradually.
         n_components: if given, only so many dimensions are kept after the first half.
+        gain: if given, the link's gain at the start.
+        name: under which a checkpoint keeps its state.
     """
 
     n_steps: int
     rate: float
     cold: bool = False
     n_components: int | None = None
+    gain: float | None = None
+    name: str = ""
 
     def schedule(self, prior_weight: float) -> Doubles:
         """A row for each step, with the columns that `descend` names."""

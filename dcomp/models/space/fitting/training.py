@@ -4,7 +4,7 @@ A run's steps follow each other, and each is too short for a round trip through 
 steps of one run, and several runs go on side by side. Where a run is cut into tasks changes no result.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from dcomp.base.storage.shared import Shared
 from dcomp.data.table.cache import Piece
 from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import Dataset, Fold, Reader
+from dcomp.models.space.fitting.recipes import Recipe
 from dcomp.models.space.fitting.stages import REVIEW_STEPS, Stage, advance
 from dcomp.models.space.fitting.state import Context, State
 from dcomp.models.space.likelihood import Choices
@@ -64,6 +65,22 @@ class Trainer:
                 self.checkpoint.save_if_due()
                 report(n_steps)
         return [states[run.name] for run in runs]
+
+    def follow(self, title: str, recipe: Recipe, starts: Mapping[Fold | None, State]) -> list[State]:
+        """Take each start through a recipe's stages, side by side, without the rows of its fold."""
+        states = list(starts.values())
+        for number, stage in enumerate(recipe.stages):
+            runs = [
+                StageRun(
+                    f"{stage.name or number}{fold or ''}",
+                    partial(recipe.entering, number, state),
+                    stage,
+                    fold,
+                )
+                for fold, state in zip(starts, states, strict=True)
+            ]
+            states = self.train(title, runs)
+        return states
 
     def forget(self, prefix: str) -> None:
         for name in [name for name in self.checkpoint.states if name.startswith(prefix)]:

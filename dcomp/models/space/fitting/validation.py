@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.runtime.lanes import widened
-from dcomp.base.statistics.accuracy import beats_chance, credit
+from dcomp.base.statistics.accuracy import Accuracy, beats_chance, credit
 from dcomp.models.space.fitting.state import Context, State, column_means
 from dcomp.models.space.likelihood import Choices
 from dcomp.models.space.prediction import Link, option_scores, softmax
@@ -42,6 +42,11 @@ class Judgement(NamedTuple):
     @property
     def found_signal(self) -> bool:
         return bool(beats_chance(self.deviations))
+
+    @property
+    def as_accuracy(self) -> Accuracy:
+        figures = self.accuracy, self.accuracy_error, self.chance, round(self.answers)
+        return Accuracy("a space", *figures, self.found_signal)
 
 
 def shifted(lapses: NDArray[Any], shift: float) -> Doubles:
