@@ -92,9 +92,8 @@ def test_warm_start_and_early_stopping(cli, labels, tmp_path):
     cli(*TRAIN, "--rounds", 111, "--model", "first")
     cli(*TRAIN, "--warm-start", "first", "--model", "second")
     assert (tmp_path / "second").read_bytes() == (tmp_path / "model").read_bytes()
-    assert (
-        "use the first" in cli(*TRAIN, "--rounds", 9999, "--validation", 0.3, "--early-stopping", 50).stdout
-    )
+    stopping = ("--rounds", 9999, "--validation", 0.3, "--early-stopping", 50, "--via", "answers")
+    assert "use the first" in cli(*TRAIN, *stopping).stdout
 
 
 def test_a_warm_start_keeps_the_settings_of_its_model(cli, labels, tmp_path):

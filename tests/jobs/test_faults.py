@@ -4,6 +4,7 @@ import errno
 import itertools
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -48,19 +49,22 @@ def test_a_job_killed_at_any_step(place, tmp_path):
     old, tuesday = clean.results, place.put("in/tuesday.csv", TUESDAY)
     clean.run()
     new, seen = clean.results, []
+    place.fs.rm(tuesday)
+    job = Nightly(place, tmp_path / "job.toml", "killed/").write(TWO_STEPS)
+    job.run()
+    shutil.copytree(place / "killed", place / "monday")
+    place.put("in/tuesday.csv", TUESDAY)
     for step in itertools.count(1):
-        job = Nightly(place, tmp_path / "job.toml", f"{step}-").write(TWO_STEPS)
-        place.fs.rm(tuesday)
-        job.run()
-        place.put("in/tuesday.csv", TUESDAY)
+        shutil.rmtree(place / "killed")
+        shutil.copytree(place / "monday", place / "killed")
         if not killed_at(step, place.url, job.run):
             break
-        state = place.read(f"{step}-store").version, [old, new].index(job.results)
+        state = place.read("killed/store").version, [old, new].index(job.results)
         seen.append(state)
         assert job.run().status == ("unchanged" if state == (2, 1) else "published")
         assert job.results == new
         assert json.loads(job.read("latest.json")) == job.latest
-        assert place.rows(f"{step}-store") == place.rows("clean-store")
+        assert place.rows("killed/store") == place.rows("clean-store")
     assert [state for state, _ in itertools.groupby(seen)] == [(1, 0), (2, 0), (2, 1)]
 
 
@@ -194,7 +198,8 @@ def test_an_output_bucket_that_is_denied_or_missing(job, moto, bucket):
 @pytest.mark.slow
 def test_workers_killed_during_ingest_scoring_4al_and_training(disk, tmp_path, monkeypatch):
     put_two_groups(disk, files=6)
-    clean = Nightly(disk, tmp_path / "clean.toml", "clean-").write(EVERY_STEP)
+    steps = EVERY_STEP.replace("rounds =", 'via = "answers"\nrounds =')
+    clean = Nightly(disk, tmp_path / "clean.toml", "clean-").write(steps)
     clean.run()
 
     # As for a table that is far larger than a worker: many partitions, and a map-reduce for each merge.
@@ -204,7 +209,7 @@ def test_workers_killed_during_ingest_scoring_4al_and_training(disk, tmp_path, m
     names = {"write-rows": 1, "count-votes": 3, "read-merged-rows": 10, "boost-rounds": 1}
     kills = tmp_path / "kills"
     kills.mkdir()
-    job = Nightly(disk, tmp_path / "job.toml").write(EVERY_STEP)
+    job = Nightly(disk, tmp_path / "job.toml").write(steps)
     with (
         dask.config.set(scheduler=None),
         LocalCluster(

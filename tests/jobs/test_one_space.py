@@ -83,9 +83,15 @@ def test_the_cars_get_the_same_groups_scores_and_neighbors_by_every_route(shared
 
 def test_a_job_makes_one_searched_fit_for_each_set_of_rows(job, fits):
     north = step("cluster", name="north", where="site=north", via="space")
-    later = step("fit") + step("compare", by="site", permutations=19) + step("report") + step("similar")
+    later = (
+        step("fit")
+        + step("compare", by="site", permutations=19)
+        + step("report", title="Two sites")
+        + step("similar")
+    )
     record = job.write(USERS + later + north).run().record
     assert fits.count(None) == 2
+    assert b"<title>Two sites" in job.results["report/report.html"]
     given = {name: facts["space_from"] for name, facts in record["steps"].items() if "space_from" in facts}
     assert given == {"compare": "fit", "report": "fit", "similar": "fit"}
 

@@ -201,29 +201,17 @@ def test_a_job_on_the_callers_cluster_with_a_performance_report(job, client):
 
 
 @pytest.mark.slow
-def test_a_report_step(disk, tmp_path):
-    put_two_groups(disk)
-    steps = "[[steps]]\nrun = 'cluster'\n[[steps]]\nrun = 'report'\ntitle = 'Two groups'\n"
-    job = Nightly(disk, tmp_path / "job.toml").write(steps)
-    job.run()
-    assert b"<title>Two groups" in job.results["report/report.html"]
-
-
-@pytest.mark.slow
-def test_later_steps_reuse_a_space_of_the_same_answers(disk, tmp_path, monkeypatch):
+def test_later_steps_reuse_a_space_of_the_same_answers(disk, tmp_path):
     points = np.random.default_rng(0).normal(size=(24, 2))
     for site, stretch in ("north", [3, 1]), ("south", [1, 3]):
         rows = dcomp.oracles.Points(points * stretch).sample("triplet", 1500, flip=0.05).to_frame().compute()
         rows = rows.assign(site=site, rater=[f"{site} {row % 6}" for row in range(len(rows))])
         disk.put(f"in/{site}.csv", rows.to_csv(index=False))
-    steps = (
-        "[[steps]]\nrun = 'fit'\nby = 'site'\n[[steps]]\nrun = 'fit'\nname = 'part'\nwhere = 'site=north'\n"
-    )
+    fit = "[[steps]]\nrun = 'fit'\ndim = 2\nsimilarity = 'distance'\nprior_weight = 1.0\n"
+    steps = f"{fit}by = 'site'\n{fit}name = 'part'\nwhere = 'site=north'\n"
     steps += "[[steps]]\nrun = 'compare'\nby = 'site'\npermutations = 199\n"
-    loaded, load = [], dcomp.Space.load
-    monkeypatch.setattr(dcomp.Space, "load", lambda url, **more: loaded.append(url) or load(url, **more))
     job = Nightly(disk, tmp_path / "job.toml").write(steps)
     facts = job.run().record["steps"]
     assert (facts["fit"]["by"], facts["compare"]["differ"]) == ("site", True)
-    assert loaded[-1].endswith("/fit/model.space")
+    assert facts["compare"]["space_from"] == "fit"
     assert json.loads(job.results["compare/summary.json"])["design"] == "between"

@@ -197,7 +197,9 @@ def test_a_model_starts_warm_until_it_has_grown_or_rows_have_left(disk, tmp_path
     items = sorted({item for row in triplets(0) for item in row})
     labels = disk.put("labels.csv", "item,label\n" + "".join(f"{item},{item[0]}\n" for item in items))
     job = Nightly(disk, tmp_path / "job.toml")
-    job.write(f'[[steps]]\nrun = "train"\nlabels = "{labels}"\nrounds = 2\nwarm_start = true')
+    job.write(
+        f'[[steps]]\nrun = "train"\nlabels = "{labels}"\nrounds = 2\nvia = "answers"\nwarm_start = true'
+    )
     rounds = []
     for day in range(6):
         disk.put(f"in/{day}.csv", triplets(day))
