@@ -83,17 +83,13 @@ def test_the_cars_get_the_same_groups_scores_and_neighbors_by_every_route(shared
 
 def test_a_job_makes_one_searched_fit_for_each_set_of_rows(job, fits):
     north = step("cluster", name="north", where="site=north", via="space")
-    later = (
-        step("fit")
-        + step("compare", by="site", permutations=19)
-        + step("report", title="Two sites")
-        + step("similar")
-    )
-    record = job.write(USERS + later + north).run().record
+    earlier = step("info") + step("compare", by="site", permutations=19) + USERS
+    later = step("fit") + step("report", title="Two sites") + step("similar")
+    record = job.write(earlier + later + north).run().record
     assert fits.count(None) == 2
     assert b"<title>Two sites" in job.results["report/report.html"]
     given = {name: facts["space_from"] for name, facts in record["steps"].items() if "space_from" in facts}
-    assert given == {"compare": "fit", "report": "fit", "similar": "fit"}
+    assert given == {"report": "fit", "similar": "fit"}
 
 
 def test_later_steps_take_the_fit_steps_space_and_the_record_says_what_that_rests_on(job, disk, fits):
@@ -116,6 +112,7 @@ def test_a_classifier_takes_a_space_that_has_its_features(job, disk, fits):
 def test_a_steps_own_space_is_a_side_file_and_spares_the_fit(job, disk, cli, fits):
     cli("fit", disk / "in/0.csv", "--dim", 2, "--prior-weight", 1, "--out", disk / "own.space")
     record = job.write(USERS.replace("[[steps]]\n", "[[steps]]\nspace = 'own.space'\n")).run().record
+    assert cli("info", disk / "in/0.csv", "--space", disk / "own.space").exit_code == 0
     assert fits == [2]
     assert disk / "own.space" in record["side_files"]
     refused = cli("cluster", disk / "own.space", "--space", disk / "own.space", "--out", disk / "tree")

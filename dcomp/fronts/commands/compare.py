@@ -73,9 +73,8 @@ class CompareCommand(Command["Differences"]):
 
         space = self.given_space(self.space)
         source, by = self.source.grouped_by(self.by)
-        found = compare(
-            source.open_table(), by, space=space, n_permutations=self.permutations, random_state=self.seed
-        )
+        evidence = source.evidence(source.open_table(), space)
+        found = compare(evidence, by, n_permutations=self.permutations, random_state=self.seed)
         self._write_folder(found)
         return found
 

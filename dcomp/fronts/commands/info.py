@@ -15,6 +15,7 @@ from dcomp.fronts.commands.shared.answers import AnswerSource
 from dcomp.fronts.commands.shared.command import (
     Command,
     source_argument,
+    space_option,
     switch,
 )
 from dcomp.fronts.commands.shared.display import print_table, quoted, say
@@ -44,6 +45,7 @@ class InfoCommand(Command[Examined]):
     source: AnswerSource = source_argument()
     as_json: bool = switch("Print JSON, with every rater.", flag="--json", job=False)
     exact: bool = switch("Examine every question, even in a huge table.")
+    space: str | None = space_option()
     times: str | None = option(
         str,
         "COLUMN",
@@ -84,7 +86,9 @@ class InfoCommand(Command[Examined]):
             raise InputError(
                 "The table does not say who answered, so raters cannot be checked. Name the column with `rater=`."
             )
-        description = describe(table, exact=self.exact)
+        # A space that other steps share warns if it found nothing. Otherwise the verdict says so.
+        answers = source.evidence(table) if source.shares_evidence else table
+        description = describe(answers, space=self.given_space(self.space), exact=self.exact)
         if RATER not in table.carried:
             return Examined(description, None)
         raters = rater_quality(table, exact=self.exact, times=self.times, thresholds=thresholds)
@@ -93,7 +97,7 @@ class InfoCommand(Command[Examined]):
         return Examined(description, raters)
 
     def main(self) -> None:
-        if not self.source.is_space or self._checks_raters:
+        if not self.source.is_space or self._checks_raters or self.space:
             self.show(self())
         elif self.as_json:
             _print_json(space_facts(self.source.open_space()))

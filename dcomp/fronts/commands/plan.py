@@ -14,6 +14,7 @@ from dcomp.fronts.commands.shared.command import (
     Command,
     seed_option,
     source_argument,
+    space_option,
 )
 from dcomp.fronts.commands.shared.display import note, print_table
 
@@ -39,6 +40,7 @@ class PlanCommand(Command["Plan"]):
     )
     plot: str | None = option(str, "FILE", "Draw the curve as .png, .svg or .pdf.", writes="file")
     out: str | None = option(str, "FILE", "Write the whole curve as a table.", writes="table")
+    space: str | None = space_option()
     seed: int = seed_option("The seed.")
 
     def run(self) -> Plan:
@@ -60,6 +62,7 @@ class PlanCommand(Command["Plan"]):
             accuracy=self.accuracy,
             dimensions=list(self.dimensions) or None,
             wrong=list(self.wrong) or None,
+            space=self.given_space(self.space),
             random_state=self.seed,
         )
         self.write(result.curve, self.out)

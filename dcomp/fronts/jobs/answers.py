@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from dcomp.data.reading import narrowed
 from dcomp.data.store.opening import table_of
@@ -38,6 +38,7 @@ class JobAnswers(AnswerSource):
     held_out: bool = False
     hidden: tuple[str, ...] = ()
     known: Known = dataclasses.field(default_factory=list, compare=False, repr=False)
+    shares_evidence: ClassVar[bool] = True
 
     def but(self, **changes: object) -> Self:
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]

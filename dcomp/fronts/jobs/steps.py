@@ -368,7 +368,7 @@ class InfoStep(Step):
     command, recorded = InfoCommand, ("exact",)
 
     def perform(self, turn: Turn) -> Facts:
-        description, raters = InfoCommand(source=turn.answers, **self.options())()
+        description, raters = InfoCommand(source=turn.answers, **self.with_space(turn))()
         facts = description.to_dict()
         with write_whole(f"{turn.out}/info.json", turn.answers.storage_options) as file:
             file.write(json_text(facts, indent=2).encode() + b"\n")

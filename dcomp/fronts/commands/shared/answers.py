@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from dcomp.data.io.options import ORACLE_KINDS, ReadOptions
 from dcomp.data.table.kinds import POSITION, RATER, fold
@@ -26,6 +26,7 @@ class AnswerSource:
 
     urls: tuple[str, ...]
     options: ReadOptions
+    shares_evidence: ClassVar[bool] = False
 
     @property
     def storage_options(self) -> "StorageOptions":
