@@ -97,8 +97,8 @@ def source_argument(
     help: str = "Files, globs or folders, or one store, at paths or URLs.", *, required: bool = True
 ) -> Any:
     """SOURCE, and with it every reading option."""
-    metavar, default = ("SOURCE", REQUIRED) if required else ("[SOURCE]...", AnswerSource((), ReadOptions()))
-    return option(AnswerSource, metavar, help, default=default, argument=True, reads=True, job=False)
+    default = REQUIRED if required else AnswerSource((), ReadOptions())
+    return option(AnswerSource, "SOURCE", help, default=default, argument=True, reads=True, job=False)
 
 
 def reading_options(*only: str) -> Any:
