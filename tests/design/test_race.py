@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import dcomp
+from dcomp.models.design.questions import levelled
 from dcomp.models.design.race import allotted, judged
-from dcomp.models.design.shares import levelled
 from dcomp.models.scoring.race import RaceTally, tally
 from dcomp.oracles import Points
 from tests.design.simulated import answered, joined

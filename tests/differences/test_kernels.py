@@ -37,7 +37,7 @@ def test_scores_are_the_slopes_of_the_log_likelihood(kind, dot):
     def close(found, expected):
         np.testing.assert_allclose(found, expected, atol=2e-4)
 
-    close(residuals.odds(logs, residuals.sight(logs, owners)).chances[0], chances())
+    close(residuals.odds(logs, residuals.spaces(logs, owners)).chances[0], chances())
     score, information = residuals.term_sums(logs, owners)
     close(score[0], naive.slopes(lambda at: votes @ np.log(chances(logs=at)), logs[0]))
     if orders:
@@ -54,8 +54,8 @@ def test_scores_are_the_slopes_of_the_log_likelihood(kind, dot):
     close(by_offset, naive.slopes(lambda at: votes @ np.log(chances(points + at)), offsets.astype(float)))
 
     plain = 0 * logs
-    sight = residuals.sight(plain, owners)
-    odds, by_item = residuals.odds(plain, sight), np.zeros((N_ITEMS + 1, N_AXES))
+    spaces = residuals.spaces(plain, owners)
+    odds, by_item = residuals.odds(plain, spaces), np.zeros((N_ITEMS + 1, N_AXES))
     np.add.at(by_item, rows, residuals.item_scores(odds, 0, N_AXES))
     close(by_item[:-1], naive.slopes(lambda at: votes @ np.log(chances(at, plain[0])), points))
     by_metric = naive.slopes(
@@ -68,7 +68,7 @@ def test_scores_are_the_slopes_of_the_log_likelihood(kind, dot):
         generator.normal(0, 0.3, (N_AXES, 8)).astype(np.float32),
         np.zeros((N_ITEMS + 1, 8), np.float32),
     )
-    values = pair_values(residuals.choices.codes, residuals.choices.pairs, sight)
+    values = pair_values(residuals.choices.codes, residuals.choices.pairs, spaces)
     moves = kernels.Moves(
         steps, residuals.means, dot, link.power, values, *residuals.scales_and_lapses(plain, owners)
     )

@@ -12,7 +12,7 @@ from dcomp.base.runtime.tasks import compute
 from dcomp.data.table import question_sample, shuffle
 from dcomp.data.table.ids import codes_of
 from dcomp.models.evaluation import candidates as forms
-from dcomp.models.evaluation.wording import in_words
+from dcomp.models.evaluation.front import in_words
 from dcomp.oracles import Active, Points, Ratings
 from tests.reference import evaluation as naive
 from tests.reference import trees as naive_trees

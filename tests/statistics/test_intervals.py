@@ -1,5 +1,6 @@
 """The intervals cover the truth about 95 times in 100, on simulated surveys."""
 
+import functools
 from fractions import Fraction
 
 import numpy as np
@@ -22,6 +23,16 @@ REPEATS = {
 QUESTIONS = {"noise": (1e9, 1e9), "mixed": (1.4, 0.6), "clean": (0.95, 0.05)}
 
 
+def plain_moments(y, n):
+    return Moments(*(float(each.sum()) for each in (n, n * n, y, y * n, y * y)))
+
+
+def test_exact_moments_are_the_plain_ones():
+    y, n = np.random.default_rng(0).random((2, 100))
+    assert [float(each) for each in Moments.of(y, n)] == pytest.approx(plain_moments(y, n))
+
+
+@functools.cache
 def coverage(repeats, questions, size, runs):
     """For an accuracy, a paired difference and a log loss."""
     rng, (a, b) = np.random.default_rng(0), QUESTIONS[questions]
@@ -33,9 +44,8 @@ def coverage(repeats, questions, size, runs):
         rival = np.where(rng.random(size) < 0.1, asked - right, right)
         # The model gives its own answer a probability of 0.75.
         loss = -right * np.log(0.75) - (asked - right) * np.log(0.25)
-        one, two, three = (
-            Moments.of(y.astype(float), asked.astype(float)) for y in (right, right - rival, loss)
-        )
+        # Plain sums, which are far quicker than the exact ones.
+        one, two, three = (plain_moments(y, asked) for y in (right, right - rival, loss))
         checks = [
             (share_with_interval(one), truth),
             (mean_with_interval(two, least=-1, most=1), 0.1 * (2 * truth - 1)),
@@ -52,14 +62,14 @@ def coverage(repeats, questions, size, runs):
 @pytest.mark.parametrize("repeats", REPEATS)
 def test_intervals_cover(repeats, questions, size):
     """With 200 surveys, a true coverage of 95% is measured to within about 1.5 points."""
-    assert coverage(repeats, questions, size, runs=200 if size == 300 else 1000).min() >= 0.91
+    assert coverage(repeats, questions, size, 200 if size == 300 else 1000).min() >= 0.91
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("repeats", ["once", "twenty times"])
 @pytest.mark.parametrize("questions", ["noise", "mixed"])
 def test_intervals_are_no_wider_than_needed(repeats, questions):
-    assert coverage(repeats, questions, 3000, runs=1000).max() <= 0.975
+    assert coverage(repeats, questions, 3000, 1000).max() <= 0.975
 
 
 @pytest.mark.slow

@@ -74,7 +74,7 @@ class EmbedCommand(Command[Embedded]):
         return Embedded(model, fitted, None if held_out is None else evaluate(model, held_out).iloc[0])
 
     def show(self, done: Embedded) -> None:
-        from dcomp.models.evaluation.wording import in_words
+        from dcomp.models.evaluation.front import in_words
 
         note(f"Fitted: the embedding agrees with {in_words(done.fitted)}.")
         if done.held_out is not None:

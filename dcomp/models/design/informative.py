@@ -8,17 +8,15 @@ from dcomp.base.runtime.tasks import compute, task
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Codes, frozen
 from dcomp.errors import InputError, counted, warn
+from dcomp.models.design import tuning
 from dcomp.models.design.asked import AskedQuestions, Slots
 from dcomp.models.design.information import SHAPES, best_of_random, for_kernels
-from dcomp.models.design.questions import Questions, Random, width
-from dcomp.models.design.shares import levelled
+from dcomp.models.design.questions import Questions, Random, levelled, width
 from dcomp.models.space.posterior import Posterior
 
-_FEWEST_CANDIDATES, _MOST_CANDIDATES, _CANDIDATES_IN_FULL_DOUBT = 10, 150, 4
 # For later attempts. Where the best questions have all been asked, a wide search would only find them again.
-_MOST_BY_ATTEMPT = (_MOST_CANDIDATES, 50, 5)
+_MOST_BY_ATTEMPT = (tuning.MOST_CANDIDATES, 50, 5)
 _SLOTS_A_TASK = 4096
-_SHARE_OF_USUAL = 0.5
 
 
 def candidates_for(posterior: Posterior) -> int:
@@ -30,7 +28,9 @@ def candidates_for(posterior: Posterior) -> int:
     answered = posterior.answers > 0
     blur = np.median(posterior.variances[answered], axis=0)
     doubt = (blur / (blur + posterior.means[answered].var(axis=0))).max(initial=1e-9)
-    return int(np.clip(_CANDIDATES_IN_FULL_DOUBT / doubt, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
+    return int(
+        np.clip(tuning.CANDIDATES_IF_UNKNOWN / doubt, tuning.FEWEST_CANDIDATES, tuning.MOST_CANDIDATES)
+    )
 
 
 def informative(posterior: Posterior, items: pd.Index, count: int, asked_before: AskedQuestions) -> Questions:
@@ -67,7 +67,7 @@ def informative(posterior: Posterior, items: pd.Index, count: int, asked_before:
 def _turns(answers: NDArray[np.float64], count: int, items_a_question: int, random: Random) -> Codes:
     """The item that each question is about. Items with few answers first catch up, and then all take turns."""
     have = answers / items_a_question
-    level = max(_SHARE_OF_USUAL * np.median(have[have > 0]), 1) if have.any() else 1
+    level = max(tuning.SHARE_OF_USUAL * np.median(have[have > 0]), 1) if have.any() else 1
     behind = np.ceil(np.maximum(level - have, 0))
     first = levelled(have, np.ones(len(have)), int(min(count, behind.sum())), random)
     then = levelled(np.zeros(len(have)), np.ones(len(have)), count - int(first.sum()), random)

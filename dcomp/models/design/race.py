@@ -13,9 +13,9 @@ from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.purposes import MEDOID
 from dcomp.data.table.questions import Hashes, combined
 from dcomp.errors import counted, name_some
+from dcomp.models.design import tuning
 from dcomp.models.design.asked import Slots, first_new, is_in_table
-from dcomp.models.design.questions import Questions, Random, hashes_of, uniform
-from dcomp.models.design.shares import levelled
+from dcomp.models.design.questions import Questions, Random, hashes_of, levelled, uniform
 from dcomp.models.scoring.race import (
     RISK,
     Doubles,
@@ -25,9 +25,6 @@ from dcomp.models.scoring.race import (
     race_columns,
     tally,
 )
-
-# An item's gap to its rival is taken to be unsure by this many variances of its score.
-_DOUBT = 2.0
 
 
 class Race:
@@ -94,7 +91,7 @@ def allotted(found: RaceTally, sign: int, top: int, count: int, random: Random) 
     last_leader, best_other = np.sort(merits)[::-1][top - 1 : top + 1]
     gaps = np.maximum(merits - best_other, last_leader - merits)
     variance = abs(last_leader) * (1 - abs(last_leader))
-    need = 1 / (np.square(gaps) + _DOUBT * variance / (found.worth + 1))
+    need = 1 / (np.square(gaps) + tuning.GAP_VARIANCES * variance / (found.worth + 1))
     return levelled(found.worth, need, count, random)
 
 

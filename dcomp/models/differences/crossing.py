@@ -83,7 +83,7 @@ def _sums(rows: Rows, given: tuple[Model, Codes, Doubles, Codes]) -> tuple[Doubl
         """Each row's accuracy and log loss under its view. The view -1 is the common one."""
         present, owners = numbered(views)
         cells = cells_of(terms.keys, views, residuals.choices.codes)
-        odds = residuals.odds(logs[present], residuals.sight(logs[present], owners, cells, offsets))
+        odds = residuals.odds(logs[present], residuals.spaces(logs[present], owners, cells, offsets))
         return credit(odds.attentive), -np.log(odds.chances[0])
 
     residuals, among = residuals_of(model.posterior, rows, lapses), np.flatnonzero(np.isin(values, shown))

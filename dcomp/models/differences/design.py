@@ -8,14 +8,11 @@ from scipy.special import gammaln
 
 from dcomp.data.table.block import Codes
 from dcomp.errors import InputError, counted, name_some, warn
+from dcomp.models.differences import tuning
 from dcomp.models.space.terms import Units
 
 BETWEEN, WITHIN, RATERS, ANSWERS = "between", "within", "raters", "answers"
 LEVEL = 0.05
-
-_FEWEST_OF_A_GROUP, _FEWEST_OF_A_RATER = 20, 5
-# With fewer ways to exchange the raters' conditions, single questions are exchanged instead.
-_FEWEST_WAYS = 50
 
 
 class Design(NamedTuple):
@@ -58,7 +55,7 @@ def design_of(units: Units) -> Design:
     strata, owners = np.where(several, units.raters + 1, 0), np.where(named, units.raters, -1)
     ways = _log_ways(units.values[named], strata[named])
     if units.answers[several].sum() > units.answers[named].sum() / 2:
-        enough = ways >= math.log(_FEWEST_WAYS)
+        enough = ways >= math.log(tuning.FEWEST_WAYS)
         return Design(WITHIN, strata, owners) if enough else Design(ANSWERS, units.raters, owners)
     return Design(BETWEEN, strata, owners, ways >= -math.log(LEVEL) - 1e-9)
 
@@ -73,18 +70,18 @@ def _log_ways(values: Codes, strata: Codes) -> float:
 
 def _check_groups(units: Units, answers: np.ndarray) -> None:
     labels, counts = units.naming.values, units.by_value(answers)
-    few = np.flatnonzero((counts < _FEWEST_OF_A_GROUP) & (units.by_value(units.answers) > 0))
+    few = np.flatnonzero((counts < tuning.FEWEST_OF_A_GROUP) & (units.by_value(units.answers) > 0))
     if len(few):
         listed = name_some([f"{labels.index[code]} ({counts[code]:.0f})" for code in few])
         raise InputError(
             f'Too few answers to compare for these values of "{labels.column}": {listed}. Each needs at least '
-            f"{_FEWEST_OF_A_GROUP}. Merge them with others, or leave them out with `where=`."
+            f"{tuning.FEWEST_OF_A_GROUP}. Merge them with others, or leave them out with `where=`."
         )
 
 
 def _check_raters(units: Units, answers: np.ndarray) -> None:
-    if (answers >= _FEWEST_OF_A_RATER).sum() < 2:
+    if (answers >= tuning.FEWEST_OF_A_RATER).sum() < 2:
         raise InputError(
             f'Too few answers to compare by "{units.naming.values.column}": at least two of its values need '
-            f"{_FEWEST_OF_A_RATER} answers each."
+            f"{tuning.FEWEST_OF_A_RATER} answers each."
         )

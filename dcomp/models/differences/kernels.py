@@ -1,4 +1,4 @@
-"""How unevenly the answers pull on the common space, under one labelling or one set of simulated answers.
+"""How much the score vectors differ between values, under one labelling or one set of simulated answers.
 
 A segment is an item, or the metric. Each kernel gives a statistic for each segment.
 """

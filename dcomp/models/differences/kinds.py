@@ -10,25 +10,20 @@ from scipy.sparse import csr_array
 
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.data.table.block import Codes
+from dcomp.models.differences import tuning
 from dcomp.models.differences.kernels import Segments
 from dcomp.models.differences.score_vectors import Picks
 
-_MOST_KINDS, _FEWEST_RATERS, _LEAST_SHARE = 5, 3, 0.04
-# Two halves of an even spread are 3.5 of their own standard deviations apart.
-_SEPARATION = 4.5
-_BIC_PRICE = 6.0
-# A rater whose answers weigh less than this share of the median rater's gets no kind.
-_LEAST_WEIGHT = 0.25
 _COMPONENTS = 2
 
 
 def kinds_of(picks: Picks, n_values: int, seed: int) -> Codes:
     """Each value's kind, from 1 for the most common, or 0 where its answers say too little."""
     weights = np.bincount(picks.values, picks.metric.sizes, n_values).astype(float)
-    judged = np.flatnonzero(weights >= _LEAST_WEIGHT * np.median(weights[weights > 0]))
+    judged = np.flatnonzero(weights >= tuning.LEAST_WEIGHT * np.median(weights[weights > 0]))
     kinds = np.zeros(n_values, np.int32)
     kinds[judged] = 1
-    if len(judged) >= 2 * _FEWEST_RATERS:
+    if len(judged) >= 2 * tuning.FEWEST_RATERS:
         vectors = [_by_value(each, picks.values, n_values)[judged] for each in (picks.metric, picks.items)]
         kinds[judged] += _clusters([_leading(each, weights[judged], seed) for each in vectors], seed)
     return kinds
@@ -66,14 +61,14 @@ def _mixture(points: Doubles, seed: int) -> tuple[float, np.ndarray]:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 
-    fewest = max(_FEWEST_RATERS, _LEAST_SHARE * len(points))
-    best, single = (_BIC_PRICE, np.zeros(len(points), int)), GaussianMixture().fit(points).bic(points)
-    for n_kinds in range(2, int(min(_MOST_KINDS, len(points) // fewest)) + 1):
+    fewest = max(tuning.FEWEST_RATERS, tuning.LEAST_SHARE * len(points))
+    best, single = (tuning.BIC_PRICE, np.zeros(len(points), int)), GaussianMixture().fit(points).bic(points)
+    for n_kinds in range(2, int(min(tuning.MOST_KINDS, len(points) // fewest)) + 1):
         mixture = GaussianMixture(n_kinds, covariance_type="tied", n_init=2, random_state=seed % 2**32)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             labels = mixture.fit_predict(points)
-        apart = pdist(mixture.means_, "mahalanobis", VI=mixture.precisions_).min() >= _SEPARATION
-        gain = single - mixture.bic(points) - _BIC_PRICE * (n_kinds - 2)
+        apart = pdist(mixture.means_, "mahalanobis", VI=mixture.precisions_).min() >= tuning.SEPARATION
+        gain = single - mixture.bic(points) - tuning.BIC_PRICE * (n_kinds - 2)
         if apart and np.bincount(labels, minlength=n_kinds).min() >= fewest and gain > best[0]:
             best = gain, labels
     return best

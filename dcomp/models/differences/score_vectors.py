@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.arrays import Doubles, Floats
 from dcomp.base.runtime.lanes import padded
 from dcomp.data.table.block import Codes, frozen
+from dcomp.models.differences import tuning
 from dcomp.models.differences.design import ANSWERS, RATERS, Design
 from dcomp.models.differences.kernels import Moves, Segments, add_move_likelihoods
 from dcomp.models.space.posterior import Posterior
@@ -30,17 +31,8 @@ from dcomp.models.space.terms import (
     residuals_of,
 )
 
-# The widest so many dimensions count, for the items and for the metric.
-ITEM_AXES, METRIC_AXES = 16, 8
 # Wide enough for a guesser, so that little of a rater's carelessness is left in the scores.
 _NUISANCE_VARIANCES = np.array([0.25, 2.0])
-_LEAST_RIDGE = 0.02
-# Sharp answers that contradict an item's place would pass for lapses. So each item is taken to be off by this much.
-_ITEM_BLUR, _METRIC_BLUR, _STEP_BLUR = 0.3, 0.6, 0.15
-# A rater with another view looks like a guesser to the common space, and must not be silenced as one.
-_MOST_LAPSE = 0.3
-# A gradient misjudges a long move, so each item also tries steps. These are so many times the cloud's deviations.
-N_STEPS, _STEP_SIZE = 64, 0.65
 
 
 class NullModel(NamedTuple):
@@ -88,19 +80,23 @@ def score_vectors_of(rows: Rows, null: NullModel) -> Blocks | Picks:
     nuisance = fit_terms(
         residuals, owners, len(present), Prior(pooled_terms(residuals, FIRST_WEIGHT), _NUISANCE_VARIANCES)
     )
-    odds = residuals.odds(nuisance, residuals.sight(nuisance, owners))
+    odds = residuals.odds(nuisance, residuals.spaces(nuisance, owners))
     n_axes, codes, simulated = common.n_components, rows.choices.codes, design.name == RATERS
     chances = odds.chances.T if simulated else np.ones((len(codes), 1), np.float32)
 
     lenient, plain = (
-        residuals_of(common, rows, np.minimum(null.lapses, _MOST_LAPSE)),
+        residuals_of(common, rows, np.minimum(null.lapses, tuning.MOST_LAPSE)),
         np.zeros((1, FIRST_WEIGHT)),
     )
-    sight = lenient.sight(plain, 0 * owners)
-    near, far = (lenient.blurred(length).odds(plain, sight) for length in (_ITEM_BLUR, _METRIC_BLUR))
-    by_item = _centred(partial(lenient.item_scores, near, n_axes=min(n_axes, ITEM_AXES)), odds, simulated)
+    spaces = lenient.spaces(plain, 0 * owners)
+    near, far = (
+        lenient.blurred(length).odds(plain, spaces) for length in (tuning.ITEM_BLUR, tuning.METRIC_BLUR)
+    )
+    by_item = _centred(
+        partial(lenient.item_scores, near, n_axes=min(n_axes, tuning.ITEM_AXES)), odds, simulated
+    )
     by_metric = _centred(
-        partial(lenient.metric_scores, far, n_axes=min(n_axes, METRIC_AXES)), odds, simulated
+        partial(lenient.metric_scores, far, n_axes=min(n_axes, tuning.METRIC_AXES)), odds, simulated
     )
     # One dimension's weight is the same thing as sharpness.
     by_metric = _without_nuisance(by_metric, odds, rows.choices.weights, chances) * (n_axes > 1)
@@ -129,7 +125,7 @@ def score_vectors_of(rows: Rows, null: NullModel) -> Blocks | Picks:
         items,
         # Raters differ more in some dimensions than in others, so the metric is whitened by block.
         _whitened(metric, np.ones((len(metric.sizes), 1), np.float32)),
-        _after_steps(items, cells, residuals.blurred(_STEP_BLUR), nuisance, owners, common),
+        _after_steps(items, cells, residuals.blurred(tuning.STEP_BLUR), nuisance, owners, common),
         null.values[units],
         strata,
         np.argsort(strata, kind="stable").astype(np.int32),
@@ -185,13 +181,13 @@ def _by_block(segments: Segments, blocks: Codes) -> tuple[Segments, NDArray[np.i
 def _after_steps(
     items: Segments, cells: Codes, residuals: Residuals, nuisance: Doubles, owners: Codes, common: Posterior
 ) -> Segments:
-    n_axes = min(common.n_components, ITEM_AXES)
-    steps = np.random.default_rng(0).normal(size=(n_axes, N_STEPS // 2))
-    steps *= _STEP_SIZE * common.means[common.answers > 0, :n_axes].std(axis=0)[:, None]
+    n_axes = min(common.n_components, tuning.ITEM_AXES)
+    steps = np.random.default_rng(0).normal(size=(n_axes, tuning.N_STEPS // 2))
+    steps *= tuning.STEP_SIZE * common.means[common.answers > 0, :n_axes].std(axis=0)[:, None]
     both_ways = np.hstack([steps, -steps]).astype(np.float32)
     both_ways[:, 0] = 0
-    choices, sight, link = residuals.choices, residuals.sight(nuisance, owners), common.link
-    values = pair_values(choices.codes, choices.pairs, sight)
+    choices, spaces, link = residuals.choices, residuals.spaces(nuisance, owners), common.link
+    values = pair_values(choices.codes, choices.pairs, spaces)
     moves = Moves(
         both_ways,
         residuals.means,
@@ -200,7 +196,7 @@ def _after_steps(
         values,
         *residuals.scales_and_lapses(nuisance, owners),
     )
-    sums = np.zeros((len(items.sizes), N_STEPS), np.float32)
+    sums = np.zeros((len(items.sizes), tuning.N_STEPS), np.float32)
     add_move_likelihoods(choices, moves, cells, sums)
     sums -= sums[:, :1].copy()
     found = items._replace(scores=sums[:, None])
@@ -234,7 +230,7 @@ def _whitened(segments: Segments, chances: Floats) -> Segments:
         flat = scores[own].reshape(-1, n_axes)
         variances, axes = np.linalg.eigh((flat.T @ (flat * chances[own].reshape(-1, 1))).astype(float))
         variances = np.maximum(variances, 0) / sizes[own].sum()
-        if ridge := variances.mean() * max(n_axes / len(sizes[own]), _LEAST_RIDGE):
+        if ridge := variances.mean() * max(n_axes / len(sizes[own]), tuning.LEAST_RIDGE):
             whitening = (axes / np.sqrt(variances + ridge)).astype(np.float32)
             white[own, :, :n_axes] = (flat @ whitening).reshape(scores[own].shape)
     return segments._replace(scores=white)

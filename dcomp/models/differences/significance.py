@@ -12,12 +12,10 @@ from dcomp.data.table.block import frozen
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
 from dcomp.data.table.kinds import COLUMNS, n_options
+from dcomp.models.differences import tuning
 from dcomp.models.differences.design import RATERS, Design
 from dcomp.models.differences.kernels import between_labels, exchanged, within_raters
 from dcomp.models.differences.score_vectors import (
-    ITEM_AXES,
-    METRIC_AXES,
-    N_STEPS,
     Blocks,
     NullModel,
     Picks,
@@ -53,11 +51,11 @@ def score_vectors_task(
 ) -> tuple[Delayed, float]:
     """The score vectors of a sample that fits in one task, and about what share of the rows that is."""
     n_axes, n_columns = common.n_components, len(COLUMNS[table.kind])
-    numbers = n_columns * min(n_axes + 7, ITEM_AXES) + min(n_axes, METRIC_AXES) ** 2 // 2 + 8
+    numbers = n_columns * min(n_axes + 7, tuning.ITEM_AXES) + min(n_axes, tuning.METRIC_AXES) ** 2 // 2 + 8
     if design.name == RATERS:
         numbers *= _USUAL_OPTIONS if table.has_trials else n_options(table.kind)
     else:
-        numbers += n_columns * N_STEPS
+        numbers += n_columns * tuning.N_STEPS
     most_rows = min(_MOST_ROWS, _MOST_NUMBERS / numbers)
     if units.naming.raters is None:
         # Each vote will be a row of its own.

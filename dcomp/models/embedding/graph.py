@@ -23,11 +23,11 @@ from dcomp.errors import InputError
 from dcomp.models.embedding import sketch as sketches
 from dcomp.models.embedding.kernels import (
     Codes,
+    FixedPoint,
     Floats,
     Loss,
     Quadruplets,
     Sums,
-    Units,
     loss_and_gradient,
 )
 from dcomp.models.embedding.solver import Objective, Solution, SolverSettings, best, refine, solve
@@ -71,7 +71,7 @@ def fit(table: Comparisons, settings: SolverSettings, n_starts: int | None) -> t
         progress("Embedding all rows", runs * settings.max_iter) as advance,
     ):
 
-        def evaluate(loss: Loss, points: Floats, units: Units) -> Sums:
+        def evaluate(loss: Loss, points: Floats, units: FixedPoint) -> Sums:
             advance(1)
             shared = Shared((loss, points, units))
             sums = cache.map("embedding-gradient", _gradient, shared.node())
@@ -151,5 +151,5 @@ def _columns(block: Block) -> dict[str, Codes | Sums]:
     return _rows(block)._asdict()
 
 
-def _gradient(piece: Piece, position: tuple[Loss, Floats, Units]) -> Sums:
+def _gradient(piece: Piece, position: tuple[Loss, Floats, FixedPoint]) -> Sums:
     return loss_and_gradient(Quadruplets(piece["codes"], piece["votes"]), *position)

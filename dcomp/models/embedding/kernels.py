@@ -42,22 +42,22 @@ class Loss(NamedTuple):
     freedom: float
 
 
-class Units(NamedTuple):
+class FixedPoint(NamedTuple):
     """How many fixed-point steps make 1."""
 
     loss: float
     gradient: float
 
 
-def units_for(loss: Loss, points: Floats, total_votes: int) -> Units:
+def units_for(loss: Loss, points: Floats, total_votes: int) -> FixedPoint:
     """The finest units in which the sums over all votes cannot overflow at `points`."""
     diameter = math.sqrt(points.shape[1]) * float(points.max() - points.min())
     most_loss, steepest = LOSSES[loss.method].bounds(diameter, loss.freedom)
     room = 2.0**62 / total_votes
-    return Units(*(2.0 ** math.floor(math.log2(room / bound)) for bound in (most_loss, steepest)))
+    return FixedPoint(*(2.0 ** math.floor(math.log2(room / bound)) for bound in (most_loss, steepest)))
 
 
-def loss_and_gradient(rows: Quadruplets, loss: Loss, points: Floats, units: Units) -> Sums:
+def loss_and_gradient(rows: Quadruplets, loss: Loss, points: Floats, units: FixedPoint) -> Sums:
     """The flattened gradient followed by the loss, in `units`, summed over the votes."""
     sums = np.zeros(points.size + 1, np.int64)
     flat = np.array(points, np.float64).ravel()

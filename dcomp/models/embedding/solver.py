@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from dcomp.models.embedding.kernels import Floats, Loss, Sums, Units, units_for
+from dcomp.models.embedding.kernels import FixedPoint, Floats, Loss, Sums, units_for
 
-Evaluate = Callable[[Loss, Floats, Units], Sums]
+Evaluate = Callable[[Loss, Floats, FixedPoint], Sums]
 
 # Two starts in three begin with spare dimensions, in which groups of points can pass each other. That
 # avoids most folded minima. The third has none, because the others tend to end in the same place.

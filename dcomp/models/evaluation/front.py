@@ -8,6 +8,7 @@ from typing import Any, cast
 import pandas as pd
 
 from dcomp.base.runtime.tasks import compute
+from dcomp.base.statistics.accuracy import accuracy_in_words
 from dcomp.base.statistics.intervals import (
     NO_ESTIMATE,
     Estimate,
@@ -89,6 +90,12 @@ def evaluate(
     for name, row in zip(names, rows, strict=True):
         _warn_if_fitted(name, ready[name], row)
     return result if twins else result.drop(columns=list(_columns("gain", NO_ESTIMATE)))
+
+
+def in_words(row: Any) -> str:
+    """The accuracy in a row of the result, as a phrase."""
+    found = Estimate(row["accuracy"], row["accuracy_low"], row["accuracy_high"])
+    return accuracy_in_words(found, int(row["answers"]), row["chance"])
 
 
 def _reweighted_names(candidates: Mapping[Any, Any]) -> dict[Any, str]:

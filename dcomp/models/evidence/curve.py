@@ -114,13 +114,12 @@ def accuracy_and_curve(
 
     It takes a search only if the evidence has no space. If the sample is not the whole table, that is of the sample.
     """
-    from dcomp.models.space.estimator import Space, posterior_of
-    from dcomp.models.space.fitting import USUAL_PRIOR_WEIGHT
+    from dcomp.models.space.estimator import posterior_of, usual_space
 
     sample = evidence.answers if seen.share == 1 else seen.sample
     if (space := evidence.known_space) is None:
         # A sample's space serves nothing else, and among many items a search for the prior's weight takes minutes.
-        quick = Space(prior_weight=USUAL_PRIOR_WEIGHT, random_state=seed)
+        quick = usual_space(seed)
         space = (
             evidence.space(seed)
             if seen.share == 1 and len(sample.items) <= _MOST_ITEMS

@@ -15,15 +15,14 @@ from dcomp.base.statistics.accuracy import beats_chance
 from dcomp.base.statistics.intervals import wilson
 from dcomp.data.table.block import Block
 from dcomp.data.table.kinds import TRIAL
-from dcomp.models.raters import rough_space
+from dcomp.models.raters import rough_space, tuning
 from dcomp.models.raters.rough_space import PredictionSums, raters_of
 from dcomp.models.space.posterior import Posterior
 
 Mask = NDArray[np.bool_]
 
 MOST_ROWS_TO_FIT = 2**20
-_MOST_ROWS_TO_PREDICT, _FEWEST_ROWS_A_RATER = 2**21, 50
-_ROWS_AN_ITEM_TO_FIT = 20
+_MOST_ROWS_TO_PREDICT = 2**21
 
 
 class Attention(NamedTuple):
@@ -84,7 +83,7 @@ def _ratio(above: Doubles | float, below: Doubles) -> Doubles:
 
 def share_to_fit(n_rows: int, n_items: int, exact: bool) -> float:
     """It is 0 where so thin a sample would teach a space nothing, at a high price."""
-    wanted = _ROWS_AN_ITEM_TO_FIT * n_items
+    wanted = tuning.ROWS_AN_ITEM_TO_FIT * n_items
     most = max(MOST_ROWS_TO_FIT, 2 * wanted) if exact else MOST_ROWS_TO_FIT
     return 1.0 if n_rows <= most else most / n_rows * (wanted <= most)
 
@@ -93,7 +92,9 @@ def shares_to_predict(rows: NDArray[np.int64], exact: bool) -> Doubles:
     """Each rater gets an equal part of a bounded number of rows."""
     if exact or rows.sum() <= _MOST_ROWS_TO_PREDICT:
         return np.ones(len(rows))
-    return np.minimum(1, max(_MOST_ROWS_TO_PREDICT / len(rows), _FEWEST_ROWS_A_RATER) / np.maximum(rows, 1))
+    return np.minimum(
+        1, max(_MOST_ROWS_TO_PREDICT / len(rows), tuning.FEWEST_ROWS_A_RATER) / np.maximum(rows, 1)
+    )
 
 
 def deal(rows: NDArray[np.int64], share: float) -> NDArray[np.intp]:

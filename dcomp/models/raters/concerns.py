@@ -10,13 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.errors import InputError, check_type, counted
+from dcomp.models.raters import tuning
 
 # Programs match these phrases.
 CATCHES, DISAGREES = "fails catch trials", "disagrees with others"
 ONE_POSITION, FAST = "prefers one position", "answers very fast"
 GUESSING, OPPOSITE, MINORITY = "guessing", "opposite", "minority"
-
-_FEWEST_FAILED, _FEWEST_TIMED = 2, 10
 
 
 class Thresholds(NamedTuple):
@@ -54,12 +53,12 @@ def by_counts(
     failed, usual = frame["failed_catch_trials"], _medians(frame)
     return pd.DataFrame(
         {
-            CATCHES: (failed >= _FEWEST_FAILED) & (failed >= limits.catches * frame["catch_trials"]),
+            CATCHES: (failed >= tuning.FEWEST_FAILED) & (failed >= limits.catches * frame["catch_trials"]),
             DISAGREES: stands_out(
                 usual["agreement"] - frame["agreement"], limits.agreement, frame["compared"]
             ),
             ONE_POSITION: stands_out(frame["position_share"] - 1 / options, limits.position, placed),
-            FAST: (frame["time"] < limits.time * usual["time"]) & (timed >= _FEWEST_TIMED),
+            FAST: (frame["time"] < limits.time * usual["time"]) & (timed >= tuning.FEWEST_TIMED),
         }
     )
 

@@ -13,14 +13,9 @@ from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.runtime.tasks import compute, task
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Block
-from dcomp.models.raters import rough_space
+from dcomp.models.raters import rough_space, tuning
 from dcomp.models.raters.attention import Attention, Mask
 from dcomp.models.raters.rough_space import PredictionSums, raters_of
-
-_MOST_CAMPS, _MOST_ALONE = 3, 16
-# A fit's cost grows with the items, so fewer raters are tried alone among many.
-_ITEMS_FOR_ALL_ALONE = 4000
-_ROWS_AN_ITEM_ALONE, _ROWS_AN_ITEM_FOR_HALVES = 3, 40
 
 
 def consistent(
@@ -46,13 +41,12 @@ def consistent(
     def left() -> NDArray[np.intp]:
         return np.flatnonzero(suspects & np.isnan(accuracy) & (rows > 0))
 
-    for _ in range(_MOST_CAMPS):
+    for _ in range(tuning.MOST_CAMPS):
         if len(left()) < 2 or not explains([left()]):
             break
-    busiest = left()[
-        np.argsort(-rows[left()], kind="stable")[: min(_MOST_ALONE, max(_ITEMS_FOR_ALL_ALONE // n_items, 2))]
-    ]
-    explains([np.array([rater]) for rater in busiest if rows[rater] >= _ROWS_AN_ITEM_ALONE * n_items])
+    n_alone = min(tuning.MOST_ALONE, max(tuning.ITEMS_FOR_ALL_ALONE // n_items, 2))
+    busiest = left()[np.argsort(-rows[left()], kind="stable")[:n_alone]]
+    explains([np.array([rater]) for rater in busiest if rows[rater] >= tuning.ROWS_AN_ITEM_ALONE * n_items])
     return accuracy
 
 
@@ -61,7 +55,7 @@ def _cross_predictions(
 ) -> Doubles:
     """Folds by question, so that a rater who repeats a guess does not look consistent."""
     block = sample.take(np.isin(raters_of(sample), camp))
-    n_folds = 2 if len(block) >= _ROWS_AN_ITEM_FOR_HALVES * n_items else 4
+    n_folds = 2 if len(block) >= tuning.ROWS_AN_ITEM_FOR_HALVES * n_items else 4
     folds = rough_space.hashes_of(block, kind) % np.uint64(n_folds)
     total = np.zeros((len(PredictionSums._fields), n_raters))
     for fold in range(n_folds):

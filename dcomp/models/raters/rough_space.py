@@ -17,10 +17,10 @@ from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.kinds import KINDS, RATER, TRIAL, n_options
 from dcomp.data.table.questions import Hashes, combined, trial_keys
 from dcomp.data.table.resampling import Stream
+from dcomp.models.raters import tuning
 from dcomp.models.space import fitting
 from dcomp.models.space.posterior import Posterior
 
-FEWEST_ROWS = 50
 _ROWS_AT_ONCE = 2**16
 
 
@@ -72,7 +72,10 @@ def arranged(sample: Block, kind: str) -> fitting.Columns:
 
 def fit(sample: Block, kind: str, n_items: int) -> Posterior | None:
     """The probabilities for a rater who never guesses. None if the sample is too small."""
-    if len(sample) < FEWEST_ROWS or len((found := arranged(sample, kind))["codes"]) < FEWEST_ROWS:
+    if (
+        len(sample) < tuning.FEWEST_ROWS
+        or len((found := arranged(sample, kind))["codes"]) < tuning.FEWEST_ROWS
+    ):
         return None
     rows = found["codes"], found["weights"], found["raters"]
     return replace(fitting.fit_arrays(fitting.rough_recipe, kind, n_items, *rows, seed=0), lapse=0.0)

@@ -21,15 +21,13 @@ from dcomp.data.table.purposes import random_share
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import ballots, number_groups, tally
 from dcomp.models.evaluation.repeats import gather_examined, share_to_examine, to_examine, without_singles
-from dcomp.models.raters import attention
+from dcomp.models.raters import attention, tuning
 from dcomp.models.raters.attention import Attention, Mask
 from dcomp.models.raters.rough_space import PredictionSums, coded, raters_of, thinned
 from dcomp.models.raters.times import sum_times
 from dcomp.models.space.posterior import Posterior
 
 Counts = NDArray[np.int64]
-
-_ROWS_AN_ITEM, _ROWS_A_RATER = 40, 200
 
 
 class RaterSums(NamedTuple):
@@ -90,7 +88,7 @@ def sum_by_rater(answers: Comparisons, times: str | None, exact: bool) -> RaterS
 
 def sample_of(answers: Comparisons, sums: RaterSums, raters: Mask) -> Block:
     """A bounded sample of these raters' rows. It takes a pass only if the first sample has too few."""
-    enough = max(_ROWS_AN_ITEM * len(answers.items), _ROWS_A_RATER * raters.sum())
+    enough = max(tuning.SUSPECT_ROWS_AN_ITEM * len(answers.items), tuning.ROWS_A_SUSPECT * raters.sum())
     if sums.share == 1 or sums.share * sums.rows[raters].sum() >= enough:
         return sums.sample.take(raters[raters_of(sums.sample)])
     shares = raters * (attention.MOST_ROWS_TO_FIT / raters.sum() / np.maximum(sums.rows, 1))

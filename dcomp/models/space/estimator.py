@@ -28,6 +28,7 @@ from dcomp.data.table.ids import codes_of
 from dcomp.data.table.purposes import NO_RANDOM_SHARE, lacks_random_share, without_shared
 from dcomp.errors import InputError, check_count, check_type, counted, name_some, warn
 from dcomp.migrations import Fields, Pickled
+from dcomp.models.space import tuning
 from dcomp.models.space.archive import SPACE
 from dcomp.models.space.features import all_items, check_match, feature_tables
 from dcomp.models.space.fitting import front, placing
@@ -56,6 +57,7 @@ __all__ = [
     "model_of",
     "personal_predictor",
     "posterior_of",
+    "usual_space",
     "why_nothing",
     "with_model",
     "with_new_items",
@@ -438,6 +440,11 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
 
     def _distances_from(self, new: NDArray[np.float64]) -> NDArray[np.float64]:
         return self._posterior._distances_from(new)
+
+
+def usual_space(seed: int) -> Space:
+    """A space that has yet to be fitted, and will not search for the weight of its prior."""
+    return Space(prior_weight=tuning.USUAL_PRIOR_WEIGHT, random_state=seed)
 
 
 def posterior_of(space: Space) -> Posterior:

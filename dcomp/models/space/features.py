@@ -16,10 +16,10 @@ from dcomp.base.runtime.arrays import Floats
 from dcomp.data.oracles.base import as_matrix, refuse_cells
 from dcomp.data.table.ids import canonical, codes_of, distinct, index_for, sorted_index
 from dcomp.errors import InputError, name_some
+from dcomp.models.space import tuning
 
 _MOST_LANDMARKS = 2048
 _MOST_BASIS_CELLS = 2**27
-_LINEAR_SHARE = 0.1
 _ROWS_AT_ONCE = 8192
 _PENALTIES = np.geomspace(1e-3, 1e3, 25)
 
@@ -194,7 +194,7 @@ def _joined(
 def _kernel(values: Floats, landmarks: Floats) -> Floats:
     products = values @ landmarks.T
     halves = np.square(values).sum(axis=1)[:, None] / 2 + np.square(landmarks).sum(axis=1) / 2
-    return np.asarray(np.exp(np.minimum(products - halves, 0)) + _LINEAR_SHARE * products)
+    return np.asarray(np.exp(np.minimum(products - halves, 0)) + tuning.LINEAR_SHARE * products)
 
 
 def _kernel_times(values: Floats, landmarks: Floats, matrix: Floats) -> Floats:

@@ -15,6 +15,7 @@ from dcomp.base.storage.array_files import Arrays, Pieces
 from dcomp.base.storage.files import Url
 from dcomp.data.table.ids import sorted_index
 from dcomp.data.table.question_sample import QuestionSample
+from dcomp.models.space import tuning
 from dcomp.models.space.archive import SPACE, archive_pieces, parse_archive
 from dcomp.models.space.features import Regression
 from dcomp.models.space.fitting.state import PLAIN
@@ -23,8 +24,6 @@ from dcomp.models.space.posterior import Posterior
 from dcomp.models.space.prediction import Link
 from dcomp.models.space.terms.kernels import FIRST_WEIGHT
 from dcomp.models.space.terms.model import Terms, values_and_items
-
-_ENOUGH_ANSWERS, _ENOUGH_QUESTIONS, _SHARE_OF_USUAL = 10, 5, 0.1
 
 
 @dataclass(frozen=True)
@@ -95,8 +94,8 @@ class Model:
         """The minimum that scores ask of a medoid. It is never more than the median item has."""
         answers, questions = self.counts.T
         usual_answers, usual_questions = np.median(self.counts[answers > 0], axis=0)
-        least = min(max(_ENOUGH_ANSWERS, _SHARE_OF_USUAL * usual_answers), usual_answers)
-        return np.asarray((answers >= least) & (questions >= min(_ENOUGH_QUESTIONS, usual_questions)))
+        least = min(max(tuning.ENOUGH_ANSWERS, tuning.SHARE_OF_USUAL * usual_answers), usual_answers)
+        return np.asarray((answers >= least) & (questions >= min(tuning.ENOUGH_QUESTIONS, usual_questions)))
 
 
 _ARRAYS = ("means", "variances", "counts", "centre", "spreads", "rater_counts", "stability")

@@ -102,8 +102,10 @@ class PersonalPredictor:
         )
         residuals, values = Residuals(choices, self.common, lapses[own]), judges[own, VALUE]
         present, owners = numbered(values)
-        sight = residuals.sight(self.logs[present], owners, cells_of(self.keys, values, codes), self.offsets)
-        found[own] = residuals.odds(self.logs[present], sight).chances.T
+        spaces = residuals.spaces(
+            self.logs[present], owners, cells_of(self.keys, values, codes), self.offsets
+        )
+        found[own] = residuals.odds(self.logs[present], spaces).chances.T
         return found
 
 

@@ -15,6 +15,7 @@ from dcomp.data.oracles.base import CodeArray, MetricOracle, as_matrix, refuse_c
 from dcomp.data.table.block import Codes, frozen
 from dcomp.data.table.ids import codes_of
 from dcomp.errors import InputError
+from dcomp.models.space import tuning
 from dcomp.models.space.likelihood import SOFTENING, Choices, expected_distances
 from dcomp.models.space.neighbours import nearest
 from dcomp.models.space.prediction import Link, option_scores, softmax
@@ -22,9 +23,6 @@ from dcomp.models.space.prediction import Link, option_scores, softmax
 __all__ = ["SOFTENING", "Choices", "Link", "Posterior"]
 
 _PAIRS_AT_ONCE = 2**20
-# The fit counts each answer 1 / `prior_weight` times, and holds the coordinates independent. In simulations, the
-# precision that its answers add is right once it is multiplied by `prior_weight` to this power, over this number.
-_TRUST_POWER, _TRUST_DIVISOR = 1.5, 1.2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +96,7 @@ class Posterior(MetricOracle):
     def calibrated_variances(self) -> Floats:
         """The variances that match the errors in simulations. `variances` are smaller, but predict answers best."""
         prior = (1 / self.prior_variances).astype(np.float32)
-        share = min(self.prior_weight, 1) ** _TRUST_POWER / _TRUST_DIVISOR
+        share = min(self.prior_weight, 1) ** tuning.TRUST_POWER / tuning.TRUST_DIVISOR
         trust = np.where(self.answers[:, None] > 0, share, 1).astype(np.float32)
         with np.errstate(divide="ignore"):  # A draw has no variance.
             return np.asarray(np.maximum(1 / (prior + trust * (1 / self.variances - prior)), self.variances))

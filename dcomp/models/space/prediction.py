@@ -10,10 +10,8 @@ import numpy as np
 
 from dcomp.base.runtime.arrays import Doubles, Floats
 from dcomp.data.table.block import Codes, frozen
+from dcomp.models.space import tuning
 from dcomp.models.space.likelihood import SOFTENING, pair_moments
-
-# For two independent options it would be pi / 4. Pairs that share an item vary together.
-_MODERATION = 0.6
 
 
 class Link(NamedTuple):
@@ -47,7 +45,7 @@ def scores_and_factors(
         varying *= np.square(link.gain * raised / (values + SOFTENING))
     offered = ~np.isnan(varying)
     doubt = np.sum(varying, axis=0, where=offered) / np.maximum(offered.sum(axis=0), 1)
-    return scores, link.sharpness / np.sqrt(1 + _MODERATION * doubt)
+    return scores, link.sharpness / np.sqrt(1 + tuning.MODERATION * doubt)
 
 
 def softmax(scores: Doubles) -> Doubles:

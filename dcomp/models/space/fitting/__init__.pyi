@@ -3,7 +3,6 @@ from .cross_validation import cross_validated as cross_validated
 from .cross_validation import validated_by_share as validated_by_share
 from .dataset import as_asked as as_asked
 from .front import refitted as refitted
-from .recipes import USUAL_PRIOR_WEIGHT as USUAL_PRIOR_WEIGHT
 from .recipes import fit_arrays as fit_arrays
 from .recipes import rough_recipe as rough_recipe
 from .recipes import simulation_recipe as simulation_recipe

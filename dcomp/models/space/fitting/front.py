@@ -15,6 +15,7 @@ from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
 from dcomp.data.table.question_sample import QuestionSample, sample_questions
 from dcomp.errors import InputError
+from dcomp.models.space import tuning
 from dcomp.models.space.features import Basis, FeatureTable, all_items
 from dcomp.models.space.fitting import placing
 from dcomp.models.space.fitting.checkpoint import FitCheckpoint
@@ -30,8 +31,6 @@ from dcomp.models.space.prediction import Link
 
 # A task holds a state's three matrices twice, its draws and gradient, and a few more while it turns the axes.
 _BYTES_A_COORDINATE = 4 * 12
-# A warm start keeps its settings until the table has grown or shrunk by this factor.
-_GROWTH_TO_SEARCH_AGAIN = 1.5
 
 
 def most_dimensions(n_items: int, settings: SpaceSettings) -> int:
@@ -172,7 +171,7 @@ def _still_suits(
     return (
         earlier.found_signal
         and _same_settings(earlier, settings)
-        and 1 / _GROWTH_TO_SEARCH_AGAIN < growth < _GROWTH_TO_SEARCH_AGAIN
+        and 1 / tuning.GROWTH_TO_SEARCH_AGAIN < growth < tuning.GROWTH_TO_SEARCH_AGAIN
         and [len(names) for names in fitted] == [len(each.columns) for each in features]
     )
 

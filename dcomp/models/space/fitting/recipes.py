@@ -1,4 +1,4 @@
-"""Recipes: the settings and stages of a fit, for every use, with the tuned values that they rest on.
+"""Recipes: the settings and stages of a fit, for every use.
 
 `fit_arrays` runs a recipe on rows in memory, `bootstrap.refits` lazily on a table, and `Trainer.follow` with a
 checkpoint. The search runs the recipes of its candidates a stage at a time, so that it can judge them.
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.arrays import Doubles, Floats
 from dcomp.base.runtime.lanes import padded
 from dcomp.data.table.block import Codes
+from dcomp.models.space import tuning
 from dcomp.models.space.fitting.descent import LOG_GAIN, POWER, precision_limits
 from dcomp.models.space.fitting.stages import Stage, advance
 from dcomp.models.space.fitting.state import PLAIN, Context, State, random_state
@@ -22,14 +23,8 @@ from dcomp.models.space.likelihood import Choices, choices_of
 from dcomp.models.space.posterior import Posterior
 from dcomp.models.space.prediction import Link
 
-# At 1, variational Bayes drops dimensions that the answers do support. Far below, it keeps some that are noise.
-PRIOR_WEIGHTS = (1.4, 1.15, 0.95, 0.8, 0.67, 0.56, 0.46, 0.37, 0.28, 0.2, 0.12, 0.06)
-# For a fit that tries no other. With few answers about an item, it would prune every dimension.
-USUAL_PRIOR_WEIGHT, _SPARSE_PRIOR_WEIGHT, _SPARSE_ANSWERS = 0.67, 0.3, 15
 # Under sharp answers, an item far from its place has no gradient. So placing raises the gain by these shares.
 _PLACING = [(0.15, Stage(200, 0.7, cold=True)), (0.4, Stage(200, 0.5)), (1.0, Stage(600, 0.3))]
-# Among many items, structure emerges from noise much sooner under the dot product.
-_MOST_ITEMS_BY_DISTANCE = 1000
 ROWS_AN_ITEM, SMALLEST_BATCH, FEWEST_BATCHES = 4, 1000, 8
 
 
@@ -70,7 +65,7 @@ class Effort(NamedTuple):
 
 def effort_for(batch_rows: int) -> Effort:
     if batch_rows <= 40_000:
-        return Effort(0.35, 600, 0, 1000, 600, 2, len(PRIOR_WEIGHTS))
+        return Effort(0.35, 600, 0, 1000, 600, 2, len(tuning.PRIOR_WEIGHTS))
     if batch_rows <= 800_000:
         return Effort(0.7, 240, 160, 500, 200, 1, 5)
     return Effort(0.8, 200, 100, 260, 100, 1, 3)
@@ -203,9 +198,15 @@ def placing_recipe(earlier: Posterior) -> Recipe:
 
 def rough_recipe(size: FitSize) -> Recipe:
     """One short stage with guessed settings, for checks that need many fits and show none."""
-    weight = USUAL_PRIOR_WEIGHT if size.answers_an_item > _SPARSE_ANSWERS else _SPARSE_PRIOR_WEIGHT
+    weight = (
+        tuning.USUAL_PRIOR_WEIGHT
+        if size.answers_an_item > tuning.SPARSE_ANSWERS
+        else tuning.SPARSE_PRIOR_WEIGHT
+    )
     width = min(first_width(size.n_items, None, size.answers_an_item), 16)
-    return Recipe(size.n_items > _MOST_ITEMS_BY_DISTANCE, False, weight, width, [Stage(400, 0.5, cold=True)])
+    return Recipe(
+        size.n_items > tuning.MOST_ITEMS_BY_DISTANCE, False, weight, width, [Stage(400, 0.5, cold=True)]
+    )
 
 
 def simulation_recipe(n_components: int, size: FitSize) -> Recipe:
@@ -213,7 +214,7 @@ def simulation_recipe(n_components: int, size: FitSize) -> Recipe:
     n_components = min(n_components, size.n_items - 1)
     stages = [Stage(400, 0.7, cold=True, n_components=n_components), Stage(400, 0.3)]
     width = first_width(size.n_items, n_components)
-    return Recipe(False, False, USUAL_PRIOR_WEIGHT, width, stages, most_batches=50)
+    return Recipe(False, False, tuning.USUAL_PRIOR_WEIGHT, width, stages, most_batches=50)
 
 
 def fit_arrays(

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dcomp.base.runtime.arrays import Doubles
+from dcomp.models.space import tuning
 from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
 from dcomp.models.space.fitting.recipes import (
-    PRIOR_WEIGHTS,
     SpaceSettings,
     effort_for,
     rate_for,
@@ -19,14 +19,6 @@ from dcomp.models.space.fitting.stages import Stage
 from dcomp.models.space.fitting.state import State
 from dcomp.models.space.fitting.training import StageRun, Trainer
 from dcomp.models.space.fitting.validation import Judgement, Validation
-
-_FIRST_WEIGHTS = (0.8, 0.56)
-# With fewer answers about an item, the stronger of the first weights is the better guess.
-_SPARSE_ANSWERS = 200
-# Distances are easier to read, so the dot product must raise the held-out log likelihood by this much.
-_DOT_PRICE = 3.0
-_STABILITY_SEEDS = 4
-_WORTH_ANOTHER_TRY = 1e-4
 
 
 class Hyperparameters(NamedTuple):
@@ -56,8 +48,10 @@ class Search:
         self._most_dimensions = min(most_dimensions, self._n_items - 1)
         self._effort, self._folds = effort_for(dataset.batch_rows), dataset.folds()
         self._size = dataset.size
-        sparse = self._size.answers_an_item < _SPARSE_ANSWERS
-        weights = (_FIRST_WEIGHTS if sparse else _FIRST_WEIGHTS[::-1])[: self._effort.first_weights]
+        sparse = self._size.answers_an_item < tuning.FEW_ANSWERS
+        weights = (tuning.FIRST_WEIGHTS if sparse else tuning.FIRST_WEIGHTS[::-1])[
+            : self._effort.first_weights
+        ]
         self._first_weights = weights if settings.prior_weight is None else (settings.prior_weight,)
         self._tried: dict[Hyperparameters, Judgement] = {}
         if self._folds:
@@ -87,13 +81,15 @@ class Search:
         dots = [False, True] if settings.dot is None else [settings.dot]
         best = self._try([Hyperparameters(dot, weight) for dot in dots for weight in self._first_weights])
         while settings.prior_weight is None:
-            at, before = PRIOR_WEIGHTS.index(best.prior_weight), self._tried[best]
-            nearby = [best._replace(prior_weight=each) for each in PRIOR_WEIGHTS[max(at - 1, 0) : at + 2]]
+            at, before = tuning.PRIOR_WEIGHTS.index(best.prior_weight), self._tried[best]
+            nearby = [
+                best._replace(prior_weight=each) for each in tuning.PRIOR_WEIGHTS[max(at - 1, 0) : at + 2]
+            ]
             new = [candidate for candidate in nearby if candidate not in self._tried]
             if not new or sum(each.dot == best.dot for each in self._tried) >= self._effort.most_weights:
                 break
             best = self._try(new)
-            if self._tried[best].log_loss > before.log_loss * (1 - _WORTH_ANOTHER_TRY):
+            if self._tried[best].log_loss > before.log_loss * (1 - tuning.WORTH_ANOTHER_TRY):
                 break
         return best
 
@@ -113,7 +109,7 @@ class Search:
 
     def _cost(self, candidate: Hyperparameters) -> float:
         judgement = self._tried[candidate]
-        return judgement.log_loss * judgement.answers + _DOT_PRICE * candidate.dot
+        return judgement.log_loss * judgement.answers + tuning.DOT_PRICE * candidate.dot
 
     def _trial_runs(self, candidate: Hyperparameters) -> list[StageRun]:
         runs = []
@@ -179,7 +175,7 @@ class Search:
     def _stability(self, state: State) -> Doubles:
         """Each dimension's correlation with its best match in a fit from another start, averaged over such fits."""
         candidate, first = Hyperparameters(True, state.prior_weight), len(self._folds)
-        runs = [self._cold_run(f"seed {n}", candidate, first + n) for n in range(_STABILITY_SEEDS)]
+        runs = [self._cold_run(f"seed {n}", candidate, first + n) for n in range(tuning.STABILITY_SEEDS)]
         runs = [
             run._replace(stage=run.stage._replace(n_steps=self._effort.cold + self._effort.polish))
             for run in runs

@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Doubles, aligned_zeros
+from dcomp.models.space import tuning
 from dcomp.models.space.fitting.descent import LINK_RATE, PRIOR_WEIGHT, descend, noise_table
 from dcomp.models.space.fitting.state import Context, State, learn_lapses, learn_prior, turn_axes
 from dcomp.models.space.likelihood import Choices
 
 # The axes, the prior and the lapse rates are learnt again after so many steps.
 REVIEW_STEPS = 20
-
-_FULL_RATE_SHARE, _LAST_RATE = 0.3, 0.02
-_LINK_RATE, _FORGETTING = 0.02, 0.015
 
 
 class Stage(NamedTuple):
@@ -40,18 +38,20 @@ class Stage(NamedTuple):
         """A row for each step, with the columns that `descend` names."""
         steps = np.arange(self.n_steps)
         done = steps / self.n_steps
-        fall = np.minimum(1, _LAST_RATE + (1 - done) / (1 - _FULL_RATE_SHARE))
+        fall = np.minimum(1, tuning.LAST_RATE + (1 - done) / (1 - tuning.FULL_RATE_SHARE))
         if not self.cold:
             return np.column_stack(
-                np.broadcast_arrays(self.rate * fall, _LINK_RATE * fall, prior_weight, _FORGETTING)
+                np.broadcast_arrays(
+                    self.rate * fall, tuning.LINK_STEP * fall, prior_weight, tuning.FORGETTING
+                )
             )
         # Until there is a structure, the best gain is 0, and the best posterior is the prior.
         return np.column_stack(
             [
                 self.rate * fall,
-                _LINK_RATE * fall * (done > 0.05),
+                tuning.LINK_STEP * fall * (done > 0.05),
                 prior_weight * np.minimum(1, 0.2 + done / 0.3),
-                np.where(steps < 30, 0.15, _FORGETTING),
+                np.where(steps < 30, 0.15, tuning.FORGETTING),
             ]
         )
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Doubles, Floats, aligned_zeros
 from dcomp.base.runtime.lanes import padded, widened
+from dcomp.models.space import tuning
 from dcomp.models.space.features import Basis
 from dcomp.models.space.fitting.descent import LOG_GAIN, POWER, Given, Moving, posterior_variances
 
@@ -20,12 +21,8 @@ PLAIN, FEATURED = 0, 1
 _TOTAL_VARIANCE = 0.5
 _LEAST_SPREAD = 1e-4
 _PADDING_PRECISION = 1e12
-# The rate of the exponential prior that makes non-negative dimensions sparse.
-_SPARSITY = 10.0
 _FIRST_GAIN, _FIRST_POWER, _FIRST_LAPSE = 3.0, 0.5, 0.1
 _LEAST_LAPSE, _MOST_LAPSE, _MOST_RATER_LAPSE = 0.001, 0.9, 0.999
-# A rater's lapse rate is shrunk toward the common one as by so many answers.
-_LAPSE_PRIOR_ANSWERS = 8.0
 
 
 class Context(NamedTuple):
@@ -229,7 +226,7 @@ def plain_prior_mean(state: State) -> NDArray[Any]:
 
 def _sparsity_shift(state: State, row: int) -> Floats:
     """Among non-negative numbers, an exponential prior times a normal one is a normal one further down."""
-    return np.asarray(-_SPARSITY * state.nonnegative * state.spreads[row], np.float32)
+    return np.asarray(-tuning.SPARSITY * state.nonnegative * state.spreads[row], np.float32)
 
 
 def evidence(state: State, basis: Basis, variances: Floats) -> Floats:
@@ -256,7 +253,7 @@ def learn_lapses(state: State, rater_answers: Doubles) -> None:
     common = np.clip(guessed.sum() / seen.sum(), _LEAST_LAPSE, _MOST_LAPSE)
     own = np.divide(guessed, seen, np.zeros(len(seen)), where=seen > 0)
     trust = np.minimum(seen, rater_answers) if len(seen) > 1 else 0
-    shrunk = (trust * own + _LAPSE_PRIOR_ANSWERS * common) / (trust + _LAPSE_PRIOR_ANSWERS)
+    shrunk = (trust * own + tuning.LAPSE_PRIOR_ANSWERS * common) / (trust + tuning.LAPSE_PRIOR_ANSWERS)
     state.lapses[:] = np.clip(shrunk, _LEAST_LAPSE, _MOST_RATER_LAPSE)
 
 

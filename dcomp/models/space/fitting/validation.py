@@ -12,13 +12,10 @@ from scipy.special import expit, logit
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.runtime.lanes import widened
 from dcomp.base.statistics.accuracy import Accuracy, beats_chance, credit
+from dcomp.models.space import tuning
 from dcomp.models.space.fitting.state import Context, State, column_means
 from dcomp.models.space.likelihood import Choices
 from dcomp.models.space.prediction import Link, option_scores, softmax
-
-_DEAD_SHARE = 0.01
-# A dimension stays if it raises the held-out log likelihood by so much, and by this share.
-_DIMENSION_PRICE, _DIMENSION_SHARE = 1.5, 2e-5
 
 
 class Judgement(NamedTuple):
@@ -111,7 +108,9 @@ class Validation:
         for n_components in range(max(_living_dimensions(state) for state in states), 0, -1):
             own = self._own(calibration, self._scores(states, moments, n_components), lapses)[0]
             loss = -self._weights @ np.log(own)
-            costs[n_components] = loss + n_components * max(_DIMENSION_PRICE, _DIMENSION_SHARE * loss)
+            costs[n_components] = loss + n_components * max(
+                tuning.DIMENSION_PRICE, tuning.DIMENSION_SHARE * loss
+            )
             if costs[n_components] > 1.05 * min(costs.values()):
                 break
         return min(costs, key=costs.__getitem__)
@@ -165,5 +164,5 @@ class Validation:
 def _living_dimensions(state: State) -> int:
     """Up to the last one in which the means fill a noticeable share of the prior."""
     means = state.means[:, : state.n_components]
-    living = column_means(np.square(means - column_means(means))) > _DEAD_SHARE * state.spreads[0]
+    living = column_means(np.square(means - column_means(means))) > tuning.DEAD_SHARE * state.spreads[0]
     return int(np.flatnonzero(living).max(initial=0)) + 1

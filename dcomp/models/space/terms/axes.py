@@ -12,13 +12,12 @@ import numpy as np
 
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.data.table.block import Codes
+from dcomp.models.space import tuning
 from dcomp.models.space.fitting.state import column_means
 from dcomp.models.space.model import Model
 from dcomp.models.space.terms.residuals import Residuals
 
 _MOST_AXES, _MOST_ROWS = 12, 2**15
-# The axes stay unless the owners differ between them by so many standard deviations.
-_DEVIATIONS = 3.0
 _PRIOR_PRECISION, _SWEEPS = 10.0, 8
 
 
@@ -29,7 +28,7 @@ def telling_axes(residuals: Residuals, owners: Codes, pooled: Doubles, n_compone
     sums, squares = np.zeros((2, n_owners, len(one)))
     for start in range(0, len(residuals), _MOST_ROWS):
         part, own = residuals.part(rows := slice(start, start + _MOST_ROWS)), owners[rows]
-        odds = part.odds(pooled[None], part.sight(pooled[None], np.zeros_like(own)))
+        odds = part.odds(pooled[None], part.spaces(pooled[None], np.zeros_like(own)))
         scores, firsts = part.metric_scores(odds, 0, n_axes), np.flatnonzero(np.diff(own, prepend=-1))
         sums[own[firsts]] += np.add.reduceat(scores, firsts)
         squares[own[firsts]] += np.add.reduceat(np.square(scores), firsts)
@@ -37,7 +36,9 @@ def telling_axes(residuals: Residuals, owners: Codes, pooled: Doubles, n_compone
     sums -= shares * sums.sum(axis=0)
     usual = (squares * (1 - shares) / (squares + _PRIOR_PRECISION))[:, one != two]
     excess = (np.square(sums) / (squares + _PRIOR_PRECISION))[:, one != two] - usual
-    if excess.sum() <= _DEVIATIONS * math.sqrt(2 * np.sum(usual * (usual + shares[:, one != two]))):
+    if excess.sum() <= tuning.AXIS_DEVIATIONS * math.sqrt(
+        2 * np.sum(usual * (usual + shares[:, one != two]))
+    ):
         return None
 
     metrics = np.zeros((n_owners, n_axes, n_axes))

@@ -22,7 +22,7 @@ from dcomp.models.space.likelihood import Choices
 SHARPNESS, LAPSE, FIRST_WEIGHT = range(3)
 
 
-class Sight(NamedTuple):
+class PersonalSpaces(NamedTuple):
     """The common space, and what changes it. `owners` gives each row of answers its row of `weights`."""
 
     means: Floats
@@ -52,9 +52,9 @@ class Odds(NamedTuple):
 
 
 @kernel
-def pair_values(codes: Codes, pairs: Codes, sight: Sight) -> Floats:
+def pair_values(codes: Codes, pairs: Codes, spaces: PersonalSpaces) -> Floats:
     """The expected dot product or squared distance, by option and row. NaN where a code is negative."""
-    means, variances, dot, owners, weights, cells, offsets = sight
+    means, variances, dot, owners, weights, cells, offsets = spaces
     width, values = means.shape[1], np.empty((len(pairs), len(codes)), np.float32)
     for row in range(len(codes)):
         for option in range(len(pairs)):
@@ -79,13 +79,15 @@ def pair_values(codes: Codes, pairs: Codes, sight: Sight) -> Floats:
 
 
 @kernel
-def add_term_sums(choices: Choices, sight: Sight, odds: Odds, score: Doubles, information: Floats) -> None:
+def add_term_sums(
+    choices: Choices, spaces: PersonalSpaces, odds: Odds, score: Doubles, information: Floats
+) -> None:
     """Add each row to its owner's score and information for as many terms as `score` has. Offsets are ignored.
 
     The rows of each matrix of information are filled up to whole lanes.
     """
     codes, votes, _, pairs, _ = choices
-    means, variances, dot, owners, weights, _, _ = sight
+    means, variances, dot, owners, weights, _, _ = spaces
     scores, slopes, attentive, chances, lapses = odds
     (n_terms, width), n_axes = information.shape[1:], means.shape[1]
     by_option, slope = np.zeros((len(pairs) + 1, width), np.float32), np.zeros(width, np.float32)
@@ -124,11 +126,11 @@ def add_term_sums(choices: Choices, sight: Sight, odds: Odds, score: Doubles, in
 
 @kernel
 def add_offset_sums(
-    choices: Choices, sight: Sight, odds: Odds, score: Floats, information: Floats, squares: Floats
+    choices: Choices, spaces: PersonalSpaces, odds: Odds, score: Floats, information: Floats, squares: Floats
 ) -> None:
     """Add each row to its cells' scores, to the diagonals of their information, and to their squared scores."""
     codes, votes, _, pairs, _ = choices
-    means, _, dot, owners, weights, cells, offsets = sight
+    means, _, dot, owners, weights, cells, offsets = spaces
     _, slopes, attentive, chances, lapses = odds
     width, n_columns = means.shape[1], codes.shape[1]
     by_option = np.zeros((len(pairs), n_columns, LANES), np.float32)

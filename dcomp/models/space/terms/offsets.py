@@ -6,22 +6,14 @@ import numpy as np
 
 from dcomp.base.runtime.arrays import Doubles, Floats
 from dcomp.data.table.block import Codes
+from dcomp.models.space import tuning
 from dcomp.models.space.terms.kernels import FIRST_WEIGHT
 from dcomp.models.space.terms.model import Keys, cell_keys, values_and_items
 from dcomp.models.space.terms.residuals import Residuals
 
-# A value needs so many rows about an item to get an offset for it.
-FEWEST_ROWS = 3
 # The lengths that an item's offsets may have. A typical distance between items is 1.
 _LENGTHS = np.array([0, 0.05, 0.1, 0.2, 0.4, 0.8])
-# That no item has offsets is preferred, as if so many more items had none, and by this much log likelihood.
-_STILL_ITEMS, _PRICE = 5.0, 4.0
 _MIXTURE_STEPS = 100
-# Sharp answers that contradict an item's place would pass for lapses. So the evidence and the first steps take
-# each item to be off by this much.
-_BLUR = 0.3
-# For the blurred and the plain steps. All of a row's items move at once, so each takes a share of its Newton step.
-_RATES = (0.8, 0.8, 0.8), (0.6, 0.6, 0.6, 0.5, 0.4)
 _LONGEST_STEP = 0.2
 
 
@@ -38,13 +30,15 @@ def learn_offsets(residuals: Residuals, logs: Doubles, owners: Codes) -> tuple[O
     keys, cells, n_rows = _cells(owners, residuals.choices.codes, np.ones(n_items, bool), 1)
     still, items = np.zeros((len(keys), n_axes), np.float32), values_and_items(keys)[1]
     plain = residuals.offset_sums(logs, owners, cells, still)
-    score, information, squares = residuals.blurred(_BLUR).offset_sums(logs, owners, cells, still)
+    score, information, squares = residuals.blurred(tuning.OFFSET_BLUR).offset_sums(
+        logs, owners, cells, still
+    )
     # What pulls an item the same way for all is the common prior's doing, and no difference between values.
     totals = _by_item(items, information, n_items) + 1e-12
     drift = _by_item(items, score, n_items) / totals
     drifts = drift, _by_item(items, plain[0], n_items) / (_by_item(items, plain[1], n_items) + 1e-12)
 
-    enough = n_rows >= FEWEST_ROWS
+    enough = n_rows >= tuning.ROWS_FOR_AN_OFFSET
     items, score, information, squares = items[enough], score[enough], information[enough], squares[enough]
     freedom = 1 - information / totals[items]
     # Only the products of different rows' scores are evidence. Their squares depend on the calibration.
@@ -72,11 +66,11 @@ def fit_offsets(
     n_axes = logs.shape[1] - FIRST_WEIGHT
     if not variances.any():
         return Offsets(np.zeros(0, np.uint64), np.zeros((0, n_axes), np.float32))
-    keys, cells, _ = _cells(owners, residuals.choices.codes, variances > 0, FEWEST_ROWS)
+    keys, cells, _ = _cells(owners, residuals.choices.codes, variances > 0, tuning.ROWS_FOR_AN_OFFSET)
     offsets, items = np.zeros((len(keys), n_axes), np.float32), values_and_items(keys)[1]
     precisions = (1 / variances[items, None]).astype(np.float32)
-    for stage, seen in enumerate([residuals.blurred(_BLUR), residuals] if len(keys) else []):
-        for rate in _RATES[stage]:
+    for stage, seen in enumerate([residuals.blurred(tuning.OFFSET_BLUR), residuals] if len(keys) else []):
+        for rate in tuning.OFFSET_RATES[stage]:
             score, information, _ = seen.offset_sums(logs, owners, cells, offsets)
             pull = offsets * precisions + (0 if drifts is None else information * drifts[stage][items])
             offsets += np.clip(
@@ -108,6 +102,6 @@ def _memberships(fits: Doubles) -> Doubles:
     for _ in range(_MIXTURE_STEPS):
         memberships = likelihoods * shares
         memberships /= memberships.sum(axis=1, keepdims=True)
-        shares = (memberships.sum(axis=0) + _STILL_ITEMS * still) / (len(fits) + _STILL_ITEMS)
+        shares = (memberships.sum(axis=0) + tuning.STILL_ITEMS * still) / (len(fits) + tuning.STILL_ITEMS)
     gain = np.sum(np.log(likelihoods @ shares) + best[:, 0])
-    return memberships if gain > _PRICE else np.tile(still, (len(fits), 1))
+    return memberships if gain > tuning.OFFSET_PRICE else np.tile(still, (len(fits), 1))

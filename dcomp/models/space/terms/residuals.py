@@ -1,4 +1,4 @@
-"""Answers beside the common space: their probabilities under given terms, and which way they pull."""
+"""Answers beside the common space: their probabilities under given terms, and their score vectors."""
 
 import copy
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from dcomp.models.space.terms.kernels import (
     LAPSE,
     SHARPNESS,
     Odds,
-    Sight,
+    PersonalSpaces,
     add_offset_sums,
     add_term_sums,
     pair_values,
@@ -72,12 +72,12 @@ class Residuals:
         blurred._scales = (choices.sign * factors).astype(np.float32)
         return blurred
 
-    def sight(
+    def spaces(
         self, logs: Doubles, owners: Codes, cells: Codes | None = None, offsets: Floats | None = None
-    ) -> Sight:
+    ) -> PersonalSpaces:
         weights = np.ones((len(logs), self.means.shape[1]), np.float32)
         weights[:, : logs.shape[1] - FIRST_WEIGHT] = np.exp(logs[:, FIRST_WEIGHT:])
-        return Sight(
+        return PersonalSpaces(
             self.means,
             self.variances,
             self.link.dot,
@@ -93,11 +93,11 @@ class Residuals:
         odds = self._lapse_odds * np.exp(logs[:, LAPSE]).astype(np.float32)[owners]
         return self._scales * gains[owners], odds / (1 + odds)
 
-    def odds(self, logs: Doubles, sight: Sight) -> Odds:
+    def odds(self, logs: Doubles, spaces: PersonalSpaces) -> Odds:
         link, offered = self.link, self._offered
-        values = pair_values(self.choices.codes, self.choices.pairs, sight)
+        values = pair_values(self.choices.codes, self.choices.pairs, spaces)
         values[~offered] = 0
-        scales, lapses = self.scales_and_lapses(logs, sight.owners)
+        scales, lapses = self.scales_and_lapses(logs, spaces.owners)
         if link.dot:
             scores, slopes = values * scales, offered * scales
         else:
@@ -114,22 +114,25 @@ class Residuals:
 
     def term_sums(self, logs: Doubles, owners: Codes) -> tuple[Doubles, Doubles]:
         """Each owner's score and matrix of information for the terms in `logs`."""
-        (n_owners, n_terms), sight = logs.shape, self.sight(logs, owners)
+        (n_owners, n_terms), spaces = logs.shape, self.spaces(logs, owners)
         score, information = np.zeros(logs.shape), np.zeros((n_owners, n_terms, padded(n_terms)), np.float32)
-        add_term_sums(self.choices, sight, self.odds(logs, sight), score, information)
+        add_term_sums(self.choices, spaces, self.odds(logs, spaces), score, information)
         return score, information[:, :, :n_terms].astype(float)
 
     def offset_sums(self, logs: Doubles, owners: Codes, cells: Codes, offsets: Floats) -> list[Floats]:
         """By cell from 1 and dimension: the score, the information, and the sum of the rows' squared scores."""
         with_none = widened(np.pad(offsets, [(1, 0), (0, 0)]))
-        sight, sums = self.sight(logs, owners, cells, with_none), np.zeros((3, *with_none.shape), np.float32)
-        add_offset_sums(self.choices, sight, self.odds(logs, sight), *sums)
+        spaces, sums = (
+            self.spaces(logs, owners, cells, with_none),
+            np.zeros((3, *with_none.shape), np.float32),
+        )
+        add_offset_sums(self.choices, spaces, self.odds(logs, spaces), *sums)
         return list(sums[:, 1:, : offsets.shape[1]])
 
     def item_scores(self, odds: Odds, answer: int, n_axes: int) -> Floats:
         """By row, column and axis: the score for that item's coordinate, had this option been picked."""
         scores = np.zeros((*self.choices.codes.shape, n_axes), np.float32)
-        for (left, right), x, y, pull in self._pulls(odds, answer, n_axes):
+        for (left, right), x, y, pull in self._derivatives(odds, answer, n_axes):
             scores[:, left] += pull * (y if self.link.dot else 2 * (x - y))
             scores[:, right] += pull * (x if self.link.dot else 2 * (y - x))
         return scores
@@ -138,7 +141,7 @@ class Residuals:
         """Likewise, for the upper triangle of a matrix M that makes x'My of x'y. It weighs any directions."""
         one, two = np.triu_indices(n_axes)
         scores = np.zeros((len(one), len(self)), np.float32)
-        for _, *ends, pull in self._pulls(odds, answer, n_axes):
+        for _, *ends, pull in self._derivatives(odds, answer, n_axes):
             x, y = (
                 np.ascontiguousarray(each.T) for each in (ends if self.link.dot else [ends[0] - ends[1]] * 2)
             )
@@ -148,7 +151,7 @@ class Residuals:
             )
         return scores.T
 
-    def _pulls(self, odds: Odds, answer: int, n_axes: int) -> Iterator[tuple[NDArray[Any], ...]]:
+    def _derivatives(self, odds: Odds, answer: int, n_axes: int) -> Iterator[tuple[NDArray[Any], ...]]:
         """For each option: its columns, its two items, and the derivative of the log likelihood by its value."""
         meant = (1 - odds.lapses) * odds.attentive[answer] / np.maximum(odds.chances[answer], 1e-30)
         means = self.means[:, :n_axes]

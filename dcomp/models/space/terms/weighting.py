@@ -6,16 +6,13 @@ import numpy as np
 
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.data.table.block import Codes
+from dcomp.models.space import tuning
 from dcomp.models.space.terms.kernels import FIRST_WEIGHT, SHARPNESS
 from dcomp.models.space.terms.residuals import Residuals
 
 _LONGEST_STEP = 0.8
 _FIRST_VARIANCE, _VARIANCE_BOUNDS = 0.1, (1e-6, 2.0)
 _MOST_ROUNDS, _UPDATES_A_ROUND = 12, 4
-# Each dimension's prior variance is shrunk toward that of all, as by so many well-measured values.
-_POOLING = 3.0
-# Full steps would swing between more sharpness and fewer lapses.
-_LEARNING_RATE = 0.8
 _MOST_STEPS = 6
 # Steps end when the next is expected to raise the log likelihood by less than this for each row.
 _SETTLED = 1e-4
@@ -102,7 +99,7 @@ def learn_terms(residuals: Residuals, owners: Codes, n_owners: int, pooled: Doub
         for _ in range(_UPDATES_A_ROUND):
             wanted, prior = _updated(evidence, information, prior.variances, freedom, shared)
         step = pooled + wanted - logs
-        logs += _bounded(step) * _LEARNING_RATE
+        logs += _bounded(step) * tuning.WEIGHT_RATE
         if np.einsum("vi,vij,vj->", step, information, step) / 2 < _SETTLED * len(residuals):
             break
     return logs, prior._replace(means=pooled + prior.means)
@@ -122,8 +119,8 @@ def _updated(
     departures = alone - measured @ means
     squares, counts = np.square(departures).sum(axis=0), freedom @ np.einsum("vii->vi", measured) + 1e-12
     weights = np.s_[FIRST_WEIGHT:]
-    squares[weights] += _POOLING * squares[weights].sum() / counts[weights].sum()
-    counts[weights] += _POOLING
+    squares[weights] += tuning.POOLING * squares[weights].sum() / counts[weights].sum()
+    counts[weights] += tuning.POOLING
     return means + departures, Prior(means, np.clip(squares / counts, *_VARIANCE_BOUNDS))
 
 

@@ -1,0 +1,76 @@
+"""The tuned values that steer a space. Limits of memory stand beside the code that they bound.
+
+The steps and rates of each kind of fit are in `fitting.recipes`. The benchmark `space` and the tests of quality guard
+the fit, and `compare_quality` the terms.
+"""
+
+# --- The prior
+
+#: At 1, variational Bayes drops dimensions that the answers do support. Far below, it keeps some that are noise.
+PRIOR_WEIGHTS = (1.4, 1.15, 0.95, 0.8, 0.67, 0.56, 0.46, 0.37, 0.28, 0.2, 0.12, 0.06)
+#: For a fit that tries no other.
+USUAL_PRIOR_WEIGHT = 0.67
+#: With so few answers about an item, the usual weight would prune every dimension.
+SPARSE_PRIOR_WEIGHT, SPARSE_ANSWERS = 0.3, 15
+#: The rate of the exponential prior that makes non-negative dimensions sparse.
+SPARSITY = 10.0
+#: A rater's lapse rate is shrunk toward the common one as by so many answers.
+LAPSE_PRIOR_ANSWERS = 8.0
+#: The kernel on features is a Gaussian one plus this much of a linear one, which carries a trend beyond known items.
+LINEAR_SHARE = 0.1
+
+# --- The descent
+
+#: Steps keep their full size for this share of a stage, and then fall to this share of it, where their noise is small.
+FULL_RATE_SHARE, LAST_RATE = 0.3, 0.02
+#: The size of a step of the link, which all answers inform, and how fast the estimate of the curvature forgets.
+LINK_STEP, FORGETTING = 0.02, 0.015
+#: Among more items, structure emerges from noise much sooner under the dot product.
+MOST_ITEMS_BY_DISTANCE = 1000
+
+# --- The search
+
+#: It starts from these weights. With fewer answers about an item, the stronger is the better guess.
+FIRST_WEIGHTS, FEW_ANSWERS = (0.8, 0.56), 200
+#: It goes on to the next weight while the log loss falls by this share.
+WORTH_ANOTHER_TRY = 1e-4
+#: Distances are easier to read, so the dot product must raise the held-out log likelihood by this much.
+DOT_PRICE = 3.0
+#: A dimension stays if it raises the held-out log likelihood by so much, and by this share.
+DIMENSION_PRICE, DIMENSION_SHARE = 1.5, 2e-5
+#: A dimension whose means fill less than this share of its prior is not even tried.
+DEAD_SHARE = 0.01
+#: The stability of non-negative dimensions is averaged over so many other starts.
+STABILITY_SEEDS = 4
+#: A warm start keeps its settings until the table has grown or shrunk by this factor.
+GROWTH_TO_SEARCH_AGAIN = 1.5
+
+# --- The posterior
+
+#: The fit counts each answer 1 / `prior_weight` times, and holds the coordinates independent. In simulations, the
+#: precision that its answers add is right once it is multiplied by `prior_weight` to this power, over this number.
+TRUST_POWER, TRUST_DIVISOR = 1.5, 1.2
+#: How much the variance of the similarities flattens a prediction. For two independent options it would be pi / 4,
+#: but pairs that share an item vary together.
+MODERATION = 0.6
+#: An item is well answered with so many answers and questions, and this share of the usual item's answers. One with
+#: fewer lies near the prior's centre, and would pass for typical.
+ENOUGH_ANSWERS, ENOUGH_QUESTIONS, SHARE_OF_USUAL = 10, 5, 0.1
+
+# --- Terms for each value of `by`
+
+#: Each dimension's prior variance is shrunk toward that of all, as by so many well-measured values.
+POOLING = 3.0
+#: Full steps would swing between more sharpness and fewer lapses.
+WEIGHT_RATE = 0.8
+#: A value needs so many rows about an item to get an offset for it.
+ROWS_FOR_AN_OFFSET = 3
+#: That no item has offsets is preferred, as if so many more items had none, and by this much log likelihood.
+STILL_ITEMS, OFFSET_PRICE = 5.0, 4.0
+#: Sharp answers that contradict an item's place would pass for lapses. So the evidence and the first steps take
+#: each item to be off by this much.
+OFFSET_BLUR = 0.3
+#: For the blurred and the plain steps. All of a row's items move at once, so each takes a share of its Newton step.
+OFFSET_RATES = (0.8, 0.8, 0.8), (0.6, 0.6, 0.6, 0.5, 0.4)
+#: The axes stay unless the values differ between them by so many standard deviations.
+AXIS_DEVIATIONS = 3.0
