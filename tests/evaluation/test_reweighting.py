@@ -8,7 +8,7 @@ from scipy.optimize import approx_fprime
 
 from dcomp import Comparisons, InputError, evaluate
 from dcomp.models.evaluation import reweighting
-from dcomp.models.evaluation.weights import Answers, Loss
+from dcomp.models.evaluation.weights import Answers, WeightsLoss
 from dcomp.oracles import Points
 
 POINTS = np.random.default_rng(0).normal(size=(40, 2))
@@ -72,7 +72,7 @@ def test_the_loss_and_its_slope_equal_their_definitions(sign):
         return -votes @ np.log(odds[:, 0] / odds.sum(axis=1)) + parameters[1:] @ parameters[1:]
 
     parameters = rng.normal(size=7)
-    loss, slope = Loss(NOISE, Answers(first, second, votes, sign))(parameters, 2.0)
+    loss, slope = WeightsLoss(NOISE, Answers(first, second, votes, sign))(parameters, 2.0)
     assert loss == pytest.approx(naive(parameters), rel=1e-5)
     assert slope == pytest.approx(approx_fprime(parameters, naive), abs=1e-3)
 
