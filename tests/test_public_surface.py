@@ -12,6 +12,8 @@ from dcomp.fronts.cli.app import build_app
 
 LISTED = Path(__file__).with_name("public_surface.txt")
 DOCS = Path(__file__).parents[1] / "docs"
+# What `Comparisons` has from `Table` for the methods' own use.
+INTERNAL = {"first_pass", "known_rows", "unchecked"}
 
 
 def public_names():
@@ -41,7 +43,9 @@ def surface():
         if value is not dcomp.Comparisons and any("__init__" in members for members in ours):
             yield from arguments(name, value)
         # scikit-learn adds its own set_*_request methods to each estimator.
-        for member in {each for members in ours for each in members if not each.startswith(("_", "set_"))}:
+        for member in {
+            each for members in ours for each in members if not each.startswith(("_", "set_"))
+        } - INTERNAL:
             yield f"{name}.{member}"
             if inspect.isroutine(method := getattr(value, member)):
                 yield from arguments(f"{name}.{member}", method)
