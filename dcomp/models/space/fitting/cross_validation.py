@@ -14,6 +14,9 @@ from dcomp.models.space.fitting.training import Trainer
 from dcomp.models.space.fitting.validation import Judgement, Validation
 from dcomp.models.space.posterior import Posterior
 
+# More held-out rows would measure a fit more finely than two fits to one share agree.
+_MOST_JUDGED = 2**15
+
 
 def cross_validated(table: Comparisons, earlier: Posterior | None = None) -> Judgement | None:
     """How well the settings of an earlier fit, or else guessed ones, predict the folds that the search would use.
@@ -75,7 +78,7 @@ def _validation(trainer: Trainer, folds: Sequence[Fold]) -> Validation:
 
 
 def _in_useful_dimensions(trainer: Trainer, fold: Fold, state: State) -> tuple[Judgement, int]:
-    validation = _validation(trainer, [fold])
+    validation = _validation(trainer, [fold._replace(stop=min(fold.stop, _MOST_JUDGED))])
     n_components = validation.useful_dimensions([state], validation.judge([state]))
     return _judged(trainer, validation, [state.resized(n_components)]), n_components
 
