@@ -404,6 +404,9 @@ def test_a_key_named_count_holds_the_votes(tmp_path, both):
     assert both(tmp_path / "t") == both(tmp_path / "t", keep="count") == [CLEAN[0], *[CLEAN[1]] * 3]
 
 
+@pytest.mark.skipif(
+    int(pa.__version__.split(".")[0]) < 21, reason="older pyarrow cannot write the file's views"
+)
 @pytest.mark.parametrize("kind", [pa.uuid(), pa.binary(16), pa.string_view()], ids=str)
 def test_ids_and_values_in_the_types_of_lakes(tmp_path, kind):
     ids = [uuid.UUID(int=(0xF00D << 112) + at, version=4) for at in range(3)]

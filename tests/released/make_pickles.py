@@ -1,6 +1,7 @@
 """Writes pickles and files of estimators and oracles, with what they gave. The answers are simulated.
 
 Run it with a release's dcomp, in a folder named for that release's commit. It rewrites no file.
+Use the lowest versions of the dependencies, since pandas opens only the pickles of its own and earlier releases.
 """
 
 import json
