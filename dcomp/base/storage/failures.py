@@ -63,7 +63,12 @@ def explained(action: str, url: str, storage_options: StorageOptions = None) -> 
 def kind_of(filesystem: AbstractFileSystem, path: str, url: Url) -> str | None:
     """What is at a path: "file", "directory", or None. fsspec's `isfile` takes a server's failure for absence."""
     with contextlib.suppress(MissingFileError), explained("read", os.fspath(url)):
-        return str(filesystem.info(path)["type"])
+        try:
+            return str(filesystem.info(path)["type"])
+        except FileNotFoundError as error:
+            # Absence is the usual answer, and a message would search the environment for secrets to mask.
+            if not is_missing(error):
+                raise
     return None
 
 

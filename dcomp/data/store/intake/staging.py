@@ -173,7 +173,7 @@ def _write_parts(
     ):
         staged = to_block(take(space.store, part.name), kind)
         block = staged.with_codes(*(recode(lookup, column) for column in staged.codes))
-        if any(column.min() < 0 for column in block.codes):
+        if lookup.min() < 0 and any(column.min() < 0 for column in block.codes):
             raise DcompError("A source changed while it was being read, so nothing was stored. Run it again.")
         files.append(write_rows(space.store, name, kind, block, [(part.source, len(block))]))
     return files
