@@ -78,6 +78,14 @@ def test_a_day_that_is_written_again_with_late_rows_adds_only_those(disk, rng, n
     assert disk.rows() == counted(rows)
 
 
+def test_a_part_of_a_copy_may_hold_the_one_row_that_the_copy_added(disk, rng):
+    rows = answers(rng, 501, 300)
+    for name, part in {"a": rows[:500], "b": rows, "c": rows[300:]}.items():
+        write(disk / f"in/{name}.csv", part)
+        append(disk)
+    assert disk.rows() == counted(rows)
+
+
 def test_a_file_that_is_saved_again_with_the_same_rows_needs_no_flag(disk, rng):
     rows = answers(rng, 50, 30)
     for saved in (rows, rows[::-1]):

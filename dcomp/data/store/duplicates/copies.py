@@ -92,6 +92,8 @@ class _Comparison:
         self._link_equal(findings)
         self._link_sums(findings.dense)
         self._link_small(findings)
+        if thorough:
+            self._link_remainders(places)
         self._check_corrected(findings)
         self._check_scattered(findings)
         groups = list(self._groups())
@@ -188,6 +190,14 @@ class _Comparison:
                 if not (exact or continues or each.chance**each.n < LIKELY):
                     self.doubts[at] = "and some have too few rows to tell that from chance"
                 self._link(each.one, at)
+
+    def _link_remainders(self, places: Mapping[str, int]) -> None:
+        """What an earlier copy added to a source, which may be a single row, goes with that source."""
+        for at, each in enumerate(self.holdings):
+            originals = (places[name] for name in each.source.relies_on if not each.new and name in places)
+            for other in {other for original in originals for other in self.links.get(original, ())}:
+                if self._matters(at, other):
+                    self._link(at, other)
 
     def _check_corrected(self, findings: SampleFindings) -> None:
         """Mostly equal answers to the same questions are another person's, unless they took the others' place."""
