@@ -53,7 +53,9 @@ function drawCurve({ measured, forecast, chance, ceiling }, width) {
     const rule = svg("path", { d: `M${LEFT} ${y(tenth / 10)}H${right}`, stroke: GREY, opacity: "0.25" });
     chart.append(rule, text(percent(tenth / 10), LEFT - 6, y(tenth / 10), end));
   }
-  for (const count of counts) chart.append(text(SHORT.format(count), x(count), foot + 13, middle));
+  // A label that would touch the next one is left out.
+  const labelled = counts.filter((count, at) => at === counts.length - 1 || x(counts[at + 1]) - x(count) > 34);
+  for (const count of labelled) chart.append(text(SHORT.format(count), x(count), foot + 13, middle));
   chart.append(
     text("distinct questions", (LEFT + right) / 2, HEIGHT - 10, middle),
     text("held-out answers predicted", 0, 0, { ...middle, transform: `translate(9 ${(TOP + foot) / 2}) rotate(-90)` }),
