@@ -8,10 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from dcomp.base.storage.files import StorageOptions, Url
-from dcomp.data.store.format.catch_trials import Trials, read_catch_trials
+from dcomp.data.store.format.catch_trials import read_catch_trials
 from dcomp.data.store.format.items import ItemTable
 from dcomp.data.store.format.manifest import DataFile, File, Manifest
-from dcomp.data.store.format.parquet import read_parquet
 from dcomp.data.store.format.rows import in_groups, read_rows
 from dcomp.data.store.format.statistics import may_meet
 from dcomp.data.store.intake.batches import BATCH, with_batches
@@ -67,7 +66,7 @@ def table_of(
         weighted=manifest.weighted,
         n_rows=sum(rows for file in data for source, rows in file.runs if source not in without),
         skipped=manifest.skipped,
-        catch_trials=_catch_trials(store, manifest.catch_trials, without),
+        catch_trials=read_catch_trials(store, manifest.catch_trials, without),
         version=manifest.version,
     )
     table.lasting_codes = frozen(items.codes, np.int32)
@@ -84,16 +83,6 @@ def without_sources(block: Block, files: Sequence[DataFile], sources: Set[str]) 
         return block
     runs = [run for file in files for run in file.runs]
     return block.take(np.repeat([source not in sources for source, _ in runs], [rows for _, rows in runs]))
-
-
-def _catch_trials(store: Store, file: File | None, without: Set[str]) -> Trials:
-    totals = dict(read_catch_trials(store, file))
-    if file is not None and without:
-        for row in read_parquet(store, file).to_pylist():
-            if row["source"] in without:
-                shown, failed = totals[row["rater"]]
-                totals[row["rater"]] = shown - row["shown"], failed - row["failed"]
-    return {rater: counts for rater, counts in totals.items() if counts[0]}
 
 
 def _positions(store: Store, file: File, next_code: int) -> Codes:

@@ -20,14 +20,22 @@ Trials = Mapping[str, tuple[int, int]]
 _SCHEMA = pa.schema({"source": pa.string(), "rater": pa.string(), "shown": pa.int64(), "failed": pa.int64()})
 
 
-def read_catch_trials(store: Folder, file: File | None) -> Trials:
-    """For each rater, the number shown and failed over all sources."""
+def read_catch_trials(store: Folder, file: File | None, without: Collection[str] = ()) -> Trials:
+    """For each rater, the number shown and failed over all sources but those `without`."""
     if file is None:
         return {}
-    totals = read_parquet(store, file).group_by("rater").aggregate([("shown", "sum"), ("failed", "sum")])
+    totals = (
+        _without(read_parquet(store, file), without)
+        .group_by("rater")
+        .aggregate([("shown", "sum"), ("failed", "sum")])
+    )
     return {
         row["rater"]: (row["shown_sum"], row["failed_sum"]) for row in totals.sort_by("rater").to_pylist()
     }
+
+
+def _without(trials: pa.Table, sources: Collection[str]) -> pa.Table:
+    return trials.filter(pc.invert(pc.is_in(trials["source"], pa.array(list(sources), pa.string()))))
 
 
 def revise_catch_trials(
@@ -42,8 +50,7 @@ def revise_catch_trials(
     if not rows and not removed:
         return file
     earlier = _SCHEMA.empty_table() if file is None else read_parquet(writer.store, file)
-    gone = pc.is_in(earlier["source"], pa.array(list(removed), pa.string()))
-    table = pa.concat_tables([earlier.filter(pc.invert(gone)), pa.Table.from_pylist(rows, _SCHEMA)])
+    table = pa.concat_tables([_without(earlier, removed), pa.Table.from_pylist(rows, _SCHEMA)])
     return write_parquet(writer.store, writer.new_name("catch-trials"), table) if len(table) else None
 
 

@@ -12,6 +12,7 @@ from dcomp.data.store.folder import Folder
 from dcomp.data.store.format.manifest import DataFile, Manifest
 from dcomp.data.store.format.parquet import read_parquet
 from dcomp.data.store.format.rows import read_rows, to_block, write_rows
+from dcomp.data.store.opening import without_sources
 from dcomp.data.store.writer import Workspace, Writer
 from dcomp.data.table.block import Codes
 
@@ -55,8 +56,7 @@ def unused_codes(
 
 def _rewrite(space: Workspace, kind: str, file: DataFile, sources: Set[str], name: str) -> DataFile:
     space.check_announced()
-    kept = np.repeat([source not in sources for source, _ in file.runs], [rows for _, rows in file.runs])
-    block = to_block(read_parquet(space.store, file), kind).take(kept)
+    block = without_sources(to_block(read_parquet(space.store, file), kind), [file], sources)
     return write_rows(space.store, name, kind, block, (run for run in file.runs if run[0] not in sources))
 
 
