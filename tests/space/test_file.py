@@ -53,7 +53,7 @@ def resealed(content, old, new):
     [
         (lambda content: b"", "not a dcomp space file"),
         (lambda content: pickle.dumps([]), "not a dcomp space file"),
-        (lambda content: content.replace(b"space 1", b"space 2", 1), "format 2, from a newer dcomp"),
+        (lambda content: content.replace(b"space 2", b"space 3", 1), "format 3, from a newer dcomp"),
         (lambda content: content[:-100], "damaged: it was cut short"),
         (lambda content: content[:-50] + bytes([content[-50] ^ 1]) + content[-49:], "damaged"),
         (lambda content: resealed(content, b'"0", ', b""), "do not fit its header"),

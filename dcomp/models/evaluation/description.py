@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.statistics.accuracy import Accuracy
-from dcomp.data.table.block import Block, Codes, frozen
+from dcomp.data.table.block import Block, frozen
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.connecting_kernels import connect
 from dcomp.data.table.graph import map_blocks
 from dcomp.data.table.item_sums_kernels import sum_weights
 from dcomp.data.table.kinds import COLUMNS, kind_in_words, n_options, possible_questions
+from dcomp.data.table.parts import by_size, parts_of
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import ballots, tally
 from dcomp.errors import DcompWarning
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space
 
 _ROWS_FOR_THE_SIGNAL = 2**20
-_ByItem = tuple[int, NDArray[np.int64], Codes]
+_ByItem = tuple[int, NDArray[np.int64]]
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -167,16 +167,14 @@ def _described(evidence: Evidence, exact: bool, *, is_shared: bool) -> Descripti
     n, share = len(answers.items), share_to_examine(answers, exact)
     kept = answers.first_pass
     # One task for both, so that each block is loaded once.
-    looks = map_blocks(answers, "link-items", partial(_look, answers.kind, share, n, kept is None))
+    looks = map_blocks(answers, "count-answers", partial(_look, answers.kind, share, n, kept is None))
     links, listed = ([task("pick-part", itemgetter(at), look) for look in looks] for at in (0, 1))
-    by_item = tree_reduce("link-items", _merge, links)
+    by_item = tree_reduce("count-answers", _merge, links)
     gathered = gather_examined(answers, listed, share, labelled=False)
     counted = [
         task("compare-votes", partial(_by_question, n_options(answers.kind)), part) for part in gathered
     ]
-    (votes, per_item, roots), sums = compute(
-        (by_item, tree_reduce("compare-votes", sum, counted)), "Describing"
-    )
+    (votes, per_item), sums = compute((by_item, tree_reduce("compare-votes", sum, counted)), "Describing")
 
     if kept is not None:
         per_item = kept.counts.sum(axis=0)
@@ -184,8 +182,8 @@ def _described(evidence: Evidence, exact: bool, *, is_shared: bool) -> Descripti
     questions, repeated, contradictions = (round(count / share) for count in sums[:3])
     questions = min(questions, possible, answers.n_rows)
     signal, curve, picks = _measure_signal(evidence, sums, is_shared)
-    _, part, sizes = np.unique(roots, return_inverse=True, return_counts=True)
-    by_size = np.argsort(np.argsort(-sizes, kind="stable"))
+    parts = by_size(parts_of(answers).roots)
+    n_parts = int(parts.max(initial=-1)) + 1
     return Description(
         kind=answers.kind,
         asked=answers.asked,
@@ -196,7 +194,7 @@ def _described(evidence: Evidence, exact: bool, *, is_shared: bool) -> Descripti
         skipped=dict(answers.skipped),
         questions=questions,
         coverage=questions / possible,
-        components=len(sizes),
+        components=n_parts,
         repeated_questions=min(repeated, questions),
         agreement=float(sums[3] / sums[1]) if sums[1] else None,
         contradictions=min(contradictions, questions),
@@ -204,14 +202,16 @@ def _described(evidence: Evidence, exact: bool, *, is_shared: bool) -> Descripti
         enough=verdicts(
             answers.asked if answers.asked in COLUMNS else "triplet",
             answers.asked,
-            TableSize(n, questions, possible, len(sizes)),
+            TableSize(n, questions, possible, n_parts),
             signal,
             curve,
             picks,
         ),
         signal=signal,
         curve=curve,
-        per_item=pd.DataFrame({"answers": per_item, "component": by_size[part]}, index=answers.items),
+        per_item=pd.DataFrame(
+            {"answers": per_item, "component": parts.astype(np.int64)}, index=answers.items
+        ),
     )
 
 
@@ -243,9 +243,8 @@ def _look(kind: str, share: float, n: int, counting: bool, block: Block) -> tupl
 
 
 def _by_item(block: Block, n: int, counting: bool) -> _ByItem:
-    """The votes in all and on each item, and each item's root in a forest of linked items."""
-    votes, (items, roots) = block.votes, np.tile(np.arange(n, dtype=np.int32), (2, 1))
-    answers = np.zeros(n, np.int64)
+    """The votes in all, and on each item."""
+    votes, answers = block.votes, np.zeros(n, np.int64)
     for position, column in enumerate(block.codes if counting else ()):
         # The two pairs of a quadruplet may share an item, which counts once.
         shared = position >= 2 and len(block.codes) == 4
@@ -255,19 +254,12 @@ def _by_item(block: Block, n: int, counting: bool) -> _ByItem:
             else votes
         )
         answers += sum_weights(column, weights, n)
-    for column in block.codes[1:]:
-        connect(roots, items, block.codes[0], column, votes)
-    return int(votes.sum()), answers, roots
+    return int(votes.sum()), answers
 
 
 def _merge(parts: list[_ByItem]) -> _ByItem:
-    votes, answers, forests = zip(*parts, strict=True)
-    items = np.arange(len(forests[0]), dtype=np.int32)
-    roots = items.copy()
-    for forest in forests:
-        links = Block([items, forest])
-        connect(roots, items, links.codes[0], links.codes[1], links.votes)
-    return sum(votes), np.sum(answers, axis=0), roots
+    votes, answers = zip(*parts, strict=True)
+    return sum(votes), np.sum(answers, axis=0)
 
 
 def _by_question(options: int, part: Columns) -> NDArray[np.float64]:

@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from dcomp.base.runtime.tasks import compute
-from dcomp.base.storage.shared import Shared
 from dcomp.data.table.base import fact
 from dcomp.data.table.block import Votes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
+from dcomp.data.table.parts import Parts, by_size, parts_of
 from dcomp.data.table.purposes import lacks_random_share, random_share, without_shared
 from dcomp.data.table.question_sample import sample_questions
 from dcomp.data.table.repeats import MuchRepeated, much_repeated
-from dcomp.data.table.running_sum import sum_blocks
 from dcomp.errors import InputError, check_type, name_some, warn
-from dcomp.models.evidence.parts import Parts
 from dcomp.models.evidence.signal import (
     Signal,
     by_cross_validation,
@@ -80,14 +78,7 @@ class Evidence:
     @property
     def parts(self) -> Parts:
         """The sets of items that `answers` connect."""
-
-        def find() -> Parts:
-            each_alone = Shared(np.arange(len(self.items), dtype=np.int32)).node()
-            total = sum_blocks(self.answers, "link-items", len(self.items), Parts, each_alone)
-            parts: Parts = compute(total, "Linking items")
-            return parts
-
-        return fact(self.table, "parts", find)
+        return parts_of(self.answers)
 
     @property
     def noise(self) -> Signal | None:
@@ -217,6 +208,7 @@ def _with_only(space: "Space", table: Comparisons) -> "Space":
         return space
     model, rows = model_of(space), codes_of(space.items, table.items)
     by_item = {name: getattr(model, name)[rows] for name in ("means", "variances", "counts")}
+    by_item["parts"] = None if model.parts is None else by_size(model.parts[rows])
     return with_model(space, dataclasses.replace(model, items=table.items, terms=None, **by_item))
 
 

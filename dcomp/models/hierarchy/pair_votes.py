@@ -10,9 +10,9 @@ from dask.delayed import Delayed
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.parts import Parts
 from dcomp.data.table.running_sum import sum_blocks
 from dcomp.errors import InputError, name_some, warn
-from dcomp.models.evidence.parts import Parts
 from dcomp.models.hierarchy.kernels.pairs import Codes, add_votes, pair_count, row_starts
 from dcomp.models.hierarchy.limits import check_votes
 from dcomp.models.hierarchy.start import Start

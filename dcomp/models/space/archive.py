@@ -9,9 +9,8 @@ import numpy as np
 from dcomp.base.storage.array_files import ArrayFile, Arrays, Content, Header, Pieces
 from dcomp.base.storage.files import Url
 
-FORMAT = 1
-SPACE = ArrayFile("space", FORMAT, "dcomp fit or Space.save", "fit anew")
-CHECKPOINT = SPACE._replace(tag="space-checkpoint", made_by="an earlier run of this fit")
+SPACE = ArrayFile("space", 2, "dcomp fit or Space.save", "fit anew")
+CHECKPOINT = SPACE._replace(tag="space-checkpoint", newest=1, made_by="an earlier run of this fit")
 
 
 def archive_pieces(kind: ArrayFile, header: Mapping[str, Any], arrays: Arrays) -> Pieces:
@@ -19,7 +18,7 @@ def archive_pieces(kind: ArrayFile, header: Mapping[str, Any], arrays: Arrays) -
         name: np.ascontiguousarray(array, array.dtype.newbyteorder("<")) for name, array in arrays.items()
     }
     layout = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
-    return kind.pieces(FORMAT, {**header, "arrays": layout}, arrays.values())
+    return kind.pieces(kind.newest, {**header, "arrays": layout}, arrays.values())
 
 
 def parse_archive(

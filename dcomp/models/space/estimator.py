@@ -37,6 +37,7 @@ from dcomp.models.space.fitting.dataset import as_asked, prepared
 from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
 from dcomp.models.space.fitting.recipes import SpaceSettings
 from dcomp.models.space.model import Model, model_pieces, parse_model
+from dcomp.models.space.parts import fitted_parts, grown_parts
 from dcomp.models.space.personal import PersonalPredictor, points_of
 from dcomp.models.space.posterior import Posterior
 from dcomp.models.space.probabilities import row_probabilities
@@ -159,12 +160,17 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
                 tables,
                 settings,
                 seed,
-                earlier,
+                earlier and replace(earlier, parts=None),
                 checkpoint,
                 storage_options,
                 for_terms=units is not None,
             )
-            self._fitted = model if units is None else with_terms(model, table, units, seed)
+            model = model if units is None else with_terms(model, table, units, seed)
+        if earlier is not None and model.start == "added":
+            parts = grown_parts(earlier, model)
+        else:
+            parts = fitted_parts(model, without_shared(answers), tables)
+        self._fitted = replace(model, parts=parts)
         if lacks_random_share(table):
             warn(NO_RANDOM_SHARE)
         if not self.found_signal_:
@@ -479,7 +485,7 @@ def with_new_items(space: AnySpace, answers: Comparisons | None, features: Any) 
         raise InputError("This space was fitted without features, so it cannot place items by them.")
     items = all_items([model.items, *named])
     with threadpool_limits(1, "blas"):
-        model = placing.with_items(model, items, tables)
+        model = placing.with_items(replace(model, parts=None), items, tables)
         new = (model.counts[:, 0] == 0) & (codes_of(all_items(named), items) >= 0)
         if table is not None:
             unknown = new[codes_of(items, table.items)]
@@ -491,7 +497,7 @@ def with_new_items(space: AnySpace, answers: Comparisons | None, features: Any) 
             seed = seed_from(space.random_state)
             with prepared(placing.about(table, unknown), seed) as dataset:
                 model = placing.updated(model, dataset, table.items, seed, FitCheckpoint(), only_new=True)
-    return with_model(space, model), items[new]
+    return with_model(space, replace(model, parts=grown_parts(space._model, model))), items[new]
 
 
 def why_nothing(space: Space) -> str:

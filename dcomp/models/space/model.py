@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.arrays import Doubles, Floats
 from dcomp.base.storage.array_files import Arrays, Pieces
 from dcomp.base.storage.files import Url
+from dcomp.data.table.block import Codes
 from dcomp.data.table.ids import sorted_index
 from dcomp.data.table.question_sample import QuestionSample
 from dcomp.models.space import tuning
@@ -41,6 +42,7 @@ class Model:
         start: "searched", or after a warm start "refitted" to a whole table, or "added" to by new answers.
         stability: of each non-negative dimension.
         terms: how the values of a column depart from all this.
+        parts: as `Posterior.parts`. None if they are not on record, and all items then count as one part.
     """
 
     items: pd.Index
@@ -62,6 +64,7 @@ class Model:
     stability: Doubles | None = None
     regression: Regression | None = None
     terms: Terms | None = None
+    parts: Codes | None = None
 
     @property
     def n_components(self) -> int:
@@ -82,6 +85,7 @@ class Model:
             lapse=self.lapse,
             answers=self.counts[:, 0],
             well_answered=self._well_answered(),
+            parts=np.zeros(len(self.items), np.int32) if self.parts is None else self.parts,
             centre=self.centre,
             prior_variances=self.spreads[PLAIN],
             prior_weight=self.prior_weight,
@@ -98,7 +102,7 @@ class Model:
         return np.asarray((answers >= least) & (questions >= min(tuning.ENOUGH_QUESTIONS, usual_questions)))
 
 
-_ARRAYS = ("means", "variances", "counts", "centre", "spreads", "rater_counts", "stability")
+_ARRAYS = ("means", "variances", "counts", "centre", "spreads", "rater_counts", "stability", "parts")
 _NUMBERS = ("prior_weight", "lapse", "searched_answers")
 _TERM_ARRAYS = ("logs", "keys", "offsets")
 _REGRESSION_ARRAYS = [field.name for field in dataclasses.fields(Regression) if field.name != "columns"]
@@ -183,6 +187,10 @@ def _check_shapes(model: Model) -> None:
     ]
     if model.stability is not None:
         shapes.append((model.stability, (n_components,)))
+    if (parts := model.parts) is not None:
+        shapes.append((parts, (n_items,)))
+        if parts.dtype != np.int32 or not ((parts >= 0) & (parts < n_items)).all():
+            raise ValueError("its parts are not those of its items")
     if (regression := model.regression) is not None:
         n_features, n_landmarks = sum(map(len, regression.columns)), len(regression.landmarks)
         shapes += [

@@ -36,6 +36,8 @@ class Posterior(MetricOracle):
         answers: how many the fit had about each item.
         well_answered: whether that is enough to call the item typical, or similar to another.
         known: false for an item that the space lacks. Its row holds the prior, and its answers get no probability.
+        parts: each item's connected part, from 0 for the largest. The places of items in different parts say nothing
+            about each other. An item that is not `placed` has the part 0.
         centre, prior_variances: the prior of an item without features.
         raters, rater_lapses: the raters whose own lapse rates were fitted.
     """
@@ -48,6 +50,7 @@ class Posterior(MetricOracle):
     answers: Doubles
     well_answered: NDArray[np.bool_]
     known: NDArray[np.bool_]
+    parts: Codes
     centre: Floats
     prior_variances: Doubles
     prior_weight: float
@@ -66,6 +69,7 @@ class Posterior(MetricOracle):
             "answers": np.ones(n_items),
             "well_answered": np.ones(n_items, bool),
             "known": np.ones(n_items, bool),
+            "parts": np.zeros(n_items, np.int32),
             "centre": np.zeros(n_components, np.float32),
             "prior_variances": np.ones(n_components),
             "prior_weight": 1.0,
@@ -82,6 +86,10 @@ class Posterior(MetricOracle):
     @property
     def found_signal(self) -> bool:
         return self.lapse < 1
+
+    @cached_property
+    def is_connected(self) -> bool:
+        return bool((self.parts == self.parts[:1]).all())
 
     @property
     def placed(self) -> NDArray[np.bool_]:
@@ -113,6 +121,7 @@ class Posterior(MetricOracle):
             "answers": 0,
             "well_answered": False,
             "known": False,
+            "parts": 0,
         }
         taken = {name: getattr(self, name)[rows] for name in unknown}
         for name, value in unknown.items():

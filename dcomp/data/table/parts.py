@@ -1,11 +1,16 @@
 """Connected components: the sets of items that a chain of answers links."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from dcomp.base.runtime.tasks import compute
+from dcomp.base.storage.shared import Shared
+from dcomp.data.table.base import Table, fact
 from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.connecting_kernels import connect
+from dcomp.data.table.running_sum import sum_blocks
 
 
 class Parts:
@@ -43,3 +48,21 @@ class Parts:
 
     def __sizeof__(self) -> int:
         return self.labels.nbytes + self.roots.nbytes
+
+
+def parts_of(table: Table) -> Parts:
+    """The sets of items that the table's rows connect, found once."""
+
+    def find() -> Parts:
+        each_alone = Shared(np.arange(len(table.items), dtype=np.int32)).node()
+        total = sum_blocks(table, "link-items", len(table.items), Parts, each_alone)
+        parts: Parts = compute(total, "Linking items")
+        return parts
+
+    return fact(table, "parts", find)
+
+
+def by_size(labels: NDArray[Any]) -> Codes:
+    """The same sets, numbered from 0 for the largest. Among equals, the lower label comes first."""
+    _, part, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    return np.argsort(np.argsort(-sizes, kind="stable")).astype(np.int32)[part]
