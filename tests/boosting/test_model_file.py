@@ -54,7 +54,7 @@ def test_the_space_in_a_model_is_a_space_file(tmp_path):
     [
         (b'"slopes": [', b'"slopes": [1, '),
         (b'"digest"', b'"digets"'),
-        (b"dcomp-space 2", b"dcomp-spice 2"),
+        (b"dcomp-space 1", b"dcomp-spice 1"),
         (b'"labelled": ["p00"', b'"labelled": ["q00"'),
     ],
 )
