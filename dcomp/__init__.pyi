@@ -8,6 +8,7 @@ from .data.reading import read as read
 from .data.store import compact as compact
 from .data.store import ingest as ingest
 from .data.store import vacuum as vacuum
+from .data.table.alignment import aligned as aligned
 from .data.table.comparisons import Comparisons as Comparisons
 from .data.table.comparisons import concat as concat
 from .errors import DcompError as DcompError

@@ -6,6 +6,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+import dcomp
 from dcomp import TripletBoost
 from dcomp.errors import DcompWarning, InputError
 from dcomp.models.boosting.class_labels import split_labels
@@ -112,7 +113,7 @@ def test_several_labels_for_an_item():
 
 def test_missing_labels_leave_items_out(model, answers, labels):
     with_gaps = labels.where(labels.index < 30)
-    for given in (with_gaps, with_gaps.to_numpy(), labels[:30].tolist()):
+    for given in (with_gaps, with_gaps.to_numpy(), dcomp.aligned(labels[:30].tolist())):
         same = TripletBoost(300, random_state=0).fit(answers, given)
         assert_same_model(model, same)
         assert same.classes_.dtype == np.int64

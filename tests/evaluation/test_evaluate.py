@@ -244,7 +244,7 @@ def test_a_large_fit_is_recognised_from_a_sample_of_its_questions(monkeypatch, r
         (pd.DataFrame(POINTS).where(POINTS < 1), "features hold NaN in row"),
         (pd.DataFrame(POINTS).assign(name="car"), "table of numbers"),
         (pd.DataFrame(POINTS, index=[0, 0, 1, 2, 3, 4, 5]), "repeated: 0"),
-        (pd.DataFrame(POINTS, index=list("abcdefg")), "none of the items"),
+        (pd.DataFrame(POINTS, index=list("abcdefg")), "match no item"),
         (pd.DataFrame(POINTS[:2]), 'No answer.*"features" lacks 2, 3'),
         (pd.DataFrame(), "empty"),
     ],

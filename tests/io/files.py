@@ -6,12 +6,14 @@ import io
 import json
 import warnings
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import dcomp
 
+CASES = Path(__file__).parent / "cases"
 CLEAN = [(1, 2, 3), (2, 3, 10), (10, 1, 2), (1, 2, 3)]
 HEADER = "anchor,near,far\n"
 BODY = "".join(f"{a},{b},{c}\n" for a, b, c in CLEAN)

@@ -66,7 +66,10 @@ def test_features_read_the_same_however_they_were_saved(tmp_path, name, ids):
 )
 def test_without_ids_row_i_is_item_i(tmp_path, name, save):
     save(tmp_path / name)
-    assert read(tmp_path / name, range(5)) == dict(enumerate(VALUES))
+    assert read(tmp_path / name, range(3)) == dict(enumerate(VALUES))
+    assert read(tmp_path / name, range(9), aligned=True) == dict(enumerate(VALUES))
+    with pytest.raises(InputError, match="no row for 3, 4"):
+        read(tmp_path / name, range(9))
     with pytest.raises(InputError, match="numbered from 1 to 3"):
         read(tmp_path / name, [1, 2, 3])
     with pytest.raises(InputError, match="but the items are ash, oak, yew"):

@@ -266,8 +266,10 @@ def test_missing_files(tmp_path, name, message):
 
 def test_read_takes_every_option():
     parameters = inspect.signature(dcomp.read).parameters
-    # Only commands set `keep_times`.
-    for_users = {name: value for name, value in vars(ReadOptions()).items() if name != "keep_times"}
+    # Only commands set these.
+    for_users = {
+        name: value for name, value in vars(ReadOptions()).items() if name not in ("keep_times", "aligned")
+    }
     assert {name: each.default for name, each in parameters.items() if name != "source"} == for_users
 
 

@@ -101,7 +101,7 @@ def test_bad_features_are_refused(space, old, features):
     ]:
         with pytest.raises(dcomp.InputError, match=message):
             quick().fit(old, bad)
-    with pytest.raises(dcomp.InputError, match="features of 12 columns, but these have 5"):
+    with pytest.raises(dcomp.InputError, match="fitted with the features f5, f6"):
         space.transform(features=features.iloc[:, :5])
     with pytest.raises(dcomp.InputError, match="Give one or both"):
         space.transform()

@@ -36,6 +36,15 @@ class ReadOptions(ColumnOptions):
         "The array of a .mat or .npz file, or the list of a JSON file. Several are put side by side.",
         kinds=ALL_KINDS,
     )
+    aligned: bool = option(
+        bool,
+        None,
+        "The features and labels are of the right items, although their numbers look shifted.",
+        default=False,
+        kinds=ALL_KINDS,
+        store=True,
+        ingest=False,
+    )
     metric: Any = option(
         str,
         "NAME",

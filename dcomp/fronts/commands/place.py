@@ -55,7 +55,9 @@ class PlaceCommand(Command["pd.Index"]):
         space, source = self.load_space(self.space), self.source
         answers = source.open_table() if source.urls else None
         known = space.items if answers is None else all_items([space.items, answers.items])
-        extended, new = with_new_items(space, answers, source.read_features(self.features, known))
+        extended, new = with_new_items(
+            space, answers, source.read_features(self.features, known, adding=True)
+        )
         if not len(new):
             raise InputError(
                 f"There is no new item: {self.space} was fitted to answers about all of these. To learn from more "

@@ -62,7 +62,7 @@ class PredictCommand(Command["pd.DataFrame"]):
             )
         known = all_items([each.items for each in (answers, space) if each is not None])
         tables, wanted = (
-            source.read_features(self.features, known),
+            source.read_features(self.features, known, adding=True),
             source.read_items(self.items, known=known),
         )
         probabilities = self.probabilities

@@ -106,13 +106,7 @@ class TrainCommand(Command[TrainedModel]):
             if space and booster.via != "answers" and has_features(space)
             else named_items(answers, tables)
         )
-        labelled = read_labels(
-            self.labels,
-            self.label_columns,
-            known=known,
-            encoding=source.options.encoding,
-            storage_options=storage_options,
-        )
+        labelled = read_labels(self.labels, self.label_columns, source.side_options, known=known)
         training, held_out, checking = among(labelled, known), None, None
         if self.holdout:
             training, held_out = split_labels(training, self.holdout, random_state=booster.random_state)

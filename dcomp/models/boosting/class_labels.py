@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.hashing import seed_from
+from dcomp.data.table.alignment import aligned, check_alignment, numbering_of
 from dcomp.data.table.ids import codes_of, sorted_index
 from dcomp.errors import InputError, counted, name_some, warn
 
@@ -30,7 +31,7 @@ def _plain(label: Any) -> Label:
 
 
 def one_per_row(labels: Labels) -> pd.Series:
-    """One row for each label of each item, indexed by item. Missing and empty labels are left out."""
+    """One row for each label of each item, indexed by item. "|" joins several, as in a file. Blanks are left out."""
     if isinstance(labels, pd.DataFrame) or getattr(labels, "ndim", 1) != 1 or isinstance(labels, str):
         raise InputError(
             "Give the labels as a Series or dict from item to a label or a list of labels, "
@@ -38,8 +39,13 @@ def one_per_row(labels: Labels) -> pd.Series:
         )
     series = labels if isinstance(labels, pd.Series) else pd.Series(labels, dtype=object)
     rows = series.astype(object).explode().dropna()
-    rows = pd.Series([_plain(label) for label in rows], index=rows.index, dtype=object, name="label")
-    return rows[rows != ""]
+    rows = pd.Series([_several(_plain(label)) for label in rows], rows.index, object, name="label").explode()
+    rows = rows[rows != ""].rename_axis(rows.index.name or "item")
+    return aligned(rows) if numbering_of(labels) == "confirmed" else rows
+
+
+def _several(label: Label) -> Label | list[str]:
+    return [each.strip() for each in label.split("|")] if isinstance(label, str) and "|" in label else label
 
 
 def label_order(label: Label) -> tuple[bool, Label]:
@@ -68,11 +74,15 @@ def among(labels: Labels, items: pd.Index, what: str = "labelled") -> pd.Series:
             f"None of the {what} items ({name_some(absent)}) is among the items of the comparisons "
             f"({name_some(items)}). Use the same ids in both, and check which column holds the item."
         )
+    ids = pd.Index(list(labels)) if isinstance(labels, Mapping) else pd.RangeIndex(len(labels))
+    ids = labels.index.unique() if isinstance(labels, pd.Series) else ids
+    check_alignment(ids, numbering_of(labels), items, "The labels")
     if len(absent):
         warn(
             f"Left out {counted(len(absent), f'{what} item')} that the comparisons lack: {name_some(absent)}."
         )
-    return rows[known]
+    checked: pd.Series = aligned(rows[known])
+    return checked
 
 
 def split_labels(

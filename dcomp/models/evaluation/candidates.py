@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from dcomp.data.oracles.active import Active
 from dcomp.data.oracles.base import MetricOracle, Oracle, as_matrix, refuse_cells
 from dcomp.data.oracles.points import distances_of_pairs
+from dcomp.data.table.alignment import check_alignment, indexed_by_item, numbering_of
 from dcomp.data.table.base import Table
 from dcomp.data.table.block import Codes
 from dcomp.data.table.ids import codes_of, index_for
@@ -102,12 +103,12 @@ def _fitted(estimator: Any, attribute: str) -> Any:
 
 
 def _from_features(features: pd.DataFrame, items: pd.Index) -> Candidate:
-    if "item" in features.columns:
-        features = features.set_index("item")
+    features = indexed_by_item(features)
     values = as_matrix(features, "features")[1]
     if not values.size:
         raise InputError(f"The features are empty: their shape is {values.shape}.")
     index_for(features.index, len(values))
+    check_alignment(features.index, numbering_of(features), items, "The features")
     refuse_cells(~np.isfinite(values), values, "features")
     if values.shape[1] == 1:
         warn(

@@ -483,6 +483,7 @@ def with_new_items(space: AnySpace, answers: Comparisons | None, features: Any) 
         raise InputError("New items are placed by answers about them, or by `features=`. Give one or both.")
     if tables and model.regression is None and model.n_components:
         raise InputError("This space was fitted without features, so it cannot place items by them.")
+    check_match(tables, model.items if table is None else all_items([model.items, table.items]), adding=True)
     items = all_items([model.items, *named])
     with threadpool_limits(1, "blas"):
         model = placing.with_items(replace(model, parts=None), items, tables)

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Floats
 from dcomp.data.oracles.base import as_matrix, refuse_cells
+from dcomp.data.table.alignment import Numbering, check_alignment, column_order, indexed_by_item, numbering_of
 from dcomp.data.table.ids import canonical, codes_of, distinct, index_for, sorted_index
-from dcomp.errors import InputError, name_some
+from dcomp.errors import InputError
 from dcomp.models.space import tuning
 
 _MOST_LANDMARKS = 2048
@@ -30,6 +31,8 @@ class FeatureTable(NamedTuple):
     items: pd.Index
     values: Floats
     columns: list[str]
+    numbering: Numbering = "id"
+    name: str = "features"
 
 
 def feature_tables(features: Any) -> list[FeatureTable]:
@@ -47,6 +50,7 @@ def feature_tables(features: Any) -> list[FeatureTable]:
 
 
 def _checked(table: Any, what: str) -> FeatureTable:
+    table = indexed_by_item(table) if isinstance(table, pd.DataFrame) else table
     labels, values = as_matrix(table, what)
     values = values[:, None] if values.ndim == 1 else values
     if values.ndim != 2 or values.size == 0:
@@ -56,16 +60,13 @@ def _checked(table: Any, what: str) -> FeatureTable:
     refuse_cells(~(np.abs(values) <= np.finfo(np.float32).max), values, what)
     items, codes = index_for(labels, len(values))
     columns = table.columns if isinstance(table, pd.DataFrame) else range(values.shape[1])
-    return FeatureTable(items, values.astype(np.float32)[np.argsort(codes)], [str(name) for name in columns])
+    ordered = values.astype(np.float32)[np.argsort(codes)]
+    return FeatureTable(items, ordered, [str(name) for name in columns], numbering_of(table), what)
 
 
-def check_match(tables: Sequence[FeatureTable], items: pd.Index) -> None:
+def check_match(tables: Sequence[FeatureTable], items: pd.Index, *, adding: bool = False) -> None:
     for table in tables:
-        if (codes_of(items, table.items) < 0).all():
-            raise InputError(
-                f"The features match no item: they are of {name_some(table.items, 3)}, and the answers are about "
-                f"{name_some(items, 3)}. Index the features by the ids in the answers."
-            )
+        check_alignment(table.items, table.numbering, items, f"The {table.name}", adding=adding)
 
 
 def all_items(indexes: Sequence[pd.Index]) -> pd.Index:
@@ -85,8 +86,8 @@ class Regression:
 
     def predict(self, tables: Sequence[FeatureTable], items: pd.Index) -> tuple[NDArray[np.bool_], Floats]:
         """Which of the items have features, and the prior means of those."""
-        given, fitted = [len(table.columns) for table in tables], [len(names) for names in self.columns]
-        if given != fitted:
+        if len(tables) != len(self.columns):
+            given, fitted = [len(table.columns) for table in tables], [len(names) for names in self.columns]
             raise InputError(
                 f"The space was fitted with features of {' and '.join(map(str, fitted))} columns, but these have "
                 f"{' and '.join(map(str, given))}. Give the same kinds of features, in the same order."
@@ -97,9 +98,9 @@ class Regression:
 
 
 def _in_order(table: FeatureTable, names: list[str]) -> FeatureTable:
-    if table.columns == names or sorted(table.columns) != sorted(set(names)):
-        return table
-    return table._replace(values=table.values[:, pd.Index(table.columns).get_indexer(names)])
+    order = column_order(table.columns, names)
+    is_same = order == list(range(len(table.columns)))
+    return table if is_same else table._replace(values=table.values[:, order], columns=names)
 
 
 class Basis:

@@ -15,6 +15,7 @@ from dcomp.data.io.formats.header_row import is_number
 from dcomp.data.io.inspection import inspect_files
 from dcomp.data.io.options import ReadOptions
 from dcomp.data.io.readers.whole_tables import numbers, read_columns
+from dcomp.data.table.alignment import IN_FILES, Numbering, aligned, check_alignment, check_order
 from dcomp.data.table.encoding.lookalikes import warn_of_doubtful_values
 from dcomp.data.table.ids import canonical, codes_of
 from dcomp.data.table.kinds import fold
@@ -31,11 +32,11 @@ _SHIFT = 'Row i is item i here, so to leave an item out, first give the file a c
 log = logging.getLogger("dcomp")
 
 
-def read_features(url: str, known: pd.Index, options: ReadOptions) -> pd.DataFrame:
+def read_features(url: str, known: pd.Index, options: ReadOptions, *, adding: bool = False) -> pd.DataFrame:
     """Read features, indexed by item. A cell may hold a whole list of them, and a blank row has none.
 
     The items are in the column "item" or "id", or else in the one that names the `known` items. In an
-    array, or where no column does, row i is item i.
+    array, or where no column does, row i is item i. `adding` says that rows for other items are the point.
     """
     files = _inspect(url, options)
     first = files[0]
@@ -47,6 +48,10 @@ def read_features(url: str, known: pd.Index, options: ReadOptions) -> pd.DataFra
     features = [at for at in others if at not in words]
     if not features:
         raise InputError(f"{url} has no columns of numbers to use as features. {first.describe()}")
+    numbering = _numbering(first, id_column, ids, options)
+    if numbering in ("position", "counter"):
+        for at in words:
+            check_order(table[at].to_pylist(), f"{url}: the features", first.names[at])
     if words:
         warn(
             f"{url}: left out these columns, which hold no numbers: {name_some([first.names[at] for at in words])}."
@@ -54,7 +59,6 @@ def read_features(url: str, known: pd.Index, options: ReadOptions) -> pd.DataFra
 
     filled = np.logical_or.reduce([table[at].is_valid().to_numpy() for at in features])
     if id_column is None:
-        _check_row_numbers(len(table), known, url)
         _check_no_row_is_dropped(files, features[0], table[features[0]])
     try:
         parts = [
@@ -64,8 +68,10 @@ def read_features(url: str, known: pd.Index, options: ReadOptions) -> pd.DataFra
     except InputError as error:
         raise InputError(f"{error} {_SHIFT}" if id_column is None else str(error)) from None
     frame = pd.DataFrame(np.hstack(parts), index=_checked_ids(ids, filled, url), copy=False)
-    frame.columns = [f"x{axis + 1}" for axis in range(frame.shape[1])]
+    frame.columns = _column_names(first, features, [part.shape[1] for part in parts])
     warn_of_doubtful_values(frame.index, "ids", url, known=known)
+    listed = pd.Index(ids.drop_null().to_pandas())
+    check_alignment(listed, numbering, known, f"{url}: the features", adding=adding, confirm=IN_FILES)
     matched = int((codes_of(known, frame.index) >= 0).sum())
     log.info(
         "%s: %s of %s, %s of them among the %s known; %s.",
@@ -76,7 +82,28 @@ def read_features(url: str, known: pd.Index, options: ReadOptions) -> pd.DataFra
         f"{len(known):,}",
         "row i is item i" if id_column is None else f'the ids are in column "{first.names[id_column] or 1}"',
     )
-    return frame
+    checked: pd.DataFrame = aligned(frame)
+    return checked
+
+
+def _numbering(first: Contents, id_column: int | None, ids: pa.Array, options: ReadOptions) -> Numbering:
+    if options.aligned:
+        return "confirmed"
+    if id_column is None:
+        return "position"
+    is_index = first.named and id_column in first.unnamed()
+    return "counter" if is_index and ids.equals(pa.array(np.arange(len(ids)))) else "id"
+
+
+def _column_names(first: Contents, positions: Sequence[int], widths: Sequence[int]) -> list[str]:
+    """The file's own names. A lone column of lists is a bare matrix, whatever it is called."""
+    if not first.named or (len(widths) == 1 and widths[0] > 1):
+        return [f"x{axis + 1}" for axis in range(sum(widths))]
+    return [
+        first.names[at] + f".{place + 1}" * (width > 1)
+        for at, width in zip(positions, widths, strict=True)
+        for place in range(width)
+    ]
 
 
 def _inspect(url: str, options: ReadOptions) -> Sequence[Contents]:
@@ -117,7 +144,9 @@ def _id_column(first: Contents, table: pa.Table, known: pd.Index) -> int | None:
     matches = {
         at: _count_known(table[at], known) for at in range(len(names)) if _may_be_ids(table[at], at == 0)
     }
-    best = max(matches, key=lambda at: (matches[at], at not in unnamed, -at), default=None)
+    # An index must not win only because the ids beside it are shifted, or lack an item or two.
+    lead = {at: 2 * (at not in unnamed and 2 * matches[at] >= max(len(table), 8)) for at in matches}
+    best = max(matches, key=lambda at: (matches[at] + lead[at], at not in unnamed, -at), default=None)
     if best is None or best in unnamed or _holds_only_words(table[best]):
         return best
     if 2 * matches[best] >= min(len(table), len(known)):
@@ -184,21 +213,6 @@ def _checked_ids(ids: pa.Array, filled: NDArray[np.bool_], url: str) -> pd.Index
             "Keep one for each."
         )
     return items
-
-
-def _check_row_numbers(n_rows: int, known: pd.Index, url: str) -> None:
-    """Refuse rows without ids where the items are plainly not their numbers."""
-    advice = 'Save the features as a table with a column "item".'
-    if not (codes_of(known, np.arange(n_rows)) >= 0).any():
-        raise InputError(
-            f"{url} has no column of ids, so row i is item i, but the items are {name_some(known)}. {advice}"
-        )
-    has_first, has_last, has_next = codes_of(known, [0, n_rows, n_rows + 1]) >= 0
-    if has_last and not has_first and not has_next:
-        raise InputError(
-            f"{url} has no column of ids, so its {n_rows:,} rows are the items 0 to {n_rows - 1:,}, but the items "
-            f"seem to be numbered from 1 to {n_rows:,}. {advice}"
-        )
 
 
 def _check_no_row_is_dropped(files: Sequence[Contents], position: int, kept: pa.ChunkedArray) -> None:

@@ -9,10 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dcomp.base.storage.files import StorageOptions, Url
+from dcomp.base.storage.files import Url
 from dcomp.data.io.inspection import inspect_files
 from dcomp.data.io.options import Column, ReadOptions
 from dcomp.data.io.readers.whole_tables import read_plain
+from dcomp.data.table.alignment import IN_FILES, aligned, check_alignment
 from dcomp.data.table.encoding.lookalikes import warn_of_doubtful_values
 from dcomp.data.table.ids import canonical, codes_of
 from dcomp.data.table.kinds import fold
@@ -31,17 +32,16 @@ _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 def read_labels(
     url: Url,
     columns: Sequence[Column] | str | None = None,
+    options: ReadOptions | None = None,
     *,
     known: pd.Index | None = None,
-    encoding: str | None = None,
-    storage_options: StorageOptions = None,
 ) -> pd.Series:
     """Read one row for each label of each item, indexed by item.
 
     Several labels are several rows, or are joined by "|". Rows without a label are left out. Labels are
     normalised as ids are. `known`, the items of the comparisons, settles whether the file has a header.
     """
-    options = ReadOptions(columns=columns, encoding=encoding, storage_options=storage_options)
+    options = replace(options or ReadOptions(), columns=columns)
     if options.columns and len(options.columns) != 2:
         raise InputError(
             f"`label_columns=` takes two columns, the item and the label, not {len(options.columns)}."
@@ -50,11 +50,13 @@ def read_labels(
     if not options.columns:
         table = table.select(_label_columns(table.column_names, url))
     items, cells = canonical(table[0]), table[1].combine_chunks()
-    if isinstance(cells, pa.StringArray):
-        cells = pc.split_pattern(cells, "|")
+    listed = pd.Index(pc.unique(items).drop_null().to_pandas())
     rows = pa.array(range(len(cells)), pa.int64())
     if isinstance(cells, pa.ListArray | pa.LargeListArray):
         rows, cells = pc.list_parent_indices(cells), pc.list_flatten(cells)
+    if isinstance(cells, pa.StringArray | pa.LargeStringArray):
+        cells = pc.split_pattern(cells, "|")
+        rows, cells = rows.take(pc.list_parent_indices(cells)), pc.list_flatten(cells)
     labels = canonical(cells)
     rows, labels = rows.filter(labels.is_valid()), labels.drop_null()
     items = items.take(rows)
@@ -67,20 +69,25 @@ def read_labels(
     distinct = labels.dictionary_encode()
     names = [int(name) if _WHOLE.fullmatch(str(name)) else name for name in distinct.dictionary.to_pylist()]
     values = pd.Index(names).take(distinct.indices.to_numpy())
-    return pd.Series(values, index=pd.Index(items.to_pandas(), name="item"), name="label")
+    found = pd.Series(values, index=pd.Index(items.to_pandas(), name="item"), name="label")
+    if known is None:
+        return found
+    if not options.aligned and (codes_of(known, listed) >= 0).any():
+        check_alignment(listed, "id", known, f"{url}: the labels", confirm=IN_FILES)
+    checked: pd.Series = aligned(found)
+    return checked
 
 
 def read_items(
     url: Url,
+    options: ReadOptions | None = None,
     *,
     known: pd.Index | None = None,
     once: bool = False,
     header: bool | None = None,
-    encoding: str | None = None,
-    storage_options: StorageOptions = None,
 ) -> pd.Index:
     """Read the distinct items of the column named "item", or else of the first. `once` refuses duplicates."""
-    options = ReadOptions(header=header, encoding=encoding, storage_options=storage_options)
+    options = replace(options or ReadOptions(), header=header)
     if known is None and header is None:
         options = replace(options, header=_has_heading(url, options))
     table = _read(url, options, known)

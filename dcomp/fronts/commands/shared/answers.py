@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from dcomp.data.io.options import ORACLE_KINDS, ReadOptions
@@ -35,8 +36,16 @@ class AnswerSource:
     @property
     def side_options(self) -> ReadOptions:
         """The options that also hold for the files that come with the answers, such as labels or features."""
+        # Where the answers may be in workbooks, the sheet is theirs.
+        in_workbooks = any(
+            PurePath(url).suffix.lower() in ("", ".xlsx", ".xlsm", ".zip") for url in self.urls
+        )
         return ReadOptions(
-            encoding=self.options.encoding, decimal=self.options.decimal, storage_options=self.storage_options
+            encoding=self.options.encoding,
+            decimal=self.options.decimal,
+            sheet=None if in_workbooks else self.options.sheet,
+            aligned=self.options.aligned,
+            storage_options=self.storage_options,
         )
 
     @property
@@ -104,16 +113,16 @@ class AnswerSource:
             return self, RATER
         return self.carrying([by]), by
 
-    def read_features(self, urls: Sequence[str], known: "pd.Index") -> "dict[str, pd.DataFrame] | None":
+    def read_features(
+        self, urls: Sequence[str], known: "pd.Index", *, adding: bool = False
+    ) -> "dict[str, pd.DataFrame] | None":
         from dcomp.data.io.readers.features import read_features
 
-        return {url: read_features(url, known, self.side_options) for url in urls} or None
+        return {url: read_features(url, known, self.side_options, adding=adding) for url in urls} or None
 
     def read_items(self, url: str | None, **options: Any) -> "pd.Index | None":
         from dcomp.data.io.readers.item_files import read_items
 
         if not url:
             return None
-        return read_items(
-            url, encoding=self.options.encoding, storage_options=self.storage_options, **options
-        )
+        return read_items(url, self.side_options, **options)
