@@ -21,7 +21,6 @@ def test_the_figures_equal_their_definitions(drawn):
     assert (found.rows, found.votes, found.questions) == (len(drawn.rows), sum(drawn.counts), len(votes))
     assert found.repeated_questions == sum(len(cast) > 1 for cast in votes.values())
     assert found.contradictions == sum(len({answer for _, answer in cast}) > 1 for cast in votes.values())
-    assert (found.signal.ceiling, found.signal.ceiling_high) == pytest.approx(naive.ceilings(votes))
     assert found.agreement == pytest.approx(naive.agreement(votes))
     for item, count in found.per_item.answers.items():
         assert count == sum(votes for row, votes in zip(drawn.rows, drawn.counts, strict=True) if item in row)
@@ -38,6 +37,28 @@ def test_components_equal_the_definition(rows, npartitions):
     assert set(parts) == naive.components(rows)
     assert parts == sorted(parts, key=len, reverse=True)
     assert found.components == len(parts)
+
+
+@pytest.mark.parametrize("kind", ["triplet", "odd-one-out"])
+def test_only_many_ordinary_repeats_give_a_ceiling(kind, monkeypatch):
+    monkeypatch.setattr(description, "can_fit", lambda seen: False)
+    oracle = Points(np.random.default_rng(0).lognormal(size=(40, 1)))
+    once = oracle.sample(kind, 2000, random_state=1).to_array()
+
+    def ceilings(rows):
+        table = dcomp.Comparisons.from_array(rows, kind)
+        signal, judged = dcomp.describe(table).signal, dcomp.evaluate(oracle, table).iloc[0]
+        return (signal.ceiling, signal.ceiling_high), judged[["ceiling_low", "ceiling_high"]].isna().all()
+
+    thrice = oracle.sample(kind, 400, flip=0.2, repeats=3).to_array()
+    votes = naive.votes_by_question(kind, thrice.tolist(), [1] * len(thrice), [0] * len(thrice))
+    assert ceilings(thrice) == (pytest.approx(naive.ceilings(votes)), False)
+    few, contradicted = np.vstack([once, once[:10]]), np.vstack([once, once[:200, [2, 1, 0]]])
+    if kind == "triplet":
+        contradicted[2000:] = once[:200, [0, 2, 1]]
+    assert ceilings(few) == ceilings(contradicted) == ((None, None), True)
+    # Only close calls were repeated, and the counts by item predict the table better than their majority does.
+    assert ceilings(np.vstack([once, *[contradicted[2000:2020], once[:20]] * 10]))[0] == (None, None)
 
 
 @pytest.mark.parametrize("kind", ["triplet", "quadruplet", "odd-one-out"])

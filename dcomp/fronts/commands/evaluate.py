@@ -125,7 +125,7 @@ def _show(result: pd.DataFrame, baseline: str) -> None:
         say(
             f"A difference is in accuracy, from {baseline}. If its interval holds 0, the two cannot be told apart."
         )
-    if first["repeated_answers"]:
+    if first["ceiling_high"] > 0:
         rows = [
             (name, f"{row['repeated_accuracy']:.1%}", _with_interval(row, "ceiling_share", ".0%"))
             for name, row in result.iterrows()

@@ -101,7 +101,7 @@ def _against_chance(signal: Signal) -> str:
 
 def _against_ceiling(signal: Signal) -> str:
     if signal.ceiling is None:
-        return "The best possible accuracy is not known, because no question was repeated."
+        return "The best possible accuracy is not known, because too few ordinary questions were repeated."
     return (
         "Judging by the questions that were repeated, the best possible accuracy lies between "
         f"{signal.ceiling:.0%} and {signal.ceiling_high:.0%}."

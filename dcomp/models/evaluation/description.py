@@ -25,6 +25,7 @@ from dcomp.data.table.tally import ballots, tally
 from dcomp.errors import DcompWarning
 from dcomp.models.evaluation.repeats import (
     gather_examined,
+    give_a_ceiling,
     majorities,
     share_to_examine,
     to_examine,
@@ -233,7 +234,8 @@ def _measure_signal(
     if sums[1] and answers.kind == answers.asked:
         chance = 1 / n_options(answers.kind)
         repeats = Accuracy.of_questions("their repeats", sums[4], sums[5], sums[1], chance, int(sums[7]))
-        majority = float(sums[6] / sums[1])
+        if give_a_ceiling(sums[1], sums[7], repeats.value, chance):
+            majority = float(sums[6] / sums[1])
     signal = conclude(seen, by_picks(seen), accuracy, repeats, majority)
     return signal, curve, seen.picks
 

@@ -21,6 +21,7 @@ from dcomp.data.table.purposes import SHARED, random_share, rows_by_purpose, wit
 from dcomp.errors import InputError, counted, name_some, warn
 from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, as_candidate, describe_unknown
 from dcomp.models.evaluation.graph import Totals, totals_of
+from dcomp.models.evaluation.repeats import give_a_ceiling
 from dcomp.models.evaluation.reweighting import reweighted
 from dcomp.models.evidence.facts import Evidence
 
@@ -120,7 +121,7 @@ def _fair_totals(answers: Comparisons, candidates: list[Candidate], baseline: in
     wider = random_share(answers, with_shared=True)
     tables = [without_shared(wider), *[wider] * (SHARED in rows_by_purpose(wider))]
     totals, *others = compute([totals_of(each, candidates, baseline) for each in tables], "Evaluating")
-    names = ["repeated_answers", "repeated_chance", "ceiling_low", "ceiling_high"]
+    names = ["repeated_questions", "repeated_answers", "repeated_chance", "ceiling_low", "ceiling_high"]
     for other in others:
         for name in [*names, *(("repeated_accuracy", number) for number in range(len(candidates)))]:
             totals.sums[name] = other.sums[name]
@@ -149,7 +150,7 @@ def _row(totals: Totals, number: int, candidate: Candidate, baseline: int) -> di
         return mean_with_interval(moments, **limits) if moments and moments.n == answers else NO_ESTIMATE
 
     def on_repeated(name: Any) -> float:
-        return float(sums[name] / repeated) if repeated else math.nan
+        return float(sums[name] / repeated) if _has_ceiling(totals) else math.nan
 
     log_loss = estimate("log_loss", least=0.0)
     difference, log_loss_difference = (
@@ -185,13 +186,21 @@ def _row(totals: Totals, number: int, candidate: Candidate, baseline: int) -> di
     }
 
 
+def _has_ceiling(totals: Totals) -> bool:
+    questions, answers, by_others, chance = (
+        float(totals.sums[name])
+        for name in ("repeated_questions", "repeated_answers", "ceiling_low", "repeated_chance")
+    )
+    return answers > 0 and give_a_ceiling(questions, answers, by_others / answers, chance / answers)
+
+
 def _ceiling_share(totals: Totals, number: int) -> Estimate:
     """The gain over chance on repeated questions, as a share of the ceiling's: of its middle, and of its two ends."""
     gain, low, high = (
         totals.sums[name] - totals.sums["repeated_chance"]
         for name in (("repeated_accuracy", number), "ceiling_low", "ceiling_high")
     )
-    if low <= 0:
+    if low <= 0 or not _has_ceiling(totals):
         return NO_ESTIMATE
     least, most = sorted([float(gain / high), float(gain / low)])
     return Estimate(float(2 * gain / (low + high)), least, most)

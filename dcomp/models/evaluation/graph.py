@@ -159,6 +159,7 @@ def _add_trials(
         "questions": len(questions),
         "chance": answers / possible,
         "chance_log_loss": answers * exact_sum(np.array([math.log(possible)])),
+        "repeated_questions": int(repeated.sum()),
         "repeated_answers": exact_sum(asked[repeated]),
         "repeated_chance": exact_sum(asked[repeated]) / possible,
         "ceiling_low": exact_sum(by_others[repeated]),

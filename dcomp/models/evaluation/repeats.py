@@ -1,10 +1,13 @@
 """The votes on each distinct question, in a table or a sample of it, and the noise ceiling that they give."""
 
+import math
+
 import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Doubles
+from dcomp.base.statistics.accuracy import beats_chance
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.questions import combined
@@ -13,6 +16,8 @@ from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import gather_ballots
 
 MOST_ROWS_TO_SHUFFLE = 2**23
+# With fewer repeated questions, or answers to them, a ceiling is off by more than about 4 points.
+FEWEST_REPEATED, FEWEST_REPEATED_ANSWERS = 20, 200
 
 
 def share_to_examine(table: Comparisons, exact: bool) -> float:
@@ -38,6 +43,15 @@ def without_singles(part: Columns) -> Columns:
     buckets = (combined(np.zeros(len(items[0]), np.uint64), *items) & np.uint64(n_buckets - 1)).view(np.int64)
     kept = np.flatnonzero((np.bincount(buckets)[buckets] > 1) | (part["votes"] > 1))
     return {name: column[kept] for name, column in part.items()}
+
+
+def give_a_ceiling(questions: float, answers: float, by_others: float, chance: float) -> bool:
+    """Whether these repeats say what accuracy is possible. `by_others` is the share that the other votes predict.
+
+    Independent answers agree at least as often as guesses. If they agree less, equal rows were removed.
+    """
+    enough = questions >= FEWEST_REPEATED and answers >= FEWEST_REPEATED_ANSWERS
+    return enough and not beats_chance(chance - by_others, 0.5 / math.sqrt(questions))
 
 
 def majorities(question: NDArray[np.intp], votes: Doubles) -> tuple[Doubles, Doubles]:

@@ -45,7 +45,8 @@ class Signal(NamedTuple):
         accuracy: the share of `held_out` answers that the `model` predicted, with its 95% interval.
         chance: the accuracy of guessing.
         ceiling: on repeated questions, the share of votes that the majority of the other votes predicts. The best
-            possible accuracy is expected between it and `ceiling_high`, the share of the majority itself.
+            possible accuracy is expected between it and `ceiling_high`, the share of the majority itself. Both are
+            None if the repeated questions are too few, or unlike the others.
     """
 
     verdict: str
@@ -192,7 +193,10 @@ def conclude(
     repeats: Accuracy | None = None,
     majority: float | None = None,
 ) -> Signal:
-    """The verdict, with the figures of the model that it rests on. `repeats` is the leave-one-out ceiling."""
+    """The verdict, with the figures of the model that it rests on.
+
+    `repeats` is the leave-one-out ceiling. `majority` is the upper one, if the repeats give a ceiling.
+    """
     best = next((each for each in (space, picks) if each and each.beats_chance), space or picks)
     questions = len(np.unique(asked_hashes(seen.block, seen.sample.kind, seen.sample.asked)))
     dense = space is not None and questions >= min(
@@ -207,7 +211,10 @@ def conclude(
         verdict, best = "yes", repeats
     elif dense and not agree and best and best.interval.high < best.chance + USEFUL_GAIN:
         verdict = "unclear" if lacks_random_share(seen.sample) else "no"
-    ceiling = repeats.value if repeats else None
+    # If a model beats it, only hard questions were repeated.
+    if majority is not None and best and best.interval.low > majority:
+        majority = None
+    ceiling = repeats.value if repeats and majority is not None else None
     if best is None:
         return Signal(
             verdict, None, None, None, 1 / len(KINDS[seen.sample.kind].options), ceiling, majority, 0, None
