@@ -56,6 +56,8 @@ _GAINED: dict[str, Fields] = {
         "_store": None,
         "_purpose": "chosen",
         "_spare_answers": 0,
+        "_skipped": [],
+        "_has_answered": False,
     },
 }
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
+import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
@@ -19,7 +21,7 @@ from dcomp.base.storage.files import StorageOptions, Url
 from dcomp.data.oracles import active_log
 from dcomp.data.oracles.active_memory import MOST_ITEMS, UNKNOWN, Keys, Memory, Signs, question_keys
 from dcomp.data.oracles.base import CodeArray, Oracle
-from dcomp.data.oracles.calling import NO_ANSWER, Limits, Picks, Rows, call_all
+from dcomp.data.oracles.calling import NO_ANSWER, Calls, Limits, Picks, Rows
 from dcomp.data.oracles.judge import Judge, Questions, as_replies, as_signs, rotated
 from dcomp.data.oracles.sampling import true_option
 from dcomp.data.oracles.table_votes import gather_votes
@@ -65,22 +67,24 @@ class Active(Pickled, Oracle):
             equally long arrays of ids, and returns for each question True or +1 if the first pair is
             nearer, False or -1 if the second is, and 0 for a tie.
         items: for a function, the ids that it can be asked about.
-        budget: the most questions to ask. Raise the attribute to go on after `BudgetExceededError`.
+        budget: the most calls to make, answered or not. A call with several questions counts for each, and
+            one that meets a rate limit is free. Raise the attribute to go on after `BudgetExceededError`.
         batch_size: the most questions in one call. If a call fails, only its own answers are lost.
         known: answers from an earlier run. They are not asked again, and do not count as questions.
         kind: makes the function a judge of this kind of question. It gets an array of ids for each item as
             shown, such as `anchor, left, right`. For each question it returns the id that it picks, or "left",
             "middle" or "right". Anything else is no answer.
-        both_orders: show every question with each option first, which takes two answers, or three for three
-            options. It still counts as one question.
+        both_orders: show every question with each option first, which takes two calls, or three for three options.
         concurrency: the most calls at a time, each in a thread.
-        retries: how often to ask again after an exception, with growing pauses, or after no answer.
+        retries: how often to ask again after an exception, with growing pauses, or after no answer. Then
+            a call of one question is skipped, and the exception of a larger one is raised.
         store: a path or URL of a store, which gets each call's answers before the next call takes its place.
-            The answers that it holds already are not asked again, and count against the budget.
+            The answers that it holds already are not asked again, and their calls count against the budget.
         storage_options: for the store's file system.
 
     Attributes:
         n_questions: how many questions `source` has answered.
+        n_calls: how much of the budget is spent.
     """
 
     _public_name = "dcomp.oracles:Active"
@@ -116,12 +120,13 @@ class Active(Pickled, Oracle):
         check_count("`retries=`", retries, least=0)
         if concurrency > MOST_CALLS:
             raise InputError(f"`concurrency=` is at most {MOST_CALLS:,}, not {concurrency:,}.")
-        self.budget, self.batch_size, self.n_questions = budget, batch_size, 0
+        self.budget, self.batch_size, self.n_questions, self.n_calls = budget, batch_size, 0, 0
         self.kind = None if kind is None else check_kind(kind)
         self.both_orders, self.concurrency, self.retries = bool(both_orders), concurrency, retries
         self._log: list[Block] = []
         self._store: AnswerStore | None = None
-        self._purpose, self._spare_answers = CHOSEN, 0
+        self._skipped: list[Questions] = []
+        self._purpose, self._spare_answers, self._stored_calls, self._has_answered = CHOSEN, 0, 0, False
         self._source, self._memory, self._lock = source, Memory(), threading.RLock()
         if items is not None:
             # The function gets the very ids that it was given, such as "7", not their normal form.
@@ -157,6 +162,7 @@ class Active(Pickled, Oracle):
                 else:
                     self._ask_all(np.column_stack(_as_triplets(*asked) if self.kind == "triplet" else asked))
                 signs[open_rows] = self._memory.recall(keys[open_rows])
+                signs[signs == UNKNOWN] = 0  # Only a sample skips questions, and it gives no row for a tie.
         return (signs * turns).reshape(shaped[0].shape)
 
     def answer(self, trials: pd.DataFrame) -> Comparisons:
@@ -183,10 +189,7 @@ class Active(Pickled, Oracle):
         sound = ~repeats_an_item(list(questions.T), self.kind)
         with self._lock:
             before = len(self._log)
-            if len(missing := self._put(questions[sound], notes.filter(sound))):
-                warn(
-                    f"The judge gave no answer to {len(missing):,} of {counted(int(sound.sum()), 'question')}."
-                )
+            self._put(questions[sound], notes.filter(sound))
             return self._table(self._log[before:])
 
     @property
@@ -204,6 +207,13 @@ class Active(Pickled, Oracle):
             for first in range(0, max(len(rows), 1), PARTITION_ROWS)
         ]
         return Comparisons("quadruplet", self.items, list(map(Partition.holding, blocks)), n_rows=len(rows))
+
+    @property
+    def skipped(self) -> pd.DataFrame:
+        """The questions that got no answer, with their items as shown. `answer` takes them, to ask again."""
+        columns = SHOWN[self._kind]
+        codes = np.concatenate([np.zeros((0, len(columns)), np.int32), *self._skipped])
+        return pd.DataFrame({name: self.items[each] for name, each in zip(columns, codes.T, strict=True)})
 
     def sample(self, kind: str = "triplet", n_questions: int | None = None, **options: Any) -> Comparisons:
         """Like any oracle's sample, but asked here and now: a worker's copy could not keep count."""
@@ -223,6 +233,7 @@ class Active(Pickled, Oracle):
         for first in range(0, allowed, self.batch_size):
             batch = slice(first, min(first + self.batch_size, allowed))
             asked = [column[batch] for column in codes]
+            self.n_calls += len(asked[0])
             if isinstance(self._source, Oracle):
                 signs, replies = self._source.compare(*asked), None
             else:
@@ -262,10 +273,10 @@ class Active(Pickled, Oracle):
         with self._lock:
             _, is_known, hashes = active_log.majority_picks(kind, active_log.joined(kind, self._log), shown)
             rows = np.unique(hashes, return_index=True)[1]
-            self._ask_all(np.column_stack(shown)[np.sort(rows[~is_known[rows]])], must_answer=False)
+            self._ask_all(np.column_stack(shown)[np.sort(rows[~is_known[rows]])])
             return active_log.majority_picks(kind, active_log.joined(kind, self._log), shown)[0]
 
-    def _ask_all(self, questions: Questions, *, must_answer: bool = True) -> None:
+    def _ask_all(self, questions: Questions) -> None:
         """A method's own questions, which come in an order that says something about the answer."""
         questions = questions.astype(np.int32)
         if self.kind is not None:
@@ -275,38 +286,75 @@ class Active(Pickled, Oracle):
             PURPOSE: pa.repeat(self._purpose, len(questions)),
             CANDIDATE: pa.nulls(len(questions), pa.string()),
         }
-        if len(missing := self._put(questions, pa.table(notes))) and must_answer:
-            allowed = "an id shown, or its side" if self.kind else "True or +1, False or -1, or 0 for a tie"
-            raise InputError(
-                f"The function gave no answer to {counted(len(missing), 'question')}, such as the one about "
-                f"{name_some(self.items[missing[0]])}. Answer {allowed}. The other answers are kept."
-            )
+        self._put(questions, pa.table(notes), must_answer=self._purpose != RANDOM)
 
-    def _put(self, questions: Questions, notes: pa.Table) -> Questions:
-        """Ask within the budget, and keep the answers. Gives the questions that got none."""
-        kind, n_orders, allowed = self._kind, self._n_orders, self._allowed(len(questions))
+    def _put(self, questions: Questions, notes: pa.Table, *, must_answer: bool = False) -> None:
+        """Ask within the budget, and keep the answers."""
+        n_orders, allowed = self._n_orders, self._allowed(len(questions))
         origins = np.arange(allowed).repeat(n_orders)
-        shown = rotated(questions[origins], kind, np.tile(np.arange(n_orders), allowed))
+        shown = rotated(questions[origins], self._kind, np.tile(np.arange(n_orders), allowed))
+        calls = self._call(shown, notes.take(origins))
+        missing = questions[:allowed][(calls.picks == NO_ANSWER).reshape(-1, n_orders).all(axis=1)]
+        if len(missing):
+            self._skipped.append(missing.astype(np.int32))
+        if allowed < len(questions):
+            raise self._over_budget()
+        if not len(missing):
+            return
+        summary = (
+            f"The judge gave no answer to {len(missing):,} of {counted(len(questions), 'question')}, such as "
+            f"the one about {name_some(self.items[missing[0]])}."
+        )
+        if not must_answer:
+            cause = f" The last error was {calls.error!r}." if calls.error else ""
+            return warn(f"{summary} Its attribute `skipped` lists them.{cause}")
+        if calls.error or not self._allowed(1):
+            raise calls.error or self._over_budget()
+        choices = "an id shown, or its side" if self.kind else "True or +1, False or -1, or 0 for a tie"
+        raise InputError(f"{summary} Answer {choices}. The other answers are kept.")
+
+    def _call(self, shown: Questions, notes: pa.Table) -> Calls:
+        kind, before = self._kind, self.n_calls
         judge = Judge(self._source, getattr(self, "_ids", np.empty(0)), kind, self.kind is None)
+        left = math.inf if self.budget is None else self.budget - before
+        limits = Limits(self.batch_size, self.concurrency, self.retries, left)
+        calls = Calls(len(shown), lambda rows: judge.picks(shown[rows]), limits, self._has_answered)
         blocks: list[Block] = []
+        unsaved: list[tuple[Comparisons, str]] = []
+
+        def save() -> None:
+            while self._store is not None and unsaved:
+                self._store.append(*unsaved[0])
+                del unsaved[0]
 
         def keep(rows: Rows, picks: Picks) -> None:
-            blocks.append(active_log.as_block(kind, shown[rows], picks, notes.take(origins[rows])))
+            blocks.append(active_log.as_block(kind, shown[rows], picks, notes.take(rows)))
             self._count(len(rows))
             if self._store is not None:
-                self._store.append(active_log.as_table(kind, self.items, blocks[-1], only_named=True))
+                n_calls, self._stored_calls = before + calls.made - self._stored_calls, before + calls.made
+                table = active_log.for_store(kind, self.items, blocks[-1], n_calls)
+                unsaved.append((table, f"active-{uuid.uuid4().hex}"))
+                save()
 
         try:
-            limits = Limits(self.batch_size, self.concurrency, self.retries)
-            picks = call_all(len(shown), lambda rows: judge.picks(shown[rows]), keep, limits)
+            calls.run(keep)
         finally:
+            self.n_calls, self._has_answered = before + calls.made, calls.has_answered
             if blocks and kind in BASIC_KINDS:
                 self._remember(Block.joined(blocks))
             if blocks and self.kind is not None:
                 self._log.append(Block.joined(blocks))
-        if allowed < len(questions):
-            raise self._over_budget()
-        return np.asarray(questions[(picks == NO_ANSWER).reshape(-1, n_orders).all(axis=1)])
+            save()  # Ctrl-C may have cut an append short.
+        return calls
+
+    def _refused_items(self, least: int) -> pd.Index:
+        """The items that are in at least so many skipped questions, and in no answer."""
+        skips = np.zeros(len(self.items), np.int64)
+        for questions in self._skipped:
+            skips += np.bincount(questions.ravel(), minlength=len(skips))
+        for block in self._log:
+            skips[np.concatenate(block.codes)] = 0
+        return self.items[skips >= least]
 
     def _remember(self, block: Block) -> None:
         keys, turns = question_keys(*(block.codes[at] for pair in KINDS[self._kind].pairs for at in pair))
@@ -322,16 +370,31 @@ class Active(Pickled, Oracle):
         if (held := self._store.held()) is not None:
             self._log.append(active_log.gathered(held, self._kind, self.items, "The store's answers"))
             self._count(len(self._log[-1]) - self._log[-1].carried[POSITION].null_count)
+            self.n_calls = self._stored_calls = active_log.calls_behind(held)
 
     def _table(self, blocks: list[Block]) -> Comparisons:
         return active_log.as_table(self._kind, self.items, active_log.joined(self._kind, blocks))
 
     def _allowed(self, wanted: int) -> int:
-        return wanted if self.budget is None else min(wanted, max(self.budget - self.n_questions, 0))
+        """How many of these questions the budget still pays for, if none needs a retry."""
+        if self.budget is None:
+            return wanted
+        return min(wanted, max(self.budget - self.n_calls, 0) // self._n_orders)
+
+    @property
+    def _planned(self) -> int | None:
+        """How many questions a method may plan on. With retries, a tenth of the budget is held back for them."""
+        if self.budget is None:
+            return None
+        return (self.budget - bool(self.retries) * self.budget // 10) // self._n_orders
+
+    @property
+    def _unit(self) -> str:
+        return "questions" if self._is_plain else "calls"
 
     def _over_budget(self) -> BudgetExceededError:
         return BudgetExceededError(
-            f"The budget of {self.budget:,} questions is spent, and the method needs more. "
+            f"The budget of {self.budget:,} {self._unit} is spent, and the method needs more. "
             "Raise it and run again. In Python, this error's `answers` holds the answers so far, "
             "and the same Active oracle will not ask for them again.",
             self.answers,
@@ -362,9 +425,15 @@ class Active(Pickled, Oracle):
         store = fields["_store"] and _answer_store(*fields["_store"])
         return fields | {"_memory": memory, "_log": log, "_store": store, "_lock": threading.RLock()}
 
+    def __setstate__(self, state: Fields) -> None:
+        super().__setstate__(state)
+        if "n_calls" not in state:  # Its budget counted answered questions.
+            self.n_calls = self._stored_calls = self.n_questions * self._n_orders + self._spare_answers
+            self.budget = self.budget and self.budget * self._n_orders
+
     def __repr__(self) -> str:
         budget = "" if self.budget is None else f" of {self.budget:,}"
-        return f"<Active oracle of {len(self.items):,} items; {self.n_questions:,}{budget} questions asked>"
+        return f"<Active oracle of {len(self.items):,} items; {self.n_calls:,}{budget} {self._unit} so far>"
 
 
 def where_asked(source: object) -> AbstractContextManager[Any]:

@@ -19,6 +19,8 @@ from dcomp.data.table.questions import Hashes, picked_first, question_hashes
 from dcomp.errors import InputError, name_some
 
 SCHEMA = pa.schema({PURPOSE: pa.string(), CANDIDATE: pa.string(), POSITION: pa.int8()})
+#: A store's column that adds up to the calls made, with those that gave no answer.
+CALLS = "judge_calls"
 
 
 def as_block(kind: str, shown: Questions, picks: Picks, notes: pa.Table) -> Block:
@@ -51,14 +53,27 @@ def joined(kind: str, blocks: list[Block]) -> Block:
     return Block.joined([empty, *blocks])
 
 
-def as_table(kind: str, items: pd.Index, block: Block, *, only_named: bool = False) -> Comparisons:
-    if only_named:
-        named = in_use(len(items), block.codes)
-        items, block = sorted_index(items[named]), block.recoded(np.cumsum(named) - 1)
+def as_table(kind: str, items: pd.Index, block: Block, carried: pa.Schema = SCHEMA) -> Comparisons:
     weighted = block.counts is not None
     return Comparisons(
-        kind, items, [Partition.holding(block)], carried=SCHEMA, weighted=weighted, n_rows=len(block)
+        kind, items, [Partition.holding(block)], carried=carried, weighted=weighted, n_rows=len(block)
     )
+
+
+def for_store(kind: str, items: pd.Index, block: Block, n_calls: int) -> Comparisons:
+    """New answers, with only the items that they name. The first has the calls made since the last were stored."""
+    named = in_use(len(items), block.codes)
+    calls = pa.array(n_calls * (np.arange(len(block)) == 0), pa.int64())
+    block = Block(block.recoded(np.cumsum(named) - 1).codes, None, block.carried | {CALLS: calls})
+    return as_table(kind, sorted_index(items[named]), block, SCHEMA.append(pa.field(CALLS, pa.int64())))
+
+
+def calls_behind(table: Comparisons) -> int:
+    """The calls that a store's answers took. An answer that does not say took one."""
+    carried = [name for name in (CALLS, POSITION) if name in table.carried]
+    block = Block.joined(compute(map_blocks(table, "load-rows", Block.itself, carried=carried)))
+    calls, positions = (block.carried.get(name, pa.nulls(len(block))) for name in (CALLS, POSITION))
+    return int(calls.cast(pa.int64()).to_pandas().fillna(positions.is_valid().to_pandas().astype(int)).sum())
 
 
 def majority_picks(kind: str, block: Block, shown: list[Codes]) -> tuple[Picks, NDArray[np.bool_], Hashes]:

@@ -1,6 +1,5 @@
 """Where an active oracle keeps its answers. This is the one module of its package that reaches up to the store."""
 
-import uuid
 from typing import NamedTuple
 
 from dcomp.base.storage.files import StorageOptions
@@ -23,8 +22,8 @@ class AnswerStore(NamedTuple):
             return None
         return open_store(self.url, storage_options=self.storage_options)
 
-    def append(self, answers: Comparisons) -> None:
-        key = f"active-{uuid.uuid4().hex}"
+    def append(self, answers: Comparisons, key: str) -> None:
+        """Answers that come again with the same key count once."""
         done = ingest(answers, self.url, append=True, batch=key, storage_options=self.storage_options)
         if done.version % _APPENDS_TO_COMPACT == 0:
             compact(self.url, storage_options=self.storage_options)

@@ -17,6 +17,8 @@ from dcomp.models.design.race import in_words
 log = logging.getLogger("dcomp")
 
 _ENOUGH_TO_JUDGE = 20
+#: An item without answers is given up after so many skipped questions. `ask` would spend ever more on it.
+_SKIPS_TO_GIVE_UP = 3
 
 
 def collect(
@@ -46,23 +48,25 @@ def collect(
         raise InputError(
             'The judge needs a kind and a budget, as in Active(f, items, kind="triplet", budget=5000).'
         )
-    total = possible_questions(judge.kind, len(judge.items))
-    if goal not in RACES and judge.budget > total:
+    budget, total = judge.budget // judge._n_orders, possible_questions(judge.kind, len(judge.items))
+    if goal not in RACES and budget > total:
         raise InputError(
             f"{counted(len(judge.items), 'item')} allow only {counted(total, f'{judge.kind} question')}, "
-            f"and the budget is {judge.budget:,}. Lower it."
+            f"and the budget pays for {budget:,}. Lower it."
         )
-    size = max(math.ceil(judge.budget / n_batches), fewest_to_connect(judge.kind, len(judge.items)))
+    size = max(math.ceil(budget / n_batches), fewest_to_connect(judge.kind, len(judge.items)))
     space, asked, at_start = Space(warm_start=True), 0, judge.n_questions
-    while (count := min(size, judge.budget - judge.n_questions)) > 0:
+    while (count := judge._allowed(size)) > 0:
         answers = judge.answers
         count = count if answers.n_rows else min(count, total)
         if is_fitted := goal == "space" and answers.n_rows > 0:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", DcompWarning)  # Early batches may well show nothing yet.
                 space.fit(answers)
+        refused = judge._refused_items(_SKIPS_TO_GIVE_UP)
         trials = ask(
             answers,
+            items=judge.items.difference(refused) if len(refused) else None,
             n_questions=count,
             goal=goal,
             top=top,
@@ -75,7 +79,7 @@ def collect(
             if trials.attrs["standing"]["settled"]:
                 break
         judge.answer(trials)
-        log.info("%s of %s are answered.", f"{judge.n_questions:,}", counted(judge.budget, "question"))
+        log.info("%s of %s are made.", f"{judge.n_calls:,}", counted(judge.budget, "call"))
         asked, answered = asked + count, judge.n_questions - at_start
         if asked >= _ENOUGH_TO_JUDGE and 2 * answered < asked:
             raise DcompError(

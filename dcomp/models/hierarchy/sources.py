@@ -33,7 +33,7 @@ def budget_for(source: Evidence | Oracle, budget: int | None) -> int | None:
         raise InputError(
             "A budget limits the questions put to an oracle, and a table is used whole. Leave it out."
         )
-    budgets = [budget, source.budget if isinstance(source, Active) else None]
+    budgets = [budget, source._planned if isinstance(source, Active) else None]
     return min((limit for limit in budgets if limit is not None), default=None)
 
 
