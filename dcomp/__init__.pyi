@@ -24,6 +24,7 @@ from .models.design.planning import plan as plan
 from .models.differences.front import compare as compare
 from .models.embedding.estimator import Embedding as Embedding
 from .models.evaluation.description import describe as describe
+from .models.evaluation.disagreeing import disagreements as disagreements
 from .models.evaluation.front import evaluate as evaluate
 from .models.hierarchy.estimator import Hierarchy as Hierarchy
 from .models.hierarchy.estimator import regraft as regraft

@@ -133,6 +133,20 @@ def test_an_item_that_few_answers_place_is_named(cli):
     assert "near the centre: i29." in cli("place", "a.space", "few.csv").stderr
 
 
+def test_evaluate_breaks_down_and_lists_disagreements(cli, space):
+    pd.read_csv("test.csv").assign(half=lambda rows: rows.index % 2).to_csv("halves.csv", index=False)
+    named, answers = ["--space", "a.space", "--features", "known.csv"], dcomp.read("test.csv")
+    shown = cli("evaluate", "halves.csv", *named, "--by", "half").stdout
+    assert "known.csv, by half: worst first" in shown
+    files = ["--out", "items.csv", "--disagreements", "wrong.csv", "--top", "3"]
+    shown = cli("evaluate", "test.csv", *named, "--by", "item", *files).stdout
+    expected = dcomp.evaluate({"a.space": space, "known.csv": PLACES}, answers, by="item")
+    pd.testing.assert_frame_equal(pd.read_csv("items.csv"), expected.reset_index(), check_dtype=False)
+    assert shown.split("difference")[1].split()[1] == expected.accuracy_high["known.csv"].idxmin()
+    wrong = pd.read_csv("wrong.csv", index_col="candidate").loc["known.csv"].reset_index(drop=True)
+    pd.testing.assert_frame_equal(wrong, dcomp.disagreements(PLACES, answers, top=3), check_dtype=False)
+
+
 def test_evaluate_gives_a_row_for_each_candidate(cli, space):
     cli("cluster", "train.csv", "--linkage", "adds", "--out", "tree")
     named = ["--tree", "tree", "--coordinates", "known.csv", "--features", "known.csv", "--space", "a.space"]

@@ -9,7 +9,7 @@ from scipy.special import softmax
 import dcomp
 from dcomp import Comparisons, DcompWarning, Embedding, InputError, evaluate
 from dcomp.base.runtime.tasks import compute
-from dcomp.data.table import question_sample, shuffle
+from dcomp.data.table import question_sample, shuffle, tally
 from dcomp.data.table.ids import codes_of
 from dcomp.models.evaluation import candidates as forms
 from dcomp.models.evaluation.front import in_words
@@ -262,6 +262,73 @@ def test_bad_answers_and_baselines_are_refused():
         evaluate(TREE, table, baseline="oak")
     with pytest.raises(InputError, match="no answers"):
         evaluate(TREE, table.sample(1e-9))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_item_is_judged_on_the_answers_that_show_it(kind, monkeypatch):
+    monkeypatch.setattr(shuffle, "ROWS_AT_ONCE", 200)
+    table, trials = random_answers(kind)
+    found = evaluate({"space": Softmax(POINTS), "tree": TREE}, table, by="item")
+    assert found.index.names == ["candidate", "item"]
+    for item in 0, 6:
+        own = [trial for trial in trials if item in np.ravel(trial[0])]
+        space, tree = found.loc["space", item], found.loc["tree", item]
+        assert (tree.answers, tree.questions) == (len(own), len(naive.by_question(own)))
+        for value, measure, *distance in [
+            (tree.accuracy, naive.accuracy, leaves_under),
+            (tree.accuracy - tree.difference, naive.accuracy, between(POINTS)),
+            (space.log_loss, naive.log_loss, between(POINTS)),
+            (tree.chance, naive.chance),
+        ]:
+            assert value == pytest.approx(np.mean([measure(each, *distance) for each in own]), abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["odd-one-out", "ranked picks"])
+def test_a_value_of_a_column_is_judged_as_its_rows_alone_would_be(kind):
+    rng = np.random.default_rng(0)
+    rows = np.array([rng.choice(7, 4, replace=False) for _ in range(200)])
+    rater = np.append(rng.choice(["ann", "bo", None], 199), "once")
+    if kind == "ranked picks":
+        table = Comparisons.from_choices(rows[:, 0], rows[:, 1:], 2, ranked=True, raters=rater)
+    else:
+        frame = pd.DataFrame(rows[:, :3], columns=["odd", "other1", "other2"]).assign(rater=rater)
+        table = Comparisons.from_frame(frame, kind, rater="rater", npartitions=3)
+    found = evaluate(candidates(), table, by="rater", baseline="other space")
+    assert found.loc["tree"].answers.sum() == 200
+    for name in "bo", "once":
+        alone = evaluate(candidates(), table.where(("rater", "==", name)), baseline="other space")
+        pd.testing.assert_frame_equal(found.xs(name, level="rater"), alone[found.columns], atol=1e-5)
+    with pytest.raises(InputError, match='carries no column "country"'):
+        evaluate(TREE, table, by="country")
+
+
+@pytest.mark.parametrize("kind", KINDS[:4])
+def test_disagreements_follow_their_definition(kind, monkeypatch):
+    monkeypatch.setattr(tally, "ROWS_TO_TALLY_AT_ONCE", 200)
+    table, trials = random_answers(kind)
+    for candidate, distance in (Softmax(POINTS), between(POINTS)), (TREE, leaves_under):
+        found = dcomp.disagreements(candidate, table, top=1000)
+        expected = naive.severities(trials, distance)
+        assert found.severity.tolist() == pytest.approx(expected)
+        assert dcomp.disagreements(candidate, table, top=7).equals(found.head(7))
+        for row in found.head(7).itertuples(index=False):
+            ids = row[: found.columns.get_loc("votes") - ("predicted" in found)]
+            assert naive.accuracy(naive.trial_of(kind, ids), distance) == 0
+            if "predicted" in found:
+                anchor = ids[: kind == "triplet"]
+                own = (*anchor, row.predicted, *{*ids} - {*anchor, row.predicted})
+                assert naive.accuracy(naive.trial_of(kind, own), distance) > 0
+
+
+def test_a_misplaced_item_is_the_worst_and_leads_the_disagreements():
+    points = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3))).rename(index="item {}".format)
+    table = Points(points).sample("triplet", 3000)
+    assert dcomp.disagreements(Points(points), table).empty
+    points.loc["item 7"] *= -3
+    assert evaluate(Points(points), table, by="item").accuracy_high.idxmin() == ("points", "item 7")
+    assert dcomp.disagreements(Points(points), table).eq("item 7").any(axis=1).tolist() == [True] * 100
+    with pytest.warns(DcompWarning, match="lacks item 7"):
+        assert dcomp.disagreements(Points(points.drop("item 7")), table).empty
 
 
 def test_things_has_its_published_ceiling(shared):

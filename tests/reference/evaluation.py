@@ -73,6 +73,19 @@ def ceiling(trials):
     return np.mean(by_others), np.mean(by_all)
 
 
+def severities(trials, distance):
+    """For each question whose majority the distances miss: their margin times the majority's lead. Largest first."""
+    found = []
+    for repeats in by_question(trials):
+        options, _, _, farthest = repeats[0]
+        votes = Counter(frozenset(shown[picks[0]]) for shown, picks, _, _ in repeats)
+        scored = [(distance(*pair) * (1 if farthest else -1), votes[frozenset(pair)]) for pair in options]
+        predicted, majority = max(scored), max(scored, key=lambda each: each[::-1])
+        if majority[1] > predicted[1]:
+            found.append((predicted[0] - majority[0]) * (majority[1] - predicted[1]))
+    return sorted(found, reverse=True)
+
+
 def _guessed(answer, votes):
     counts = Counter(votes)
     leaders = [each for each in counts if counts[each] == max(counts.values())]

@@ -6,8 +6,7 @@ total, as for a ratio in a cluster sample.
 """
 
 import math
-from fractions import Fraction
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,14 +37,20 @@ class Estimate(NamedTuple):
         """The standard error that gives the interval's longer side."""
         return max(self.high - self.value, self.value - self.low) / Z
 
+    def named(self, name: str) -> dict[str, float]:
+        """As three columns of a table."""
+        return dict(zip([name, f"{name}_low", f"{name}_high"], self, strict=True))
+
 
 NO_ESTIMATE = Estimate(math.nan, math.nan, math.nan)
 
 
-def wilson(share: ArrayLike, trials: ArrayLike, quantile: float = Z) -> tuple[Doubles, Doubles]:
+def wilson(share: ArrayLike, trials: ArrayLike, quantile: ArrayLike = Z) -> tuple[Doubles, Doubles]:
     """The ends of Wilson's interval for each share of so many independent trials."""
     shares, counts = (np.require(np.atleast_1d(each), np.float64, ["C", "W"]) for each in (share, trials))
-    return _wilson(shares, counts, quantile**2)
+    if np.ndim(quantile):
+        return _wilson(shares, counts / np.square(quantile), 1.0)
+    return _wilson(shares, counts, float(np.square(quantile)))
 
 
 @kernel
@@ -68,36 +73,39 @@ def trials_behind(share: Doubles, low: Doubles, high: Doubles) -> Doubles:
 
 
 class Moments(NamedTuple):
-    """Sums over questions, each with n answers whose values add up to y. Those of partitions can be added."""
+    """Sums over questions, each with n answers whose values add up to y. Those of partitions can be added.
 
-    n: Fraction
-    nn: Fraction
-    y: Fraction
-    yn: Fraction
-    yy: Fraction
+    They are exact fractions, or else arrays with an entry for each group. Then their estimates hold arrays too.
+    """
+
+    n: Any
+    nn: Any
+    y: Any
+    yn: Any
+    yy: Any
 
     @classmethod
     def of(cls, y: Doubles, n: Doubles) -> "Moments":
         return cls(*map(exact_sum, (n, n * n, y, y * n, y * y)))
 
     @property
-    def mean(self) -> float:
-        return float(self.y / self.n)
+    def mean(self) -> Any:
+        return _floats(self.y / self.n)
 
     @property
-    def effective_questions(self) -> float:
+    def effective_questions(self) -> Any:
         """How many equally often asked questions these are worth (Kish's effective size)."""
-        return float(self.n**2 / self.nn)
+        return _floats(self.n**2 / self.nn)
 
-    def variance(self) -> float:
+    def variance(self) -> Any:
         """The variance of the mean, with one more question counted that lies 1 away from it.
 
         Most of the spread can come from rare questions, such as those that a good model gets wrong. A small
         table may hold none of them, and would look certain without that addition.
         """
-        mean, questions = self.y / self.n, self.effective_questions
-        squares = max(self.yy - 2 * mean * self.yn + mean**2 * self.nn, Fraction(0))
-        return float(squares / self.n**2) * questions / (questions - 1) + 1 / questions**2
+        mean, questions = self.y / self.n, np.maximum(self.effective_questions, 2)
+        squares = np.maximum(_floats((self.yy - 2 * mean * self.yn + mean**2 * self.nn) / self.n**2), 0)
+        return _floats(squares * questions / (questions - 1) + 1 / questions**2)
 
 
 def share_with_interval(moments: Moments) -> Estimate:
@@ -106,20 +114,29 @@ def share_with_interval(moments: Moments) -> Estimate:
     That is never fewer than one flip for each question, since a question's mean cannot vary more than a flip.
     """
     share, questions = moments.mean, moments.effective_questions
-    if questions < 2:
-        return Estimate(share, 0.0, 1.0)
-    flips = max(share * (1 - share) / moments.variance(), questions)
-    (low,), (high,) = wilson(share, flips, _quantile(questions))
-    return Estimate(share, min(float(low), share), max(float(high), share))
+    flips = np.maximum(share * (1 - share) / moments.variance(), questions)
+    low, high = (end.reshape(np.shape(share)) for end in wilson(share, flips, _quantile(questions)))
+    return _within(moments, np.minimum(low, share), np.maximum(high, share), 0.0, 1.0)
 
 
 def mean_with_interval(moments: Moments, *, least: float = -math.inf, most: float = math.inf) -> Estimate:
     """Student's interval, for values from `least` to `most`."""
-    mean, questions = moments.mean, moments.effective_questions
-    if questions < 2:
-        return Estimate(mean, least, most)
-    reach = _quantile(questions) * math.sqrt(moments.variance())
-    return Estimate(mean, max(mean - reach, least), min(mean + reach, most))
+    reach = _quantile(moments.effective_questions) * np.sqrt(moments.variance())
+    return _within(moments, moments.mean - reach, moments.mean + reach, least, most)
+
+
+def _within(moments: Moments, low: Any, high: Any, least: float, most: float) -> Estimate:
+    """With fewer than two questions, the interval is the whole range."""
+    enough = moments.effective_questions >= 2
+    low, high = (
+        np.where(enough, np.maximum(low, least), least),
+        np.where(enough, np.minimum(high, most), most),
+    )
+    return Estimate(moments.mean, _floats(low), _floats(high))
+
+
+def _floats(values: Any) -> Any:
+    return np.asarray(values, np.float64) if np.ndim(values) else float(values)
 
 
 def difference_across_items(moments: Moments, by_item: Doubles) -> Estimate:
@@ -140,7 +157,7 @@ def difference_across_items(moments: Moments, by_item: Doubles) -> Estimate:
     return Estimate(mean, max(mean - reach, -1.0), min(mean + reach, 1.0))
 
 
-def _quantile(questions: float) -> float:
+def _quantile(questions: Any) -> Any:
     from scipy.special import stdtrit
 
-    return float(stdtrit(questions - 1, (1 + LEVEL) / 2))
+    return _floats(stdtrit(np.maximum(questions, 2) - 1, (1 + LEVEL) / 2))

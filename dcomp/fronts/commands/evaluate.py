@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import math
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
     from dcomp.data.table.comparisons import Comparisons
     from dcomp.models.space.estimator import Space
+
+_GROUPS_SHOWN = 15
 
 
 def _candidates(metavar: str, help: str) -> Any:
@@ -47,6 +50,13 @@ class EvaluateCommand(Command["pd.DataFrame"]):
         str, "NAME", "The one that differences are taken from. By default, the first."
     )
     reweight: bool = switch("Also learn weights for each file of features, and test them on other items.")
+    by: str | None = option(
+        str, "COLUMN", "Give the figures for each of this column's values. Or item: for each item.", job=False
+    )
+    disagreements: str | None = option(
+        str, "FILE", "Write the questions on which each is most surely wrong here.", writes="table", job=False
+    )
+    top: int = option(int, "N", "How many of those questions.", default=100, ge=1, job=False)
     as_json: bool = switch("Print JSON, with every figure.", flag="--json", job=False)
     out: str | None = option(str, "FILE", "Write every figure here.", writes="table")
     name_of: Callable[[str], str] = without_credentials
@@ -54,9 +64,12 @@ class EvaluateCommand(Command["pd.DataFrame"]):
 
     def run(self) -> pd.DataFrame:
         """A row for each candidate, in the order of the options."""
+        import pandas as pd
+
         from dcomp.data.io.readers.features import read_features
         from dcomp.data.oracles.points import Points
-        from dcomp.models.evaluation.front import evaluate
+        from dcomp.models.evaluation.disagreeing import disagreements
+        from dcomp.models.evaluation.front import ITEM, evaluate
         from dcomp.models.hierarchy.tree import Tree
 
         if not (self.space or self.features or self.coordinates or self.tree):
@@ -65,7 +78,10 @@ class EvaluateCommand(Command["pd.DataFrame"]):
             )
         spaces = {self.name_of(url): self.load_space(url) for url in self.space}
         trees = {self.name_of(url): Tree.load(url, storage_options=self.storage_options) for url in self.tree}
-        answers = _with_columns_of_terms(self.source, spaces.values())
+        source, by = (
+            (self.source, self.by) if self.by in (None, ITEM) else self.source.grouped_by(str(self.by))
+        )
+        answers = _with_columns_of_terms(source, spaces.values())
 
         def read(url: str) -> pd.DataFrame:
             return read_features(url, answers.items, self.source.side_options)
@@ -74,15 +90,30 @@ class EvaluateCommand(Command["pd.DataFrame"]):
         for url in self.coordinates:
             # One file may be judged both ways.
             candidates[self.name_of(url) + " (distance)" * (url in self.features)] = Points(read(url))
-        result = evaluate(candidates | trees, answers, baseline=self.baseline, reweight=self.reweight)
+        candidates |= trees
+        result = evaluate(candidates, answers, baseline=self.baseline, reweight=self.reweight, by=by)
         self.write(result, self.out)
+        if self.disagreements:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Left out")  # The evaluation has said so.
+                worst = {
+                    name: disagreements(each, answers, top=self.top) for name, each in candidates.items()
+                }
+            listed = pd.concat(worst, names=["candidate"]).droplevel(1)
+            self.write(
+                listed, self.disagreements, id_columns=listed.columns[: listed.columns.get_loc("votes")]
+            )
         return result
 
     def show(self, result: pd.DataFrame) -> None:
         if self.as_json:
             rows = result.reset_index().to_json(orient="records", double_precision=15)
             print(json.dumps(json.loads(rows), indent=2))
-        elif self.out != "-":
+        elif "-" in (self.out, self.disagreements):
+            return
+        elif self.by:
+            _show_worst(result, self.baseline or result.index[0][0])
+        else:
             _show(result, self.baseline or result.index[0])
 
 
@@ -144,6 +175,26 @@ def _show(result: pd.DataFrame, baseline: str) -> None:
             "People disagree, so no model can predict all. The best possible is expected between the two ceilings, "
             "and the range of a share comes from those two."
         )
+
+
+def _show_worst(result: pd.DataFrame, baseline: str) -> None:
+    """By the top of the interval, so that groups with few answers do not lead by bad luck."""
+    for name, rows in result.groupby(level=0, sort=False):
+        worst = rows.droplevel(0).sort_values("accuracy_high", kind="stable").head(_GROUPS_SHOWN)
+        measures = {"accuracy": ".1%"} | ({} if name == baseline else {"difference": "+.1%"})
+        which = f"worst {len(worst)} of {len(rows):,}" if len(worst) < len(rows) else "worst first"
+        print_table(
+            f"{name}, by {worst.index.name}: {which}, with 95% intervals",
+            [worst.index.name, "answers", *measures],
+            [
+                [label, f"{row['answers']:,.0f}", *(_with_interval(row, *each) for each in measures.items())]
+                for label, row in worst.iterrows()
+            ],
+            words=list(measures),
+        )
+    if result.index.levshape[0] > 1:
+        say()
+        say(f"A difference is in accuracy, from {baseline}.")
 
 
 def _with_interval(row: pd.Series, measure: str, form: str) -> str:

@@ -53,13 +53,41 @@ class Candidate:
     for_table: Callable[[Table], PersonalPredictor | None] | None = None
     personal: PersonalPredictor | None = None
 
+    def only_predicting(self) -> "Candidate":
+        """What the workers need, without the terms of a column's values."""
+        return replace(self, features=None, for_table=None)
+
+    def preferences(self, first: Codes, second: Codes, *, farthest: bool) -> Floats:
+        """For each option, a signed distance or a log-probability. It picks the highest."""
+        if self.distances is not None:
+            return self.distances(first, second).astype(np.float64) * (1 if farthest else -1)
+        assert self.probabilities is not None
+        chances = guessing_where_unknown(self.probabilities, first, second, farthest=farthest)
+        return np.log(np.maximum(chances, np.finfo(np.float64).tiny))
+
+
+def guessing_where_unknown(probabilities: Callable[..., Floats], *pairs: Codes, **options: Any) -> Floats:
+    """A space has no probabilities for items that no answers connect. There it scores chance."""
+    chances = probabilities(*pairs, **options)
+    return np.where(np.isnan(chances).any(axis=1, keepdims=True), 1 / chances.shape[1], chances)
+
+
+def name_for(given: object) -> str:
+    """For a candidate that was given without one."""
+    return "features" if isinstance(given, pd.DataFrame) else type(given).__name__.lower()
+
 
 def as_candidate(name: object, given: Any, items: pd.Index) -> Candidate:
     """`items` are the table's."""
     try:
-        return _candidate(given, items)
+        candidate = _candidate(given, items)
     except InputError as error:
         raise InputError(f'Cannot evaluate "{name}". {error}') from error
+    if len(items) and not candidate.known.any():
+        raise InputError(
+            f'"{name}" has none of the items of the answers ({name_some(items)}). Use the same ids in both.'
+        )
+    return candidate
 
 
 def _candidate(given: Any, items: pd.Index) -> Candidate:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, cast
 
 import pandas as pd
@@ -17,17 +16,26 @@ from dcomp.base.statistics.intervals import (
     share_with_interval,
 )
 from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.groups import By, by_columns
 from dcomp.data.table.purposes import SHARED, random_share, rows_by_purpose, without_shared
 from dcomp.errors import InputError, counted, name_some, warn
-from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, as_candidate, describe_unknown
+from dcomp.models.evaluation.breakdown import as_frame, breakdown_of
+from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, as_candidate, describe_unknown, name_for
 from dcomp.models.evaluation.graph import Totals, totals_of
 from dcomp.models.evaluation.repeats import give_a_ceiling
 from dcomp.models.evaluation.reweighting import reweighted
 from dcomp.models.evidence.facts import Evidence
 
+ITEM = "item"
+
 
 def evaluate(
-    candidates: Any, answers: Comparisons | Evidence, *, baseline: Any = None, reweight: bool = False
+    candidates: Any,
+    answers: Comparisons | Evidence,
+    *,
+    baseline: Any = None,
+    reweight: bool = False,
+    by: By = None,
 ) -> pd.DataFrame:
     """How well each candidate predicts the answers, trial by trial, with 95% intervals.
 
@@ -43,6 +51,8 @@ def evaluate(
         reweight: after each dataframe of features, add a row "NAME (reweighted)". Its features have weights
             that were learnt from these answers, and each trial is predicted by weights that never met its items.
             `gain` is its accuracy minus that of the features as they are.
+        by: "item", or carried columns. The result then has a row for each candidate and each item or value,
+            with the four measures, `answers` and `questions`. An item's answers are all those that show it.
 
     Returns:
         A row for each candidate. `accuracy` is the share of answers that it predicts, and `chance` that of
@@ -53,15 +63,10 @@ def evaluate(
         possible accuracy is expected, and `ceiling_share` is how far it gets from chance to there.
         docs/evaluation.md defines every column.
     """
-    answers = answers.table if isinstance(answers, Evidence) else answers
-    if not isinstance(answers, Comparisons):
-        raise InputError(
-            f"Give the candidates first and then a table of answers, not {type(answers).__name__}. "
-            "Make one with dcomp.read or Comparisons.from_frame."
-        )
+    answers = checked_answers(answers)
+    columns = () if by == ITEM else by_columns(answers, by)
     if not isinstance(candidates, Mapping):
-        name = "features" if isinstance(candidates, pd.DataFrame) else type(candidates).__name__.lower()
-        candidates = {name: candidates}
+        candidates = {name_for(candidates): candidates}
     if not candidates:
         raise InputError('There is nothing to evaluate. Give a dict such as {"space": space, "tree": tree}.')
     twins = _reweighted_names(candidates) if reweight else {}
@@ -72,25 +77,36 @@ def evaluate(
         raise InputError(f'The baseline "{baseline}" is none of the candidates: {name_some(names, 20)}.')
     position = 0 if baseline is None else names.index(baseline)
     ready = {name: as_candidate(name, given, answers.items) for name, given in candidates.items()}
-    for name, candidate in ready.items():
-        if len(answers.items) and not candidate.known.any():
-            raise InputError(
-                f'"{name}" has none of the items of the answers ({name_some(answers.items)}). Use the same ids in both.'
-            )
-
     unknown = describe_unknown(ready, answers.items)
     if twins:
         ready |= zip(twins.values(), reweighted([ready[name] for name in twins], answers), strict=True)
-    # The workers need only what predicts.
-    ready = {name: replace(ready[name], features=None) for name in names}
+    ready = {name: ready[name] for name in names}
 
-    totals = _fair_totals(answers, list(ready.values()), position)
-    _check_coverage(totals, unknown)
+    if by == ITEM or columns:
+        found = compute(
+            breakdown_of(random_share(answers), list(ready.values()), position, columns), "Evaluating"
+        )
+        totals = found.totals
+    else:
+        found, totals = None, _fair_totals(answers, list(ready.values()), position)
+    check_coverage(int(totals.sums["answers"]), int(totals.sums["left_out"]), unknown)
+    for number, name in enumerate(names):
+        _warn_if_fitted(name, ready[name], totals, number)
+    if found is not None:
+        return as_frame(found, names, position, answers.items)
     rows = [_row(totals, number, candidate, position) for number, candidate in enumerate(ready.values())]
     result = pd.DataFrame(rows, index=pd.Index(names, name="candidate", tupleize_cols=False))
-    for name, row in zip(names, rows, strict=True):
-        _warn_if_fitted(name, ready[name], row)
-    return result if twins else result.drop(columns=list(_columns("gain", NO_ESTIMATE)))
+    return result if twins else result.drop(columns=list(NO_ESTIMATE.named("gain")))
+
+
+def checked_answers(answers: object) -> Comparisons:
+    answers = answers.table if isinstance(answers, Evidence) else answers
+    if not isinstance(answers, Comparisons):
+        raise InputError(
+            f"Give the candidates first and then a table of answers, not {type(answers).__name__}. "
+            "Make one with dcomp.read or Comparisons.from_frame."
+        )
+    return answers
 
 
 def in_words(row: Any) -> str:
@@ -128,8 +144,7 @@ def _fair_totals(answers: Comparisons, candidates: list[Candidate], baseline: in
     return cast(Totals, totals)
 
 
-def _check_coverage(totals: Totals, unknown: str) -> None:
-    judged, left_out = int(totals.sums["answers"]), int(totals.sums["left_out"])
+def check_coverage(judged: int, left_out: int, unknown: str) -> None:
     if not judged and not left_out:
         raise InputError("The table holds no answers, so there is nothing to predict.")
     if not judged:
@@ -163,26 +178,21 @@ def _row(totals: Totals, number: int, candidate: Candidate, baseline: int) -> di
     gain = NO_ESTIMATE
     if candidate.judged_by == REWEIGHTED:
         gain = difference_across_items(totals.moments["gain", number], totals.by_item["gain", number])
-    fitted = math.nan
-    if candidate.fitted_to is not None:
-        fitted = min(
-            round(sums["fitted_questions", number] / candidate.fitted_to.share), int(sums["questions"])
-        )
     return {
-        **_columns("accuracy", share_with_interval(totals.moments["accuracy", number])),
+        **share_with_interval(totals.moments["accuracy", number]).named("accuracy"),
         "chance": float(sums["chance"] / answers),
-        **_columns("difference", difference),
-        **_columns("log_loss", log_loss),
+        **difference.named("difference"),
+        **log_loss.named("log_loss"),
         "chance_log_loss": float(sums["chance_log_loss"] / answers),
-        **_columns("log_loss_difference", log_loss_difference),
+        **log_loss_difference.named("log_loss_difference"),
         "repeated_accuracy": on_repeated(("repeated_accuracy", number)),
         "ceiling_low": on_repeated("ceiling_low"),
         "ceiling_high": on_repeated("ceiling_high"),
         **{name: int(sums[name]) for name in ("answers", "questions", "repeated_answers", "left_out")},
-        "fitted_questions": float(fitted),
+        "fitted_questions": _fitted_questions(totals, number, candidate),
         "judged_by": candidate.judged_by,
-        **_columns("ceiling_share", _ceiling_share(totals, number)),
-        **_columns("gain", gain),
+        **_ceiling_share(totals, number).named("ceiling_share"),
+        **gain.named("gain"),
     }
 
 
@@ -206,15 +216,18 @@ def _ceiling_share(totals: Totals, number: int) -> Estimate:
     return Estimate(float(2 * gain / (low + high)), least, most)
 
 
-def _columns(name: str, estimate: Estimate) -> dict[str, float]:
-    return dict(zip([name, f"{name}_low", f"{name}_high"], estimate, strict=True))
+def _fitted_questions(totals: Totals, number: int, candidate: Candidate) -> float:
+    if candidate.fitted_to is None:
+        return math.nan
+    estimate = round(totals.sums["fitted_questions", number] / candidate.fitted_to.share)
+    return float(min(estimate, int(totals.sums["questions"])))
 
 
-def _warn_if_fitted(name: Any, candidate: Candidate, row: dict[str, Any]) -> None:
-    if candidate.fitted_to is not None and row["fitted_questions"]:
+def _warn_if_fitted(name: Any, candidate: Candidate, totals: Totals, number: int) -> None:
+    if candidate.fitted_to is not None and (fitted := _fitted_questions(totals, number, candidate)):
         about = "about " if candidate.fitted_to.share < 1 else ""
         warn(
-            f'"{name}" was fitted to {about}{row["fitted_questions"]:,.0f} of these '
-            f"{counted(row['questions'], 'question')}, so it may do worse on new ones than it does here. "
+            f'"{name}" was fitted to {about}{fitted:,.0f} of these '
+            f"{counted(int(totals.sums['questions']), 'question')}, so it may do worse on new ones than it does here. "
             "Evaluate on questions that were kept out of its fit."
         )

@@ -27,7 +27,7 @@ from dcomp.data.table.questions import Hashes, combined, picked_first, questions
 from dcomp.data.table.shuffle import shuffled
 from dcomp.data.table.tally import number_groups
 from dcomp.data.table.trials import Trials, as_asked, share_predicted, trials_of
-from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, Floats
+from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, Floats, guessing_where_unknown
 from dcomp.models.evaluation.repeats import majorities
 
 #: The probability of unranked picks is a sum over their subsets, whose number doubles with each pick.
@@ -52,7 +52,7 @@ class Totals:
         self.moments[name] = more if before is None else Moments(*map(operator.add, before, more))
 
 
-class _Setup(NamedTuple):
+class Setup(NamedTuple):
     kind: str
     candidates: Sequence[Candidate]
     baseline: int
@@ -61,18 +61,25 @@ class _Setup(NamedTuple):
 
 def totals_of(table: Table, candidates: Sequence[Candidate], baseline: int) -> Delayed:
     """The `Totals` over the trials whose items every candidate has. A reweighted one follows its features."""
+    table, setup = prepared(table, candidates, baseline)
+    parts = map_blocks(table, "predict-answers", _block_totals, setup, carried=stored_columns(table))
+    return tree_reduce("sum-predictions", added, parts)
+
+
+def prepared(
+    table: Table, candidates: Sequence[Candidate], baseline: int, keep: Sequence[str] = ()
+) -> tuple[Table, Delayed]:
+    """The table as it was asked, with each question's rows in one partition, and the `Setup` of its tasks."""
     candidates = [
-        replace(each, for_table=None, personal=each.for_table(table)) if each.for_table else each
+        replace(each.only_predicting(), personal=each.for_table(table) if each.for_table else None)
         for each in candidates
     ]
     columns = {name for each in candidates if each.personal for name in each.personal.carried}
-    table = shuffled(as_asked(table, columns))
-    setup = Shared(_Setup(table.kind, candidates, baseline, id_hashes(table.items))).node()
-    parts = map_blocks(table, "predict-answers", _block_totals, setup, carried=stored_columns(table))
-    return tree_reduce("sum-predictions", _added, parts)
+    table = shuffled(as_asked(table, {*columns, *keep}))
+    return table, Shared(Setup(table.kind, candidates, baseline, id_hashes(table.items))).node()
 
 
-def _added(parts: list[Totals]) -> Totals:
+def added(parts: list[Totals]) -> Totals:
     total = Totals()
     for part in parts:
         total.add_sums(part.sums)
@@ -83,7 +90,7 @@ def _added(parts: list[Totals]) -> Totals:
     return total
 
 
-def _block_totals(block: Block, setup: _Setup) -> Totals:
+def _block_totals(block: Block, setup: Setup) -> Totals:
     block = block.take(block.votes > 0)
     known = np.logical_and.reduce([candidate.known for candidate in setup.candidates])
     personal = {
@@ -108,25 +115,33 @@ def _form(trials: Trials) -> tuple[int, int, bool]:
 
 
 def _personal_sums(
-    block: Block, candidate: Candidate, known: NDArray[np.bool_], setup: _Setup
+    block: Block, candidate: Candidate, known: NDArray[np.bool_], setup: Setup
 ) -> dict[tuple[int, int, bool], dict[str, Floats]]:
     """For each form of trial, the measures summed by question. Equal answers of different raters stay apart."""
     assert candidate.personal is not None
     judges, hashes = candidate.personal.judges(block), lasting_hashes(block, setup.kind, setup.id_hashes)
-    if TRIAL in block.carried:
-        keys = combined(trial_keys(block).view(np.uint64), *judges.T).view(np.int64)
-        block = Block(block.codes, block.counts, {TRIAL: pa.array(keys)})
-    else:
-        block = Block(picked_first(*questions_of(block, setup.kind), setup.kind), block.counts)
+    block = kept_apart(block, setup.kind, list(judges.T))
     found = {}
     for trials in (each.among(known) for each in trials_of(block, setup.kind)):
         if len(trials.votes):
             question = np.unique(hashes[trials.rows], return_inverse=True)[1]
             found[_form(trials)] = {
                 name: _in_order_by_question(question, trials.votes * each)
-                for name, each in _measures(candidate, trials, judges).items()
+                for name, each in measures(candidate, trials, judges).items()
             }
     return found
+
+
+def kept_apart(block: Block, kind: str, labels: Sequence[Codes]) -> Block:
+    """The same rows, in which `trials_of` joins no equal answers that differ in these labels."""
+    if TRIAL not in block.carried:
+        return Block(picked_first(*questions_of(block, kind), kind), block.counts)
+    keys = combined(trial_keys(block).view(np.uint64), *labels).view(np.int64)
+    return Block(block.codes, block.counts, {TRIAL: pa.array(keys)})
+
+
+def possible_answers(trials: Trials) -> int:
+    return (math.perm if trials.ranked else math.comb)(trials.first.shape[1], trials.n_picks)
 
 
 def _in_order_by_question(question: NDArray[np.intp], values: Floats) -> Floats:
@@ -145,14 +160,14 @@ def _distinct_answers(block: Block, kind: str) -> Block:
 
 
 def _add_trials(
-    totals: Totals, trials: Trials, hashes: Hashes, setup: _Setup, ready: dict[int, dict[str, Floats]]
+    totals: Totals, trials: Trials, hashes: Hashes, setup: Setup, ready: dict[int, dict[str, Floats]]
 ) -> None:
     """No two of the trials are the same answer to the same question. Some candidates' sums are `ready`."""
     questions, question = np.unique(hashes, return_inverse=True)
     votes = trials.votes.astype(np.float64)
     asked = _by_question(question, votes)
     answers, repeated = exact_sum(asked), asked > 1
-    possible = (math.perm if trials.ranked else math.comb)(trials.first.shape[1], trials.n_picks)
+    possible = possible_answers(trials)
     by_others, by_majority = majorities(question, votes)
     sums: dict[str, Fraction | int] = {
         "answers": answers,
@@ -170,8 +185,8 @@ def _add_trials(
     def sums_of(number: int) -> dict[str, Floats]:
         if number in ready:
             return ready[number]
-        measures = _measures(setup.candidates[number], trials)
-        return {name: _by_question(question, votes * each) for name, each in measures.items()}
+        found = measures(setup.candidates[number], trials)
+        return {name: _by_question(question, votes * each) for name, each in found.items()}
 
     before = baseline = sums_of(setup.baseline)
     for number, candidate in enumerate(setup.candidates):
@@ -196,14 +211,18 @@ def _by_question(question: NDArray[np.intp], values: Floats) -> Floats:
 
 def _by_item(trials: Trials, question: NDArray[np.intp], values: list[Floats], n_items: int) -> Floats:
     """For each of these arrays by question, its sums over each item's questions."""
-    one_each = np.unique(question, return_index=True)[1]
-    items = np.sort(np.hstack([trials.first[one_each], trials.second[one_each]]), axis=1)
+    rows, items = items_of(trials, np.unique(question, return_index=True)[1])
+    return np.array([np.bincount(items, each[rows], n_items) for each in summable(np.array(values))], float)
+
+
+def items_of(trials: Trials, which: NDArray[np.intp]) -> tuple[NDArray[np.intp], Codes]:
+    """Each distinct item of each of these trials: the trial's place in `which`, and the item."""
+    items = np.sort(np.hstack([trials.first[which], trials.second[which]]), axis=1)
     rows, columns = np.nonzero(np.diff(items, axis=1, prepend=-1))
-    rounded = summable(np.array(values))
-    return np.array([np.bincount(items[rows, columns], each[rows], n_items) for each in rounded], float)
+    return rows, items[rows, columns]
 
 
-def _measures(candidate: Candidate, trials: Trials, judges: Codes | None = None) -> dict[str, Floats]:
+def measures(candidate: Candidate, trials: Trials, judges: Codes | None = None) -> dict[str, Floats]:
     """Each trial's accuracy, and its log loss if the candidate gives probabilities."""
     step = max(1, _OPTIONS_AT_ONCE // trials.first.shape[1])
     parts = [
@@ -221,6 +240,7 @@ def _measure_some(candidate: Candidate, trials: Trials, judges: Codes | None) ->
     if candidate.personal is not None and judges is not None:
         probabilities = partial(candidate.personal.probabilities, judges=judges[trials.rows])
     assert probabilities is not None
+    probabilities = partial(guessing_where_unknown, probabilities)
     of_first_pick = probabilities(trials.first, trials.second, farthest=trials.farthest)
     yield "accuracy", share_predicted(trials._replace(farthest=False), of_first_pick)
     if trials.ranked or trials.n_picks <= MOST_UNRANKED_PICKS:
