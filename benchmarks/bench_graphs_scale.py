@@ -37,8 +37,8 @@ def run(quick):
     oracle, centres = clustered_points(N_ITEMS)
     model = dcomp.TripletBoost(100).fit(oracle, centres[:80])
     jobs = {
-        "score": dcomp.centrality,
-        "score by triangle": lambda table: dcomp.centrality(table, "central"),
+        "score": lambda table: dcomp.centrality(table, via="answers"),
+        "score by triangle": lambda table: dcomp.centrality(table, "central", via="answers"),
         "info": dcomp.describe,
         "default tree": dcomp.Hierarchy(via="answers").fit,
         "passive kernel": lambda table: gram(

@@ -45,7 +45,7 @@ def _commands(folder, rows):
         "simulate": [points, "--kind", "points", "--questions", rows, "--flip", FLIP, "--out", files],
         "ingest": [files, "--to", store],
         "info": [store],
-        "score": [store, "--out", folder / "scores.csv"],
+        "score": [store, "--via", "answers", "--out", folder / "scores.csv"],
         "cluster": [store, "--out", folder / "tree"],
         "train": [store, "--labels", labels, "--model", model],
         "predict": [store, "--model", model, "--out", folder / "predictions.csv"],

@@ -44,7 +44,10 @@ def put_day(folder: Path, days_ago: int, n_rows: int) -> None:
 
 def nights(folder: Path, n_rows: int) -> Iterator[Result]:
     """The score steps of the run that follows an append, as its record times them."""
-    steps = "".join(f'[[steps]]\nrun = "score"\nname = "{name}"\n{keys}\n' for name, keys in STEPS.items())
+    steps = "".join(
+        f'[[steps]]\nrun = "score"\nvia = "answers"\nname = "{name}"\n{keys}\n'
+        for name, keys in STEPS.items()
+    )
     places = {days: folder / f"nights-{days}" for days in (100, 5)}
     for days, place in places.items():
         shutil.rmtree(place, ignore_errors=True)

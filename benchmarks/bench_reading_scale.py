@@ -30,7 +30,9 @@ def run(quick: bool) -> Iterator[Result]:
     with work_folder() as folder:
         plain = [csv_file(folder, n_rows, 10_000) for n_rows in sizes]
         for name, paths in {"CSV": plain, "gzipped CSV": [gzipped(path) for path in plain]}.items():
-            small, large = (run_python("-m", "dcomp", "score", path)[1].total for path in paths)
+            small, large = (
+                run_python("-m", "dcomp", "score", path, "--via", "answers")[1].total for path in paths
+            )
             detail = f"{small:.2f} GiB for {sizes[0]:,} rows, {large:.2f} GiB for {sizes[1]:,}"
             bound = None if quick else 1.25
             yield Result(

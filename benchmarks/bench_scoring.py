@@ -133,6 +133,8 @@ def _start_up(survey):
         columns,
         "--choice",
         "chosen_center",
+        "--via",
+        "answers",
     ]
 
     def python(*arguments):
@@ -140,5 +142,8 @@ def _start_up(survey):
 
     times = best_times({"score": python(*score), "import": python("-c", "import dask.dataframe")}, rounds=5)
     return slowdown(
-        "`dcomp score` on the cars: time over importing dask.dataframe", times["score"], times["import"], 3
+        "`dcomp score --via answers` on the cars: time over importing dask.dataframe",
+        times["score"],
+        times["import"],
+        3,
     )

@@ -26,8 +26,10 @@ with tempfile.TemporaryDirectory() as folder:
             answers = dcomp.read(store)
             dcomp.describe(answers)
             if kind != "quadruplet":
-                dcomp.centrality(answers, "rank,central,outlier" if kind == "triplet" else None)
-                dcomp.centrality(answers, by="rater")
+                dcomp.centrality(
+                    answers, "rank,central,outlier" if kind == "triplet" else None, via="answers"
+                )
+                dcomp.centrality(answers, by="rater", via="answers")
             for linkage in ("regraft", "4al", "4kal"):
                 dcomp.Hierarchy(linkage).fit(answers)
             for votes in ("per-label", "shared"):

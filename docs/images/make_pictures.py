@@ -121,7 +121,7 @@ def tree():
 
 
 def scores():
-    found = dcomp.centrality(answers_about(np.flatnonzero(DIGITS.target == 3), 100_000))
+    found = dcomp.centrality(answers_about(np.flatnonzero(DIGITS.target == 3), 100_000), via="answers")
     figure, (left, right) = plt.subplots(1, 2, figsize=(10, 2.9), width_ratios=[1.5, 1], layout="constrained")
     dcomp.plot.gallery(found, PICTURES, top=6, ax=left)
     dcomp.plot.ranked_scores(found, top=5, ax=right)

@@ -20,9 +20,8 @@ def test_the_demo_recovers_what_the_pixels_say(cli, tmp_path):
     assert figure("it names") > 80
     assert "simulated" in (tmp_path / "report.html").read_text()
     assert len(dcomp.Space.load(tmp_path / "digits.space").items) == 400
-    assert (
-        cli("score", tmp_path / "simulated-answers.parquet").stdout == (tmp_path / "scores.csv").read_text()
-    )
+    scored = cli("score", tmp_path / "simulated-answers.parquet", "--space", tmp_path / "digits.space")
+    assert scored.stdout == (tmp_path / "scores.csv").read_text()
 
 
 def test_compiling_ahead_runs_and_leaves_the_space_to_the_demo(monkeypatch):

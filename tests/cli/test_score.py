@@ -18,7 +18,7 @@ def frame_of(result):
 
 @pytest.mark.parametrize("where", [[], ["--workers", "2"]])
 def test_the_cars_get_their_known_scores(cli, shared, where):
-    found = frame_of(cli("score", shared / "data/car/survey_data.csv", *SURVEY, *where))
+    found = frame_of(cli("score", shared / "data/car/survey_data.csv", *SURVEY, "--via", "answers", *where))
     assert list(found.columns) == ["item", "central_score", "central_low", "central_high", "central_n"]
     assert (found["item"][0], list(found["item"][:-5:-1])) == (44, [48, 21, 53, 23])
     expected, found = pd.read_csv(shared / "expected/car_central_scores.csv"), found.sort_values("item")
@@ -28,7 +28,15 @@ def test_the_cars_get_their_known_scores(cli, shared, where):
 
 def test_the_summary_keeps_a_car_with_one_much_repeated_question(cli, shared, tmp_path):
     result = cli(
-        "score", shared / "data/car/survey_data.csv", *SURVEY, "--top", 4, "--out", tmp_path / "s.csv"
+        "score",
+        shared / "data/car/survey_data.csv",
+        *SURVEY,
+        "--via",
+        "answers",
+        "--top",
+        4,
+        "--out",
+        tmp_path / "s.csv",
     )
     lines = result.stdout
     assert lines.startswith("Medoid: 44,")
@@ -42,7 +50,7 @@ def test_simulated_answers_recover_the_exact_scores(cli, tmp_path):
     points, answers = tmp_path / "points.csv", tmp_path / "answers"
     assert cli("simulate", "--items", 12, "--share", 1, "--truth", points, "--out", answers).exit_code == 0
     exact = frame_of(cli("score", points, "--kind", "points", "--id", "item"))
-    counted = frame_of(cli("score", answers, "--scores", "rank,central,outlier"))
+    counted = frame_of(cli("score", answers, "--scores", "rank,central,outlier", "--via", "answers"))
     pd.testing.assert_frame_equal(counted.filter(regex="item|score"), exact.filter(regex="item|score"))
     again = frame_of(cli("simulate", points, "--kind", "points", "--id", "item", "--share", 1))
     pd.testing.assert_frame_equal(again, pd.read_parquet(answers), check_dtype=False)
@@ -94,7 +102,11 @@ def test_ids_are_shown_as_text(cli, tmp_path):
         ("anchor,near,far\n1,2,3\n1,,3\n", [], "row 3"),
         ("x,y\n1,2\n3,NaN\n4,5\n", ["--kind", "points"], "NaN"),
         ("0,1,2\n1,0,3\n", ["--kind", "distances", "--no-header"], "square"),
-        ("center,other1,other2\n1,2,3\n", ["--scores", "rank"], "cannot identify the rank score"),
+        (
+            "center,other1,other2\n1,2,3\n",
+            ["--scores", "rank", "--via", "answers"],
+            "cannot identify the rank score",
+        ),
         ("anchor,near,far\n1,2,3\n", ["--by", "site"], "site"),
     ],
 )

@@ -163,7 +163,9 @@ def test_figures_come_from_the_random_share_and_the_ceiling_from_the_shared_ques
     found, expected = (dcomp.evaluate(Points(POINTS), table_of(each)).iloc[0] for each in (second, fair))
     assert (found["accuracy"], found["answers"]) == (expected["accuracy"], len(fair))
     assert (found["repeated_answers"], expected["repeated_answers"]) == (300, 0)
-    assert dcomp.centrality(table_of(second)).equals(dcomp.centrality(table_of(fair)))
+    assert dcomp.centrality(table_of(second), via="answers").equals(
+        dcomp.centrality(table_of(fair), via="answers")
+    )
     held_out = quick_space(table_of(second)).held_out_
     assert held_out["answers"] == len(fair)
     assert held_out["accuracy"] > 0.88
@@ -247,7 +249,7 @@ def test_the_command_goes_round_the_loop(cli, tmp_path, monkeypatch, suffix):
     assert result.stdout.startswith("Settled, with ")
     assert result.stdout.endswith("the medoid is squid.\n")
     assert "Not on the list" not in result.stderr
-    assert cli("score", f"batch*.{suffix}").stdout.splitlines()[1].startswith('"squid",')
+    assert cli("score", f"batch*.{suffix}", "--via", "answers").stdout.splitlines()[1].startswith('"squid",')
     assert "may hold answers" in cli("ask", *options, "--questions", 5, "--out", path).stderr
 
 

@@ -41,7 +41,9 @@ def test_scores_of_a_race_count_each_question_for_its_candidate_and_once():
     expected = 0.1 + 0.8 * dcomp.centrality(Points(POINTS), "rank")["rank_score"]
     assert expected.between(scores["rank_low"], scores["rank_high"]).all()
     with pytest.warns(dcomp.DcompWarning, match='lack the column "candidate"'):
-        dcomp.centrality(dcomp.Comparisons.from_frame(trials.drop(columns="candidate"), "triplet"))
+        dcomp.centrality(
+            dcomp.Comparisons.from_frame(trials.drop(columns="candidate"), "triplet"), via="answers"
+        )
 
 
 def test_copies_of_answers_add_next_to_no_confidence():

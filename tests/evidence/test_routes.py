@@ -8,7 +8,7 @@ import pytest
 
 import dcomp
 from dcomp import Comparisons, Hierarchy, Space, TripletBoost
-from dcomp.errors import DcompWarning, InputError
+from dcomp.errors import InputError
 from dcomp.models.evidence import facts, via
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import NO_SIGNAL, Way
@@ -19,7 +19,7 @@ from tests.hierarchy.cases import blobs, sparse_case
 POINTS, TRUTH = blobs([30, 20, 10], apart=7)
 LABELS = pd.Series(TRUTH)[::2]
 METHODS = {
-    "scores": lambda source, **given: dcomp.centrality(source, via="space", **given),
+    "scores": lambda source, **given: dcomp.centrality(source, **given),
     "tree": lambda source, **given: Hierarchy(n_clusters="auto").fit(source, **given),
     "classifier": lambda source, **given: TripletBoost(100, random_state=0).fit(source, LABELS, **given),
 }
@@ -84,7 +84,9 @@ def test_a_dense_table_is_counted_and_only_the_choice_of_groups_takes_its_space(
     assert_same_groups(chosen, Hierarchy(n_clusters="auto").fit(space))
     published = Hierarchy("adds", n_clusters="auto").fit(dense, space=space)
     assert published.labels_.equals(published.tree_.cut(3))
-    pd.testing.assert_frame_equal(dcomp.centrality(dense, space=space), dcomp.centrality(dense))
+    pd.testing.assert_frame_equal(
+        dcomp.centrality(dense, space=space, via="answers"), dcomp.centrality(dense, via="answers")
+    )
     assert searches == []
 
 
@@ -126,11 +128,11 @@ def test_guesses_are_not_vouched_for_by_a_space_of_other_answers(searches):
     assert "guesses" in Evidence(guesses, of_sound).cautions()[0]
 
 
-def test_a_table_too_small_for_a_space_is_counted_under_auto():
+def test_a_table_too_small_for_a_space_is_counted_under_auto(searches):
     tiny = Points(POINTS[:4]).sample("triplet", share=1)
-    with pytest.warns(DcompWarning, match="found nothing"):
-        scores = dcomp.centrality(tiny, via="auto")
-    pd.testing.assert_frame_equal(scores, dcomp.centrality(tiny))
+    scores = dcomp.centrality(tiny)
+    assert (searches, scores.attrs["via"]) == ([], "answers")
+    pd.testing.assert_frame_equal(scores, dcomp.centrality(tiny, via="answers"))
 
 
 def test_questions_that_every_rater_got_count_in_no_tree_or_matrix(answers):

@@ -28,7 +28,7 @@ def test_coin_flips_are_noise_and_never_enough(cli, tmp_path):
     )
     assert facts["signal"]["accuracy"] == pytest.approx(0.5, abs=0.025)
     assert [verdict["enough"] for verdict in facts["enough"].values()] == [False] * 5
-    assert "no more than those of guesses" in cli("score", tmp_path / "coins.csv").stderr
+    assert "no more than those of guesses" in cli("score", tmp_path / "coins.csv", "--via", "answers").stderr
     assert "look like guesses" in cli("embed", tmp_path / "coins.csv").stderr
 
 

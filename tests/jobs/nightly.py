@@ -7,7 +7,7 @@ from pathlib import Path
 import dcomp
 from tests.store.places import Place
 
-SCORE = '[[steps]]\nrun = "score"\n'
+SCORE = '[[steps]]\nrun = "score"\nvia = "answers"\n'
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ def test_a_quarantine_holds_for_every_step_until_it_is_released(job, disk, cli):
     assert cli("run", job.file).exit_code == 0
 
     good = dcomp.read([disk / f"in/{name}.csv" for name in (0, 1, "new")], columns="anchor,near,far")
-    expected = dcomp.centrality(good)
+    expected = dcomp.centrality(good, via="answers")
     dcomp.compact(disk / "store")
     os.rename(disk / "in/bad.csv", disk / "in/renamed.csv")
     more = f'{SCORE}name = "all"\nexact_intervals = true\n{SCORE}name = "raters"\nby = "rater"'

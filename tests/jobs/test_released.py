@@ -3,6 +3,7 @@
 second_release/ holds the same of the next release, after two nights of simulated answers.
 """
 
+import dataclasses
 import json
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 
 import dcomp
+from dcomp.models.evidence import via
 from tests.jobs.test_gate import answers
 
 RELEASED = Path(__file__).with_name("format_1")
@@ -18,8 +20,9 @@ SECOND = RELEASED.with_name("second_release")
 
 
 @pytest.fixture
-def memory(request):
-    """The job's files, at the addresses that its record names."""
+def memory(request, monkeypatch):
+    """The job's files, at the addresses that its record names. Its store passes for one that is too large to fit."""
+    monkeypatch.setattr(via, "LIMITS", dataclasses.replace(via.LIMITS, most_fitted_rows=10))
     fs = fsspec.filesystem("memory")
     folder = getattr(request, "param", RELEASED)
     for path in folder.rglob("*"):

@@ -67,7 +67,7 @@ def test_a_run_publishes_once_for_each_change(place, tmp_path):
     }
     scores = pd.read_csv(io.BytesIO(job.results["score/scores.csv"]), index_col="item")
     assert scores["rank_score"].to_dict() == pytest.approx(
-        dcomp.centrality(place.read())["rank_score"].to_dict()
+        dcomp.centrality(place.read(), via="answers")["rank_score"].to_dict()
     )
     assert f"{first.record['folder']}/score/scores.csv" in job.files
     for name in job.files:
@@ -81,7 +81,7 @@ def test_the_steps_write_what_the_commands_do(disk, tmp_path, cli):
     job = Nightly(disk, tmp_path / "job.toml").write(EVERY_STEP)
     record = job.run().record
     store, model = disk / "store", disk / "by-hand/train/model.dcomp"
-    cli("score", store, "--out", disk / "by-hand/score/scores.csv")
+    cli("score", store, "--out", disk / "by-hand/score/scores.csv", "--via", "answers")
     cli("cluster", store, "--linkage", "4al", "--clusters", 2, "--out", disk / "by-hand/cluster")
     cli("train", store, "--labels", disk / "labels.csv", "--rounds", 300, "--holdout", 0.25, "--model", model)
     cli("predict", store, "--model", model, "--top", 2, "--out", disk / "by-hand/predict/predictions.csv")

@@ -1,6 +1,7 @@
 """A job's scores read only new files, and equal those of a full pass."""
 
 import contextlib
+import dataclasses
 import io
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 
 import dcomp
 from dcomp.data.table.kinds import COLUMNS
+from dcomp.models.evidence import via
 from tests.jobs.nightly import Nightly
 
 pytestmark = pytest.mark.filterwarnings("ignore:The question", "ignore:These scores")
@@ -40,7 +42,9 @@ def scores_of(job, step="score"):
 
 
 def assert_as_a_full_pass(job, by=None, **reading):
-    full = dcomp.centrality(job.place.read(**reading), by=by).reset_index().fillna({"site": ""})
+    full = (
+        dcomp.centrality(job.place.read(**reading), by=by, via="answers").reset_index().fillna({"site": ""})
+    )
     full = full.sort_values([name for name in ("site", "rater", "item") if name in full]).reset_index(
         drop=True
     )
@@ -48,7 +52,7 @@ def assert_as_a_full_pass(job, by=None, **reading):
 
 
 def nightly(disk, keys="", top=""):
-    steps = f'keep = ["date", "site"]\n[[steps]]\nrun = "score"\nformat = "parquet"\n{keys}'
+    steps = f'keep = ["date", "site"]\n[[steps]]\nrun = "score"\nvia = "answers"\nformat = "parquet"\n{keys}'
     return Nightly(disk, Path(disk / "job.toml")).write(steps, top)
 
 
@@ -135,6 +139,20 @@ def test_a_misspelt_rater_is_still_named(disk):
     put_day(disk, 0)
     with pytest.warns(dcomp.DcompWarning, match='No row has "Bob"'):
         nightly(disk, top='exclude_raters = ["Bob"]').run()
+
+
+def test_by_default_a_large_store_keeps_its_sums_and_caps_a_question(disk, monkeypatch):
+    monkeypatch.setattr(via, "LIMITS", dataclasses.replace(via.LIMITS, most_fitted_rows=10))
+    job = Nightly(disk, Path(disk / "job.toml")).write('[[steps]]\nrun = "score"\nformat = "parquet"')
+    for number in range(2):
+        rows = dcomp.oracles.Points(np.arange(30.0)[:, None] ** 2).sample("triplet", 900, random_state=number)
+        frame = rows.to_frame().compute().head(800).assign(count=[1] * 799 + [2000])
+        disk.put(f"in/{number}.csv", frame.to_csv(index=False))
+        facts = job.run().record["steps"]["score"]
+        assert (facts["via"], facts["files_read"]) == ("answers", 1)
+    full = dcomp.centrality(job.place.read())
+    assert "2 much repeated questions" in facts["via_reason"] == full.attrs["via_reason"]
+    pd.testing.assert_frame_equal(scores_of(job), full.reset_index(), check_dtype=False, rtol=1e-12)
 
 
 def test_scores_that_do_not_add_up_read_all_rows(disk):

@@ -57,7 +57,7 @@ def test_a_sample_is_a_table_of_its_answers():
         for anchor in np.flatnonzero(naive.ratings_sides(matrix, near, far) > 0)
     }
     assert set(table.frame.compute().itertuples(index=False, name=None)) == expected
-    assert dcomp.centrality(table)["rank_score"].notna().all()
+    assert dcomp.centrality(table, via="answers")["rank_score"].notna().all()
 
 
 def test_rare_items_are_left_out():

@@ -75,8 +75,8 @@ def test_opens_with_a_verdict_from_the_one_space(page, space):
     assert page.data["curve"]["measured"][-1]["accuracy"] == held["accuracy"]
 
 
-def test_scores_medoid_and_answers_are_those_of_the_library(page, answers):
-    scores, sheet = dcomp.centrality(answers), page.sheet()
+def test_scores_medoid_and_answers_are_those_of_the_library(page, answers, space):
+    scores, sheet = dcomp.centrality(answers, space=space), page.sheet()
     pd.testing.assert_frame_equal(sheet[scores.columns], scores, atol=1e-4, check_index_type=False)
     assert sheet.sort_values("place").index.tolist() == dcomp.most_central(scores, 20).index.tolist()
     assert page.chips("medoid") == [
@@ -181,7 +181,7 @@ def test_without_a_space_no_values_are_compared():
 def test_each_warning_is_given_once_and_stands_beside_what_it_concerns():
     rows = dcomp.oracles.Points(np.arange(12.0) ** 1.5).sample("triplet", share=1).to_array().tolist()
     table = Comparisons.from_array(rows + 200 * [[0, 4, 7]], "triplet")
-    page, (warning,) = page_and_warnings(table, space=quick_space(table), n_resamples=0)
+    page, (warning,) = page_and_warnings(table, space=quick_space(table), n_resamples=0, via="answers")
     assert "whether 0 is more like 4 or 7 has 201 votes" in warning
     assert [part for part in page.sections if warning.replace("`", "") in page.cautions(part)] == [
         "medoid",
@@ -238,7 +238,7 @@ def test_every_kind_gets_scores_a_map_and_a_tree(kind, score):
     space = quick_space(answers)
     page = page_of(answers, space=space, n_resamples=0)
     assert {"medoid", "map", "tree"} <= set(page.sections)
-    expected = dcomp.centrality(space if kind == "quadruplet" else answers, score)
+    expected = dcomp.centrality(space, score)
     assert page.chips("medoid")[0][0] == dcomp.medoid(expected)
 
 
@@ -304,7 +304,7 @@ def test_shows_how_groups_of_raters_differ():
 def test_says_when_there_are_too_many_items_for_a_space(answers, monkeypatch):
     monkeypatch.setattr(findings, "MOST_FITTED_ITEMS", 19)
     monkeypatch.setattr("dcomp.fronts.reporting.rendering.MOST_FITTED_ITEMS", 19)
-    page = page_of(answers)
+    page = page_of(answers, via="answers")
     assert page.sections == ["verdict", "medoid", "items", "data", "terms"]
     assert "fits a space for up to 19 items" in page.cautions("verdict")
 

@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 import dcomp
+from dcomp.models.scoring import from_space
+from dcomp.models.scoring.scores_by_kind import SCORES
+from dcomp.models.space.posterior import Posterior
 from dcomp.oracles import Points
 
 CLOUD = np.random.default_rng(0).normal(size=(60, 2))
@@ -21,15 +24,30 @@ def space():
     return dcomp.Space(2, similarity="distance", prior_weight=0.8).fit(answers)
 
 
+def scored(points, **others):
+    points = points.astype(np.float32)
+    posterior = Posterior.of(points, 0 * points, **others)
+    return from_space.score_posterior(posterior, SCORES).compute().filter(like="_score")
+
+
 @pytest.mark.parametrize("n_items", [20, 21])
 def test_a_draw_is_scored_as_its_points_are(n_items):
-    from dcomp.models.scoring.from_space import _score_draw
-    from dcomp.models.space.posterior import Posterior
+    expected = dcomp.centrality(Points(CLOUD[:n_items].astype(np.float32))).filter(like="_score")
+    np.testing.assert_allclose(scored(CLOUD[:n_items]), expected, atol=1e-12)
 
-    points = CLOUD[:n_items].astype(np.float32)
-    exact = Posterior.of(points, 0 * points)
-    expected = dcomp.centrality(Points(points)).filter(like="_score").T
-    np.testing.assert_allclose(_score_draw(1, 0, exact)[0], expected, atol=1e-12)
+
+@pytest.mark.parametrize("items_in_a_task", [13, 60])
+def test_each_part_is_scored_alone_and_an_item_without_answers_is_not(monkeypatch, items_in_a_task):
+    monkeypatch.setattr(from_space, "_ITEMS_IN_A_TASK", items_in_a_task)
+    monkeypatch.setattr("dcomp.models.scoring.tuning.MOST_DRAWS", 2)
+    parts, answers, points = np.arange(60, dtype=np.int32) % 3 * 2, np.ones(60), CLOUD.astype(np.float32)
+    parts[[7, 8]], answers[:7], points[:7] = 1, 0, 0
+    found = scored(points, parts=parts, answers=answers)
+    assert found.head(9).isna().all(axis=None)
+    for part in (0, 2, 4):
+        own = (parts == part) & (answers > 0)
+        expected = dcomp.centrality(Points(points[own])).filter(like="_score")
+        np.testing.assert_allclose(found[own], expected, atol=1e-12)
 
 
 def test_a_space_gives_every_score_with_intervals_that_cover(space):
@@ -46,7 +64,10 @@ def test_an_item_with_five_answers_is_in_neither_list(space, cli, tmp_path):
     assert scores.rank_n[60] == 5
     assert 60 not in dcomp.most_central(scores, 61).index
     space.save(tmp_path / "cloud.space")
-    assert cli("score", tmp_path / "cloud.space", "--out", tmp_path / "scores.csv").exit_code == 0
+    assert (
+        cli("score", tmp_path / "cloud.space", "--out", tmp_path / "scores.csv", "--via", "answers").exit_code
+        == 0
+    )
     np.testing.assert_allclose(
         pd.read_csv(tmp_path / "scores.csv", index_col=0).rank_score.sort_index(), scores.rank_score
     )
@@ -63,7 +84,7 @@ def test_uneven_sampling_biases_counts_and_not_a_space():
     weights = np.exp(CLOUD[:, 0]) + 0.3
     table = answers_to(np.random.default_rng(0).choice(60, (12_000, 3), p=weights / weights.sum()))
     with pytest.warns(dcomp.DcompWarning, match='far more often.*`via="space"`'):
-        counted = dcomp.centrality(table)
+        counted = dcomp.centrality(table, via="answers")
     errors = [
         (each.rank_score - EXACT.rank_score).abs().mean()
         for each in (counted, dcomp.centrality(table, via="auto"))
@@ -86,12 +107,15 @@ def test_close_calls_are_detected_and_random_questions_are_not():
     questions = np.random.default_rng(0).integers(60, size=(30_000, 3))
     close = np.linalg.norm(CLOUD[questions[:, 1]] - CLOUD[questions[:, 2]], axis=1) < 1
     with pytest.warns(dcomp.DcompWarning, match="not drawn at random"):
-        dcomp.centrality(answers_to(questions[close]))
+        dcomp.centrality(answers_to(questions[close]), via="answers")
     with warnings.catch_warnings(action="error"):
         for seed, (kind, n_questions) in enumerate(
             8 * [("triplet", 900), ("odd-one-out", 2000), ("triplet", 90_000)]
         ):
-            dcomp.centrality(Points(CLOUD).sample(kind, n_questions, repeats=1 + seed % 2, random_state=seed))
+            dcomp.centrality(
+                Points(CLOUD).sample(kind, n_questions, repeats=1 + seed % 2, random_state=seed),
+                via="answers",
+            )
 
 
 def test_close_calls_in_many_dimensions_are_detected_and_random_questions_are_not():
@@ -107,16 +131,16 @@ def test_close_calls_in_many_dimensions_are_detected_and_random_questions_are_no
         )
 
     with pytest.warns(dcomp.DcompWarning, match="similar scores"):
-        dcomp.centrality(table((abs(gaps) < 0.15) | (np.arange(len(gaps)) < 10_000)))
+        dcomp.centrality(table((abs(gaps) < 0.15) | (np.arange(len(gaps)) < 10_000)), via="answers")
     with warnings.catch_warnings(action="error"):
         for part in range(10):
-            dcomp.centrality(table(np.arange(len(gaps)) % 10 == part))
+            dcomp.centrality(table(np.arange(len(gaps)) % 10 == part), via="answers")
 
 
 def test_random_questions_pass_where_ids_are_in_order_of_centrality():
     ordered = Points(CLOUD[np.argsort(EXACT.rank_score.to_numpy())])
     with warnings.catch_warnings(action="error"):
-        dcomp.centrality(ordered.sample("triplet", 20_000))
+        dcomp.centrality(ordered.sample("triplet", 20_000), via="answers")
 
 
 def test_uneven_sampling_is_detected_in_the_training_part_of_a_large_table(monkeypatch):
@@ -125,22 +149,15 @@ def test_uneven_sampling_is_detected_in_the_training_part_of_a_large_table(monke
     table = answers_to(np.random.default_rng(0).choice(60, (12_000, 3), p=weights / weights.sum()))
     for part in table.split(0.5):
         with pytest.warns(dcomp.DcompWarning, match="far more often"):
-            dcomp.centrality(part)
+            dcomp.centrality(part, via="answers")
 
 
 def test_scores_of_coin_flips_get_a_warning():
     for seed in range(20):
         with pytest.warns(dcomp.DcompWarning, match="their order is noise"):
-            dcomp.centrality(Points(CLOUD).sample("triplet", 3000, flip=0.5, random_state=seed))
-
-
-def test_auto_counts_a_dense_table(caplog):
-    table = Points(CLOUD).sample("triplet", 90_000)
-    with caplog.at_level("INFO", "dcomp"):
-        pd.testing.assert_frame_equal(dcomp.centrality(table, via="auto"), dcomp.centrality(table))
-    assert "By the answers: the usual item has" in caplog.text
-    with pytest.raises(dcomp.InputError, match="`via=` is one of"):
-        dcomp.centrality(table, via="model")
+            dcomp.centrality(
+                Points(CLOUD).sample("triplet", 3000, flip=0.5, random_state=seed), via="answers"
+            )
 
 
 @pytest.mark.parametrize("score", ["rank", "outlier"])

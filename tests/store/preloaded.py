@@ -12,4 +12,4 @@ from tests.store.places import Place, triplets
 with tempfile.TemporaryDirectory() as folder, dask.config.set(scheduler="synchronous"):
     disk = Place(folder)
     disk.ingest(disk.put("answers.csv", triplets(0)))
-    dcomp.centrality(disk.read())
+    dcomp.centrality(disk.read(), via="answers")

@@ -151,7 +151,7 @@ def test_a_likely_slip_gets_one_warning(condition, message, in_memory):
     with pytest.warns(DcompWarning, match=message) as caught:
         [
             (chosen := (table if in_memory else table.repartition(2)).where(condition)).n_rows,
-            dcomp.centrality(chosen),
+            dcomp.centrality(chosen, via="answers"),
         ]
     assert len(caught) == 1
 

@@ -47,10 +47,13 @@ def test_kept_sums_give_what_a_second_pass_does(tmp_path, ids, kind):
     table, in_memory = dcomp.read(tmp_path), dcomp.Comparisons.from_frame(frame, kind)
     assert (table.first_pass is None) == (ids in ("large", "negative"))
     assert (table.skipped, list(table.items)) == (in_memory.skipped, list(in_memory.items))
-    pd.testing.assert_frame_equal(dcomp.centrality(table), dcomp.centrality(in_memory), check_exact=True)
+    pd.testing.assert_frame_equal(
+        dcomp.centrality(table, via="answers"), dcomp.centrality(in_memory, via="answers"), check_exact=True
+    )
     pd.testing.assert_frame_equal(dcomp.describe(table).per_item, dcomp.describe(in_memory).per_item)
     pd.testing.assert_frame_equal(
-        dcomp.centrality(table.sample(0.5)), dcomp.centrality(in_memory.sample(0.5))
+        dcomp.centrality(table.sample(0.5), via="answers"),
+        dcomp.centrality(in_memory.sample(0.5), via="answers"),
     )
 
 
@@ -59,11 +62,13 @@ def test_scores_do_not_open_the_files_again(tmp_path, client):
     table = dcomp.read(tmp_path)
     for file in tmp_path.iterdir():
         file.unlink()
-    expected = dcomp.centrality(dcomp.Comparisons.from_frame(frame, "triplet"))
-    pd.testing.assert_frame_equal(dcomp.centrality(table), expected)
+    expected = dcomp.centrality(dcomp.Comparisons.from_frame(frame, "triplet"), via="answers")
+    pd.testing.assert_frame_equal(dcomp.centrality(table, via="answers"), expected)
 
 
 def test_a_sample_that_catch_trials_left_too_small_is_drawn_again(tmp_path):
     frame = write(tmp_path, IDS["from 0"], "triplet", copies_of_a_catch_trial=4000)
-    expected = dcomp.centrality(dcomp.Comparisons.from_frame(frame, "triplet"))
-    pd.testing.assert_frame_equal(dcomp.centrality(dcomp.read(tmp_path)), expected, check_exact=True)
+    expected = dcomp.centrality(dcomp.Comparisons.from_frame(frame, "triplet"), via="answers")
+    pd.testing.assert_frame_equal(
+        dcomp.centrality(dcomp.read(tmp_path), via="answers"), expected, check_exact=True
+    )

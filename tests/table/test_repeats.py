@@ -50,7 +50,7 @@ def test_a_second_pass_is_made_only_for_a_repeat():
     for table, passes in [(simulated(), 1), (with_copies(simulated(), [3, 5, 8], 900).repartition(1), 2)]:
         watched = after(table, lambda block: loads.append(1) or block)
         with_row_count(watched, table.n_rows)
-        dcomp.centrality(watched, compute=False).compute()
+        dcomp.centrality(watched, compute=False, via="answers").compute()
         assert len(loads) == passes
         loads.clear()
 
@@ -63,8 +63,10 @@ def test_a_large_tables_intervals_follow_a_repeat_in_or_out_of_its_sample(monkey
     with pytest.warns(
         dcomp.DcompWarning, match=f"whether 3 is more like 5 or {far} has 5,00.*`cap_repeats=4`"
     ):
-        exact = dcomp.centrality(table, by=by, exact_intervals=True)
+        exact = dcomp.centrality(table, by=by, exact_intervals=True, via="answers")
     monkeypatch.setattr(first_pass, "MOST_ROWS_TO_SEARCH", 1000)
     monkeypatch.setattr(first_pass, "SAMPLE_ROWS", 12_000)
-    pd.testing.assert_frame_equal(dcomp.centrality(table, by=by, compute=False).compute(), exact)
+    pd.testing.assert_frame_equal(
+        dcomp.centrality(table, by=by, compute=False, via="answers").compute(), exact
+    )
     assert ((exact.rank_high - exact.rank_low) > 0.5).sum() == 2

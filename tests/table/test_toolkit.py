@@ -303,7 +303,7 @@ def test_a_round_trip_through_a_frame_keeps_what_was_asked(survey, change, persi
     assert (back.asked, back.catch_trials) == ("odd-one-out", {"r0": (1, 1)})
     assert (back.carried, votes(back)) == (triplets.carried, votes(triplets))
     with pytest.raises(InputError, match="cannot identify the rank score"):
-        dcomp.centrality(back, "rank")
+        dcomp.centrality(back, "rank", via="answers")
 
 
 def test_a_frame_has_stable_keys_and_loads_only_the_columns_selected(survey):
@@ -319,9 +319,9 @@ def test_a_frame_has_stable_keys_and_loads_only_the_columns_selected(survey):
 
 def test_scores_by_several_columns_are_those_of_each_combination(survey):
     table = survey.map_partitions(lambda frame: frame.assign(slow=frame.rt > 450))
-    scores = dcomp.centrality(table, by=["slow", "rater"])
+    scores = dcomp.centrality(table, by=["slow", "rater"], via="answers")
     assert scores.index.names == ["slow", "rater", "item"]
-    own = dcomp.centrality(table.where(["slow=true", "rater=r10"])).dropna()
+    own = dcomp.centrality(table.where(["slow=true", "rater=r10"]), via="answers").dropna()
     pd.testing.assert_frame_equal(scores.loc["true"].loc["r10"], own)
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
@@ -19,12 +20,13 @@ from dcomp.data.table.block import Block, Votes
 from dcomp.data.table.first_pass import SampleKeys, bucket_numbers, sample_and_buckets
 from dcomp.data.table.graph import map_blocks, sample_keys
 from dcomp.data.table.groups import Groups
-from dcomp.data.table.kinds import KINDS
+from dcomp.data.table.kinds import KINDS, n_options
+from dcomp.data.table.operations.capping import largest_remainders
 from dcomp.data.table.operations.conversions import with_row_per_answer
 from dcomp.data.table.partition import Load, nodes
 from dcomp.data.table.purposes import without_shared
 from dcomp.data.table.shuffle import Columns
-from dcomp.data.table.tally import Tally, ballots, tally
+from dcomp.data.table.tally import Tally, ballots, number_groups, tally
 
 Buckets = NDArray[np.bool_]
 
@@ -51,12 +53,17 @@ class MuchRepeated(NamedTuple):
     votes: int
     usual: int
 
+    @property
+    def limit(self) -> int:
+        """The votes with which such a question would no longer stand out."""
+        return 2 * self.usual + 2
+
     def __str__(self) -> str:
         question = KINDS[self.kind].about.format(*self.ids)
         others = f" ({self.n_questions:,} questions are far above that)" if self.n_questions > 1 else ""
         return (
             f"The question {question} has {self.votes:,} votes, where the usual question has {self.usual:,}{others}. "
-            f"A much repeated question sways the results for its items. `cap_repeats={2 * self.usual + 2}` "
+            f"A much repeated question sways the results for its items. `cap_repeats={self.limit}` "
             "scales its votes down."
         )
 
@@ -77,7 +84,8 @@ def _search(table: Table, buckets: Votes | None) -> MuchRepeated | None:
         parts = map_blocks(asked, "find-repeats", partial(_fill, asked.kind), keys)
         buckets = compute(tree_reduce("find-repeats", sum, parts), "Looking for repeats")
     suspects = find_suspects(np.asarray(buckets))
-    return judge(asked, suspects, suspects and compute(count_suspects(asked, suspects), "Counting repeats"))
+    counts = suspects and compute(count_suspects(asked, suspects), "Counting repeats")
+    return judge(asked.kind, asked.items, sample_keys(asked), suspects, counts)
 
 
 def find_suspects(buckets: Votes) -> Suspects | None:
@@ -95,7 +103,7 @@ def find_suspects(buckets: Votes) -> Suspects | None:
 def count_suspects(
     table: Table, suspects: Suspects | Delayed, groups: Any = None, carried: Sequence[str] = ()
 ) -> Delayed:
-    """The votes of each question in the suspects' buckets, by group. If there are none, no block is loaded."""
+    """The ballots on the questions in the suspects' buckets, by group. If there are none, no block is loaded."""
     keys, wanted = (
         Shared(sample_keys(table)).node(),
         suspects if isinstance(suspects, Delayed) else Shared(suspects).node(),
@@ -120,19 +128,33 @@ def in_buckets(columns: Columns, kind: str, keys: SampleKeys, buckets: Buckets) 
     return buckets[bucket_numbers(Block(items), kind, keys)]
 
 
-def judge(table: Table, suspects: Suspects | None, counts: Columns | None) -> MuchRepeated | None:
+def judge(
+    kind: str, items: pd.Index, keys: SampleKeys, suspects: Suspects | None, counts: Columns | None
+) -> MuchRepeated | None:
     if suspects is None or counts is None:
         return None
     questions = votes_by_question({name: column for name, column in counts.items() if name != "label"})
     votes = questions.votes[:, 0]
-    ordinary = votes[
-        suspects.ordinary[bucket_numbers(Block(questions.items), table.kind, sample_keys(table))]
-    ]
+    ordinary = votes[suspects.ordinary[bucket_numbers(Block(questions.items), kind, keys)]]
     # Where few buckets are ordinary, most questions are in full ones.
     usual = int(np.quantile(ordinary if ordinary.sum() >= _ORDINARY_VOTES else votes, 0.5, method="lower"))
-    n_questions = int((votes >= max(_LEAST_VOTES, _TIMES_THE_USUAL * usual)).sum())
-    ids = tuple(table.items[column[votes.argmax()]] for column in questions.items)
-    return MuchRepeated(n_questions, table.kind, ids, int(votes.max()), usual) if n_questions else None
+    n_questions = int(_is_much(votes, usual).sum())
+    ids = tuple(items[column[votes.argmax()]] for column in questions.items)
+    return MuchRepeated(n_questions, kind, ids, int(votes.max()), usual) if n_questions else None
+
+
+def before_and_after_cap(found: MuchRepeated, counts: Columns) -> tuple[Tally, Tally]:
+    """The much repeated questions by group: as they are, and with their votes scaled down to the limit."""
+    question = number_groups([column for name, column in counts.items() if name.startswith("item")])[0]
+    much = _is_much(np.bincount(question, counts["votes"]), found.usual)[question]
+    before = tally({name: column[much] for name, column in counts.items()}, n_options(found.kind))
+    starts = np.arange(0, before.votes.size, before.votes.shape[1])
+    kept = largest_remainders(before.votes.ravel(), starts, found.limit)
+    return before, before._replace(votes=kept.reshape(before.votes.shape))
+
+
+def _is_much(votes: NDArray[Any], usual: int) -> NDArray[np.bool_]:
+    return votes >= max(_LEAST_VOTES, _TIMES_THE_USUAL * usual)
 
 
 def _fill(kind: str, block: Block, keys: SampleKeys) -> Votes:
@@ -156,12 +178,11 @@ def _count(
 
 
 def add_counts(parts: list[Columns | None]) -> Columns | None:
-    """Ballots with one row for each question and group."""
+    """Ballots with one row for each question, group and option."""
     if not (present := [part for part in parts if part is not None]):
         return None
-    total = votes_by_question({name: np.concatenate([part[name] for part in present]) for name in present[0]})
-    columns = {f"item{position}": column for position, column in enumerate(total.items)}
-    return columns | ({} if total.labels is None else {"label": total.labels}) | {"votes": total.votes[:, 0]}
+    joined = {name: np.concatenate([part[name] for part in present]) for name in present[0] if name != "key"}
+    return tally(joined, int(joined["option"].max(initial=0)) + 1).as_ballots()
 
 
 def votes_by_question(columns: Columns) -> Tally:

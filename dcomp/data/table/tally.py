@@ -24,6 +24,13 @@ class Tally(NamedTuple):
     labels: Codes | None
     votes: NDArray[np.int64]
 
+    def as_ballots(self) -> Columns:
+        """A row for each option that has votes."""
+        rows, option = np.nonzero(self.votes)
+        columns = {f"item{position}": column[rows] for position, column in enumerate(self.items)}
+        columns |= {} if self.labels is None else {"label": self.labels[rows]}
+        return columns | {"option": option.astype(np.int8), "votes": self.votes[rows, option]}
+
 
 def ballots(block: Block, kind: str, labels: Codes | None = None) -> Columns:
     """The block's rows as a question, the option picked, and a key for shuffling by question."""

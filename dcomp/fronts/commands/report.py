@@ -38,7 +38,7 @@ class ReportCommand(Command["Report"]):
     space: str | None = space_option()
     by: str | None = option(str, "COLUMN", "Also show whether this column's values differ.")
     via: str | None = via_option(
-        "For the scores. answers, the default: count them. space: score that. auto: choose."
+        "For the scores. answers: count them. space: score that. auto, the default: choose."
     )
     resamples: int | None = option(
         int, "N", "Resamples for the branches' support. By default up to 20.", ge=0, job=False

@@ -44,7 +44,8 @@ class ScoreCommand(Command["pd.DataFrame"]):
     top: int = option(int, "K", "How many items to show at each end.", default=5, ge=1, job=False)
     exact_intervals: bool = switch("Find all repeated questions, even in a huge table.")
     via: str | None = via_option(
-        "answers, the default: count them. space: fit a space, and score that. auto: choose."
+        "answers: count them. space: fit a space, and score that. auto, the default: the more exact way, "
+        "but a large table of random questions is counted."
     )
     space: str | None = space_option()
     out: str | None = option(str, "FILE", "Write every item's scores here.", writes="table")

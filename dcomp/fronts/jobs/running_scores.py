@@ -2,7 +2,7 @@
 
 A job keeps the `KeptSums` of each data file in its output, and their total. Tonight's total is last night's plus
 the new files'. If a file has left, as from a window of days, the others' sums are added up again. The result is
-that of `dcomp.centrality` on the same rows.
+what `dcomp.centrality` counts in the same rows.
 """
 
 import contextlib
@@ -13,7 +13,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
@@ -37,16 +36,17 @@ from dcomp.data.table.kinds import CHOICES, PURPOSE, RATER
 from dcomp.data.table.selection.conditions import ORDERS, Condition, parse_conditions
 from dcomp.data.table.selection.matching import is_comparable, mask, values_found, warn_of_absent
 from dcomp.fronts.jobs.publishing import SUMS, Output
+from dcomp.models.scoring.from_table import Counted
 from dcomp.models.scoring.kept_sums import FORMAT, Depth, KeptSums, add_sums, deep_total, finished, sums_of
-from dcomp.models.scoring.scores_by_kind import IDENTIFIED, scores_for
+from dcomp.models.scoring.scores_by_kind import IDENTIFIED, check_names
 
 _TOTAL, _MARKER = "total", "marker"
 
 
 class Scored(NamedTuple):
-    """The scores, and how many data files were read for them."""
+    """The counts, and how many data files were read for them."""
 
-    frame: pd.DataFrame
+    counted: Counted
     files_read: int
 
 
@@ -61,7 +61,13 @@ class RunningScores:
         self._needed: set[str] = set()
 
     def score(
-        self, step: str, reading: ReadOptions, scores: Sequence[str] | str | None, by: Sequence[str]
+        self,
+        step: str,
+        reading: ReadOptions,
+        scores: Sequence[str] | str | None,
+        by: Sequence[str],
+        *,
+        cap: bool,
     ) -> Scored | None:
         """None where the scores do not add up by file, or the usual way has an error to report."""
         manifest, conditions = self.manifest, list(parse_conditions(reading.where))
@@ -109,9 +115,7 @@ class RunningScores:
             return None
         if len(files) == len(manifest.data):
             _warn_of_absent(conditions, total.found, list(table.catch_trials))
-        counted = finished(table, total, positions, by)
-        counted.warn()
-        return Scored(counted.frame, files_read)
+        return Scored(finished(table, total, positions, by, cap=cap), files_read)
 
     def remove_the_rest(self) -> None:
         """Remove the sums that this run had no use for."""
@@ -125,7 +129,8 @@ class RunningScores:
         carried = {field.name for field in manifest.carried_schema if is_comparable(field.type)}
         return (
             manifest.kind == ("triplet" if manifest.asked == CHOICES else manifest.asked)
-            and list(scores_for(manifest.asked, scores)) == [IDENTIFIED[manifest.asked][0]]
+            and len(plain := IDENTIFIED[manifest.asked][:1]) == 1
+            and (scores is None or check_names(scores) == plain)
             and PURPOSE not in carried
             and carried.issuperset(columns)
         )

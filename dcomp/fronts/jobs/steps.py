@@ -37,6 +37,8 @@ from dcomp.models.evidence.via import requested
 from dcomp.models.scoring.scores_by_kind import check_names
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from dcomp.fronts.jobs.running_scores import RunningScores
     from dcomp.models.space.estimator import Space
 
@@ -179,19 +181,28 @@ class ScoreStep(Step):
 
     def space_from(self, turn: Turn) -> str | None:
         """Counting needs no space, and each group gets one of its own."""
-        return None if self._counts or self.groups else super().space_from(turn)
-
-    @property
-    def _counts(self) -> bool:
-        return requested(self.options().get("via"), "scores").name == "answers"
+        return None if self.options().get("via") == "answers" or self.groups else super().space_from(turn)
 
     def perform(self, turn: Turn) -> Facts:
-        score, kept = ScoreCommand(source=turn.answers, **self.with_space(turn)), None
-        if not score.exact_intervals and self._counts:
-            kept = turn.running_scores.score(self.folder, turn.answers.options, self.scores, self.groups)
-        scores = active_rows(score() if kept is None else kept.frame, turn.retired)
+        score = ScoreCommand(source=turn.answers, **self.with_space(turn))
+        found, facts = self._from_kept_sums(turn, score) or (score(), {})
+        scores = active_rows(found, turn.retired)
         turn.write(ranked_scores(scores), f"scores.{self.format}")
-        return {"rows": len(scores)} | ({} if kept is None else {"files_read": kept.files_read})
+        return {"rows": len(scores)} | {name: found.attrs[name] for name in ("via", "via_reason")} | facts
+
+    def _from_kept_sums(self, turn: Turn, score: ScoreCommand) -> tuple["pd.DataFrame", Facts] | None:
+        """The scores, if the command would count them too. The sums themselves show whether "auto" would."""
+        way = requested(score.via)
+        is_auto = way.name == "auto"
+        if way.name == "space" or score.exact_intervals or (is_auto and score.space and not self.groups):
+            return None
+        kept = turn.running_scores.score(
+            self.folder, turn.answers.options, self.scores, self.groups, cap=is_auto
+        )
+        if kept is None or (way := kept.counted.density.way if is_auto else way).name != "answers":
+            return None
+        kept.counted.warn()
+        return kept.counted.result(way.announce()), {"files_read": kept.files_read}
 
 
 class ClusterStep(Step):

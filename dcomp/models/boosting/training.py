@@ -97,9 +97,7 @@ class Training:
                 )
             way = Way(name, "the model to go on from went that way")
         elif asked or isinstance(source, Comparisons):
-            way = requested(
-                via, "classifier", "the shared rule" if self.run.settings.votes == "shared" else None
-            )
+            way = requested(via, published="the shared rule" if self.run.settings.votes == "shared" else None)
         elif isinstance(source, Space):
             way = Way("space", "the source is one")
         else:

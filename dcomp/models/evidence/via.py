@@ -13,16 +13,17 @@ from typing import NamedTuple
 from dcomp.errors import InputError, counted
 
 WAYS = ("answers", "space", "auto")
-#: What `via=None` means. A published linkage or rule that is asked for by name goes by the answers.
-DEFAULTS = {"scores": "answers", "tree": "auto", "classifier": "auto"}
 
 
 @dataclass(frozen=True)
 class DensityLimits:
     """From where counting is as good as a space."""
 
-    # Scores. With this many answers, a counted score's interval reaches 0.02 to each side.
-    answers_an_item: int = 2500
+    # Scores (benchmark evidence_quality). Wrong answers pull counts together however many there are, so no density
+    # is enough. But counts of random questions are unbiased, and beyond these sizes fits take over half a minute.
+    most_fitted_rows: int = 2_000_000
+    most_fitted_items: int = 20_000
+    most_fitted_groups: int = 12
 
     # Trees (benchmark groups_quality). From these votes for each pair of items, counting has a space's revenue.
     votes_a_pair: int = 4
@@ -56,12 +57,15 @@ class Way(NamedTuple):
     def __str__(self) -> str:
         return f"{'Through a space' if self.name == 'space' else 'By the answers'}: {self.reason}."
 
-    def announce(self) -> "Way":
-        logging.getLogger("dcomp").info("%s", self)
+    def announce(self, seconds: float | None = None) -> "Way":
+        """Log it, with the time that its fits are expected to take."""
+        wait = "" if seconds is None else f" That should take {_about(seconds)}."
+        logging.getLogger("dcomp").info("%s%s", self, wait)
         return self
 
 
 NO_SIGNAL = Way("answers", "a space found nothing in them")
+NOT_RANDOM = Way("space", "the questions are not a random sample, so counted scores would be biased")
 
 
 def check_via(via: object) -> None:
@@ -69,14 +73,14 @@ def check_via(via: object) -> None:
         raise InputError(f"`via=` is one of {', '.join(WAYS)}, not {via!r}.")
 
 
-def requested(via: str | None, method: str, published: str | None = None) -> Way:
-    """The user's `via`, or the method's default. `published` names an algorithm that was asked for by name."""
+def requested(via: str | None, *, published: str | None = None) -> Way:
+    """The user's `via`, or else "auto". `published` names an algorithm that was asked for by name."""
     check_via(via)
     if via is not None:
         return Way(via, "that was asked for")
     if published is not None:
         return Way("answers", f"{published} runs as it was published")
-    return Way(DEFAULTS[method], "that is the default")
+    return Way("auto", "that is the default")
 
 
 def choose(
@@ -86,6 +90,7 @@ def choose(
     by_density: Callable[[], Way],
     space_finds_signal: Callable[[], bool],
     by_contest: Callable[[], Way | None] | None = None,
+    seconds: Callable[[], float | None] = lambda: None,
 ) -> Way:
     """Settle the way and announce it. Only "auto" calls the functions, and only those that it needs.
 
@@ -93,33 +98,66 @@ def choose(
         obstacle: why counting cannot give the result at all, if so.
         by_density: the verdict of one of this module's densities.
         by_contest: for a method that can try both ways, the better one. None if it had nothing to try.
+        seconds: the time that the way through a space is expected to take, if there is anything to fit.
     """
     if asked.name != "auto":
-        return asked.announce()
+        return asked.announce(seconds() if asked.name == "space" else None)
     if obstacle is not None:
-        return Way("space", obstacle).announce()
+        return Way("space", obstacle).announce(seconds())
     way = by_density()
     if way.name == "answers":
         return way.announce()
     if by_contest is not None:
         return ((by_contest() or way) if space_finds_signal() else NO_SIGNAL).announce()
-    way.announce()  # Before the fit, which may take long.
+    way.announce(seconds())  # Before the fit, which may take long.
     return way if space_finds_signal() else NO_SIGNAL.announce()
 
 
-class ItemDensity(NamedTuple):
-    """For scores: the median item's answers, and whether the questions look like a random sample."""
+def seconds_to_score(n_rows: int, n_items: int, n_groups: int = 1) -> float:
+    """Roughly how long scores through a space take on two cores, from the sizes in docs/benchmarks.md."""
+    return 1.5 * n_groups + 1e-5 * n_rows + 5e-4 * n_items * n_groups
 
-    answers: float
+
+def _about(seconds: float) -> str:
+    unit, size = ("second", 1) if seconds < 90 else ("minute", 60) if seconds < 5400 else ("hour", 3600)
+    # More than one digit would promise too much.
+    return f"about {counted(max(round(float(f'{seconds / size:.1g}')), 1), unit)} on two cores"
+
+
+class ItemDensity(NamedTuple):
+    """For scores: the table's size, the votes of its smallest group, and whether its questions look random."""
+
+    n_rows: int
+    n_items: int
+    n_groups: int
+    votes: int
     is_random: bool
+
+    @property
+    def is_tiny(self) -> bool:
+        return self.votes < LIMITS.fewest_votes
 
     @property
     def way(self) -> Way:
         if not self.is_random:
-            return Way("space", "the questions are not a random sample, so counted scores would be biased")
-        if self.answers < LIMITS.answers_an_item:
-            return Way("space", f"the usual item has only {self.answers:,.0f} answers to count")
-        return Way("answers", f"the usual item has {self.answers:,.0f} answers to count")
+            return NOT_RANDOM
+        if self.is_tiny:
+            whole = "the table" if self.n_groups == 1 else "a group"
+            return Way(
+                "answers", f"{whole} of {counted(self.votes, 'vote')} is too small to gain from a space"
+            )
+        for size, most, unit in (
+            (self.n_groups, LIMITS.most_fitted_groups, "groups"),
+            (self.n_items, LIMITS.most_fitted_items, "items"),
+            (self.n_rows, LIMITS.most_fitted_rows, "rows"),
+        ):
+            if size > most:
+                return Way(
+                    "answers",
+                    f"the questions look random, so counts are unbiased, and with over {most:,} {unit} "
+                    f"a space would take {_about(seconds_to_score(self.n_rows, self.n_items, self.n_groups))}",
+                )
+        return Way("space", "a space discounts wrong answers, and is more exact than counts")
 
 
 class PairDensity(NamedTuple):

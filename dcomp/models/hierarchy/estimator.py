@@ -119,7 +119,7 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         linkage, seed = check_linkage(self.linkage), seed_from(self.random_state)
         source = checked_source(source, space)
         budget_for(source, self.budget)
-        asked = requested(self.via, "tree", None if self.linkage == "regraft" else self.linkage)
+        asked = requested(self.via, published=None if self.linkage == "regraft" else self.linkage)
         if self.via == "answers" and isinstance(source, Space):
             raise InputError('A space holds no answers. Leave out `via="answers"`, or give the table.')
         start = Start.of(source.items, self.init)

@@ -17,6 +17,38 @@ _STREAM = Stream("sampling check")
 _THROUGH_A_SPACE = 'Scores through a space are free of that bias: pass `via="space"`.'
 
 
+def caution_by_group(
+    sample: Columns,
+    kind: str,
+    n_items: int,
+    cells: NDArray[np.int64] | None,
+    picked: NDArray[np.int64],
+    votes: NDArray[np.int64],
+) -> str | None:
+    """Like `sampling_caution`, for sums by group and item, or by item if there are no `cells`.
+
+    Random groups with the same items make a random table. So they are told apart only if the whole fails, as when
+    each has its own items. A group that is too sparse to show which items those are stays with others of its kind.
+    """
+    if cells is None:
+        return sampling_caution(sample, kind, picked, votes)
+    labels, items = np.divmod(cells, n_items)
+
+    def check(chosen: NDArray[np.bool_]) -> str | None:
+        rows, own = chosen[sample["label"]], chosen[labels]
+        sums = (np.bincount(items[own], each[own], n_items).astype(np.int64) for each in (picked, votes))
+        return sampling_caution({name: column[rows] for name, column in sample.items()}, kind, *sums)
+
+    n_groups = int(max(labels.max(initial=0), sample["label"].max(initial=0))) + 1
+    if check(np.ones(n_groups, bool)) is None:
+        return None
+    sizes = np.bincount(labels, votes, n_groups)
+    dense = sizes >= tuning.VOTES_TO_CHECK_A_GROUP * np.maximum(np.bincount(labels, minlength=n_groups), 1)
+    largest = np.argsort(-sizes * dense, kind="stable")[: min(dense.sum(), tuning.CHECKED_GROUPS)]
+    apart = [np.arange(n_groups) == group for group in largest]
+    return next(filter(None, map(check, [*apart, ~dense])), None)
+
+
 def sampling_caution(
     sample: Columns, kind: str, picked: NDArray[np.int64], votes: NDArray[np.int64]
 ) -> str | None:

@@ -1,12 +1,14 @@
 """The graph that scores a fitted space.
 
-Each task draws coordinates from the posterior and scores them. A score is the mean over the draws, and their
-spread gives its interval. The posterior's mean would not do: it puts a rare item at the centre, where it looks typical.
+Each task draws the coordinates of a run of items from the posterior and scores them. A score is the mean over the
+draws, and their spread gives its interval. The posterior's mean would not do: it puts a rare item at the centre, where
+it looks typical. An item is scored against its own connected part, since the answers say nothing of the others.
 """
 
+import itertools
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +27,7 @@ from dcomp.models.scoring.space_kernels import Singles, score_against
 from dcomp.models.space.posterior import Posterior
 
 _DISTANCES_AT_ONCE = 2**20
+_ITEMS_IN_A_TASK = 2**17
 
 
 def score_evidence(evidence: Evidence, scores: Sequence[str]) -> Delayed:
@@ -41,50 +44,101 @@ def score_posterior(posterior: Posterior, scores: Sequence[str], halves: Sequenc
             tuning.DISTANCES_IN_ALL // (n * tuning.FEWEST_REFERENCES), tuning.FEWEST_DRAWS, tuning.MOST_DRAWS
         )
     )
-    checks = [_moments(Shared(half).node(), n_draws, tuning.FEWEST_DRAWS) for half in halves]
     shared = Shared(posterior).node()
-    return task("scores", partial(_report, scores), shared, _moments(shared, n_draws, n_draws), *checks)
+    members = task("list-parts", _members, shared)
+    whole = _moments(shared, members, n, n_draws, n_draws)
+    checks = [_moments(Shared(half).node(), members, n, n_draws, tuning.FEWEST_DRAWS) for half in halves]
+    return task("scores", partial(_report, scores), shared, whole, *checks)
 
 
-def _moments(posterior: Delayed, budgeted_draws: int, n_draws: int) -> Delayed:
-    draws = [
-        task("score-draw", partial(_score_draw, budgeted_draws, seed), posterior) for seed in range(n_draws)
-    ]
-    return task("add-draws", partial(_from_sums, n_draws), tree_reduce("add-draws", sum, draws, fan_in=4))
+class _Members(NamedTuple):
+    """The placed items in the order of their parts, and where each part starts and the last one ends."""
+
+    codes: NDArray[np.intp]
+    bounds: NDArray[np.intp]
 
 
-def _from_sums(n_draws: int, sums: NDArray[np.float64]) -> ScoreMoments:
-    means = sums[0] / n_draws
-    return ScoreMoments(means, np.maximum(sums[1] / n_draws - means**2, 0) * (n_draws + 1) / (n_draws - 1))
+def _members(posterior: Posterior) -> _Members:
+    (placed,) = np.nonzero(posterior.placed)
+    codes = placed[np.argsort(posterior.parts[placed], kind="stable")]
+    return _Members(codes, np.flatnonzero(np.diff(posterior.parts[codes], prepend=-1, append=-1)))
 
 
-def _score_draw(n_draws: int, seed: int, posterior: Posterior) -> NDArray[np.float64]:
-    """The three scores of each item, and their squares. Each draw of a large space takes other references."""
-    n = len(posterior.items)
-    if not posterior.found_signal:
-        return np.full((2, len(SCORES), n), np.nan)
-    (drawn,) = posterior.draws(1, seed)
-    points, dot = np.asarray(drawn.means, np.float32), posterior.link.dot
+def _moments(
+    posterior: Delayed, members: Delayed, n_items: int, budgeted_draws: int, n_draws: int
+) -> Delayed:
+    runs = []
+    for start in range(0, n_items, _ITEMS_IN_A_TASK):
+        draws = [
+            task("score-draw", partial(_score_draw, budgeted_draws, seed, start), posterior, members)
+            for seed in range(n_draws)
+        ]
+        runs.append(tree_reduce("add-draws", sum, draws, fan_in=4))
+    return task("add-draws", partial(_from_sums, n_items, n_draws), members, runs)
+
+
+def _from_sums(
+    n_items: int, n_draws: int, members: _Members, runs: list[NDArray[np.float64]]
+) -> ScoreMoments:
+    means, squares = np.full((2, len(SCORES), n_items), np.nan)
+    means[:, members.codes], squares[:, members.codes] = np.concatenate(runs, axis=2) / n_draws
+    return ScoreMoments(means, np.maximum(squares - means**2, 0) * (n_draws + 1) / (n_draws - 1))
+
+
+def _score_draw(
+    n_draws: int, seed: int, start: int, posterior: Posterior, members: _Members
+) -> NDArray[np.float64]:
+    """The three scores of a run of the members, and their squares. Each draw takes other references."""
+    (codes, bounds), n = members, len(posterior.items)
+    stop = min(start + _ITEMS_IN_A_TASK, len(codes))
+    found = np.full((len(SCORES), max(stop - start, 0)), np.nan)
+    if start >= stop:
+        return np.array([found, found])
     wanted = int(
         np.clip(tuning.DISTANCES_IN_ALL // (n * n_draws), tuning.FEWEST_REFERENCES, tuning.MOST_REFERENCES)
     )
-    references = np.random.default_rng(seed).permutation(n)[:wanted]
-    r = len(references)
-    n_steps = min(r // 2, max(tuning.TRIANGLES_IN_ALL // (n * r * n_draws), tuning.FEWEST_STEPS))
-    among = _dissimilarities(points[references], points[references], dot)
+    n_steps = max(tuning.TRIANGLES_IN_ALL // (n * min(wanted, n) * n_draws), tuning.FEWEST_STEPS)
+    generator = np.random.default_rng([seed, start])
+    # The run's parts may reach beyond it, and so may their references.
+    edges = bounds[bounds.searchsorted(start, "right") - 1 : bounds.searchsorted(stop) + 1]
+    parts = [
+        (
+            np.arange(max(low, start), min(high, stop)),
+            low + generator.choice(high - low, min(wanted, high - low), False),
+        )
+        for low, high in itertools.pairwise(edges)
+    ]
+    needed = np.unique(np.concatenate([each for part in parts for each in part]))
+    (drawn,) = posterior.take(codes[needed]).draws(1, int(generator.integers(2**63)))
+    points = np.asarray(drawn.means, np.float32)
+    for rows, references in parts:
+        if len(references) >= 3:
+            found[:, rows - start] = _score_points(
+                points,
+                needed.searchsorted(rows),
+                needed.searchsorted(references),
+                n_steps,
+                posterior.link.dot,
+            )
+    return np.array([found, found**2])
+
+
+def _score_points(
+    points: Singles, rows: NDArray[np.intp], references: NDArray[np.intp], most_steps: int, dot: bool
+) -> NDArray[np.float64]:
+    """`rows` are consecutive."""
+    r, others = len(references), points[references]
+    n_steps = min(r // 2, most_steps)
     # Steps up to half the circle meet every pair. If r is even, the last meets its pairs twice.
     steps = np.arange(1, r if n_steps == r // 2 and r % 2 == 0 else n_steps + 1)
-    sides = among[np.arange(r), (np.arange(r) + steps[:, None]) % r]
-    place = np.full(n, -1)
-    place[references] = np.arange(r)
-    parts = []
-    for rows in np.array_split(np.arange(n), n * r // _DISTANCES_AT_ONCE + 1):
-        distances = _dissimilarities(points[rows], points[references], dot)
-        own = np.flatnonzero(place[rows] >= 0)
-        distances[own, place[rows[own]]] = np.nan
-        parts.append(score_against(distances, sides))
-    found = np.hstack(parts)
-    return np.array([found, found**2])
+    sides = _dissimilarities(others, others, dot)[np.arange(r), (np.arange(r) + steps[:, None]) % r]
+    found = []
+    for some in np.array_split(rows, len(rows) * r // _DISTANCES_AT_ONCE + 1):
+        distances = _dissimilarities(points[some], others, dot)
+        (own,) = np.nonzero((references >= some[0]) & (references <= some[-1]))
+        distances[references[own] - some[0], own] = np.nan
+        found.append(score_against(distances, sides))
+    return np.hstack(found)
 
 
 def _dissimilarities(first: Singles, second: Singles, dot: bool) -> Singles:
@@ -99,8 +153,11 @@ def _dissimilarities(first: Singles, second: Singles, dot: bool) -> Singles:
 def _report(
     scores: Sequence[str], posterior: Posterior, whole: ScoreMoments, *halves: ScoreMoments
 ) -> pd.DataFrame:
-    means = whole.means
-    reach = np.sqrt(Z**2 * (checked_variances(whole, *halves) if halves else whole.variances))
+    means, variances, scored = whole.means, whole.variances.copy(), ~np.isnan(whole.means[0])
+    if halves and scored.any():
+        known = (ScoreMoments(*(part[:, scored] for part in each)) for each in (whole, *halves))
+        variances[:, scored] = checked_variances(*known)
+    reach = Z * np.sqrt(variances)
     answers = np.rint(posterior.answers).astype(np.int64)
     columns: dict[str, Any] = {}
     for score in scores:

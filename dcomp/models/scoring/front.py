@@ -1,6 +1,7 @@
 """`dcomp.centrality`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Literal, cast, overload
 
 import pandas as pd
@@ -12,8 +13,9 @@ from dcomp.data.oracles.base import MetricOracle, Oracle
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.errors import InputError
 from dcomp.models.evidence.facts import Evidence, as_evidence
-from dcomp.models.evidence.via import check_via
+from dcomp.models.evidence.via import Way, check_via
 from dcomp.models.scoring.scores_by_kind import SCORES, check_names
+from dcomp.models.scoring.selection import with_way
 
 if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space
@@ -67,17 +69,19 @@ def centrality(
         new: score these instead, against the oracle's items: new points, or rows of distances to the items.
         exact_intervals: find every repeated question, with a shuffle, even in a table of over
             4,194,304 rows. By default, such a table's repeats are estimated from a sample of questions.
-        via: "answers", the default, counts them as published. "space" fits a space and scores that, which is more
-            exact on a sparse table, gives every score for every kind, and is free of the bias of uneven sampling.
-            "auto" counts where that is sound and the table is dense, and otherwise fits a space.
-        space: the table's fitted space, which serves wherever `via` would fit one. It must have all the table's
+        via: "answers" counts them as published. "space" fits a space and scores that, which is more exact, gives
+            every score for every kind, and is free of the bias of uneven sampling. "auto", the default, goes
+            through a space. It counts where that is as good, and where the questions are random and the table is
+            too large for a fit of half a minute. Much repeated questions are then scaled down.
+        space: the table's fitted space, which is scored unless `via` is "answers". It must have all the table's
             items. With `by`, each group still gets a space of its own.
-        compute: False gives a Dask `Delayed` of the result, and none of the warnings that depend on it.
-            A space is fitted at once.
+        compute: False gives a Dask `Delayed` of the result, and none of the warnings that depend on it. "auto"
+            then counts, and the task fails if the questions turn out not to be random. A space is fitted at once.
 
     Returns:
         A row for each item, in sorted id order. Each score S has the columns `S_score`, the 95% interval
         `S_low` to `S_high`, and its amount of evidence `S_n`. With no evidence, the score is missing.
+        For a table or a space, the frame's `attrs` hold the way that was taken: "via" and "via_reason".
     """
     check_via(via)
     given = as_evidence(source, space)
@@ -98,7 +102,8 @@ def centrality(
         from dcomp.models.space.estimator import posterior_of
 
         names = SCORES if scores is None else check_names(scores)
-        result = score_posterior(posterior_of(cast("Space", source)), names)
+        scored = score_posterior(posterior_of(cast("Space", source)), names)
+        result = tasks.task("scores", partial(with_way, way=Way("space", "the source is one")), scored)
     elif isinstance(source, MetricOracle):
         from dcomp.models.scoring.exact import score_all_triples, score_new_items
 

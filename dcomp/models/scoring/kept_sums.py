@@ -193,7 +193,9 @@ def deep_total(
         depth = Depth(min(1.0, _SPARE * needed.share), wider)
 
 
-def finished(table: Comparisons, total: KeptSums, positions: Codes, by: Sequence[str]) -> Counted:
+def finished(
+    table: Comparisons, total: KeptSums, positions: Codes, by: Sequence[str], *, cap: bool
+) -> Counted:
     """The scores of a table whose rows were summed. `positions` gives its code for each of the store's."""
 
     def group_columns(rows: pa.Table) -> dict[str, pa.Array]:
@@ -219,8 +221,8 @@ def finished(table: Comparisons, total: KeptSums, positions: Codes, by: Sequence
     sums = {name: np.zeros(len(keys), np.int64) for name in ("picked", "passed")}
     for name, values in sums.items():
         np.add.at(values, places, total.cells[name].to_numpy())
-    summary = Summary(ItemSums(keys, sums), ballots_of(total.sample), total.buckets)
-    scorer = Scorer(table, [IDENTIFIED[table.asked][0]], list(by))
+    summary = Summary(ItemSums(keys, sums), ballots_of(total.sample), total.buckets, total.rows)
+    scorer = Scorer(table, [IDENTIFIED[table.asked][0]], list(by), cap=cap)
     return scorer.finish(groups, total.share, summary, counts=add_counts([ballots_of(total.watched_rows)]))
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dcomp.base.statistics.intervals import trials_behind, wilson
 from dcomp.errors import InputError, check_count, check_type
+from dcomp.models.evidence.via import Way
 from dcomp.models.scoring import tuning
 from dcomp.models.scoring.scores_by_kind import SCORES
 
@@ -150,6 +151,12 @@ def _well_supported(scores: pd.DataFrame, name: str, least: float | None) -> NDA
     )
     supported: NDArray[np.bool_] = enough_votes & (questions >= min(usual_questions, tuning.ENOUGH_QUESTIONS))
     return scored & supported
+
+
+def with_way(scores: pd.DataFrame, way: Way) -> pd.DataFrame:
+    scores = scores.copy(deep=False)
+    scores.attrs = scores.attrs | {"via": way.name, "via_reason": way.reason}
+    return scores
 
 
 def score_columns(

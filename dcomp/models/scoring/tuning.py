@@ -12,6 +12,8 @@ PRIOR_QUESTIONS = 20
 
 #: The checks for uneven sampling look at up to so many questions, and have no power with fewer than the second.
 CHECKED_QUESTIONS, FEWEST_CHECKED_QUESTIONS = 2**15, 100
+#: So many of the largest groups are checked alone, if they have so many votes for each of their items.
+CHECKED_GROUPS, VOTES_TO_CHECK_A_GROUP = 16, 10
 #: Items' shares of the answers may vary by half their mean, and questions may share pairs a quarter more often.
 UNEVEN_ITEMS, UNEVEN_PAIRS = 1.25, 1.25
 #: An excess over those must be this many standard deviations, because every table is checked.

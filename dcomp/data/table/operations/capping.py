@@ -67,7 +67,7 @@ def _scaled(kind: str, asked: str, limit: int, seed: int, block: Block) -> Block
     firsts, response_votes = rows[responses], np.maximum.reduceat(votes, responses)
     answers = _starts(answer[firsts])
     answer_votes = np.add.reduceat(response_votes, answers)
-    shares = _largest_remainders(answer_votes, _starts(question[firsts[answers]]), limit)
+    shares = largest_remainders(answer_votes, _starts(question[firsts[answers]]), limit)
     offsets = (answer[firsts[answers]] & np.uint64(2**32 - 1)) * 2.0**-32
     kept = _at_even_steps(response_votes, answers, shares, offsets)
 
@@ -76,7 +76,7 @@ def _scaled(kind: str, asked: str, limit: int, seed: int, block: Block) -> Block
     return Block(distinct.codes, votes, distinct.carried).take(votes > 0)
 
 
-def _largest_remainders(votes: Votes, starts: Positions, limit: int) -> Votes:
+def largest_remainders(votes: Votes, starts: Positions, limit: int) -> Votes:
     """For each run of votes, the whole numbers that sum to the limit and lie nearest to their proportions.
 
     On a tie the earlier one gains, and the order is that of a seeded hash.

@@ -35,7 +35,7 @@ def tour(folder: str) -> None:
     _predict_labels(space, labels)
 
     _heading("5. The report")
-    write_frame(in_order(dcomp.centrality(answers)).reset_index(), f"{folder}/scores.csv")
+    write_frame(in_order(dcomp.centrality(answers, space=space)).reset_index(), f"{folder}/scores.csv")
     pictures, title = dict(enumerate(1 - ink)), "Digits, by a simulated crowd"
     dcomp.report(answers, f"{folder}/report.html", images=pictures, title=title, tree=tree, space=space)
     say(f"Open {folder}/report.html in a browser, to explore the map, the tree and the outliers.")
