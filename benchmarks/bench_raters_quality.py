@@ -1,9 +1,11 @@
 """The checks of raters against simulated truths: 100 items, and 300 unshared triplets for each rater."""
 
+import numpy as np
 import pandas as pd
 
 import dcomp
 from benchmarks.harness import Result
+from benchmarks.simulated_raters import answers_of, frame_of, personal, table_of
 from tests.raters.studies import study
 
 
@@ -28,6 +30,42 @@ def guessers(n_runs):
     yield Result("Pure noise: raters flagged", noise.flagged.mean(), "", at_most=0.005)
     covered = ((noise.accuracy_low <= 0.5) & (noise.accuracy_high >= 0.5)).mean()
     yield Result("Pure noise: intervals hold chance", covered, "", at_least=0.92, at_most=0.98)
+
+
+def mostly_guessers(n_runs):
+    for n_items in (36, 100):
+        found = checked(n_runs, honest=4, guesser=6, n_items=n_items).groupby("sort").doubtful.mean()
+        name = f"6 guessers of 10, {n_items} items"
+        yield Result(f"{name}: guessers flagged", found.guesser, "", at_least=0.98, detail=f"{n_runs} runs")
+        yield Result(f"{name}: honest raters flagged", found.honest, "", at_most=0.01)
+
+
+def lapse_rates(n_runs):
+    """20 raters, whose lapse rates are 0, 0.1, 0.3 and 0.6 in turn."""
+    designs = {
+        "sharp answers": {},
+        "vague answers": {"noise": 1.0},
+        "ten dimensions": {"shape": (100, 10)},
+        "odd one out": {"kind": "odd-one-out", "noise": 0.5},
+        "a view for each rater": {"view": lambda points, rng, _: personal(points, rng)},
+        "two camps": {"shape": (50, 4), "view": lambda points, _, rater: points[:, rater // 10 :: 2]},
+    }
+    for name, design in designs.items():
+        found = pd.concat(_with_lapses(seed, **design) for seed in range(n_runs))
+        held = found.truth.between(found.lapse_low, found.lapse_high).mean()
+        detail = f"{n_runs} runs; the intervals hold {held:.0%}; missing for {found.lapse.isna().mean():.0%}"
+        error = (found.lapse - found.truth).abs().mean()
+        yield Result(f"Lapse rates, {name}: mean error", error, "", at_most=0.1, detail=detail)
+
+
+def _with_lapses(seed, shape=(100, 3), kind="triplet", noise=0.15, view=lambda points, *_: points):
+    rng, lapses = np.random.default_rng(seed), [0, 0.1, 0.3, 0.6] * 5
+    points = rng.normal(size=shape)
+    sheets = [
+        (rater, 0, answers_of(view(points, rng, rater), 300, rng, kind, lapse, noise))
+        for rater, lapse in enumerate(lapses)
+    ]
+    return dcomp.rater_quality(table_of(frame_of(sheets, kind), kind)).sort_index().assign(truth=lapses)
 
 
 def minorities(n_runs):
@@ -63,5 +101,7 @@ def accuracy_despite_guessers(n_runs):
 
 def run(quick):
     yield from guessers(3 if quick else 20)
+    yield from mostly_guessers(3 if quick else 20)
+    yield from lapse_rates(1 if quick else 5)
     yield from minorities(1 if quick else 8)
     yield from accuracy_despite_guessers(1 if quick else 5)

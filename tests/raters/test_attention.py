@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 
 import dcomp
 from dcomp.data.table.kinds import KINDS
-from dcomp.models.raters import attention, rough_space
+from dcomp.fronts.reporting.verdict import verdict_on
+from dcomp.models.space.guessing import attention, rough_space, tuning
+from dcomp.models.space.guessing.lapses import in_thin_table, lapse_rates
 from tests.raters.studies import study
 
 SMALL = {"n_items": 30, "n_trials": 200, "dimensions": 2}
@@ -37,6 +40,49 @@ def test_guessers_are_found_among_raters_who_share_no_questions():
     assert lapses.to_dict() == pytest.approx({"honest": 0.1, "tired": 0.4, "guesser": 1}, abs=0.08)
 
 
+@pytest.mark.parametrize(("options", "slope"), [(2, 1.0), (2, 0.6), (3, 1.5)])
+def test_lapse_rates_are_told_from_vague_answers_and_their_intervals_hold(options, slope):
+    rng = np.random.default_rng(0)
+    lapses, slopes = rng.beta(1, 2, size=(200, 1)), slope * rng.lognormal(0, 0.2, size=(200, 1))
+    chances = (1 - lapses) / (1 + (options - 1) * np.exp(slopes * tuning.DEPTHS)) + lapses / options
+    offered = np.full(chances.shape, 40)
+    offered[0] = 0
+    found = lapse_rates(offered, rng.binomial(offered, chances), options)
+    (rate, low, high), truth = found[1:].T, lapses[1:, 0]
+    assert np.isnan(found[0]).all()
+    assert np.abs(rate - truth).mean() < 0.1
+    assert 0.92 <= ((low <= truth) & (truth <= high)).mean() < 1
+
+
+def test_a_space_shows_the_same_lapse_rates_and_takes_no_view_for_guessing(tmp_path):
+    frame = study(honest=5, minority=4, guesser=1, lapse=0.04, **SMALL)
+    dcomp.Space(2, similarity="distance", prior_weight=0.7).fit(
+        dcomp.Comparisons.from_frame(frame, "triplet")
+    ).save(tmp_path / "space")
+    space, columns = dcomp.Space.load(tmp_path / "space"), ["lapse", "lapse_low", "lapse_high"]
+    pd.testing.assert_frame_equal(space.raters_[columns], quality(frame)[columns].sort_index())
+    assert space.raters_.lapse.to_numpy() == pytest.approx([1] + [0.04] * 9, abs=0.15)
+    assert space.lapse_ == pytest.approx(0.136, abs=0.06)
+
+
+def test_six_guessers_among_ten_are_found_and_spoil_the_verdict():
+    table = dcomp.Comparisons.from_frame(study(honest=4, guesser=6, n_items=40), "triplet")
+    found, described = dcomp.rater_quality(table), dcomp.describe(table)
+    assert sorts(found, found.doubtful) == {"guesser": 6}
+    assert found.lapse[6:].mean() == pytest.approx(0.1, abs=0.1)
+    verdict = verdict_on(described, found)
+    assert (verdict.tone, verdict_on(described, found[6:]).tone) == ("mixed", "yes")
+    assert verdict.headline.endswith("but 60% come from 6 doubtful raters of 10.")
+    assert (
+        "about 62% seem to be guesses" in verdict_on(described, found.assign(doubtful=False, lapse=0.62))[0]
+    )
+
+
+def test_a_thin_table_gives_no_rate_that_may_be_the_spaces_own_error():
+    rates = np.array([[0.4, 0.2, 0.6]] * 3 + [[0.95, 0.85, 1]])
+    np.testing.assert_allclose(in_thin_table(rates), [[np.nan, 0, 0.6]] * 3 + [[0.95, 0.75, 1]])
+
+
 def test_in_pure_noise_nobody_stands_out_and_the_intervals_hold_chance():
     found = quality(study(guesser=40, **SMALL))
     assert not found.concerns.any()
@@ -49,6 +95,8 @@ def test_a_minority_is_not_guessing_and_a_reversed_rater_is_named():
     assert sorts(found, found.pattern == "minority") == {"minority": 3}
     assert sorts(found, found.doubtful) == {"guesser": 2, "reversed": 1}
     assert found.pattern["reversed0"] == "opposite"
+    assert found.lapse[found.pattern == "minority"].max() < 0.3
+    assert not found.lapse["reversed0"] > 0.5
 
 
 @pytest.mark.slow
@@ -73,11 +121,14 @@ def test_prediction_sums_equal_their_definition(kind):
     rows = points.sample(kind, 600, flip=0.1).to_array()
     raters, votes = np.arange(len(rows)) % 3, np.arange(len(rows)) % 2 + 1
     block = rough_space.coded(rough_space.Block(rows.T, votes), raters)
-    space, expected = rough_space.fit(block, kind, 20), np.zeros((4, 3))
+    space, expected = rough_space.fit(block, kind, 20), np.zeros((rough_space.N_SUMS, 3))
     for row, rater, count in zip(rows, raters, votes, strict=True):
         first, second = row[np.transpose(KINDS[kind].pairs)][:, None]
         (p,) = space.probabilities(first, second, farthest=kind == "most-central")
-        expected[:, rater] += count * np.array([1, p.argmax() == 0, p[0] - 1 / len(p), p @ p - 1 / len(p)])
+        expected[:4, rater] += count * np.array([1, p.argmax() == 0, p[0] - 1 / len(p), p @ p - 1 / len(p)])
+        for option in np.flatnonzero(p < 1 / len(p)):
+            group = np.abs(logit(1 / len(p)) - logit(max(p[option], 1e-9)) - tuning.DEPTHS).argmin()
+            expected[[4 + group, 4 + len(tuning.DEPTHS) + group], rater] += count, count * (option == 0)
     assert rough_space.sum_predictions(block, kind, space, 3) == pytest.approx(expected, abs=1e-3)
     assert (expected[1] / expected[0] > 0.8).all()
 
@@ -108,7 +159,7 @@ def test_the_triplets_of_one_pick_are_not_taken_for_independent_answers():
     table = dcomp.Comparisons.from_choices(shown[:, 0], options, 2, raters=raters)
     found = dcomp.rater_quality(table).sort_index()
     assert not found.doubtful[:20].any()
-    assert found.doubtful[20:].sum() >= 39  # About one guesser in several hundred passes for a minority.
+    assert found.doubtful[20:].all()
     assert ((found.accuracy_low < 0.5) & (found.accuracy_high > 0.5))[20:].mean() >= 0.85
 
 

@@ -56,7 +56,7 @@ def test_the_random_and_the_left_clicker_come_out_worst(survey):
 
 @pytest.mark.slow
 def test_info_shows_raters_and_can_leave_them_out(cli, survey):
-    assert "prefers one position" in cli("info", survey, "--rater", "who").stdout
+    assert "left: Seems to guess" in cli("info", survey, "--rater", "who").stdout
     everyone, careful = (
         json.loads(cli("info", survey, "--rater", "who", "--json", *options).stdout)
         for options in ([], ["--exclude-raters", "left,random"])

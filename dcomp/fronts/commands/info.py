@@ -172,7 +172,9 @@ def _show_raters(raters: pd.DataFrame, written: str | None) -> None:
                 if row.predicted
                 else ""
             ),
-            "lapse": f"{row.lapse:.0%}" if row.lapse >= 0 else "",
+            "lapse": f"{row.lapse:.0%} ({row.lapse_low:.0%} to {row.lapse_high:.0%})"
+            if row.lapse >= 0
+            else "",
             "agreement": f"{row.agreement:.0%} of {row.compared:,}" if row.compared else "",
             "position": f"{row.position_share:.0%} on {row.position}" if row.position_share > 0 else "",
             "time": f"{row.time:,.{2 * (row.time < 100)}f}" if row.time > 0 else "",

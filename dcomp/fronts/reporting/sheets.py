@@ -90,7 +90,7 @@ def rater_sheet(raters: pd.DataFrame) -> dict[str, Any]:
         Shown("concerns", "concerns", "text"),
         Shown("answers", "answers", "count", minor=True),
         Shown("predicted", "accuracy", "percent", ("accuracy_low", "accuracy_high")),
-        Shown("lapse rate", "lapse", "percent", minor=True),
+        Shown("lapse rate", "lapse", "percent", ("lapse_low", "lapse_high"), minor=True),
         Shown("failed catches", "failed_catch_trials", "count", minor=True),
     ]
     return sheet(frame, shown)

@@ -18,12 +18,15 @@ _GOALS = {
     "score": "until nine tenths of the scores' spread is real and not noise",
     "cluster": "until nine tenths of what can be learnt has been learnt",
 }
+# The verdict is mixed if doubtful raters gave this share of the answers, or if this share are guesses.
+_MANY_DOUBTFUL, _MANY_GUESSES = 0.2, 0.5
 
 
 class Verdict(NamedTuple):
-    """`points` has a sentence or two under each heading."""
+    """`points` has a sentence or two under each heading. `tone` is the signal's verdict, or "mixed"."""
 
     headline: str
+    tone: str
     points: dict[str, str]
 
 
@@ -35,7 +38,9 @@ def verdict_on(description: Description, raters: pd.DataFrame | None) -> Verdict
         "More answers": _more_answers(description),
         "Raters": _doubtful_raters(raters),
     }
-    return Verdict(_headline(signal), points)
+    if signal.verdict == "yes" and raters is not None and (fault := _fault_of(raters)):
+        return Verdict(f"Some of these answers are better than guesses, but {fault}.", "mixed", points)
+    return Verdict(_headline(signal), signal.verdict, points)
 
 
 def too_few(description: Description, command: str, what: str) -> list[str]:
@@ -89,6 +94,16 @@ def _headline(signal: Signal) -> str:
     return "These answers are clearly better than guesses."
 
 
+def _fault_of(raters: pd.DataFrame) -> str:
+    """A clause, if the raters spoil a large part of the answers."""
+    shares = raters["answers"] / raters["answers"].sum()
+    if (doubtful := shares[raters["doubtful"]]).sum() >= _MANY_DOUBTFUL:
+        return f"{doubtful.sum():.0%} come from {counted(len(doubtful), 'doubtful rater')} of {len(raters):,}"
+    if (guesses := (shares * raters["lapse"]).sum()) >= _MANY_GUESSES:
+        return f"about {guesses:.0%} seem to be guesses"
+    return ""
+
+
 def _against_chance(signal: Signal) -> str:
     if signal.accuracy is None or signal.model is None:
         return "There are too few questions to hold any out for a test."
@@ -127,6 +142,8 @@ def _doubtful_raters(raters: pd.DataFrame | None) -> str:
     if raters is None:
         return "The table does not say who answered, so the raters were not checked."
     doubtful = raters.index[raters["doubtful"]]
+    if doubtful.empty and raters["lapse_high"].isna().all() and not raters["compared"].any():
+        return "The answers are too few, or too noisy, to tell careful raters from those who guess."
     if doubtful.empty:
         return f"No rater is doubtful, out of {len(raters):,}."
     verb = "is" if len(doubtful) == 1 else "are"

@@ -10,12 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.errors import InputError, check_type, counted
-from dcomp.models.raters import tuning
 
 # Programs match these phrases.
 CATCHES, DISAGREES = "fails catch trials", "disagrees with others"
 ONE_POSITION, FAST = "prefers one position", "answers very fast"
 GUESSING, OPPOSITE, MINORITY = "guessing", "opposite", "minority"
+# One failed catch trial can be a slip, and the mean of a few times says little.
+_FEWEST_FAILED, _FEWEST_TIMED = 2, 10
 
 
 class Thresholds(NamedTuple):
@@ -53,12 +54,12 @@ def by_counts(
     failed, usual = frame["failed_catch_trials"], _medians(frame)
     return pd.DataFrame(
         {
-            CATCHES: (failed >= tuning.FEWEST_FAILED) & (failed >= limits.catches * frame["catch_trials"]),
+            CATCHES: (failed >= _FEWEST_FAILED) & (failed >= limits.catches * frame["catch_trials"]),
             DISAGREES: stands_out(
                 usual["agreement"] - frame["agreement"], limits.agreement, frame["compared"]
             ),
             ONE_POSITION: stands_out(frame["position_share"] - 1 / options, limits.position, placed),
-            FAST: (frame["time"] < limits.time * usual["time"]) & (timed >= tuning.FEWEST_TIMED),
+            FAST: (frame["time"] < limits.time * usual["time"]) & (timed >= _FEWEST_TIMED),
         }
     )
 
@@ -106,7 +107,8 @@ def _pattern(row: Any, by_peers: float, usual_accuracy: float, options: int) -> 
         )
     if row.pattern == OPPOSITE:
         return f"Seems to answer the opposite question: {figures}."
-    how_often = f" in about {row.lapse:.0%} of the trials" if row.accuracy_low > 1 / options else ""
+    often = row.accuracy_low > 1 / options and row.lapse_high < 1
+    how_often = f" in {row.lapse_low:.0%} to {row.lapse_high:.0%} of the trials" if often else ""
     return f"Seems to guess{how_often}: {figures}."
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of, sorted_index
@@ -14,7 +13,6 @@ from dcomp.data.table.kinds import CHOICES, RATER
 from dcomp.data.table.purposes import lacks_random_share
 from dcomp.errors import InputError, warn
 from dcomp.models.evidence.facts import Evidence, evidence_of
-from dcomp.models.raters.attention import Mask
 from dcomp.models.raters.concerns import (
     CATCHES,
     DISAGREES,
@@ -27,9 +25,9 @@ from dcomp.models.raters.concerns import (
     by_counts,
     in_words,
 )
-from dcomp.models.raters.minorities import consistent
-from dcomp.models.raters.sums import RaterSums, sample_of, sum_by_rater
+from dcomp.models.raters.sums import RaterSums, sum_by_rater
 from dcomp.models.raters.times import time_column
+from dcomp.models.space.guessing import Attention, Mask, guessing_in
 
 
 def rater_quality(
@@ -61,7 +59,7 @@ def rater_quality(
         - `concerns`: which checks stand out, as fixed phrases.
         - `accuracy`, `accuracy_low`, `accuracy_high`: the share of their `predicted` answers that a space of other
           raters predicts, with its 95% interval.
-        - `lapse`: the share of their answers that this space takes for guesses.
+        - `lapse`, `lapse_low`, `lapse_high`: the share of their answers that are guesses, with its 95% interval.
         - `time`: the geometric mean of their response times.
         - `pattern`: "guessing", "opposite", "minority" for one who is consistent but different, or "".
         - `doubtful`: whether the checks speak for leaving them out.
@@ -71,19 +69,23 @@ def rater_quality(
     if RATER not in answers.carried:
         raise InputError("The table does not say who answered. Name the column with `rater=`.")
     limits, times = Thresholds.of(thresholds), time_column(answers, times)
-    answers = answers.to_kind("triplet" if answers.asked == CHOICES else answers.asked)
-    sums = sum_by_rater(answers, times, exact)
+    guessing = guessing_in(answers, exact=exact)
+    answers, found = (
+        answers.to_kind("triplet" if answers.asked == CHOICES else answers.asked),
+        guessing.by_others,
+    )
+    sums = sum_by_rater(answers, guessing, times, exact)
     if times is not None and not sums.timed.any():
         warn(f'The column "{times}" holds no positive numbers, so response times were not checked.')
 
     # A rater may have met nothing but catch trials.
-    everyone = sorted_index([*sums.raters.index, *answers.catch_trials]).rename(RATER)
+    everyone = sorted_index([*guessing.raters.index, *answers.catch_trials]).rename(RATER)
     catches = np.zeros((len(everyone), 2), np.int64)
     catches[codes_of(everyone, list(answers.catch_trials))] = np.reshape(
         [*answers.catch_trials.values()], (-1, 2)
     )
-    places = codes_of(everyone, sums.raters.index)
-    sums = _without_stored_positions(sums)
+    places = codes_of(everyone, guessing.raters.index)
+    sums = _without_stored_positions(sums, found)
 
     def spread(by_code: NDArray[Any], blank: Any = 0) -> NDArray[Any]:
         values = np.full((len(everyone), *by_code.shape[1:]), blank, by_code.dtype)
@@ -93,15 +95,13 @@ def rater_quality(
     def by_code(raised: pd.Series) -> Mask:
         return np.append(raised.to_numpy()[places], False)
 
-    found, fair, picks = sums.attention, not lacks_random_share(answers), spread(sums.picks[:, 1:])
+    fair, picks = not lacks_random_share(answers), spread(sums.picks[:, 1:])
     placed, timed, (low_end, high_end) = picks.sum(axis=1), spread(sums.timed), found.interval()
     low = found.low(limits.attention, limits.errors) & fair
     usual = found.of(~low)
-    # A space of noisy answers understates what a careful rater knows, and then the usual attention exceeds 1.
-    lapses = np.clip(1 - found.value / np.fmax(usual.value, 1), 0, 1)
     with np.errstate(invalid="ignore"):
         columns = {
-            "answers": spread(sums.votes),
+            "answers": spread(guessing.votes),
             "catch_trials": catches[:, 0],
             "failed_catch_trials": catches[:, 1],
             "agreement": spread(sums.agreeing) / spread(sums.compared),
@@ -113,8 +113,10 @@ def rater_quality(
             "accuracy_low": spread(low_end, np.nan),
             "accuracy_high": spread(high_end, np.nan),
             "predicted": spread(found.predicted.answers).astype(np.int64),
-            "lapse": spread(lapses, np.nan) if fair and found.has_signal else np.nan,
+            "lapse": spread(guessing.lapses[:, 0], np.nan),
             "time": np.exp(spread(sums.log_times) / timed),
+            "lapse_low": spread(guessing.lapses[:, 1], np.nan),
+            "lapse_high": spread(guessing.lapses[:, 2], np.nan),
         }
     frame = pd.DataFrame(columns, index=everyone)
 
@@ -123,11 +125,7 @@ def rater_quality(
     opposite = low & (found.value < -np.maximum(usual.value / 2, limits.errors * found.error))
     # Raters who stick to one side of the same lists agree with each other, but hold no point of view.
     suspects = (low | by_code(raised[DISAGREES])) & ~opposite & ~by_code(raised[ONE_POSITION])
-    by_peers = np.full(len(low), np.nan)
-    if suspects.any() and found.has_signal:
-        with threadpool_limits(1, "blas"):
-            sample = sample_of(answers, sums, suspects)
-            by_peers = consistent(sample, suspects, found, answers.kind, len(answers.items), limits.errors)
+    by_peers = np.where(suspects, guessing.by_own_view, np.nan)
     patterns = np.select([by_peers >= 0, opposite, low], [MINORITY, OPPOSITE, GUESSING], "")
     frame["pattern"] = spread(patterns, "").tolist()
 
@@ -136,7 +134,10 @@ def rater_quality(
     frame["concerns"] = _joined(raised)
     # A view of one's own is no fault. Nor is a habit, in a rater whose answers are predicted all the same.
     habits = (raised[FAST] | raised[ONE_POSITION]) & ~(frame["accuracy_low"] > 1 / found.options)
-    frame["doubtful"] = raised[CATCHES] | habits | (raised[DISAGREES] & frame["pattern"].ne(MINORITY))
+    # Nor is bad luck on a few shared questions, in one whose many other answers are predicted well.
+    attentive = spread(found.value - limits.errors * found.error > max(limits.attention * usual.value[0], 0))
+    disagrees = raised[DISAGREES] & frame["pattern"].ne(MINORITY) & ~attentive
+    frame["doubtful"] = raised[CATCHES] | habits | disagrees
     frame["seen"] = seen
     worst_first = [
         frame["agreement"],
@@ -148,13 +149,13 @@ def rater_quality(
     return frame.iloc[np.lexsort(worst_first)]
 
 
-def _without_stored_positions(sums: RaterSums) -> RaterSums:
+def _without_stored_positions(sums: RaterSums, found: Attention) -> RaterSums:
     """Many files put the winner first, whatever was shown. Their positions say nothing about the raters.
 
     That is so if all picks share one position. It is also so for a rater who has no other position, and whom
     the others predict as well as anyone.
     """
-    picks, found = sums.picks[:, 1:], sums.attention
+    picks = sums.picks[:, 1:]
     stored = np.full(len(picks), picks.any(axis=0).sum() == 1)
     if found.has_signal:
         usual = found.of(found.predicted.answers > 0).value

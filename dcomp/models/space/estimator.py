@@ -36,6 +36,7 @@ from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import as_asked, prepared
 from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
 from dcomp.models.space.fitting.recipes import SpaceSettings
+from dcomp.models.space.guessing import guessing_in
 from dcomp.models.space.model import Model, model_pieces, parse_model
 from dcomp.models.space.parts import fitted_parts, grown_parts
 from dcomp.models.space.personal import PersonalPredictor, points_of
@@ -99,7 +100,8 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
             chance, and has no dimensions unless their number was given.
         held_out_: a dict of the accuracy with its 95% interval, the log loss, and both for chance.
         lapse_: the share of answers that are guesses.
-        raters_: each rater's answers and lapse rate. None if the table names no raters.
+        raters_: each rater's answers, and their lapse rate with its 95% interval, as `rater_quality` gives it. None
+            if the table names no raters.
         n_answers_: the answers about each item that the fit used. A question counts at most 16 times.
         well_answered_: whether an item has enough of them to be called similar to another, or typical.
         dimensions_: each dimension's share of the variance, and for non-negative ones their stability.
@@ -170,6 +172,8 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
             parts = grown_parts(earlier, model)
         else:
             parts = fitted_parts(model, without_shared(answers), tables)
+        if len(model.raters) and model.start != "added":
+            model = replace(model, guesses=guessing_in(answers).lapses_of(model.raters))
         self._fitted = replace(model, parts=parts)
         if lacks_random_share(table):
             warn(NO_RANDOM_SHARE)
@@ -264,7 +268,7 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         """
         nobody = pd.Index([], dtype="int64")
         space = with_model(
-            self, replace(self._model, raters=nobody, rater_counts=np.zeros((0, 2)), terms=None)
+            self, replace(self._model, raters=nobody, rater_counts=np.zeros((0, 2)), guesses=None, terms=None)
         )
         space.by = None
         return space
@@ -300,7 +304,11 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
 
     @property
     def lapse_(self) -> float:
-        return self._model.lapse
+        if (model := self._model).guesses is not None:
+            answers, told = model.rater_counts[:, 0], ~np.isnan(model.guesses[:, 0])
+            if answers[told].sum() > answers.sum() / 2:
+                return float(np.average(model.guesses[told, 0], weights=answers[told]))
+        return model.lapse
 
     @property
     def held_out_(self) -> dict[str, Any]:
@@ -310,7 +318,12 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     def raters_(self) -> pd.DataFrame | None:
         if not len((model := self._model).raters):
             return None
-        return pd.DataFrame(model.rater_counts, model.raters.rename("rater"), ["answers", "lapse"], copy=True)
+        frame = pd.DataFrame(
+            model.rater_counts, model.raters.rename("rater"), ["answers", "lapse"], copy=True
+        )
+        if model.guesses is not None:
+            frame[["lapse", "lapse_low", "lapse_high"]] = model.guesses.copy()
+        return frame
 
     @property
     def dimensions_(self) -> pd.DataFrame:
@@ -532,8 +545,7 @@ def facts_of(space: Space) -> dict[str, str]:
         facts["warm start"] = (
             f"{_WARM_STARTS[model.start]}; settings and held-out figures are the earlier ones"
         )
-    if space.raters_ is not None:
-        lapses = space.raters_["lapse"]
+    if space.raters_ is not None and len(lapses := space.raters_["lapse"].dropna()):
         facts["lapse rate"] += f" ({lapses.min():.1%} to {lapses.max():.1%} among {len(lapses):,} raters)"
     if (terms := model.terms) is not None:
         n_moved = len(np.unique(values_and_items(terms.keys)[1]))

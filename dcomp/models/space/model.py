@@ -36,7 +36,8 @@ class Model:
         counts: each item's answers and distinct questions.
         centre, spreads: the prior's mean, and its variances for items without features and with them.
         lapse: the lapse rate of an unknown rater. It is 1 if the space found nothing.
-        rater_counts: each rater's answers and lapse rate.
+        rater_counts: each rater's answers, and the lapse rate that predicts them best.
+        guesses: each rater's estimated share of guesses and its interval, or NaN. Earlier releases made none.
         judgement: what held-out questions said of the settings, if there were any.
         searched_answers: the size of the table on which the settings were chosen.
         start: "searched", or after a warm start "refitted" to a whole table, or "added" to by new answers.
@@ -62,6 +63,7 @@ class Model:
     questions: QuestionSample
     start: str = "searched"
     stability: Doubles | None = None
+    guesses: Doubles | None = None
     regression: Regression | None = None
     terms: Terms | None = None
     parts: Codes | None = None
@@ -102,7 +104,17 @@ class Model:
         return np.asarray((answers >= least) & (questions >= min(tuning.ENOUGH_QUESTIONS, usual_questions)))
 
 
-_ARRAYS = ("means", "variances", "counts", "centre", "spreads", "rater_counts", "stability", "parts")
+_ARRAYS = (
+    "means",
+    "variances",
+    "counts",
+    "centre",
+    "spreads",
+    "rater_counts",
+    "guesses",
+    "stability",
+    "parts",
+)
 _NUMBERS = ("prior_weight", "lapse", "searched_answers")
 _TERM_ARRAYS = ("logs", "keys", "offsets")
 _REGRESSION_ARRAYS = [field.name for field in dataclasses.fields(Regression) if field.name != "columns"]
@@ -185,6 +197,8 @@ def _check_shapes(model: Model) -> None:
         (model.spreads, (2, n_components)),
         (model.rater_counts, (len(model.raters), 2)),
     ]
+    if model.guesses is not None:
+        shapes.append((np.nan_to_num(model.guesses), (len(model.raters), 3)))
     if model.stability is not None:
         shapes.append((model.stability, (n_components,)))
     if (parts := model.parts) is not None:

@@ -15,8 +15,9 @@ from dcomp.base.statistics.accuracy import beats_chance
 from dcomp.base.statistics.intervals import wilson
 from dcomp.data.table.block import Block
 from dcomp.data.table.kinds import TRIAL
-from dcomp.models.raters import rough_space, tuning
-from dcomp.models.raters.rough_space import PredictionSums, raters_of
+from dcomp.models.space.guessing import rough_space, tuning
+from dcomp.models.space.guessing.lapses import lapse_rates
+from dcomp.models.space.guessing.rough_space import N_SUMS, PredictionSums, raters_of
 from dcomp.models.space.posterior import Posterior
 
 Mask = NDArray[np.bool_]
@@ -26,7 +27,7 @@ _MOST_ROWS_TO_PREDICT = 2**21
 
 
 class Attention(NamedTuple):
-    """`PredictionSums`, and what follows from them. Attention is 1 minus the lapse rate: 0 for a guesser.
+    """`PredictionSums`, and what follows from them. Attention is 0 for a guesser, and 1 if the space is just right.
 
     Attributes:
         options: of a question.
@@ -56,14 +57,33 @@ class Attention(NamedTuple):
     def of(self, raters: Mask) -> "Attention":
         """These raters taken as one."""
         return self._replace(
-            predicted=PredictionSums(*(sums[raters].sum(keepdims=True) for sums in self.predicted))
+            predicted=PredictionSums(
+                *(sums[..., raters].sum(axis=-1, keepdims=True) for sums in self.predicted)
+            )
         )
 
     @property
     def has_signal(self) -> bool:
-        everyone = self.of(self.predicted.answers > 0)
+        """Whether the raters are predicted beyond chance: all together, or a few of them clearly."""
+        everyone, leads = (
+            self.of(self.predicted.answers > 0),
+            (self.value / self.error)[self.predicted.due > 0],
+        )
         # Folds train on each other's answers, which doubles the variance of their sum under noise.
-        return bool(beats_chance(everyone.value[0], math.sqrt(2) * everyone.error[0]))
+        together = beats_chance(everyone.value[0], math.sqrt(2) * everyone.error[0])
+        # The square of a standard normal's positive part has the mean 1/2 and the variance 5/4.
+        excess = np.square(np.maximum(leads, 0)).sum() - len(leads) / 2
+        return bool(together or beats_chance(excess, math.sqrt(2 * 1.25 * max(len(leads), 10))))
+
+    @property
+    def opposite(self) -> Mask:
+        """The raters who seem to answer the opposite question. They do not guess, and no space follows them."""
+        return np.asarray(beats_chance(-self.value, self.error) & self.has_signal)
+
+    def lapses(self) -> Doubles:
+        """By rater, the lapse rate and the ends of its interval. Without a signal, nothing tells guesses apart."""
+        offered, picked = (each.T * self.has_signal / self.overlap for each in self.predicted[-2:])
+        return lapse_rates(offered, picked, self.options)
 
     def low(self, share: float, errors: float) -> Mask:
         """The raters who are below this share of the attention of the rest, and clearly below the rest."""
@@ -97,13 +117,13 @@ def shares_to_predict(rows: NDArray[np.int64], exact: bool) -> Doubles:
     )
 
 
-def deal(rows: NDArray[np.int64], share: float) -> NDArray[np.intp]:
+def deal(rows: NDArray[np.int64], share: float, trusted: Mask) -> NDArray[np.intp]:
     """Each rater's fold. The last code stands for rows without a rater, which are in none.
 
-    Half of a large sample teaches a space enough. Dealing by size keeps the busiest raters apart.
+    Half of a large sample teaches a space enough. Dealing by size keeps the busiest trusted raters apart.
     """
     n_folds = 5 if share == 1 and rows.sum() <= MOST_ROWS_TO_FIT / 4 else 2
-    return np.append(np.argsort(np.argsort(-rows[:-1], kind="stable")) % n_folds, -1)
+    return np.append(np.argsort(np.argsort(-(rows * trusted)[:-1], kind="stable")) % n_folds, -1)
 
 
 def others_spaces(sample: Delayed, folds: Delayed, n_folds: int, kind: str, n_items: int) -> list[Delayed]:
@@ -124,7 +144,7 @@ def _fit_without(
 def predict_by_others(
     block: Block, kind: str, folds: NDArray[np.intp], spaces: Sequence[Posterior | None]
 ) -> Doubles:
-    own, total = folds[raters_of(block)], np.zeros((len(PredictionSums._fields), len(folds)))
+    own, total = folds[raters_of(block)], np.zeros((N_SUMS, len(folds)))
     for fold, space in enumerate(spaces):
         total += rough_space.sum_predictions(block.take(own == fold), kind, space, len(folds))
     return total

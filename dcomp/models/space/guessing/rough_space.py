@@ -17,11 +17,13 @@ from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.kinds import KINDS, RATER, TRIAL, n_options
 from dcomp.data.table.questions import Hashes, combined, trial_keys
 from dcomp.data.table.resampling import Stream
-from dcomp.models.raters import tuning
 from dcomp.models.space import fitting
+from dcomp.models.space.guessing import tuning
 from dcomp.models.space.posterior import Posterior
 
 _ROWS_AT_ONCE = 2**16
+_DEPTH_EDGES = np.convolve(tuning.DEPTHS, [0.5, 0.5], "valid")
+N_SUMS = 4 + 2 * len(tuning.DEPTHS)
 
 
 class PredictionSums(NamedTuple):
@@ -32,12 +34,19 @@ class PredictionSums(NamedTuple):
         right: how many were the likeliest option.
         earned: the sum of p - 1/k for the option picked. A guesser expects 0, with the variance `due` / k.
         due: what a rater who never guesses expects to earn.
+        offered, picked: by group of `tuning.DEPTHS` and rater, the options with p below 1/k, and the picks of them.
     """
 
     answers: Doubles
     right: Doubles
     earned: Doubles
     due: Doubles
+    offered: Doubles
+    picked: Doubles
+
+    @classmethod
+    def of(cls, sums: Doubles) -> "PredictionSums":
+        return cls._make([*sums[:4], *np.split(sums[4:], 2)])
 
 
 def raters_of(sample: Block) -> Codes:
@@ -83,7 +92,9 @@ def fit(sample: Block, kind: str, n_items: int) -> Posterior | None:
 
 def sum_predictions(block: Block, kind: str, space: Posterior | None, n_raters: int) -> NDArray[np.float64]:
     """The `PredictionSums` as one array, for adding up. Answers about an item that the space lacks get none."""
-    each_row, chance = np.zeros((len(PredictionSums._fields), len(block))), 1 / n_options(kind)
+    each_row, chance = np.zeros((4, len(block))), 1 / n_options(kind)
+    n_groups = len(tuning.DEPTHS)
+    groups = np.full((n_options(kind), len(block)), n_groups, np.intp)
     for start in range(0, len(block), _ROWS_AT_ONCE) if space else ():
         assert space is not None
         some = slice(start, start + _ROWS_AT_ONCE)
@@ -100,4 +111,10 @@ def sum_predictions(block: Block, kind: str, space: Posterior | None, n_raters: 
             np.square(chances).sum(axis=0) - chance,
         ]
         each_row[:, some] = summable(np.nan_to_num(predicted))
-    return np.array([np.bincount(raters_of(block), block.votes * each, n_raters) for each in each_row])
+        depths = np.log(chance / (1 - chance) * np.maximum(1 / np.maximum(chances, 1e-9) - 1, 1e-9))
+        groups[:, some] = np.where(depths > 0, np.digitize(depths, _DEPTH_EDGES), n_groups)
+    raters, size = raters_of(block), (n_groups + 1) * n_raters
+    by_option = np.array([np.bincount(each * n_raters + raters, block.votes, size) for each in groups])
+    by_option = by_option.reshape(len(groups), -1, n_raters)[:, :n_groups]
+    sums = [np.bincount(raters, block.votes * each, n_raters) for each in each_row]
+    return np.vstack([sums, by_option.sum(axis=0), by_option[0]], dtype=float)
