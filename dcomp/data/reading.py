@@ -44,7 +44,14 @@ def read(  # type: ignore[misc]
     columns: Sequence[Column] | None = None,
     choice: Column | None = None,
     choice_values: Sequence[object] | None = None,
+    undecided: Sequence[object] = (),
+    ranked: bool = False,
+    picked: int | None = None,
+    ordered: bool = False,
     count: Column | Sequence[Column] | None = None,
+    vote_share: Column | None = None,
+    total: Column | None = None,
+    out_of: int | None = None,
     keep: Sequence[Column] = (),
     rater: Column | None = None,
     exclude_raters: Sequence[object] = (),
@@ -58,6 +65,7 @@ def read(  # type: ignore[misc]
     decimal: str | None = None,
     sheet: str | int | None = None,
     variable: str | Sequence[str] | None = None,
+    keep_void: bool = False,
     strict: bool = False,
     skip_bad: bool = False,
     metric: Any = None,
@@ -77,7 +85,13 @@ def read(  # type: ignore[misc]
             Any column may be a dotted name, which reaches into nested cells, or have * for a trial's number.
         choice: the column that holds the item picked; `columns` are then the items as shown.
         choice_values: the codes in `choice` for the first, second and third option.
+        undecided: the codes in `choice` for "cannot decide". Such rows are counted, and left out.
+        ranked, picked: for triplets from more than two options: whether the picks are in order, nearest first;
+            and without `choice`, how many of the first options were picked.
+        ordered: states that the order of the item columns is the answer, where the table suggests otherwise.
         count: the column of votes, or one for each option. One named "count" is taken as such.
+        vote_share: the column of the first option's share of the votes.
+        total, out_of: all votes, as a column or as one number. `count` is then those for the first option.
         keep: columns to carry along.
         rater, exclude_raters: the column that says who answered, and whom to leave out.
         where: conditions such as ("phase", "==", "main") or "rt>300", on any column or folder key. Rows that
@@ -88,6 +102,7 @@ def read(  # type: ignore[misc]
         header: whether the first row names the columns. By default that is judged from the file.
         sep, encoding, decimal, sheet: for files that need them.
         variable: the array of a .mat or .npz file, or the list of a JSON file; several go side by side.
+        keep_void: also read previews, practice, and work that was cancelled or rejected.
         strict: make errors of the rows that hold no comparison, instead of skipping them.
         skip_bad: skip and count malformed rows, and files that lack the columns, instead of stopping.
         metric, id: for points, the distance, and the column of ids.

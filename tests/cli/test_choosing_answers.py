@@ -9,18 +9,17 @@ import pytest
 import dcomp
 from tests.test_public_surface import commands, flags
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*looks like the answer")
 
 HEADER = "anchor,near,far,phase,site\n"
 MAIN = "a,b,c,main,x\n" * 6 + "a,c,b,main,y\n" * 2 + "b,a,d,main,y\nc,d,a,main,x\n"
-PRACTICE = "a,d,b,practice,x\nd,a,c,practice,y\n"
+PILOT = "a,d,b,pilot,x\nd,a,c,pilot,y\n"
 JOB = 'store = "store"\noutput = "out"\n{top}\n[[inputs]]\nsource = "all.csv"\n[[steps]]\nrun = "score"\n{step}\n'
 
 
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("all.csv").write_text(HEADER + MAIN + PRACTICE)
+    Path("all.csv").write_text(HEADER + MAIN + PILOT)
     Path("main.csv").write_text(HEADER + MAIN)
 
 
@@ -44,7 +43,7 @@ def test_conditions_add_up(cli):
     assert (
         cli("score", "all.csv", "--where", "phase=main").stdout == expected != cli("score", "all.csv").stdout
     )
-    assert cli("score", "all.csv", "--where", "phase!=practice", "--where", "site=x,y").stdout == expected
+    assert cli("score", "all.csv", "--where", "phase!=pilot", "--where", "site=x,y").stdout == expected
     assert cli("score", "all.csv", "--where", "phase=main", "--where", "site=x").stdout != expected
 
 

@@ -94,7 +94,7 @@ def test_other_formats_in_parts(tmp_path, monkeypatch, name, first):
         np.save(path, np.array(frame, order="F" if name == "f.npy" else "C"))
     else:
         frame.to_parquet(path, row_group_size=40 if "groups" in name else None)
-    table = dcomp.read(path, kind="triplet")
+    table = dcomp.read(path, kind="triplet", ordered=True)
     assert table.n_partitions > 2
     assert rows(table) == list(frame.itertuples(index=False, name=None))
 

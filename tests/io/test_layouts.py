@@ -126,9 +126,9 @@ def test_excluded_raters_leave_no_trace(tmp_path):
     assert rows(quietly(path, exclude_raters=[7], skip_bad=True)) == [(8, 9, 1)]
 
 
-def test_bare_things_files_get_a_warning_about_the_order(tmp_path):
+def test_bare_things_files_must_be_told_the_order(tmp_path):
     path = saved(tmp_path, "4 5 6\n", "trainset.txt")
-    with pytest.warns(dcomp.DcompWarning, match=r"columns=\[3, 1, 2\]"):
+    with pytest.raises(dcomp.InputError, match=r"columns=\[3, 1, 2\]"):
         dcomp.read(path, kind="odd-one-out")
     assert rows(dcomp.read(path, kind="odd-one-out", columns="3,1,2")) == [(6, 4, 5)]
 

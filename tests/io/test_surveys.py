@@ -135,25 +135,63 @@ def refusal(source, **options):
     return str(caught.value)
 
 
-def follow(message):
-    (call,) = re.findall(r"`(dcomp\.read\(.*\))`", message)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", dcomp.DcompWarning)
-        return eval(call)
+def chosen(columns, choice, codes="left,right", **options):
+    return {"kind": "triplet", "columns": columns, "choice": choice, "choice_values": codes, **options}
 
 
-@pytest.mark.parametrize("given", [{}, {"kind": "triplet", "header": True}], ids=["bare", "kind"])
+TURK = ("Input.ref,Input.a,Input.b", "Answer.pick", "a,b")
+OPTIONS = {
+    "keys.csv": chosen("ref,opt1,opt2", "resp.keys", "f,j"),
+    "arrows.csv": chosen("ref,a,b", "pick", "ArrowLeft,ArrowRight"),
+    "truth.csv": chosen("query,first,second", "verdict", "True,False"),
+    "sides-first.csv": chosen("target,left,right", "response"),
+    "picked.csv": chosen("ref,a,b", "chosen", None),
+    "psychopy.csv": chosen("ref,opt1,opt2", "resp.keys"),
+    **dict.fromkeys(["jspsych.csv", "jspsych.json"], chosen("stimulus,choices", "response", "0,1")),
+    "jspsych6.csv": chosen("stimulus,choices", "button_pressed", "0,1", split=","),
+    "counters.csv": chosen("x,y,z", "key", "f,j"),
+    "survey-plugin.csv": chosen("target,left,right", "response.Q0"),
+    **dict.fromkeys(
+        ["jatos.txt", "jatos-joined.txt", "jatos-indented.txt"],
+        chosen("target,left,right", "response", "0,1"),
+    ),
+    "by-person.jsonl": chosen("trials.target,trials.left,trials.right", "trials.response", "0,1"),
+    "tasks.json": chosen(
+        "data.target,data.left,data.right",
+        "annotations.result.value.choices",
+        rater="annotations.completed_by",
+    ),
+    "qualtrics.csv": chosen("ref,a,b", "Q1", "1,2"),
+    "packed.csv": chosen(*TURK, split="space"),
+    "bars.csv": chosen(*TURK, split="|"),
+    "lists.csv": chosen(*TURK, packed=True),
+    "wide.csv": chosen("Input.ref*,Input.a*,Input.b*", "Answer.pick*"),
+    "votes.csv": {"kind": "triplet", "columns": "ref,a,b", "count": "a_votes,b_votes"},
+    "votes-swapped.csv": {
+        "kind": "triplet",
+        "columns": "ref_path,left_path,right_path",
+        "count": "left_vote,right_vote",
+    },
+}
+
+
 @pytest.mark.parametrize("name", TOOLS)
-def test_the_call_in_the_error_reads_the_file_rightly(tmp_path, name, given):
-    table = follow(refusal(saved(tmp_path, TOOLS[name], name), **given))
+def test_an_unknown_layout_gets_blanks_and_is_read_once_they_are_filled(tmp_path, name):
+    path = saved(tmp_path, TOOLS[name], name)
+    assert 'kind="KIND", columns=["ITEMS"]' in refusal(path, header=True)
+    table = quietly(path, **OPTIONS[name])
     assert (table.kind, rows(table)) == ("triplet", RIGHT)
+    options = {key: OPTIONS[name].get(key) for key in ("kind", "columns", "split")}
+    assert re.search("looks? like (the answer|votes)", refusal(path, **options))
 
 
-def test_the_error_lists_the_columns_and_a_command_that_runs(tmp_path, cli):
+def test_the_error_describes_the_columns_and_has_a_command_to_fill_in(tmp_path, cli):
     path = saved(tmp_path, TOOLS["keys.csv"], "my answers.csv")
     error = cli("ingest", path, "--kind", "triplet", "--header", "--to", tmp_path / "store").stderr
-    assert re.search(r'opt1: "hen"\s+opt2: "van"\s+resp.keys: "j"', error)
+    assert re.search(r'ref: 4 different texts, such as "bus"\s+opt1: only "hen", "owl"', error)
     (command,) = re.findall(r"^ *dcomp (.*)", error, re.MULTILINE)
+    assert cli(*shlex.split(command)).exit_code == 2
+    command = command.replace("ITEMS", "ref,opt1,opt2").replace("CHOICE", "resp.keys").replace("CODES", "f,j")
     assert cli(*shlex.split(command)).exit_code == 0
     assert sorted(rows(dcomp.read(tmp_path / "store"))) == sorted(RIGHT)
 
@@ -182,9 +220,7 @@ def test_the_manuals_command_for_each_tool(tmp_path, cli, name):
 @pytest.mark.parametrize("name", ["tasks.json", "wide.csv", "votes.csv", "by-person.jsonl", "jspsych.csv"])
 def test_ingest_and_a_table_that_is_read_again_agree(tmp_path, monkeypatch, name):
     monkeypatch.setattr(scan, "KEPT_BYTES", 0)
-    path = saved(tmp_path, TOOLS[name], name)
-    (options,) = re.findall(r'`dcomp\.read\(".*?", (.*)\)`', refusal(path))
-    options = eval(f"dict({options})")
+    path, options = saved(tmp_path, TOOLS[name], name), OPTIONS[name]
     with warnings.catch_warnings(action="ignore", category=dcomp.DcompWarning):
         dcomp.ingest(path, tmp_path / "store", **options)
     assert rows(quietly(path, **options)) == RIGHT
@@ -195,11 +231,11 @@ def test_ingest_and_a_table_that_is_read_again_agree(tmp_path, monkeypatch, name
 @pytest.mark.parametrize(
     "codes", [SIDES, [0, 1], [1, 2], [True, False], "fj", "zm", "xn", ["A", "B"], [1.0, -1.0]]
 )
-def test_an_unused_answer_is_named(tmp_path, codes, form):
+def test_an_unused_answer_is_refused(tmp_path, codes, form):
     frame = pd.DataFrame(
         [(*shown, codes[side], 0.3) for *shown, side in TRIALS], columns=[*"pqr", "v7", "rt"]
     )
-    with pytest.warns(dcomp.DcompWarning, match='"v7" looks like the answer'):  # noqa: PT031
+    with pytest.raises(dcomp.InputError, match='"v7" looks like the answer'):  # noqa: PT012
         if form == "frame":
             dcomp.Comparisons.from_frame(frame, "triplet", columns=list("pqr"))
         else:
@@ -210,25 +246,17 @@ def test_an_unused_answer_is_named(tmp_path, codes, form):
 @pytest.mark.parametrize("codes", [[True, False], [1, 0]])
 def test_a_response_beside_ordered_columns_confirms_them(tmp_path, codes):
     path = saved(tmp_path, coded(codes, "anchor,near,far,response"))
-    assert rows(follow(messages(path)[1])) == RIGHT
+    assert '"response" looks like the answer' in refusal(path)
+    assert rows(dcomp.read(path, choice="response", choice_values=codes)) == RIGHT
+    assert rows(dcomp.read(path, ordered=True)) == [trial[:3] for trial in TRIALS]
     assert messages(path, keep="response")[1] == ""
 
 
-@pytest.mark.parametrize(
-    ("name", "columns", "warning"),
-    [
-        ("votes.csv", "ref,a,b", "a_votes, b_votes look like votes"),
-        ("tasks.json", "data.target,data.left,data.right", "annotations.result.value.choices"),
-        ("wide.csv", "Input.ref1,Input.a1,Input.b1", r"Input.ref2 are not read.*Input.ref\*"),
-        ("keys.csv", "opt1,opt2,resp.keys", '"resp.keys" was read as items'),
-        ("packed.csv", "Input.ref,Input.a,Input.b", 'as Answer.pick does.*split="space"'),
-        ("lists.csv", "Input.ref,Input.a,Input.b", "packed=True"),
-    ],
-)
-def test_other_unused_answers_are_named(tmp_path, name, columns, warning):
-    assert re.search(
-        warning, messages(saved(tmp_path, TOOLS[name], name), kind="triplet", columns=columns)[1]
-    )
+def test_other_slips_in_the_columns_are_named(tmp_path):
+    path = saved(tmp_path, TOOLS["keys.csv"])
+    assert '"resp.keys" was taken for items' in refusal(path, kind="triplet", columns="opt1,opt2,resp.keys")
+    path, options = saved(tmp_path, TOOLS["wide.csv"]), chosen("Input.ref1,Input.a1,Input.b1", "Answer.pick1")
+    assert re.search(r"Input.ref2 are not read.*Input.ref\*", messages(path, **options)[1])
 
 
 def test_columns_that_are_no_answer_get_no_warning(tmp_path):
@@ -242,8 +270,8 @@ def test_columns_that_are_no_answer_get_no_warning(tmp_path):
 def test_a_row_for_each_person(tmp_path):
     path = saved(tmp_path, "0,1,2,3,4,1,2,0,4\n0,2,1,3,4,1,2,4,0\n", "rows.txt")
     six = [(0, 1, 2), (3, 4, 1), (2, 0, 4), (0, 2, 1), (3, 4, 1), (2, 4, 0)]
-    assert rows(follow(refusal(path, kind="triplet"))) == six
-    assert "only 3 of its 9 columns" in messages(path, kind="triplet", columns="1,2,3")[1]
+    assert rows(dcomp.read(path, kind="triplet", packed=True)) == six
+    assert "only 3 of its 9 columns" in messages(path, kind="triplet", columns="1,2,3", ordered=True)[1]
     ragged = saved(tmp_path, "0,1,2\n3,4,1,2,0,4,0,2,1\n3,4,1\n2,4,0\n")
     assert rows(quietly(ragged, kind="triplet", packed=True)) == six
     flat = saved(tmp_path, '{"all": [0,1,2,3,4,1,2,0,4]}\n{"all": [[0,2,1],[3,4,1],[2,4,0]]}\n', "a.jsonl")
@@ -257,13 +285,13 @@ def test_each_annotation_is_an_answer(tmp_path):
         {"completed_by": 6, "result": [{"value": {"choices": ["right"]}}]},
     ]
     path = saved(tmp_path, json.dumps([first, {**second, "annotations": []}, second]), "tasks.json")
-    table = follow(refusal(path))
+    table = quietly(path, **OPTIONS["tasks.json"])
     assert table.to_frame().compute().values.tolist() == [
         ["owl", "hen", "bus", "4", 1],
         ["owl", "bus", "hen", "6", 2],
         ["bus", "van", "hen", "4", 2],
     ]
-    assert table.skipped == {"unanswered question": 2}
+    assert table.skipped == {"cancelled": 1, "unanswered question": 1}
     wrong = refusal(path, kind="triplet", columns="data.target,data.left,data.rihgt")
     assert "Inside are data.target, data.left, data.right" in wrong
 
@@ -358,11 +386,11 @@ def test_qualtrics_rows_are_no_answers(tmp_path):
 @pytest.mark.parametrize(
     ("text", "options", "fix"),
     [
-        (coded([1, 2]), {"choice_values": "0,1"}, '["1", "2"]'),
-        (coded([0, 1]), {"choice_values": "1,2"}, '["0", "1"]'),
-        (coded("fj"), {"choice_values": "f,k"}, '["f", "j"]'),
-        ("ref,a,b,pick\n0,1,2,1\n3,4,5,0\n5,2,0,0\n2,1,0,1\n", {}, '["0", "1"]'),
-        (coded(SIDES), {}, '["left", "right"]'),
+        (coded([1, 2]), {"choice_values": "0,1"}, "1, 2"),
+        (coded([0, 1]), {"choice_values": "1,2"}, "0, 1"),
+        (coded("fj"), {"choice_values": "f,k"}, "f, j"),
+        ("ref,a,b,pick\n0,1,2,1\n3,4,5,0\n5,2,0,0\n2,1,0,1\n", {}, "0, 1"),
+        (coded(SIDES), {}, "left, right"),
     ],
 )
 def test_wrong_codes_are_not_skipped(tmp_path, text, options, fix, skip_bad):
@@ -371,7 +399,7 @@ def test_wrong_codes_are_not_skipped(tmp_path, text, options, fix, skip_bad):
         {"kind": "triplet", "choice": "pick", "skip_bad": skip_bad, **options},
     )
     message = refusal(path, **options)
-    assert f"choice_values={fix}" in message
+    assert re.search(f"holds {fix}, .*`choice_values=`", message)
     assert "skip_bad" not in message
     with pytest.raises(dcomp.InputError, match="wrong answers"):
         dcomp.ingest(path, tmp_path / "store", **options)
@@ -393,10 +421,11 @@ def test_skipping_is_for_a_few_bad_rows(tmp_path):
 def test_rejected_work_is_counted_in_the_whole_file(tmp_path):
     body = [("Approved", *RIGHT[0])] * 300 + [("Rejected", *RIGHT[1])] * 2
     path = saved(tmp_path, as_csv(["AssignmentStatus", "anchor", "near", "far"], body))
-    warned = messages(path)[1]
-    assert re.search(r'"Rejected" counts as answers \(2 rows\)', warned)
-    table, warned = messages(path, **eval(f"dict({warned.split('`')[1]})"))
-    assert (table.n_rows, warned) == (300, "")
+    table, warned = messages(path, strict=True)
+    assert (table.n_rows, table.skipped) == (300, {"rejected": 2})
+    assert "keep_void=True" in warned
+    assert dcomp.read(path, keep_void=True).n_rows == 302
+    assert dcomp.read(path, where="AssignmentStatus=Rejected").n_rows == 2
 
 
 def test_raters_and_quitting_in_things_and_mlds(tmp_path):
@@ -477,7 +506,8 @@ def test_parallel_lists(tmp_path):
     path = saved(tmp_path, json.dumps(lists), "a.json")
     assert "answers (2 rows), agreement (2 rows), equal (1 row)" in refusal(path)
     assert rows(dcomp.read(path, kind="triplet", variable="equal")) == [(1, 2, 3)]
-    assert rows(follow(refusal(path, variable="answers,agreement"))) == [(0, 1, 2), (3, 1, 2), (3, 1, 2)]
+    table = dcomp.read(path, kind="triplet", variable="answers,agreement", count="agreement.1,agreement.2")
+    assert rows(table) == [(0, 1, 2), (3, 1, 2), (3, 1, 2)]
     assert "same number of rows" in refusal(path, variable="answers,equal")
     path = saved(tmp_path, json.dumps({"rows": lists["answers"], "response": [True, False]}), "a.json")
     assert 'variable=["rows", "response"]' in messages(path, kind="triplet")[1]

@@ -133,7 +133,7 @@ def test_other_objects_are_refused():
     with pytest.raises(dcomp.InputError, match=r"not LazyFrame.*collect"):
         Comparisons.from_frame(pl.LazyFrame({"anchor": [1]}))
     with pytest.raises(
-        dcomp.InputError, match=r'(?s)do not tell which question.*`kind="triplet", columns=\["p"'
+        dcomp.InputError, match=r'(?s)do not tell which question.*`kind="KIND", columns=\["ITEMS"'
     ):
         Comparisons.from_frame(pd.DataFrame({"p": [10], "q": [20], "r": [30]}))
 

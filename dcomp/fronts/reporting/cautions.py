@@ -16,7 +16,6 @@ _RETOLD = {
     "Skipped these files": "Some files were skipped, because they lack the columns of the answers.",
     "These files are empty": "Some of the files are empty.",
     "These raters were to be left out": "Some raters were to be left out, but gave no answers.",
-    "Work that the column": "Work that is marked as rejected or unfinished counts as answers.",
     "The condition ": "A condition on the rows leaves out those whose cell is no number or date.",
     "No row ": "A condition on the rows names a value that no row has.",
 }

@@ -31,6 +31,7 @@ _WORDS = """
     group head id image index item itemid label labels left loser movie movieid name near nearer negative object odd
     option other positive query rater rating reference response right second stimulus target third title type user
     userid winner
+    button decision key probe selected
     chosen opt pick picked participant ref resp respkeys stim subject trial worker workerid
 """
 _HEADER_WORDS = frozenset(_WORDS.split())
@@ -250,15 +251,19 @@ def _is_header(
         return True
     # "left" may name one column and be a value of another.
     sides = {at for at in words if fold(first[at]) in ("left", "right", "middle", "center")}
+    # So may "a" and "b": the codes below a name such as "response" do not make them data.
+    stems = _HEADER_WORDS - {_stem(cell) for cell in seen}
+    answers = {at for at in words if _stem(first[at]) in stems}
+    recurring = {row[at] for row in below for at in set(judged) - answers if at < len(row)}
     if any(
-        first[at] in ([row[at] for row in below if at < len(row)] if at in sides else seen) for at in words
+        first[at] in ([row[at] for row in below if at < len(row)] if at in sides else recurring)
+        for at in words
     ):
         return False
     if len(first) > 3 and any(fold(first[at]) in RATER_COLUMNS for at in words):
         return True
     if not first[0] and len(words) == len(judged) > 2:
         return True
-    stems = _HEADER_WORDS - {_stem(cell) for cell in seen}
     if 2 * sum(_stem(first[at]) in stems for at in words) >= len(words):
         return True
     if numeric:

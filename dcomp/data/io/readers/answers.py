@@ -38,7 +38,7 @@ def plan_files(
     options.check_kind()
     call = partial(_read_call, source, options)
     found = _find_columns(_with_samples(inspect_each(files, options)), options, call, has_others)
-    _report([resolved for _, resolved in found], options, call)
+    _report([resolved for _, resolved in found], options)
     pieces = []
     for contents, resolved in found:
         layout = _without_folder_conditions(resolved)
@@ -157,16 +157,15 @@ def _without_folder_conditions(resolved: Resolved) -> Layout:
     return replace(layout, where=where)
 
 
-def _report(found: Sequence[Resolved], options: ReadOptions, call: Call) -> None:
-    """Say how the files were read, and warn of signs that this is not how they were meant."""
+def _report(found: Sequence[Resolved], options: ReadOptions) -> None:
+    """Say how the files were read, unless they were plainly not meant so."""
     alike: dict[str, list[Resolved]] = {}
     for resolved in found:
         alike.setdefault(resolved.summary, []).append(resolved)
     for summary, (first, *others) in list(alike.items())[:_MOST_REPORTED]:
-        log.info("%s%s: %s.", first.header.label, f" and {len(others):,} more" if others else "", summary)
         # The widest file, since that of a participant who quit early may lack the telling columns.
-        for doubt in max([first, *others], key=lambda each: len(each.header.names)).doubts(call):
-            warn(doubt)
+        max([first, *others], key=lambda each: len(each.header.names)).check()
+        log.info("%s%s: %s.", first.header.label, f" and {len(others):,} more" if others else "", summary)
         renamed = set(map(fold, first.items)).isdisjoint(map(fold, found[0].items))
         if renamed and first.header.named and found[0].header.named and not (first.known or options.columns):
             warn(
@@ -178,10 +177,13 @@ def _report(found: Sequence[Resolved], options: ReadOptions, call: Call) -> None
         for each in found
         if not each.header.named and ".txt" in each.header.label[-8:].lower()
     ]
-    if bare and options.kind == "odd-one-out" and not (options.columns or options.choice or options.packed):
-        warn(
-            f"{bare[0]}: took the first column as the odd one. The THINGS .txt files have it last: for "
-            "those pass `columns=[3, 1, 2]`, and otherwise `columns=[1, 2, 3]` to confirm."
+    is_stated = (
+        options.columns or options.ordered or options.packed or found[0].layout.is_as_shown if found else True
+    )
+    if bare and options.kind == "odd-one-out" and not is_stated:
+        raise InputError(
+            f"{bare[0]} does not say which column is the odd one. The THINGS .txt files have it last: for those "
+            "pass `columns=[3, 1, 2]`. If it is first, pass `columns=[1, 2, 3]`."
         )
 
 

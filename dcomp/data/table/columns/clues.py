@@ -1,172 +1,50 @@
-"""What a column's name and first cells suggest that it holds: items, an answer, votes, or several trials."""
+"""What a column's name and first cells show: plain signs of an answer or of votes, and what it looks like.
 
+Nothing here tells which question was asked, or which code means which option. No sample can.
+"""
+
+import itertools
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 from dcomp.data.table.columns import nested
 from dcomp.data.table.columns.header import Header
+from dcomp.data.table.columns.known import BLANKS
 from dcomp.data.table.kinds import fold
+from dcomp.errors import name_some
 
 Samples = dict[str, list[str]]
 """The first cells of each column, under the name that an option would take."""
 
-
-# Each in the order of the options that it usually stands for.
-_USUAL_CODES = """
-    left/right true/false 0/1 1/2 1/-1 a/b f/j l/r t/f yes/no y/n first/second top/bottom up/down
-    arrowleft/arrowright leftarrow/rightarrow 37/39 70/74 z/m e/i a/l q/p d/k s/k s/l
-    1/2/3 0/1/2 a/b/c left/middle/right left/center/right left/centre/right left/down/right left/up/right
+_YES_OR_NO = "true/false 0/1 1/-1 t/f yes/no y/n"
+_USUAL_CODES = f"""
+    {_YES_OR_NO} left/right 1/2 a/b f/j l/r first/second top/bottom up/down arrowleft/arrowright leftarrow/rightarrow
+    37/39 70/74 1/2/3 0/1/2 a/b/c left/middle/right left/center/right left/centre/right left/down/right left/up/right
     first/second/third top/middle/bottom
 """
-_CODES = [tuple(codes.split("/")) for codes in _USUAL_CODES.split()]
-_NO_VALUE = ("", "null", "na", "nan", "none", "[]")
-ANSWER_NAME = re.compile(r"resp|choice|chos|answer|pick|key|select|winner|button|click|judg|decision|closer")
-_NO_ANSWER_NAME = re.compile(
-    r"corr|block|session|round|wave|phase|trial|this|order|gender|sex|finish|consent|response_?id|time|^rt$"
+_CODES = [set(codes.split("/")) for codes in _USUAL_CODES.split()]
+_NO_VALUE = ("", "[]", *map(fold, BLANKS))
+
+ANCHOR_NAME = re.compile(
+    r"(.*[._ ])?(anchor|ref(erence)?|target|query|head|probe|standard|cue)([._ ]?(id|item))?"
 )
-ANCHOR_NAME = re.compile(r"anchor|ref|target|query|head|cent(er|re)|probe|sample|standard|cue|stimulus$")
-ITEM_NAME = re.compile(
-    ANCHOR_NAME.pattern
-    + r"|stim|left|right|middle|opt|choices|image|img|item|object|word|cand|^[a-d]$|[._][a-d]$"
+WINNER_NAME = re.compile(
+    r"winn|near|clos|chos|pick|select|prefer|odd|outlier|cent(er|re|ral)|(^|[\W_])(pos(itive)?s?|best)($|[\W_\d])"
 )
-_BOOKKEEPING_NAME = re.compile(r"^(rt|id|inner_id|trial|session|block|date)$|_(rt|at)$|time|index|^this|node")
+LOSER_NAME = re.compile(r"(?<!c)loser|reject|f[au]rther|(^|[\W_])(neg(ative)?s?|far|worst)($|[\W_\d])")
+_ANSWER_NAME = re.compile(r"resp|choice|chos|answer|pick|key|select|winner|button|click|judg|decision|closer")
+_VERDICT_NAME = re.compile(r"correct|corr$|^label$|agree")
+_OTHER_NAME = re.compile(
+    r"block|session|round|wave|phase|trial|this|order|gender|sex|hand|finish|consent|respon(se_?id|dent)|time|^rt$"
+    r"|cond|group|catch|gold|check|practi|valid|split|fold|train|test|version|repeat|^rep$|status|confiden|index"
+    r"|^id$|^run|swap|flip|^is_|success|durat|comment|feedback|^age$"
+)
 _VOTES_NAME = re.compile(r"vote|count|wins|agree|tally|freq|(^|[._])(n|num)([._]|$)")
+_SHARE_NAME = re.compile(r"share|prop|prob|frac|judge|pref|percent|pct|vote|(^|[._])p([._]|$)")
+_TIE = re.compile(r"tie|same|equal|both|neither|unsure|skip", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _MOST_COLUMNS = 300
-
-
-def codes_in_order(values: Sequence[str], size: int) -> tuple[str, ...] | None:
-    """The usual codes for `size` options that these values are among, spelled as the values are."""
-    spelled = {fold(value): value for value in values}
-    fitting = (codes for codes in _CODES if len(codes) == size and spelled.keys() <= set(codes))
-    return next((tuple(spelled.get(code, code) for code in codes) for codes in fitting if spelled), None)
-
-
-def in_trials(samples: Samples, option: Sequence[str]) -> Samples:
-    """The rows that have this option, and so are no instructions. A nested column may have other rows."""
-    return {
-        name: [cell for cell, shown in zip(cells, option, strict=True) if shown]
-        if len(cells) == len(option)
-        else cells
-        for name, cells in samples.items()
-    }
-
-
-def one_trial_a_row(samples: Samples, sizes: Sequence[int]) -> tuple[Samples, dict[str, Any]]:
-    """Unpack the columns that hold several trials, if an answer then shows. Also gives the options for that."""
-    ways: list[tuple[Samples, dict[str, Any]]] = []
-    patterns = numbered_columns(list(samples))
-    ways.append(
-        ({each: [cell for name in names for cell in samples[name]] for each, names in patterns.items()}, {})
-    )
-    for separator in (None, "|", ";", ",", "space"):
-        groups: dict[tuple[int, ...], Samples] = {}
-        for name, cells in samples.items():
-            lists = [nested.split(cell, separator) if separator else nested.parse(cell) for cell in cells]
-            lengths = tuple(len(each) if isinstance(each, list) else 0 for each in lists)
-            if max(lengths) > 1:
-                values = [nested.to_text(value) for each in lists if isinstance(each, list) for value in each]
-                groups.setdefault(lengths, {})[name] = values
-        ways += [
-            (group, {"split": separator} if separator else {"packed": True}) for group in groups.values()
-        ]
-    for group, settings in ways:
-        answers = answer_columns(group, {}, sizes) or [
-            name for name in group if ANSWER_NAME.search(fold(name))
-        ]
-        if len(group) > 3 and answers:
-            return group, settings
-    return samples, {}
-
-
-def with_joined_options(samples: Samples) -> tuple[Samples, dict[str, Any]]:
-    """Turn a column of options with a separator between them into lists. Also gives the option for that."""
-    for name, cells in samples.items():
-        for separator in "|;," if ITEM_NAME.search(fold(name)) and not list_size(cells) else ():
-            lists = [nested.split(cell, separator) for cell in cells]
-            if {len(each) for each in lists if each} in ({2}, {3}, {4}) and len(samples) > 1:
-                return samples | {name: [nested.to_text(each or None) for each in lists]}, {
-                    "split": separator
-                }
-    return samples, {}
-
-
-def item_columns(samples: Samples, widths: set[int]) -> list[str] | None:
-    """The columns that share their values or are named as items are, and that give as many items as needed."""
-    samples = {name: cells for name, cells in samples.items() if not _is_bookkeeping(name, cells)}
-    named = [name for name in samples if ITEM_NAME.search(fold(name))]
-    shown = {name: samples[name] for name in named}
-    named = [
-        name
-        for name in named
-        if not (ANSWER_NAME.search(fold(name)) and places_picked(samples[name], shown, name))
-    ]
-    alike = largest_group(samples)
-    without_answer = [
-        name for name in alike if not ANSWER_NAME.search(fold(name)) or list_size(samples[name])
-    ]
-    both = [name for name in alike if name in named]
-    for names in (both, named, without_answer, alike, list(samples)):
-        if sum(max(1, list_size(samples[name])) for name in names) in widths:
-            return names
-    ranked = sorted(samples, key=lambda name: (name not in both, name not in named, name not in alike))
-    chosen = [name for name in ranked if not list_size(samples[name])][: min(widths)]
-    return [name for name in samples if name in chosen] if len(chosen) == min(widths) else None
-
-
-def answer_columns(
-    samples: Samples, items: Samples, sizes: Sequence[int]
-) -> dict[str, tuple[str, ...] | None]:
-    """The columns that look like the answer, the likeliest first, each with its codes or None for ids."""
-    found: dict[str, tuple[str, ...] | None] = {}
-    holding = [name for name, cells in samples.items() if len(places_picked(cells, items)) > 1]
-    for name, cells in samples.items():
-        values, own_name = _common_values(cells), fold(name).rsplit(".", 2)[-2:]
-        is_named = bool(ANSWER_NAME.search(fold(name))) and not _NO_ANSWER_NAME.search(own_name[-1])
-        codes = next(filter(None, (codes_in_order(values, size) for size in sizes)), None)
-        are_keys = all(len(each) == 1 and each.isalpha() for each in values) and not _comes_in_runs(cells)
-        if codes and (is_named or (len(values) > 1 and not _comes_in_runs(cells))):
-            found[name] = codes
-        # Several columns that each hold one of the items are the sides on which those were shown.
-        elif (holding == [name] and len(cells) > 2) or (is_named and places_picked(cells, items)):
-            found[name] = None
-        elif len(values) in sizes and (is_named or (are_keys and not _NO_ANSWER_NAME.search(fold(name)))):
-            found[name] = tuple(sorted(values, key=lambda value: (side_of(value), value)))
-
-    def unlikeliness(name: str) -> tuple[bool, bool]:
-        return not ANSWER_NAME.search(fold(name)), bool(_NO_ANSWER_NAME.search(fold(name)))
-
-    return {name: found[name] for name in sorted(found, key=unlikeliness)}
-
-
-def vote_columns(samples: Samples, items: Sequence[str], size: int) -> list[str]:
-    """One column of whole numbers for each option, known by their names or by a constant sum."""
-    whole = [name for name, cells in samples.items() if are_whole(cells) and not _is_bookkeeping(name, cells)]
-    named = [name for name in whole if _VOTES_NAME.search(fold(name))]
-    options = items[-size:]
-    by_option = [name for name in whole if any(_words(option) <= _words(name) for option in options)]
-    sided = [name for name in named if side_of(name)]
-    for names in (named, [name for name in by_option if name in named], sided):
-        if len(names) == size:
-            return in_order_of(names, options)
-    for start in range(len(whole) - size + 1 if items else 0):
-        rows = list(zip(*(samples[name] for name in whole[start : start + size]), strict=False))
-        sums = {sum(int(cell or 0) for cell in row) for row in rows}
-        if len(sums) == 1 and len(set(rows)) > 2:
-            return whole[start : start + size]
-    return next(([name] for name, cells in samples.items() if _is_list_of_votes(name, cells, size)), [])
-
-
-def _is_list_of_votes(name: str, cells: Sequence[str], size: int) -> bool:
-    return list_size(cells) == size and bool(_VOTES_NAME.search(fold(name)))
-
-
-def in_order_of(votes: Sequence[str], options: Sequence[str]) -> list[str]:
-    """Pair each option with the column of votes that shares the word which tells the options apart."""
-    common = set.intersection(*map(_words, options)) if options else set()
-    paired = [[name for name in votes if (_words(option) - common) & _words(name)] for option in options]
-    names = [each[0] for each in paired if len(each) == 1]
-    return names if sorted(names) == sorted(votes) else sorted(votes, key=side_of)
 
 
 def option_name(header: Header, position: int) -> str:
@@ -185,24 +63,141 @@ def column_samples(header: Header) -> Samples:
     return dict(list(samples.items())[:_MOST_COLUMNS])
 
 
-def _elements(cell: str) -> list[str]:
+def looks_like(cells: Sequence[str]) -> str:
+    """A few words on a column's cells, for a user who must say what it is."""
+    filled = [cell for cell in cells if cell]
+    if not filled:
+        return "empty"
+    distinct, numbers = sorted(set(filled)), _numbers(filled)
+    example = _short(filled[(len(filled) - 1) // 2])  # The first rows are often instructions.
+    if (size := list_size(filled)) > 1:
+        words = f"lists, mostly of {size}, such as {example}"
+    elif len(distinct) <= 4 and len(distinct) < len(filled) and max(map(len, distinct)) <= 20:
+        words = "only " + name_some([_short(each) for each in distinct])
+    elif numbers:
+        whole = "whole " * all(each.is_integer() for each in numbers)
+        words = f"{len(distinct)} different {whole}numbers from {min(numbers):.12g} to {max(numbers):.12g}"
+    else:
+        words = f"{len(distinct)} different text{'s' * (len(distinct) > 1)}, such as {example}"
+    return words + f"; filled in {len(filled)} of {len(cells)} rows" * (len(filled) < len(cells))
+
+
+def _short(cell: str) -> str:
+    text = " ".join(cell[:200].split()).replace("`", "'")
+    return f'"{text if len(text) <= 40 else text[:37] + "..."}"'
+
+
+def are_codes(values: Collection[str], size: int) -> bool:
+    """Whether these values are among the usual codes for `size` options."""
+    folded = set(map(fold, values))
+    return bool(folded) and any(len(codes) == size and folded <= codes for codes in _CODES)
+
+
+def holds_codes(name: str, cells: Sequence[str], size: int) -> bool:
+    """Whether a column holds a code for each of `size` options, perhaps beside one for "cannot decide"."""
+    if is_named_answer(name):  # Its cells may hold several trials.
+        parts = [part for cell in cells for part in re.split(r"""[\s|;,\[\]'"]+""", cell[:2000])]
+        found = (_common_values(cells), _common_values(parts))
+        is_filled = 2 * sum(map(bool, cells)) > len(cells)
+        return any((is_filled and are_codes(each, size)) or size <= len(each) <= size + 1 for each in found)
+    values = _common_values(cells)
+    if len(values) < 2 or _has_other_use(name, cells):
+        return False
+    are_letters = size <= len(values) <= size + 1 and all(
+        len(each) == 1 and each.isalpha() for each in values
+    )
+    return (
+        are_letters
+        or are_codes(values, size)
+        or are_codes([each for each in values if not _TIE.search(each)], size)
+    )
+
+
+def holds_verdicts(name: str, cells: Sequence[str]) -> bool:
+    """Whether a column says yes or no to the order of its row, as cblearn's responses do."""
+    values = set(map(fold, _common_values(cells)))
+    is_named = is_named_answer(name) or _VERDICT_NAME.search(fold(name))
+    return bool(is_named) and any(values == set(codes.split("/")) for codes in _YES_OR_NO.split())
+
+
+def is_named_answer(name: str) -> bool:
+    return bool(_ANSWER_NAME.search(fold(name))) and not _OTHER_NAME.search(fold(name).split(".")[-1])
+
+
+def places_picked(cells: Sequence[str], items: Samples) -> set[int]:
+    """The places of the items that a column names first, if it names one of its row's items in nearly every row."""
+    places = []
+    rows = [row for row in zip(cells, *items.values(), strict=False) if fold(row[0]) not in _NO_VALUE]
+    for cell, *others in rows:
+        shown = [value for each in others for value in elements(each)]
+        places += [shown.index(each) for each in elements(cell) if each in shown][:1]
+    return set(places) if len(places) >= 0.9 * len(rows) else set()
+
+
+def vote_columns(samples: Samples, size: int, *, by_name: bool) -> list[str]:
+    """Columns that hold votes for each option, or k of n, or a share. `by_name` takes only those named so."""
+    free = {name: cells for name, cells in samples.items() if not _OTHER_NAME.search(fold(name))}
+    whole = {name: [int(cell or 0) for cell in cells] for name, cells in free.items() if are_whole(cells)}
+    named = [name for name in free if _VOTES_NAME.search(fold(name))]
+    varied = [name for name in whole if len(set(whole[name])) > 1 and not _has_other_use(name, free[name])]
+    if size <= len(counts := [name for name in named if name in whole]) <= size + 2 and set(counts) & set(
+        varied
+    ):
+        return counts
+    if lists := [name for name in named if list_size(free[name]) == size]:
+        return lists[:1]
+    if by_name:
+        return []
+    for start in range(len(varied) - size + 1):
+        rows = list(zip(*(whole[name] for name in varied[start : start + size]), strict=False))
+        if len(set(map(sum, rows))) == 1 and len(set(rows)) > 2:
+            return varied[start : start + size]
+    for some, total in itertools.product(varied[:20], list(whole)[:20]):
+        if some != total and _is_k_of_n(whole[some], whole[total]):
+            return [some, total]
+    return [name for name, cells in free.items() if size == 2 and _holds_shares(name, cells)][:1]
+
+
+def _is_k_of_n(some: Sequence[int], total: Sequence[int]) -> bool:
+    pairs = list(zip(some, total, strict=False))
+    if len(set(some)) < 3 or any(k > n for k, n in pairs):
+        return False
+    unanimous = [k == n for k, n in pairs if k in (0, n)]
+    is_fixed = len(set(total)) == 1 and min(some) < total[0] / 2 < max(some)
+    return is_fixed or (len(set(unanimous)) == 2 and len(unanimous) >= 0.1 * len(pairs))
+
+
+def _holds_shares(name: str, cells: Sequence[str]) -> bool:
+    """Numbers from 0 to 1 on both sides of a half. Times in seconds may be so too, but are never 0 or 1."""
+    numbers = _numbers([cell for cell in cells if fold(cell) not in _NO_VALUE])
+    if not numbers or not 0 <= min(numbers) < 0.5 < max(numbers) <= 1 or set(numbers) == {0, 1}:
+        return False
+    return bool(_SHARE_NAME.search(fold(name))) or {0, 1} <= set(numbers)
+
+
+def _numbers(cells: Sequence[str]) -> list[float]:
+    return (
+        [float(cell) for cell in cells]
+        if all(_NUMBER.fullmatch(cell[:400]) and len(cell) < 400 for cell in cells)
+        else []
+    )
+
+
+def elements(cell: str) -> list[str]:
     value = nested.parse(cell)
     return [nested.to_text(each) for each in value] if isinstance(value, list) else [cell]
 
 
 def distinct_values(cells: Sequence[str]) -> set[str]:
-    return {value for cell in set(cells) for value in _elements(cell) if fold(value) not in _NO_VALUE}
+    return {value for cell in set(cells) for value in elements(cell) if fold(value) not in _NO_VALUE}
 
 
 def _common_values(cells: Sequence[str]) -> list[str]:
-    """The values of a column that has one in each cell, without rare ones such as a key that ends a break."""
-    if list_size(cells) > 1:
-        return []
-    values = [value.removesuffix(".0") for cell in cells for value in _elements(cell)]
-    values = [value for value in values if fold(value) not in _NO_VALUE]
-    counts = {value: values.count(value) for value in dict.fromkeys(values[:400])}
-    common = [value for value, count in counts.items() if count >= 0.1 * len(values)]
-    return common if sum(counts[value] for value in common) >= 0.8 * len(values) else []
+    """A column's values, the commonest first, without rare ones such as a key that ends a break."""
+    values = [value.removesuffix(".0") for cell in cells for value in elements(cell)]
+    counts = Counter(value for value in values if fold(value) not in _NO_VALUE)
+    common = [value for value, count in counts.most_common(10) if count >= 0.1 * counts.total()]
+    return common if sum(counts[value] for value in common) >= 0.8 * counts.total() else []
 
 
 def list_size(cells: Sequence[str]) -> int:
@@ -211,57 +206,18 @@ def list_size(cells: Sequence[str]) -> int:
     return max(set(sizes), key=lambda size: (sizes.count(size), size), default=0)
 
 
-def has_lists(samples: Samples) -> bool:
-    return any(list_size(cells) > 1 for cells in samples.values())
-
-
-def places_picked(cells: Sequence[str], items: Samples, own: str | None = None) -> set[int]:
-    """The places of the items that a column names, if it names one of its row's items in nearly every row."""
-    columns = [each for name, each in items.items() if name != own]
-    rows = [
-        (cell, shown) for cell, *shown in zip(cells, *columns, strict=False) if fold(cell) not in _NO_VALUE
-    ]
-    lists = [(cell, [value for each in shown for value in _elements(each)]) for cell, shown in rows]
-    places = [shown.index(cell) for cell, shown in lists if cell in shown]
-    return set(places) if len(places) >= 0.9 * len(rows) else set()
-
-
-def _comes_in_runs(cells: Sequence[str]) -> bool:
-    """Whether a column changes as seldom as a session or a condition does."""
+def _has_other_use(name: str, cells: Sequence[str]) -> bool:
+    """Whether a column is named as a session or a condition is, changes as seldom, or counts up."""
     filled = [cell for cell in cells if cell]
-    return len(filled) >= 12 and sum(map(str.__ne__, filled, filled[1:])) <= len(filled) / 12
+    if _OTHER_NAME.search(fold(name).split(".")[-1]) or len(filled) < 12:
+        return bool(_OTHER_NAME.search(fold(name).split(".")[-1]))
+    numbers = _numbers(filled)
+    steps = sum(after == before + 1 for before, after in itertools.pairwise(numbers))
+    return sum(map(str.__ne__, filled, filled[1:])) <= len(filled) / 12 or steps > 0.8 * len(filled)
 
 
 def are_whole(cells: Sequence[str]) -> bool:
     return any(cells) and all(cell.isdecimal() and len(cell) < 19 for cell in cells if cell)
-
-
-def _is_bookkeeping(name: str, cells: Sequence[str]) -> bool:
-    """Whether a column holds times, measures or running numbers, and so no items."""
-    if 2 * sum(bool(re.fullmatch(r"-?\d+\.\d*[1-9]\d*", cell[:40])) for cell in cells) > len(cells):
-        return True
-    if ITEM_NAME.search(fold(name)):
-        return False
-    return bool(_BOOKKEEPING_NAME.search(fold(name).split(".")[-1]))
-
-
-def overlap(some: set[str], others: set[str]) -> bool:
-    shared = len(some & others)
-    fewer, more = sorted([len(some), len(others)])
-    # Of many items, a sample shows few twice.
-    return shared >= max(1, 0.2 * more) or (shared >= 2 and fewer >= max(30, 0.7 * more))
-
-
-def largest_group(samples: Samples) -> list[str]:
-    """The most columns that are linked by the values that they share."""
-    groups: list[tuple[list[str], set[str]]] = []
-    for name, cells in samples.items():
-        values = distinct_values(cells)
-        linked = [group for group in groups if overlap(values, group[1])]
-        joined = [each for names, _ in linked for each in names], values.union(*(each for _, each in linked))
-        groups = [*(group for group in groups if group not in linked), ([*joined[0], name], joined[1])]
-    largest = max(groups, key=lambda group: (len(group[0]) > 1, len(group[1])), default=([], set()))[0]
-    return [name for name in samples if name in largest]
 
 
 def numbered_columns(names: Sequence[str]) -> dict[str, list[str]]:
@@ -272,12 +228,3 @@ def numbered_columns(names: Sequence[str]) -> dict[str, list[str]]:
             found.setdefault(f"{name[: number.start()]}*{name[number.end() :]}", []).append(name)
     most = max(map(len, found.values()), default=0)
     return {pattern: group for pattern, group in found.items() if len(group) == most > 1 and pattern != "*"}
-
-
-def _words(name: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+|\d+", fold(name)))
-
-
-def side_of(name: str) -> int:
-    """Sorts left before right, and leaves other names where they are."""
-    return ("right" in fold(name)) - ("left" in fold(name))

@@ -1,5 +1,6 @@
 """What dcomp knows of survey tools: their headers, their names for the rater, and their marks for bad work."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ TRIAL_LIST = "trial list"
 
 @dataclass(frozen=True)
 class KnownLayout:
-    """A tool's columns, in lower case. They are the items as shown if there is a `choice`."""
+    """A tool's columns, in lower case. They are the items as shown if there is a `choice`. * stands for a number."""
 
     title: str
     kind: str
@@ -42,7 +43,12 @@ KNOWN_LAYOUTS = (
     KnownLayout(
         "MLDS triads", "triplet", ("s2", "s1", "s3"), "resp", ("1", "0"), ("-1",), "obs", unless="s4"
     ),
-    KnownLayout("anchor/positive/negative", "triplet", ("anchor", "positive", "negative")),
+    *(
+        KnownLayout("anchor/positive/negative", "triplet", (anchor, "positive", negative))
+        for negative in ("negative", "negative_*")
+        for anchor in ("anchor", "query")
+    ),
+    KnownLayout("query/pos/neg", "triplet", ("query", "pos", "neg")),
 )
 
 RATER_COLUMNS = (
@@ -72,15 +78,58 @@ TIME_COLUMNS = (
     *("rt_ms", "response_time_ms", "latency"),
 )
 
-STATUS_COLUMNS = ("assignmentstatus", "status")
-BAD_STATUSES = ("rejected", "returned", "survey preview", "survey test", "spam")
-"""As Mechanical Turk, Prolific and Qualtrics mark rows that should not count."""
-GOOD_STATUSES = ("approved", "submitted", "awaiting review", "ip address")
+BLANKS = ("NA", "<NA>", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None")
+"""What R, pandas, Excel and jsPsych write where a choice or a count is missing."""
+
+
+@dataclass(frozen=True)
+class VoidMark:
+    """How a tool marks work that does not count. All names are in lower case."""
+
+    reason: str
+    """Under which such rows are counted."""
+    columns: str
+    """A regular expression for the column's name."""
+    cells: str
+    """A regular expression for the mark."""
+    beside: tuple[str, ...] = ()
+    """Columns of which the table must have one, where the mark alone could mean anything."""
+
+    @property
+    def is_word(self) -> bool:
+        """Whether a column of numbers cannot hold it."""
+        return not re.fullmatch(self.cells, "1") and not self.beside
+
+
+_QUALTRICS = ("responseid", "recordeddate", "distributionchannel", "startdate")
+_YES = "true|1|yes"
+CANCELLED = VoidMark("cancelled", "was_cancelled", _YES)  # Label Studio has it in each annotation.
+VOID_MARKS = (
+    # Mechanical Turk, Prolific and Gorilla.
+    VoidMark("rejected", "(assignment|participant )?status", "rejected.*|returned|timed-out"),
+    VoidMark("preview", "assignment_?id", "assignment_id_not_available"),
+    # Qualtrics, with words or with numbers.
+    VoidMark("preview", "status", "(offline )?survey (preview|test).*"),
+    VoidMark("preview", "status", "1|2|9|17", _QUALTRICS),
+    VoidMark("preview", "distributionchannel", "preview|test"),
+    VoidMark("spam", "status", "(imported )?spam"),
+    VoidMark("spam", "status", "8|12", _QUALTRICS),
+    CANCELLED,
+    VoidMark(
+        "practice",
+        "((trial|block|task|test|exp)[ _.]?)?(phase|stage|part|type)|block|task|display",
+        "practi[cs]e([ _-]?(trials?|block|phase))?[ _-]?[0-9]*",
+    ),
+    VoidMark("practice", "(is_?)?practi[cs]e(_?trial)?", _YES),
+    VoidMark("practice", r"practi[cs]e\w*\.thisn", "[0-9]+"),  # PsychoPy counts the trials of each loop.
+)
 
 
 def matching(folded_names: Collection[str]) -> Iterator[KnownLayout]:
     """The layouts whose columns are all among these names."""
     for layout in KNOWN_LAYOUTS:
         needed = [name for name in (*layout.columns, layout.choice) if name]
-        if layout.unless not in folded_names and all(name in folded_names for name in needed):
+        if layout.unless not in folded_names and all(
+            name in folded_names or name.replace("*", "1") in folded_names for name in needed
+        ):
             yield layout

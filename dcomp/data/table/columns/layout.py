@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from dcomp.data.table.columns.known import VoidMark
 from dcomp.data.table.kinds import COLUMNS, KINDS, POSITION, RATER, check_kind, n_options
 from dcomp.data.table.selection.conditions import Condition
 from dcomp.errors import InputError
@@ -13,6 +14,7 @@ FLAW = "\0flaw"
 # Of the flaws, these only mean that the row holds no comparison.
 REPEATED_HEADER = "repeated header"
 UNANSWERED = "unanswered question"
+UNDECIDED = "undecided"
 
 
 class Field(NamedTuple):
@@ -28,7 +30,7 @@ class Field(NamedTuple):
 class Layout:
     """Each name here is a column's exact name, or a key of `fields`.
 
-    With `choice` or `votes`, `columns` are the items as shown; otherwise they are in the kind's order.
+    With `choice`, `votes` or `total`, `columns` are the items as shown; otherwise they are in the kind's order.
     Where they are fewer than the kind has items, some of them hold lists.
     """
 
@@ -38,15 +40,28 @@ class Layout:
     choice_values: tuple[str, ...] | None = None
     no_choice: tuple[str, ...] = ()
     """This tool's own codes for a question that was not answered."""
+    undecided: tuple[str, ...] = ()
+    options: Literal["picks", "lists"] | None = None
+    """Set where a triplet's trial has any number of options: some picked of those shown, or lists of near and far."""
+    later_choices: tuple[str, ...] = ()
+    """With picks, the columns of those after the first."""
+    ranked: bool = False
+    picked: int | None = None
+    """With picks and no `choice`, how many of the first options were picked."""
     count: str | None = None
+    share: str | None = None
+    total: str | int | None = None
+    """The column or the number of all votes, of which `count` or `share` is the first option's part."""
     votes: tuple[str, ...] = ()
     """A column of votes for each option, or one column with a list of them."""
     keep: tuple[str, ...] = ()
     rater: str | None = None
     position: str | None = None
     """For rows in the kind's order, the column that says which option was picked."""
-    status: str | None = None
-    """A column in which the survey's tool marks work as rejected."""
+    void: tuple[tuple[str, VoidMark], ...] = ()
+    """The marks of work that does not count, each after the name of its column."""
+    looks_sorted: bool = False
+    """Whether the first rows have winner and loser in the order of their ids, so that all must be checked."""
     where: tuple[tuple[str, Condition], ...] = ()
     """Each condition, after the name of the column that it tests."""
     fields: Mapping[str, Field] = field(default_factory=dict)
@@ -67,7 +82,8 @@ class Layout:
         if self.choice_values is not None:
             if self.choice is None:
                 raise InputError("`choice_values=` needs `choice=`, the column that holds those values.")
-            if len(self.choice_values) != self.n_options or len(set(self.choice_values)) != self.n_options:
+            size = len(self.choice_values) if self.options else self.n_options
+            if len(self.choice_values) != size or len(set(self.choice_values)) != size:
                 raise InputError(
                     f"A {self.kind} question has {self.n_options} options, so `choice_values=` needs "
                     f"{self.n_options} different values, but got: {', '.join(self.choice_values)}."
@@ -83,10 +99,42 @@ class Layout:
             )
         if self.votes and self.choice is not None:
             raise InputError("Votes for each option are the answers already. Leave out `choice=`.")
+        self._check_forms()
         taken = {*expected, "count"} | ({POSITION} if self.is_as_shown else set())
         taken |= {RATER} if self.rater not in (None, RATER) else set()
         if clash := [name for name in self.keep if name in taken]:
             raise InputError(f'Cannot keep a column named "{clash[0]}": the table has its own. Rename it.')
+
+    def _check_forms(self) -> None:
+        if self.undecided and self.choice is None:
+            raise InputError("`undecided=` needs `choice=`, the column that holds those values.")
+        if both := set(self.undecided) & set(self.choice_values or ()):
+            raise InputError(f'"{min(both)}" cannot be in both `choice_values=` and `undecided=`.')
+        if self.share is not None and self.total is None:
+            raise InputError(
+                "`vote_share=` needs the number of votes behind each share: a column with `total=`, or one number with "
+                "`out_of=`."
+            )
+        if self.total is not None and (
+            (self.count is None) == (self.share is None) or self.choice or self.options or self.n_options != 2
+        ):
+            raise InputError(
+                "`total=` and `out_of=` are for questions with two options. They need the first option's part in "
+                "one column, as either `count=` or `vote_share=`, and no `choice=`."
+            )
+        if self.options and (self.votes or (self.picked and self.choice)):
+            raise InputError(
+                "Give the picks in one way: by `choice=` or by `picked=`, and with one `count=` at most."
+            )
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return () if self.choice is None else (self.choice, *self.later_choices)
+
+    @property
+    def has_votes(self) -> bool:
+        """Whether a row has votes for each option."""
+        return bool(self.votes) or self.total is not None
 
     @property
     def n_options(self) -> int:
@@ -95,24 +143,26 @@ class Layout:
     @property
     def is_as_shown(self) -> bool:
         """Whether the answer is in other columns, and not in the order of the items."""
-        return self.choice is not None or bool(self.votes)
+        return self.choice is not None or self.has_votes
 
     @property
     def is_nested(self) -> bool:
         """Whether the rows must be unpacked before each is one trial with one value in a cell."""
         in_lists = len(self.columns) < len(COLUMNS[self.kind]) or len(self.votes) == 1
-        return in_lists or bool(self.fields) or self.packed
+        return in_lists or bool(self.fields) or self.packed or self.options is not None
 
     @property
     def is_plain(self) -> bool:
         """Whether the item columns alone are the answers, with nothing else to read or to test."""
-        return list(self.needed) == list(self.columns) and not self.where and not self.is_nested
+        is_tested = bool(self.where) or self.looks_sorted
+        return list(self.needed) == list(self.columns) and not is_tested and not self.is_nested
 
     @property
     def names(self) -> Sequence[str]:
         """Every column and field that is used."""
-        roles = [self.choice, self.count, *self.votes, self.rater, self.position, self.status]
-        named = [*self.columns, *roles, *self.keep, *(name for name, _ in self.where)]
+        total = self.total if isinstance(self.total, str) else None
+        roles = [*self.choices, self.count, self.share, total, *self.votes, self.rater, self.position]
+        named = [*self.columns, *roles, *self.keep, *(name for name, _ in (*self.void, *self.where))]
         return list(dict.fromkeys(name for name in named if name is not None))
 
     @property
@@ -132,5 +182,5 @@ class Layout:
             keep=tuple(name for name in self.keep if name in names),
             rater=self.rater if RATER in names or self.exclude_raters else None,
             position=self.position if POSITION in names else None,
-            status=None,
+            looks_sorted=False,
         )

@@ -49,12 +49,34 @@ class ColumnOptions:
     choice_values: Sequence[object] | None = option(
         list, "V1,V2", "The choice column holds these codes for the options, in order.", column=True
     )
+    undecided: Sequence[object] = option(
+        list, "VALUES", 'The codes in the choice column for "cannot decide".', default=(), column=True
+    )
+    ranked: bool = option(
+        bool, None, "The picks among several options are in order, nearest first.", default=False
+    )
+    picked: int | None = option(
+        int, "K", "The first K options after the anchor were picked, and the others not."
+    )
+    ordered: bool = option(
+        bool,
+        None,
+        "The order of the item columns is the answer, although it does not look so.",
+        default=False,
+    )
     count: Column | Sequence[Column] | None = option(
         list,
         "COLUMNS",
         "Whole-number votes for each row, or one column of them for each option.",
         column=True,
     )
+    vote_share: Column | None = option(
+        str, "COLUMN", "The first option's share of the votes, from 0 to 1.", column=True
+    )
+    total: Column | None = option(
+        str, "COLUMN", "All votes, of which the count or the share is the first option's.", column=True
+    )
+    out_of: int | None = option(int, "N", "The same as one number for all rows.")
     keep: Sequence[Column] = option(
         list, "COLUMNS", "Columns to carry along.", default=(), column=True, store=True
     )
@@ -83,6 +105,9 @@ class ColumnOptions:
         bool, None, "Each row holds several trials, in lists or in further columns.", default=False
     )
     split: str | None = option(str, "TEXT", "Cells hold lists, with this between the values: |, ; or space.")
+    keep_void: bool = option(
+        bool, None, "Also read previews, practice, and work that was cancelled or rejected.", default=False
+    )
     strict: bool = option(
         bool, None, "Stop at rows that hold no comparison.", default=False, kinds=ALL_KINDS, store=True
     )
@@ -103,7 +128,13 @@ class ColumnOptions:
             if each.metadata.get("type") is list and each.name not in ("count", "where"):
                 object.__setattr__(self, each.name, as_tuple(getattr(self, each.name)) or each.default)
         object.__setattr__(self, "where", parse_conditions(self.where))
-        check_count("`cap_repeats=`", self.cap_repeats, optional=True)
+        for name in ("cap_repeats", "picked"):
+            check_count(f"`{name}=`", getattr(self, name), optional=True)
+        check_count("`out_of=`", self.out_of, most=2**31 - 1, optional=True)
+        if self.total is not None and self.out_of is not None:
+            raise InputError(
+                "Give all votes in one way: as a column with `total=`, or as a number with `out_of=`."
+            )
         if self.split == "":
             raise InputError('`split=` needs the text between the values, such as "|" or "space".')
 

@@ -4,22 +4,27 @@ import logging
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
-from dcomp.data.table.columns import advice, nested
+import numpy as np
+import pyarrow as pa
+
+from dcomp.data.table.columns import advice, clues, nested
 from dcomp.data.table.columns.header import Header, NoAnswersError, NoColumnError
 from dcomp.data.table.columns.known import (
-    BAD_STATUSES,
-    GOOD_STATUSES,
+    CANCELLED,
     RATER_COLUMNS,
-    STATUS_COLUMNS,
     TIME_COLUMNS,
     TRIAL_LIST,
+    VOID_MARKS,
     KnownLayout,
+    VoidMark,
     matching,
 )
 from dcomp.data.table.columns.layout import Field, Layout
 from dcomp.data.table.columns.options import Column, ColumnOptions, as_tuple
-from dcomp.data.table.ids import as_text
+from dcomp.data.table.columns.sorting import Sorting
+from dcomp.data.table.ids import as_text, code_columns
 from dcomp.data.table.kinds import (
     CANDIDATE,
     CHOICES,
@@ -32,6 +37,7 @@ from dcomp.data.table.kinds import (
     check_kind,
     fold,
 )
+from dcomp.data.table.questions import repeats_an_item
 from dcomp.errors import InputError, arguments, name_some, warn
 
 log = logging.getLogger("dcomp")
@@ -52,34 +58,50 @@ class Resolved:
     items: tuple[str, ...]
     """The item columns as `columns=` would name them."""
     known: KnownLayout | None
+    ordered: bool = False
+    """Whether the user has stated that the order of the items is the answer."""
 
     @property
     def summary(self) -> str:
         """A sentence that says which columns were taken for what."""
         layout = self.layout
-        if layout.is_as_shown or len(layout.columns) < len(COLUMNS[layout.kind]):
+        if layout.is_as_shown or len(layout.columns) != len(COLUMNS[layout.kind]):
             roles = [f"{'shown' if layout.is_as_shown else 'items'} = {' '.join(layout.columns)}"]
         else:
             pairs = zip(COLUMNS[layout.kind], layout.columns, strict=True)
             roles = [role if fold(name) == role else f"{role} = {name}" for role, name in pairs]
         codes = f" ({'/'.join(layout.choice_values)})" if layout.choice_values else ""
         others = {
-            "choice": layout.choice and layout.choice + codes,
+            "choice": layout.choice and " ".join(layout.choices) + codes,
+            "picked": layout.picked,
             "count": layout.count or " ".join(layout.votes),
+            "share": layout.share,
+            "of": layout.total,
             "rater": layout.rater,
         }
+        roles += ["ranked"] * layout.ranked
         roles += [f"{role} = {name}" for role, name in others.items() if name]
         title = f" in the {self.known.title} layout" if self.known else ""
         return f"{layout.kind} answers{title}{'' if self.header.named else ', with no header'}: {', '.join(roles)}"
 
-    def doubts(self, call: Call = arguments) -> list[str]:
-        """Signs that the layout is not the one that the user wants."""
-        return advice.doubts(self.header, self.layout, self.positions, self.known, call)
+    def check(self) -> None:
+        """Refuse a layout that plainly misses the answers, and warn of one that may miss some."""
+        header, layout = self.header, self.layout
+        is_settled = layout.is_as_shown or self.ordered or layout.position is not None
+        is_settled |= bool(self.known and "winner" in "".join(self.known.columns))
+        if self.known and (is_settled or len(set(self.positions.values())) >= len(header.names)):
+            return
+        items, unused = advice.split_samples(header, layout, self.positions)
+        if not is_settled and (
+            cause := advice.why_no_answers(header, layout, items, unused, _names_the_winner(layout))
+        ):
+            raise InputError(f"{header.label}: {cause}")
+        if doubt := advice.further_trials(header, layout, items, unused):
+            warn(f"{header.label}: {doubt}")
 
     def announce(self) -> None:
+        self.check()
         log.info("%s: %s.", self.header.label, self.summary)
-        for doubt in self.doubts():
-            warn(doubt)
 
 
 def resolve(
@@ -90,26 +112,32 @@ def resolve(
     def unknown(cause: str) -> NoAnswersError:
         return NoAnswersError(f"{header.label}: {cause}\n{advice.how_to_read(header, options, call)}")
 
-    known = None if options.columns else _known_layout(header, options)
+    known = None if options.columns else _known_layout(header, options, call)
     kind = known.kind if known else options.kind or _kind_of_columns(options)
     if kind is None:
         raise unknown("its columns do not tell which question was asked.")
     roles, columns = COLUMNS[check_kind(kind)], _Columns(header, options, checked)
     try:
         items = columns.find(options.columns or (known.columns if known else ()), "columns")
-        choice = columns.find_one(
-            known.choice if known and options.choice is None else options.choice, "choice"
+        given = known.choice if known and options.choice is None else options.choice
+        choice, *later = [*columns.find(_several(header, given), "choice")] or [None]
+        counts = columns.find(_several(header, options.count), "count")
+        share, total = (
+            columns.find_one(options.vote_share, "vote_share"),
+            columns.find_one(options.total, "total"),
         )
-        counts = columns.find(_count_columns(header, options), "count")
     except NoColumnError as error:
         raise NoAnswersError(str(error)) from None
     rater = columns.find_one(options.rater, "rater")
-    counts = counts or columns.named(["count"], [*items, choice, rater])[:1]
+    others = [name for name in (*later, share, total) if name]
+    counts = counts or ([] if share else columns.named(["count"], [*items, choice, rater, *others])[:1])
     tool = next((each for each in matching(_folded(header)) if each.kind == kind), None)
     if rater is None:
         # "subject" is an item where the table has no column to spare.
         answers = [
-            name for name in (*counts, choice) if name and columns.positions.get(name, 0) < len(header.names)
+            name
+            for name in (*counts, choice, *others)
+            if name and columns.positions.get(name, 0) < len(header.names)
         ]
         spare = bool(items) or len(header.names) - len(answers) > len(roles)
         named = columns.named(
@@ -120,7 +148,7 @@ def resolve(
         raise InputError(f"{header.label}: `exclude_raters=` needs `rater=`. {header.describe()}")
 
     as_votes = len(counts) > 1 or (bool(counts) and not options.packed and columns.holds_lists(counts[0]))
-    as_shown = choice is not None or as_votes
+    as_shown = choice is not None or as_votes or total is not None or options.out_of is not None
     # The table has these of its own, whatever the file calls their columns.
     own = [RATER] * (rater is not None) + [POSITION] * as_shown
     keep = columns.find([name for name in options.keep if fold(str(name)) not in own], "keep")
@@ -133,12 +161,19 @@ def resolve(
     ]
     if not items:
         tested = [name for name, _ in where]
-        items = _remaining(columns, kind, [choice, *counts, rater, *keep], tested, unknown)
-    _check_items(columns, items, [choice, *counts])
-    in_cells = items
-    if len(items) > len(roles) and options.packed and len(items) % len(roles) == 0:
+        items = _remaining(columns, kind, [choice, *counts, *others, rater, *keep], tested, unknown)
+    _check_items(columns, items, [choice, *counts, *others])
+    in_cells, form = items, _form_of_options(columns, kind, items, choice, as_shown, known)
+    if (options.ranked or options.picked or later) and form != "picks":
+        raise InputError(
+            f"{header.label}: `ranked=`, `picked=` and several columns in `choice=` are for triplets from an anchor "
+            "and its options."
+        )
+    if len(items) > len(roles) and options.packed and len(items) % len(roles) == 0 and not form:
         in_cells = [columns.in_turn(items[at :: len(roles)]) for at in range(len(roles))]
-    elif len(items) > len(roles) or (len(items) < len(roles) and not columns.may_hold_lists(items)):
+    elif (len(items) > len(roles) and not form) or (
+        len(items) < len(roles) and not columns.may_hold_lists(items)
+    ):
         raise unknown(
             f"{kind} answers need {len(roles)} item columns ({', '.join(roles)}), not {len(items)}."
         )
@@ -152,32 +187,44 @@ def resolve(
         and (codes or not columns.holds_lists(in_cells[-1]))
     ):
         columns.fields.setdefault(choice, Field((choice,)))  # A list of one key stands for that key.
+    # A condition that asks for certain values of a column settles which of its rows count.
+    wanted = [name for name, each in where if each.op == "in"]
+    void = () if options.keep_void else _void_marks(columns, [*items, choice, *counts, *others, *wanted])
+    asked = header.asked if known and header.asked in (*COLUMNS, CHOICES) else None
     layout = Layout(
         kind,
         tuple(in_cells),
         choice=choice,
         choice_values=codes,
         no_choice=tool.no_choice if tool and fold(choice or "") == tool.choice else (),
+        undecided=as_text(options.undecided) if options.undecided else (),
+        options=form,
+        later_choices=tuple(filter(None, later)),
+        ranked=options.ranked,
+        picked=options.picked,
         count=counts[0] if counts and not as_votes else None,
+        share=share,
+        total=total or options.out_of,
         votes=tuple(counts) if as_votes else (),
         keep=tuple(keep),
         rater=rater,
         position=position,
-        status=_status(columns, [*items, choice, *(name for name, _ in where)]),
+        void=void,
         where=tuple(where),
         fields=columns.fields,
-        packed=options.packed or (options.split is not None and len(items) == len(roles)),
+        packed=options.packed or (options.split is not None and len(items) == len(roles) and not form),
         split=options.split,
         strict=options.strict,
         skip_bad=options.skip_bad,
         exclude_raters=as_text(options.exclude_raters),
-        asked=header.asked if known and header.asked in (*COLUMNS, CHOICES) else None,
+        asked=CHOICES if form == "picks" else asked,
     )
+    if not (as_shown or options.ordered or form or _names_the_winner(layout)):
+        layout = replace(layout, looks_sorted=_looks_sorted(columns, layout))
     if options.keep_times and not layout.is_nested:
         layout = replace(layout, keep=(*layout.keep, *_times(columns, layout)))
-    return Resolved(
-        header, layout, {name: columns.positions[name] for name in layout.needed}, tuple(items), known
-    )
+    positions = {name: columns.positions[name] for name in layout.needed}
+    return Resolved(header, layout, positions, tuple(items), known, options.ordered)
 
 
 def resolve_like(model: Resolved, header: Header, options: ColumnOptions, call: Call = arguments) -> Resolved:
@@ -208,7 +255,9 @@ def resolve_like(model: Resolved, header: Header, options: ColumnOptions, call: 
         changes = {
             "kind": layout.kind,
             "columns": same(model.items, options.columns),
-            "choice": shared[layout.choice] + 1 if layout.choice in shared else options.choice,
+            "choice": same(layout.choices, options.choice),
+            "vote_share": shared[layout.share] + 1 if layout.share in shared else options.vote_share,
+            "total": shared[str(layout.total)] + 1 if layout.total in shared else options.total,
             "count": same([layout.count, *layout.votes], options.count),
             "rater": shared[layout.rater] + 1 if layout.rater in shared else options.rater,
             "keep": same(layout.keep, options.keep),
@@ -322,7 +371,7 @@ def _folded(header: Header) -> set[str]:
     return {fold(name) for name in (*(header.names if header.named else ()), *dict(header.keys))}
 
 
-def _known_layout(header: Header, options: ColumnOptions) -> KnownLayout | None:
+def _known_layout(header: Header, options: ColumnOptions, call: Call) -> KnownLayout | None:
     found = list(matching(_folded(header)))
     if len(found) > 1:
         # Where the sides and the choice name items in different ways, a plainer layout of the file serves.
@@ -336,7 +385,8 @@ def _known_layout(header: Header, options: ColumnOptions) -> KnownLayout | None:
     if found and options.choice is None and options.kind not in (None, found[0].kind):
         raise InputError(
             f"{header.label} has the columns of {found[0].kind} answers ({', '.join(found[0].columns)}), but "
-            f"you passed {arguments(kind=options.kind)}. Leave that out, or name the item columns with `columns=`."
+            f"you passed {arguments(kind=options.kind)}. Name the item columns with `columns=`, or read it as it is:"
+            f"\n  {call(kind=found[0].kind)}"
         )
     return None
 
@@ -364,9 +414,13 @@ def _known_codes(
         )
         return None if holds_ids and KINDS[known.kind].picks_an_item else known.choice_values
     # Some labs record the side that was clicked where others record the item.
-    words, answers = KINDS[known.kind].sides, {fold(cell) for cell in choices if cell}
-    is_item = not {fold(item) for item in _shown(header, known)}.isdisjoint(words)
-    return words if answers and answers <= set(words) and not is_item else None
+    # The majority decides, so that a stray word is blamed on its own row.
+    words, shown = KINDS[known.kind].sides, _shown(header, known)
+    n_sides, n_ids = (
+        sum(fold(cell) in words for cell in choices),
+        sum(cell in shown for cell in as_text(choices)),
+    )
+    return words if n_sides > n_ids and {fold(item) for item in shown}.isdisjoint(words) else None
 
 
 def _shown(header: Header, known: KnownLayout) -> set[str]:
@@ -377,10 +431,58 @@ def _ids(cells: Sequence[str]) -> set[str]:
     return set(as_text(cells)) - {""}
 
 
-def _count_columns(header: Header, options: ColumnOptions) -> Sequence[Column]:
-    if isinstance(options.count, str) and header.position(options.count) is not None:
-        return [options.count]
-    return as_tuple(options.count)
+def _several(header: Header, columns: Column | Sequence[Column] | None) -> Sequence[Column]:
+    """A comma may be part of one column's name, which only the header can tell."""
+    if isinstance(columns, str) and header.position(columns) is not None:
+        return [columns]
+    return as_tuple(columns)
+
+
+def _form_of_options(
+    columns: _Columns,
+    kind: str,
+    items: Sequence[str],
+    choice: str | None,
+    as_shown: bool,
+    known: KnownLayout | None,
+) -> Literal["picks", "lists"] | None:
+    """How a triplet's trial gives more than two options, if it does."""
+    options = columns.options
+    if kind != "triplet" or (known and known.title == "dcomp" and not (options.ranked or options.picked)):
+        return None
+    if options.ranked or options.picked:
+        return "picks"
+    if options.packed:
+        return None
+    if choice is not None:
+        in_lists = len(items) < 3 and sum(max(1, clues.list_size(columns.cells(name))) for name in items) > 3
+        return "picks" if len(items) > 3 or in_lists else None
+    if as_shown or len(items) != 3 or options.split is not None or columns.holds_nested(items[0]):
+        return None
+    near, far = (columns.fields.get(name) or Field((name,)) for name in items[1:])
+    # Objects in two lists of their own are no trials side by side.
+    roots = {name for each in (near, far) for name in each.columns if each.path and columns.holds_lists(name)}
+    in_cells = any(columns.holds_nested(name) and columns.holds_lists(name) for name in items[1:])
+    return "lists" if in_cells or len(roots) == 2 else None
+
+
+def _names_the_winner(layout: Layout) -> bool:
+    """Whether the header says that the first option won, or that the last lost."""
+    options = KINDS[layout.kind].options
+    if len(layout.columns) != len(COLUMNS[layout.kind]):
+        return False
+    first, last = fold(layout.columns[options[0][0]]), fold(layout.columns[-1])
+    is_winner = clues.WINNER_NAME.search(first) and not clues.WINNER_NAME.search(last)
+    return bool(is_winner or clues.LOSER_NAME.search(last))
+
+
+def _looks_sorted(columns: _Columns, layout: Layout) -> bool:
+    """Only where the first rows are sorted does the scan pay for checking the rest."""
+    if layout.is_nested:
+        return True
+    ids, codes = code_columns([pa.array(columns.cells(name), pa.string()) for name in layout.columns])
+    sound = (np.min(codes, axis=0) >= 0) & ~repeats_an_item(codes, layout.kind)
+    return bool(Sorting.of(ids, [each[sound] for each in codes], layout.kind).orders)
 
 
 def _position(columns: _Columns, keep: Sequence[str]) -> str | None:
@@ -413,11 +515,23 @@ def _times(columns: _Columns, layout: Layout) -> list[str]:
     return []
 
 
-def _status(columns: _Columns, taken: Collection[str | None]) -> str | None:
-    for name in columns.named(STATUS_COLUMNS, taken):
-        if any(fold(cell) in (*GOOD_STATUSES, *BAD_STATUSES) for cell in columns.cells(name)):
-            return name
-    return None
+def _void_marks(columns: _Columns, taken: Collection[str | None]) -> tuple[tuple[str, VoidMark], ...]:
+    """The marks that the table's columns could hold, in any row."""
+    header, present = columns.header, _folded(columns.header)
+    names = [*(header.names if header.named else ()), *dict(header.keys)]
+    found = []
+    for mark in VOID_MARKS:
+        if not mark.beside or not present.isdisjoint(mark.beside):
+            own = [columns.at(at) for at, name in enumerate(names) if re.fullmatch(mark.columns, fold(name))]
+            found += [
+                (name, mark) for name in own if not (mark.is_word and clues.are_whole(columns.cells(name)))
+            ]
+    for field in list(columns.fields.values()):
+        if fold(field.columns[0]) == "annotations" and "result" in field.path:
+            path = (*field.path[: field.path.index("result")], CANCELLED.columns)
+            columns.fields[name := ".".join([field.columns[0], *path])] = Field(field.columns, path)
+            found.append((name, CANCELLED))
+    return tuple(each for each in dict.fromkeys(found) if each[0] not in taken)
 
 
 def _remaining(
@@ -440,12 +554,24 @@ def _remaining(
         if len(free) > len(roles) or (header.named and spare == header.unnamed):
             free = sorted(set(free) - spare())
     fits = len(free) % len(roles) == 0 if columns.options.packed else len(free) == len(roles)
+    fits |= bool(columns.options.ranked or columns.options.picked) and not header.named
     if not free or not (fits or (len(free) == 1 and columns.holds_lists(columns.at(free[0])))):
         raise unknown(f"{kind} answers have {len(roles)} item columns, and {len(free)} could be them.")
     for role, at in zip(roles, free, strict=False):
         if header.position(role) not in (None, at):
             raise unknown(f'the column "{role}" is not where {kind} answers have it ({", ".join(roles)}).')
     items = [columns.at(at) for at in free]
+    if header.named and len(items) == len(roles):
+        first, names = KINDS[kind].anchors, [fold(name) for name in items]
+        anchors = [at for at, name in enumerate(names) if clues.ANCHOR_NAME.fullmatch(name)] if first else []
+        if anchors and 0 not in anchors:
+            raise unknown(
+                f'the column "{items[anchors[0]]}" is named as an anchor is, but does not come first.'
+            )
+        if clues.LOSER_NAME.search(names[first]) or (
+            clues.WINNER_NAME.search(names[-1]) and not clues.WINNER_NAME.search(names[first])
+        ):
+            raise unknown(f"the names {', '.join(items)} do not fit the order {', '.join(roles)}.")
     # Ids may all be lists, such as colours. Where only some are, the cells have a structure of their own.
     inner = [name for name in items if columns.holds_nested(name)]
     if 0 < len(inner) < len(items) and not columns.options.packed:

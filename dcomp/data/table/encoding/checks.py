@@ -1,5 +1,6 @@
 """What a scan of pieces found, and the errors and warnings that follow from it."""
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -8,15 +9,17 @@ import pandas as pd
 import pyarrow as pa
 
 from dcomp.data.table.base import add_catch_trials, common_schema
-from dcomp.data.table.columns.clues import codes_in_order
+from dcomp.data.table.columns.clues import are_codes
+from dcomp.data.table.columns.known import VOID_MARKS
 from dcomp.data.table.columns.layout import Layout
+from dcomp.data.table.columns.sorting import is_sorted
 from dcomp.data.table.encoding.lookalikes import warn_of_doubtful_values, warn_of_headers_among
 from dcomp.data.table.encoding.piece import SourcePiece
 from dcomp.data.table.encoding.rows import MALFORMED, Encoded, Observations, Problem
 from dcomp.data.table.ids import sorted_index
-from dcomp.data.table.kinds import PURPOSE, kind_in_words
+from dcomp.data.table.kinds import KINDS, PURPOSE, kind_in_words
 from dcomp.data.table.selection.matching import warn_of_absent
-from dcomp.errors import InputError, arguments, counted, name_some, warn
+from dcomp.errors import InputError, arguments, name_some, warn
 
 _SYSTEMATIC = 0.2
 """From this share of the rows on, one kind of bad value is taken for a wrong option and not for bad rows."""
@@ -60,29 +63,26 @@ def conclude(
     skipped = total_skipped(findings)
     reasons = ", ".join(f"{reason}: {rows:,}" for reason, rows in sorted(skipped.items()))
     n_rows = sum(found.rows_kept for found in findings)
+    has_void = any(mark.reason in skipped for mark in VOID_MARKS)
+    void = " To read work that is marked as void, pass `keep_void=True`." * has_void
     if n_rows == 0:
         sources = name_some(dict.fromkeys(piece.name for piece in pieces))
         cause = f" once rows are skipped ({reasons})" if skipped else ""
         if observed.unmet and not skipped:
             cause = f", since no row meets {' and '.join(map(str, observed.found))}"
-        raise InputError(f"{sources}: the table is empty{cause}.")
+        raise InputError(f"{sources}: the table is empty{cause}.{void}")
     catch_trials = total_catch_trials(findings)
     # A trial list has its catch trials by design, and the raters' checks use them.
     is_list = PURPOSE in pieces[0].layout.keep
     if skipped.total() > is_list * sum(shown for shown, _ in catch_trials.values()):
-        warn(f"Skipped {skipped.total():,} of {skipped.total() + n_rows:,} rows ({reasons}).")
-    for (column, status), rows in observed.statuses.items():
-        warn(
-            f'Work that the column "{column}" marks as "{status}" counts as answers ({counted(rows, "row")}). '
-            f"To leave it out, pass {arguments(where=[(column, '!=', status)])}."
-        )
+        warn(f"Skipped {skipped.total():,} of {skipped.total() + n_rows:,} rows ({reasons}).{void}")
     warn_of_doubtful_values(ids, "ids")
     warn_of_headers_among(ids)
     warn_of_absent_raters(set(pieces[0].layout.exclude_raters) - observed.excluded)
     return sorted_index(ids), {
         "asked": pieces[0].layout.asked,
         "carried": common_schema(pa.schema(found.carried) for found in findings),
-        "weighted": any(piece.layout.count or piece.layout.votes for piece in pieces),
+        "weighted": any(piece.layout.count or piece.layout.has_votes for piece in pieces),
         "n_rows": n_rows,
         "skipped": dict(skipped),
         "catch_trials": catch_trials,
@@ -110,11 +110,32 @@ def check_rows(pieces: Sequence[SourcePiece], findings: Sequence[PieceReport]) -
             else:
                 advice = f"Since {n_bad:,} rows are malformed and {n_kept:,} are not, check the options."
                 advice += " If those rows are no trials, leave them out with `where=`." * bool(n_kept)
+            if problem.cause.startswith('choice "') and n_kept and 0 < len(observed.unknown_choices) <= 3:
+                codes = arguments(undecided=list(observed.unknown_choices))
+                advice += f' If it means "cannot decide", pass {codes}.'
             advice = misreading if problem.malformed and misreading else advice
             raise InputError(f"{piece.name}, row {first_row + problem.row}: {problem.cause}. {advice}")
         first_row += found.rows_read
     if misreading:
         raise InputError(f"{name_some(dict.fromkeys(piece.name for piece in pieces))}: {misreading}")
+    _check_sorting(pieces, findings)
+
+
+def _check_sorting(pieces: Sequence[SourcePiece], findings: Sequence[PieceReport]) -> None:
+    """Judge each file, and all together, since each may be too short."""
+    found = [
+        (piece, each.observed and each.observed.sorting) for piece, each in zip(pieces, findings, strict=True)
+    ]
+    by_file = [list(group) for _, group in itertools.groupby(found, key=lambda each: each[0].name)]
+    for group in (*by_file, found):
+        if is_sorted([sorting for _, sorting in group]):
+            piece = group[0][0]
+            options = piece.layout.columns[KINDS[piece.layout.kind].anchors :] or piece.layout.columns
+            raise InputError(
+                f"{piece.name}: the columns {name_some(options)} are sorted by id in every row, so their order is "
+                "no answer. Name the column of the answer with `choice=`, or the votes with `count=`. If the order "
+                "is the answer after all, pass `ordered=True`."
+            )
 
 
 def warn_of_absent_raters(absent: Collection[object]) -> None:
@@ -135,8 +156,17 @@ def _misreading(pieces: Sequence[SourcePiece], findings: Sequence[PieceReport]) 
     total = Observations.total(found.observed for found in findings)
     if total.bad_counts >= max(3, _SYSTEMATIC * sum(found.rows_read for found in findings)):
         return (
-            f"{total.bad_counts:,} counts are fractions or negative, and skipping them would leave a biased rest. "
-            "Give whole numbers of votes, for example in one column for each option."
+            f"{total.bad_counts:,} counts are blank, fractions or negative, or shares are not from 0 to 1, and "
+            "skipping them would leave a biased rest. Give whole numbers of votes, or name a column of shares with "
+            "`vote_share=`."
+        )
+    n_bad = total_skipped(findings)[MALFORMED]
+    if pieces[0].layout.options == "picks" and n_bad >= max(
+        3, _SYSTEMATIC * sum(each.rows_read for each in findings)
+    ):
+        return (
+            f"{n_bad:,} trials are malformed, so check the options. If the picks are positions or keys, list them in "
+            "the options' order with `choice_values=`."
         )
     if not total.unknown_choices:
         return None
@@ -157,26 +187,19 @@ def _wrong_codes(layout: Layout, seen: Observations, only_shifted: bool) -> str 
     unknown, n_answers = seen.unknown_choices, seen.choices.total() + seen.unknown_choices.total()
     frequent = [value for value, rows in unknown.items() if rows >= _SYSTEMATIC * n_answers]
     values = sorted({*seen.choices, *(frequent if layout.choice_values else unknown)})
-    codes = codes_in_order(values, layout.n_options)
+    coded = are_codes(values, layout.n_options)
     if layout.choice_values is None:
         # Positions match an id now and then, and the rows in which they do would be kept.
-        wrong = codes is not None and unknown.total() >= _SYSTEMATIC * n_answers
+        wrong = coded and unknown.total() >= _SYSTEMATIC * n_answers
         wrong |= not seen.choices and len(values) == layout.n_options < unknown.total()
     else:
-        shifted = (
-            codes is not None and bool(seen.choices) and all(each.lstrip("-").isdecimal() for each in values)
-        )
+        shifted = coded and bool(seen.choices) and all(each.lstrip("-").isdecimal() for each in values)
         repeated = not only_shifted and any(unknown[value] > 1 for value in frequent)
         repeated &= bool(seen.choices) or len(values) == layout.n_options
         wrong = bool(frequent) and len(seen.choices) < layout.n_options and (shifted or repeated)
     if not wrong:
         return None
-    fix = (
-        arguments(choice_values=codes or values)
-        if codes or len(values) == layout.n_options
-        else "`choice_values=`"
-    )
     return (
         f'The column "{layout.choice}" holds {name_some(values)}, so skipping rows would leave wrong answers. '
-        f"If these stand for the options, list them in the options' order: {fix}."
+        "If these stand for the options, list them in the options' order with `choice_values=`."
     )

@@ -11,17 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from dcomp.data.table.base import Table
 from dcomp.data.table.block import PARTITION_ROWS, Codes
-from dcomp.data.table.columns.layout import FLAW, UNANSWERED, Layout
+from dcomp.data.table.columns.layout import Layout
 from dcomp.data.table.encoding.arrays import one_for_each
+from dcomp.data.table.encoding.picks import NOT_PICKED, Options, trial_keys, triplets
 from dcomp.data.table.encoding.piece import SourcePiece
 from dcomp.data.table.encoding.scan import assemble_in_memory
-from dcomp.data.table.groups import cell_hashes
 from dcomp.data.table.ids import canonical, code_columns, positions_in, to_arrow
 from dcomp.data.table.kinds import CHOICES, COLUMNS, RATER, TRIAL
-from dcomp.data.table.questions import ANSWER_BITS, combined
 from dcomp.errors import InputError, warn
-
-_NOT_PICKED = np.iinfo(np.int32).max
 
 
 def table_from_choices(
@@ -57,7 +54,7 @@ def table_from_choices(
         for name, values in [("count", counts), (RATER, raters)]
         if values is not None
     }
-    extra[TRIAL] = pa.array(_trial_keys(ids, anchor, options, ranks))
+    extra[TRIAL] = pa.array(trial_keys(ids, anchor, _flat(options, ranks)))
     layout = Layout(
         "triplet",
         COLUMNS["triplet"],
@@ -73,9 +70,7 @@ def table_from_choices(
         partial(_triplets, ids, anchor, options, ranks, extra, slice(start, start + step))
         for start in range(0, max(len(anchor), 1), step)
     ]
-    table = assemble_in_memory([SourcePiece("The trials' triplets", load, layout) for load in loads])
-    table.schema, table.has_trials = table.schema.remove(table.schema.get_field_index(TRIAL)), True
-    return table
+    return assemble_in_memory([SourcePiece("The trials' triplets", load, layout) for load in loads])
 
 
 def _padding_code(padding: Any, ids: pa.Array, anchor: Codes, options: Codes, picks: Codes) -> int:
@@ -99,14 +94,9 @@ def _padding_code(padding: Any, ids: pa.Array, anchor: Codes, options: Codes, pi
     return -1
 
 
-def _trial_keys(ids: pa.Array, anchor: Codes, options: Codes, ranks: Codes) -> NDArray[np.int64]:
-    """Hashes of ids, not of codes, so that they stay the same when tables are joined. Sums ignore the order."""
-    hashes = np.append(cell_hashes(ids), np.uint64(0))
-    shown = hashes[options]
-    placed = combined(shown.ravel(), ranks.ravel()).reshape(shown.shape) * (options >= 0)
-    question = combined(hashes[anchor], shown.sum(axis=1))
-    keys = (question << np.uint64(ANSWER_BITS)) | (placed.sum(axis=1) >> np.uint64(64 - ANSWER_BITS))
-    return np.asarray(keys).view(np.int64)
+def _flat(options: Codes, ranks: Codes) -> Options:
+    shown = options >= 0
+    return Options(np.nonzero(shown)[0].astype(np.int64), options[shown], ranks[shown])
 
 
 def _are_votes(counts: NDArray[Any]) -> bool:
@@ -132,9 +122,9 @@ def _padded(codes: Codes, sizes: NDArray[np.intp]) -> Codes:
 
 def _ranks(ids: pa.Array, options: Codes, picks: Codes, ranked: bool) -> Codes:
     """Each option's place among the picks of its trial; without a ranking, all picks share the first."""
-    ranks = np.full(options.shape, _NOT_PICKED, np.int32)
+    ranks = np.full(options.shape, NOT_PICKED, np.int32)
     for place, pick in enumerate(picks.T):
-        matches = (options == pick[:, None]) & (options >= 0) & (ranks == _NOT_PICKED)
+        matches = (options == pick[:, None]) & (options >= 0) & (ranks == NOT_PICKED)
         if (wrong := (pick >= 0) & ~matches.any(axis=1)).any():
             trial = int(wrong.argmax())
             cause = "was picked twice" if pick[trial] in options[trial] else "was picked but not shown"
@@ -146,18 +136,8 @@ def _ranks(ids: pa.Array, options: Codes, picks: Codes, ranked: bool) -> Codes:
 def _triplets(
     ids: pa.Array, anchor: Codes, options: Codes, ranks: Codes, extra: dict[str, pa.Array], trials: slice
 ) -> pa.Table:
-    anchor, options, ranks = anchor[trials], options[trials], ranks[trials]
-    trial, near, far = np.nonzero((ranks[:, :, None] < ranks[:, None, :]) & (options >= 0)[:, None, :])
-    codes = [anchor[trial], options[trial, near], options[trial, far]]
-    # A trial without picks gets one row, so that it is counted as skipped.
-    unanswered = np.flatnonzero((ranks == _NOT_PICKED).all(axis=1))
-    columns = {
-        name: pa.DictionaryArray.from_arrays(np.append(column, anchor[unanswered]), ids)
-        for name, column in zip(COLUMNS["triplet"], codes, strict=True)
-    }
-    columns |= {name: values[trials].take(np.append(trial, unanswered)) for name, values in extra.items()}
-    if len(unanswered):
-        columns[FLAW] = pa.concat_arrays(
-            [pa.nulls(len(trial), pa.string()), pa.repeat(UNANSWERED, len(unanswered))]
-        )
-    return pa.table(columns)
+    flaws = np.full(len(anchor[trials]), None, object)
+    table, origin = triplets(ids, anchor[trials], _flat(options[trials], ranks[trials]), flaws)
+    for name, values in extra.items():
+        table = table.append_column(name, values[trials].take(origin))
+    return table

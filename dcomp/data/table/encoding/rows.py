@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 
 from dcomp.data.table.block import MOST_VOTES_IN_A_ROW, Block, Codes, Votes
 from dcomp.data.table.columns import nested
-from dcomp.data.table.columns.known import BAD_STATUSES
-from dcomp.data.table.columns.layout import FLAW, REPEATED_HEADER, UNANSWERED, Layout
+from dcomp.data.table.columns.known import BLANKS
+from dcomp.data.table.columns.layout import FLAW, REPEATED_HEADER, UNANSWERED, UNDECIDED, Layout
+from dcomp.data.table.columns.sorting import Sorting
+from dcomp.data.table.encoding.picks import expand
 from dcomp.data.table.encoding.unpacking import unpack
 from dcomp.data.table.ids import canonical, code_columns, positions_in, to_arrow
-from dcomp.data.table.kinds import KINDS, POSITION, RATER, fold
+from dcomp.data.table.kinds import KINDS, POSITION, RATER
 from dcomp.data.table.numbering import Cells, in_use, recode
 from dcomp.data.table.questions import fails_catch_trial, picked_first, repeats_an_item
 from dcomp.data.table.selection.conditions import Condition
@@ -31,8 +33,6 @@ CATCH_TRIAL = "catch trial"
 MALFORMED = "malformed row"
 EXCLUDED = "excluded rater"
 
-# What jsPsych, R and pandas write for no response. Among ids only the first cannot be meant as one.
-_NO_CHOICE = ("null", "na", "nan", "none")
 _FEW = 12
 _TRUTH = {"true": "1", "false": "0"}
 
@@ -61,9 +61,9 @@ class Observations:
     """The rows with each valid choice, for the commonest few."""
     unknown_choices: Counter[str] = field(default_factory=Counter)
     bad_counts: int = 0
-    """The counts that are fractions or negative."""
-    statuses: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """The kept rows that the survey's tool marks as bad, by column and mark."""
+    """The counts that are fractions, negative or blank."""
+    sorting: Sorting | None = None
+    """For one piece whose first rows look sorted."""
 
     @classmethod
     def total(cls, parts: Iterable["Observations | None"]) -> "Observations":
@@ -75,7 +75,6 @@ class Observations:
             total.choices.update(part.choices)
             total.unknown_choices.update(part.unknown_choices)
             total.bad_counts += part.bad_counts
-            total.statuses.update(part.statuses)
         return total
 
 
@@ -139,6 +138,9 @@ def encode(table: pa.Table, layout: Layout) -> Encoded:
             unclear = unclear._replace(row=int(origin[unclear.row]))
         if unmet := len(table) - int(met.sum()):
             table, origin = table.filter(met), np.flatnonzero(met) if origin is None else origin[met]
+    if layout.options:
+        table, layout, trials = expand(table, layout)
+        origin = trials if origin is None else origin[trials]
     encoded = _encode_trials(table, layout)
     encoded.rows_read, encoded.observed.found, encoded.observed.unmet = rows_read, found, unmet
     if encoded.problem is not None and origin is not None:
@@ -178,6 +180,8 @@ def _encode_trials(table: pa.Table, layout: Layout) -> Encoded:
 
     if layout.rater is not None:
         carried[RATER] = _raters(table[layout.rater], layout, sieve)
+    for name in dict(layout.void):
+        _sift_void(table[name], name, sieve)
     if FLAW in table.column_names:
         _sift_flaws(table[FLAW], sieve)
     if layout.choice is not None:
@@ -191,20 +195,20 @@ def _encode_trials(table: pa.Table, layout: Layout) -> Encoded:
         carried[POSITION] = pa.array(
             recorded.astype(np.int8), mask=(recorded < 1) | (recorded > layout.n_options)
         )
-    counts = [_counts(table[name], sieve) for name in ([layout.count] if layout.count else layout.votes)]
+    counts = _votes(table, layout, sieve)
     if counts:
         sieve.skip(np.logical_and.reduce([each == 0 for each in counts]), "no votes")
 
-    block = Block(shown, counts[0] if layout.count else None, carried)
+    block = Block(shown, counts[0] if len(counts) == 1 else None, carried)
     catch_trials = sieve.skip(repeats_an_item(block.codes, layout.kind), CATCH_TRIAL)
-    if layout.status is not None:
-        _count_bad_statuses(table[layout.status], layout.status, sieve)
-    if layout.votes:
+    if layout.has_votes:
         caught = _by_option(block, counts, catch_trials, layout.kind)
         block = _by_option(block, counts, np.flatnonzero(sieve.kept), layout.kind)
     else:
         caught = block.take(catch_trials)
         block = _filtered(block, sieve.kept) if sieve.skipped else block
+    if layout.looks_sorted:
+        sieve.observed.sorting = Sorting.of(ids, block.codes, layout.kind)
     used = in_use(len(ids), block.codes)
     return Encoded(
         ids if used.all() else pc.if_else(used, ids, None),
@@ -251,11 +255,15 @@ def _raters(column: Cells, layout: Layout, sieve: _RowRules) -> pa.Array:
     return raters
 
 
-def _count_bad_statuses(column: Cells, name: str, sieve: _RowRules) -> None:
+def _sift_void(column: Cells, name: str, sieve: _RowRules) -> None:
+    if pa.types.is_nested(column.type):
+        return
     values, (codes,) = code_columns([column])
-    for status, rows in _commonest(values, codes[sieve.kept & (codes >= 0)]).items():
-        if fold(status) in BAD_STATUSES:
-            sieve.observed.statuses[name, status] = rows
+    for own, mark in sieve.layout.void:
+        if own == name:
+            found = pc.match_substring_regex(values.cast(pa.string()), f"^({mark.cells})$", ignore_case=True)
+            if pc.any(found).as_py():
+                sieve.remove(np.append(np.asarray(found.fill_null(False)), False)[codes], mark.reason)
 
 
 def _commonest(values: pa.Array, codes: NDArray[np.integer]) -> Counter[str]:
@@ -266,6 +274,7 @@ def _commonest(values: pa.Array, codes: NDArray[np.integer]) -> Counter[str]:
 def _sift_flaws(flaws: Cells, sieve: _RowRules) -> None:
     for reason in (REPEATED_HEADER, UNANSWERED):
         sieve.skip(np.asarray(pc.equal(flaws, reason).fill_null(False)), reason)
+    sieve.remove(np.asarray(pc.equal(flaws, UNDECIDED).fill_null(False)), UNDECIDED)
     sieve.reject(np.asarray(flaws.is_valid()), lambda row: str(flaws[row].as_py()))
 
 
@@ -321,7 +330,9 @@ def _sift_choices(
         position = np.full(len(choice), -1, np.int8)
         for at in reversed(range(layout.n_options)):
             position = np.where(options[at] == choice, np.int8(at), position)
-        no_choice = [pc.index(ids, _NO_CHOICE[0]).as_py()] if pa.types.is_string(ids.type) else []
+        no_choice = (
+            np.flatnonzero(pc.is_in(ids, pa.array(BLANKS))).tolist() if ids.type == pa.string() else []
+        )
     else:
         values, (choice,) = code_columns([table[layout.choice]])
         given, wanted = (text.cast(pa.string()) for text in (values, canonical(layout.choice_values)))
@@ -333,7 +344,9 @@ def _sift_choices(
                 wanted, value
             ).as_py()
         position = recode(option_of, choice).astype(np.int8)
-        no_choice = np.flatnonzero(pc.is_in(lower, pa.array(_NO_CHOICE + layout.no_choice))).tolist()
+        no_choice = _codes_among(values, (*BLANKS, *layout.no_choice))
+    if layout.undecided:
+        sieve.remove(np.isin(choice, _codes_among(values, layout.undecided)) & (position < 0), UNDECIDED)
     answered: Mask = choice >= 0
     for code in no_choice:
         answered &= (choice != code) | (position >= 0)
@@ -345,8 +358,50 @@ def _sift_choices(
     return position
 
 
+def _codes_among(values: pa.Array, words: Sequence[str]) -> list[int]:
+    """The positions of the values that are one of these words, in any letter case."""
+    lower = pa.array([word.lower() for word in words], pa.string())
+    return [int(at) for at in np.flatnonzero(pc.is_in(pc.utf8_lower(values.cast(pa.string())), lower))]
+
+
+def _votes(table: pa.Table, layout: Layout, sieve: _RowRules) -> list[Votes]:
+    """No column, one of counts, or one of votes for each option."""
+    if layout.total is None:
+        return [_counts(table[name], sieve) for name in ([layout.count] if layout.count else layout.votes)]
+    given = table[layout.share or layout.count]
+    sieve.skip(_is_blank(given), UNANSWERED)
+    total = (
+        _counts(table[layout.total], sieve)
+        if isinstance(layout.total, str)
+        else np.full(len(table), layout.total)
+    )
+    if layout.share is None:
+        first = _counts(given, sieve)
+        sieve.reject(first > total, lambda row: f"it has {first[row]:,} votes out of {total[row]:,}")
+    else:
+        values, (codes,) = code_columns([given])
+        text = pc.replace_substring(values.cast(pa.string()), ",", ".")
+        is_number = pc.match_substring_regex(text, r"^(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$").fill_null(False)
+        shares = np.append(pc.if_else(is_number, text, "2").cast(pa.float64()).to_numpy(), 2)[codes]
+        bad = sieve.reject(shares > 1, lambda row: f'share "{_cell(given, row)}" is not a number from 0 to 1')
+        sieve.observed.bad_counts += len(bad)
+        first = np.rint(np.minimum(shares, 1) * total).astype(np.int64)
+    return [first, total - first]
+
+
+def _is_blank(column: Cells) -> Mask:
+    values, (codes,) = code_columns([column])
+    return np.isin(codes, [-1, *_codes_among(values, BLANKS)])
+
+
 def _counts(column: Cells, sieve: _RowRules) -> Votes:
+    """A blank is no votes."""
     counts = _whole_numbers(column)
+    if len(odd := np.flatnonzero(counts < 0)):
+        blank, counts = odd[_is_blank(column.take(odd))], counts.copy()
+        counts[blank] = 0
+        # Where tables with and without counts were joined, many blanks stand for one vote each.
+        sieve.observed.bad_counts += 0 if sieve.layout.votes else int(sieve.kept[blank].sum())
     bad = sieve.reject(
         (counts < 0) | (counts > MOST_VOTES_IN_A_ROW),
         lambda row: f'count "{_cell(column, row)}" is not a whole number from 0 to {MOST_VOTES_IN_A_ROW:,}',

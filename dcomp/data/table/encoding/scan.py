@@ -3,11 +3,12 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from dcomp.base.runtime.tasks import compute, current_client, task, tree_reduce
@@ -21,7 +22,7 @@ from dcomp.data.table.encoding.piece import Columnar, SourcePiece
 from dcomp.data.table.encoding.rows import CATCH_TRIAL, Encoded, encode
 from dcomp.data.table.first_pass import FirstPass, sample_share
 from dcomp.data.table.ids import canonical, distinct, positions_in
-from dcomp.data.table.kinds import KINDS
+from dcomp.data.table.kinds import KINDS, TRIAL
 from dcomp.data.table.numbering import recode
 from dcomp.data.table.partition import Partition, nodes
 from dcomp.errors import DcompError
@@ -56,7 +57,7 @@ def assemble(pieces: Sequence[SourcePiece]) -> Table:
         partitions += [*_holding(held), Partition(load, (known, *piece.inputs))]
         held = []
     partitions += _holding(held)
-    table = Table(pieces[0].layout.kind, items, partitions, **facts)
+    table = _table(pieces, items, partitions, facts)
     fact(table, FIRST_PASS, lambda: scan.sums and scan.sums.in_codes(items))
     return table
 
@@ -71,7 +72,16 @@ def assemble_in_memory(pieces: Sequence[SourcePiece]) -> Table:
         Partition.holding(_in_table_codes(part, known, facts["carried"], piece.name))
         for part, piece in zip(encoded, pieces, strict=True)
     ]
-    return Table(pieces[0].layout.kind, items, partitions, **facts)
+    return _table(pieces, items, partitions, facts)
+
+
+def _table(
+    pieces: Sequence[SourcePiece], items: pd.Index, partitions: Sequence[Partition], facts: dict[str, Any]
+) -> Table:
+    """The blocks carry the column of trials, which users do not see."""
+    shown = pa.schema(field for field in facts["carried"] if field.name != TRIAL)
+    hidden = {"carried": shown, "has_trials": TRIAL in facts["carried"].names}
+    return Table(pieces[0].layout.kind, items, partitions, **facts | hidden)
 
 
 @dataclass
@@ -153,6 +163,7 @@ def _load(
     *inputs: Any,
 ) -> Block:
     layout = piece.layout.carrying(carried)
+    layout = replace(layout, void=()) if regular and not layout.is_nested else layout
     load = piece.load.only(layout.needed) if isinstance(piece.load, Columnar) else piece.load
     if regular and not carried and (integers := _integer_batches(load, layout)):
         n_rows, batches = integers

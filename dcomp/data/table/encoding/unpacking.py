@@ -51,22 +51,20 @@ def unpack(table: pa.Table, layout: Layout) -> tuple[pa.Table, Layout, Places]:
     """The flat table, its layout, and for each of its rows the given row that it comes from."""
     columns, origin, flaws = _one_trial_a_row(table, layout)
     width = len(COLUMNS[layout.kind])
-    items, votes, choice = layout.columns, layout.votes, layout.choice
+    items, votes, choice = layout.columns, layout.votes, None if layout.options else layout.choice
     separator = None if layout.packed else layout.split
-    if len(items) < width:
+    if len(items) < width and not layout.options:
         spread, sizes = _spread([columns[name] for name in items], width, separator)
         # A screen with one button, or with none, is no trial.
         first_option = KINDS[layout.kind].anchors
         no_trial = sizes <= first_option + 1
         spread[first_option:] = [pc.if_else(no_trial, None, each) for each in spread[first_option:]]
-        _mark(
-            flaws, (sizes != width) & ~no_trial, lambda row: _wrong_size("items", sizes[row], width, layout)
-        )
+        mark(flaws, (sizes != width) & ~no_trial, lambda row: _wrong_size("items", sizes[row], width, layout))
         items = _add(columns, ",".join(items), spread)
     if len(votes) == 1:
         spread, counts = _spread([columns[votes[0]]], layout.n_options, separator)
         wrong = (counts != layout.n_options) & np.asarray(spread[0].is_valid())
-        _mark(flaws, wrong, lambda row: _wrong_size("votes", counts[row], layout.n_options, layout))
+        mark(flaws, wrong, lambda row: _wrong_size("votes", counts[row], layout.n_options, layout))
         votes = _add(columns, votes[0], spread)
     if choice is not None:
         picked = _lists(columns[choice], _without_brackets)
@@ -84,7 +82,7 @@ def _one_trial_a_row(table: pa.Table, layout: Layout) -> tuple[dict[str, pa.Arra
     if FLAW in table.column_names:
         flaws[:] = table[FLAW].to_pylist()
     for name, each in lists.items():
-        _mark(flaws, (each.size > 0) & (each.size != n_trials), partial(_uneven, name, each.size, n_trials))
+        mark(flaws, (each.size > 0) & (each.size != n_trials), partial(_uneven, name, each.size, n_trials))
     origin = np.repeat(np.arange(len(table)), n_trials)
     trial = np.arange(len(origin)) - (np.cumsum(n_trials) - n_trials)[origin]
     return {name: each.take(origin, trial) for name, each in lists.items()}, origin, flaws[origin]
@@ -103,12 +101,19 @@ def _by_trial(table: pa.Table, name: str, layout: Layout) -> _Lists:
     column = _plain(table[field.columns[0]])
     if not field.path and not layout.packed:
         return _Lists(column, rows, np.full(len(table), _SINGLE))
-    is_answer = name in (*layout.columns, layout.choice, layout.count, *layout.votes)
+    is_answer = name in (
+        *layout.columns,
+        *layout.choices,
+        layout.count,
+        layout.share,
+        layout.total,
+        *layout.votes,
+    )
     run = len(COLUMNS[layout.kind]) if layout.columns == (name,) else 0
 
     def trials(cell: Any) -> Any:
         value = nested.follow(cell, field.path)
-        if isinstance(value, nested.Each):
+        if isinstance(value, nested.Each) and not (layout.options == "lists" and is_answer):
             return value
         if layout.packed:
             value = nested.split(value, layout.split) if layout.split and is_answer else nested.parse(value)
@@ -137,6 +142,33 @@ def _spread(columns: Sequence[pa.Array], width: int, separator: str | None) -> t
                 spread[place] = pc.if_else(own, lists.take(rows, place - before), spread[place])
         before += size
     return spread, before
+
+
+class Elements(NamedTuple):
+    """The values of some columns, row by row, where a list stands for its elements."""
+
+    values: pa.Array
+    rows: Places
+    places: Places
+    """Within the row, from 0."""
+    columns: Places
+
+
+def elements(columns: Sequence[Cells], separator: str | None) -> Elements:
+    as_list = partial(nested.split, separator=separator) if separator else nested.parse
+    values, rows = [], []
+    for column in map(_plain, columns):
+        lists = _arrow_lists(column) or _lists(column, as_list)
+        size = np.abs(lists.size) if values else np.maximum(lists.size, 1)
+        rows.append(np.repeat(np.arange(len(column)), size))
+        values.append(lists.take(rows[-1], _places(rows[-1])))
+    order = np.argsort(np.concatenate(rows), kind="stable")
+    in_order, origin = np.concatenate(rows)[order], np.repeat(np.arange(len(rows)), list(map(len, rows)))
+    return Elements(pa.concat_arrays(values).take(order), in_order, _places(in_order), origin[order])
+
+
+def _places(rows: Places) -> Places:
+    return np.arange(len(rows)) - np.searchsorted(rows, rows)
 
 
 def _lists(column: pa.Array, as_list: Callable[[Any], Any]) -> _Lists:
@@ -193,7 +225,7 @@ def _add(columns: dict[str, pa.Array], name: str, spread: Sequence[pa.Array]) ->
     return tuple(named)
 
 
-def _mark(flaws: NDArray[Any], rows: NDArray[np.bool_], describe: Callable[[int], str]) -> None:
+def mark(flaws: NDArray[Any], rows: NDArray[np.bool_], describe: Callable[[int], str]) -> None:
     for row in np.flatnonzero(rows):
         flaws[row] = flaws[row] or describe(int(row))
 
@@ -206,4 +238,6 @@ def _wrong_size(what: str, found: int, wanted: int, layout: Layout) -> str:
     hint = (
         " (for several trials in a row, pass `packed=True`)" if found > wanted and not layout.packed else ""
     )
+    if found > wanted and what == "items" and layout.kind == "triplet" and not layout.packed:
+        hint = hint[:-1] + ", and for a ranking `ranked=True`)"
     return f"it has {found:,} {what} where a {layout.kind} question has {wanted}{hint}"
