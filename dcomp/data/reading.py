@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @overload
 def read(source: Source, *, kind: Literal["points"], **options: Any) -> "Points": ...
 @overload
-def read(source: Source, *, kind: Literal["distances"], **options: Any) -> "Distances": ...
+def read(source: Source, *, kind: Literal["distances", "similarities"], **options: Any) -> "Distances": ...
 @overload
 def read(source: Source, *, kind: Literal["ratings"], **options: Any) -> "Ratings": ...
 @overload
@@ -61,6 +61,7 @@ def read(  # type: ignore[misc]
     split: str | None = None,
     header: bool | None = None,
     sep: str | None = None,
+    quotes: bool | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | int | None = None,
@@ -79,7 +80,7 @@ def read(  # type: ignore[misc]
     Args:
         source: a file, glob, folder or store, at a path or fsspec URL, or a list of files.
         kind: "triplet", "quadruplet", "most-central" or "odd-one-out"; for an oracle "points",
-            "distances" or "ratings". Needed unless the header tells.
+            "distances", "similarities" or "ratings". Needed unless the header tells.
         columns: the item columns in the kind's order, by name or 1-based number. For ratings: user,
             item, rating. For points: the features. A cell that holds a list stands for its elements.
             Any column may be a dotted name, which reaches into nested cells, or have * for a trial's number.
@@ -101,11 +102,13 @@ def read(  # type: ignore[misc]
         split: the text between the values of a cell that holds several, such as "|" or "space".
         header: whether the first row names the columns. By default that is judged from the file.
         sep, encoding, decimal, sheet: for files that need them.
+        quotes: False where a quote is part of the text. True confirms that quotes enclose cells.
         variable: the array of a .mat or .npz file, or the list of a JSON file; several go side by side.
         keep_void: also read previews, practice, and work that was cancelled or rejected.
         strict: make errors of the rows that hold no comparison, instead of skipping them.
         skip_bad: skip and count malformed rows, and files that lack the columns, instead of stopping.
-        metric, id: for points, the distance, and the column of ids.
+        metric, id: for points, the distance, and the column of ids. For a .mat or .npz file, `id` is
+            the list of names that the table's numbers point to.
         min_ratings: for ratings, leave out items with fewer.
         version: for a store, an earlier version.
         storage_options: for fsspec.

@@ -1,5 +1,7 @@
 """.mat and .npz files, and the formats that get a recipe."""
 
+import struct
+
 import numpy as np
 import pytest
 import scipy.io
@@ -105,3 +107,31 @@ def test_a_mat_file_that_would_crash_scipy(tmp_path):
     content[-ROWS.size * 8 - 8] = 10  # The type of the values.
     with pytest.raises(dcomp.InputError, match="it is damaged"):
         dcomp.read(saved(tmp_path, bytes(content), "a.mat"), kind="triplet")
+
+
+def test_names_beside_the_numbers(save):
+    names, first = np.array(["owl", "hen", "city bus"]), int(save(T=ROWS).suffix == ".mat")
+    path = save(T=np.array([[0.0, 1, 2], [2, 1, 0]]) + first, names=names)
+    assert rows(dcomp.read(path, kind="triplet", id="names")) == [tuple(names), tuple(names[::-1])]
+    with pytest.raises(dcomp.InputError, match="is no position among the 3 names"):
+        dcomp.read(save(T=ROWS, names=names), kind="triplet", id="names")
+    assert rows(dcomp.read(save(T=ROWS, about=np.tile(names, (5, 1))), kind="triplet")) == CLEAN
+    for kind in ("distances", "points"):
+        assert set(dcomp.read(save(D=1 - np.eye(3), names=names), kind=kind).items) == set(names)
+
+
+def test_a_string_array_beside_the_numbers(tmp_path):
+    def element(kind, data):
+        return struct.pack("<II", kind, len(data)) + data + b"\0" * (-len(data) % 8)
+
+    scipy.io.savemat(path := tmp_path / "a.mat", {"x": np.arange(6, dtype=np.uint32)[:, None]})
+    handle = path.read_bytes()[128:]
+    parts = [
+        element(6, struct.pack("<II", 17, 0)),
+        *(element(1, each) for each in (b"names", b"MCOS", b"string")),
+    ]
+    scipy.io.savemat(path, {"T": ROWS})
+    path.write_bytes(path.read_bytes() + element(14, b"".join(parts) + handle))
+    assert rows(dcomp.read(path, kind="triplet")) == CLEAN
+    with pytest.raises(dcomp.InputError, match="cellstr"):
+        dcomp.read(path, kind="triplet", id="names")

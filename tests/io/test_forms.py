@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 
 import dcomp
+from dcomp.data.io.formats import blocks
 from dcomp.data.table.columns.known import KNOWN_LAYOUTS
 from dcomp.data.table.encoding import scan
+from dcomp.data.table.ids import codes_of
 from dcomp.data.table.kinds import KINDS
 from tests.io.files import CASES, as_csv, quietly, rows, saved
 from tests.io.test_surveys import messages, refusal
@@ -278,3 +280,39 @@ def test_random_layouts_are_read_exactly_or_refused(tmp_path, seed):
     with warnings.catch_warnings(action="error", category=dcomp.DcompWarning):
         for table in [dcomp.read(path, **options), *([] if seed % 2 else [eval(call)])]:
             assert (table.kind, rows(table)) == (known.kind, list(map(tuple, right)))
+
+
+@pytest.mark.parametrize("block", [2**26, 200])
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_quotes_that_are_text(tmp_path, monkeypatch, separator, block):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", block)
+    header, body = (CASES / "literal-quotes.tsv").read_text().split("\n", 1)
+    path = saved(tmp_path, "\n".join([header, *["a\tb\tc"] * 50, body]).replace("\t", separator))
+    assert re.search("row 52: a quote.*`quotes=False`", refusal(path, skip_bad=True))
+    right = [("owl", '"big hen', "van"), ("bus", "van", "owl"), ("van", 'screen 20"', "hen")]
+    assert rows(dcomp.read(path, quotes=False))[50:] == right
+    assert dcomp.read(path, quotes=True).n_rows == 51
+    texts = [("owl", "well, yes\nno, never", "van"), ("a\n\nb", 'say "x",y,z\np,q,r', "c,d")] * 20
+    assert rows(dcomp.read(saved(tmp_path, as_csv(header.split(), texts, delimiter=separator)))) == texts
+
+
+def test_one_id_is_one_item_in_every_format(tmp_path):
+    assert len(dcomp.read(CASES / "nbsp.csv").items) == 4
+    for at, ids in enumerate(
+        [np.float32([0.1, 2.5, 7]), pd.to_datetime(["2026-01-01", "2026-01-02", "2026-03-01"])]
+    ):
+        frame, folder = (
+            pd.DataFrame({role: ids[[place]] for place, role in enumerate(["anchor", "near", "far"])}),
+            tmp_path / str(at),
+        )
+        folder.mkdir()
+        frame.to_csv(folder / "a.csv", index=False)
+        frame.to_parquet(folder / "a.parquet")
+        (frame if at else frame.astype(str).astype(float)).to_excel(folder / "a.xlsx", index=False)
+        assert len(dcomp.read(folder).items) == 3
+    # What was stored under two spellings stays two items.
+    assert codes_of(pd.Index(["a b", "a\u00a0b", "c\u00a0d"]), ["a\u00a0b", "a b", "c d"]).tolist() == [
+        1,
+        0,
+        2,
+    ]

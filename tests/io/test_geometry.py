@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,7 @@ import pytest
 import dcomp
 from dcomp.data.io.options import ReadOptions
 from dcomp.data.io.readers.whole_tables import read_plain
-from tests.io.files import saved
+from tests.io.files import CASES, saved
 
 NAMES = ["cow", "ant", "bee"]
 POINTS = pd.DataFrame({"x": [0.0, 3.0, -1.5], "y": [0.0, 4.0, 2.0]}, index=NAMES)
@@ -113,3 +115,49 @@ def test_side_files(tmp_path, text):
 def test_a_column_of_names_is_not_split_at_spaces(tmp_path):
     table = read_plain(saved(tmp_path, "red car\nblue car\n"), ReadOptions(header=False))
     assert table.to_pydict() == {"1": ["red car", "blue car"]}
+
+
+FIVE = pd.read_csv(CASES / "dist-full.csv", index_col=0)
+
+
+def all_distances(oracle):
+    codes = np.arange(len(oracle.items), dtype=np.int32)
+    return pd.DataFrame(oracle.distances(codes, codes), oracle.items, oracle.items)
+
+
+@pytest.mark.parametrize("blank", ["", "NA", "-", "0"])
+@pytest.mark.parametrize("ids", ["both", "above", "beside", "none"])
+@pytest.mark.parametrize("part", ["lower", "upper", "below", "above", "off"])
+def test_a_matrix_may_lack_a_triangle_or_its_diagonal(tmp_path, part, ids, blank):
+    lower = np.tri(5, dtype=bool)
+    kept = {"lower": lower, "upper": lower.T, "below": ~lower.T, "above": ~lower, "off": lower != lower.T}[
+        part
+    ]
+    text = FIVE.where(kept).to_csv(
+        na_rep=blank, header=ids in ("both", "above"), index=ids in ("both", "beside")
+    )
+    order = range(5) if ids == "none" else FIVE.index
+    for each in {text, re.sub(",+\n", "\n", text)}:
+        found = all_distances(dcomp.read(saved(tmp_path, each), kind="distances"))
+        np.testing.assert_allclose(found.loc[order, order], FIVE)
+
+
+def test_a_triangle_as_r_prints_it_and_in_python(tmp_path):
+    below = FIVE.where(np.tri(5, k=-1, dtype=bool))
+    path = saved(tmp_path, below.iloc[1:, :-1].to_csv())
+    for oracle in (dcomp.read(path, kind="distances"), dcomp.oracles.Distances(below)):
+        np.testing.assert_allclose(all_distances(oracle).loc[FIVE.index, FIVE.index], FIVE)
+    below.iloc[3, 1] = np.nan
+    with pytest.raises(dcomp.InputError, match="hold NaN"):
+        dcomp.read(saved(tmp_path, below.to_csv()), kind="distances")
+
+
+def test_similarities(tmp_path):
+    right = dcomp.centrality(dcomp.read(CASES / "dist-full.csv", kind="distances"))
+    for name in ("dist-upper", "dist-lower-blank", "dist-blank-diagonal"):
+        assert dcomp.centrality(dcomp.read(CASES / f"{name}.csv", kind="distances")).equals(right)
+    counts = (200 - 100 * FIVE).where(np.tri(5, k=-1, dtype=bool), 0)
+    for path in (CASES / "similarities.csv", saved(tmp_path, counts.to_csv())):
+        assert dcomp.centrality(dcomp.read(path, kind="similarities")).equals(right)
+    with pytest.raises(dcomp.InputError, match='kind="similarities"'):
+        dcomp.read(CASES / "similarities.csv", kind="distances")

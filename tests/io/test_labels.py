@@ -3,6 +3,7 @@ import pytest
 
 from dcomp.data.io.readers.item_files import read_items, read_labels
 from dcomp.errors import InputError
+from tests.io.files import CASES
 
 KNOWN = pd.Index(["007", "NA", "b", "c"])
 EXPECTED = [("007", "x"), ("007", "None"), ("NA", 2)]
@@ -68,3 +69,28 @@ def test_bad_files(tmp_path, text, columns, message):
 def test_lists_of_items(tmp_path, text, expected):
     (tmp_path / "items.csv").write_text(text)
     assert read_items(tmp_path / "items.csv", known=KNOWN).tolist() == expected
+
+
+@pytest.mark.parametrize("known", [None, pd.Index(["barn owl", "red hen"])])
+@pytest.mark.parametrize("name", ["items.txt", "items.csv"])
+@pytest.mark.parametrize("top", ["", "item\n", "Item name\n", "Study items\n\nitem\n", "# from the pilot\n"])
+def test_a_list_keeps_its_names_whole(tmp_path, top, name, known):
+    (tmp_path / name).write_text(top + (CASES / "items-two-words.txt").read_text().replace("d h", "d\u00a0h"))
+    right = ["barn owl", "red hen", "city bus", "old van", "grey fox", "blue car"]
+    assert read_items(tmp_path / name, known=known).tolist() == right
+
+
+def test_lists_with_titles_commas_and_further_columns(tmp_path):
+    assert len(read_items(CASES / "items-title.csv")) == 5
+    for text, right in [
+        ("yes, please\nno, thanks\n", ["yes, please", "no, thanks"]),
+        ("item 1\nitem 2\n", ["item 1", "item 2"]),
+        ("item weight\nowl 2\nhen 3\n", ["owl", "hen"]),
+        ("item,weight\nowl,2\nhen,3\n", ["owl", "hen"]),
+    ]:
+        (tmp_path / "a.txt").write_text(text)
+        assert read_items(tmp_path / "a.txt").tolist() == right
+    (tmp_path / "a.txt").write_text("My birds\n\nowl\nhen\n")
+    with pytest.raises(InputError, match="a title or an item"):
+        read_items(tmp_path / "a.txt")
+    assert read_items(tmp_path / "a.txt", header=True).tolist() == ["owl", "hen"]

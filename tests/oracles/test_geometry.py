@@ -36,8 +36,8 @@ def test_rounding_does_not_make_a_matrix_asymmetric():
     assert_array_equal(between, between.T)
 
 
-def test_similarities_get_a_warning():
-    with pytest.warns(dcomp.DcompWarning, match="similarity matrix"):
+def test_similarities_are_refused():
+    with pytest.raises(dcomp.InputError, match="similarity matrix"):
         Distances([[1, 0.5, 0.2], [0.5, 1, 0.1], [0.2, 0.1, 1]])
 
 
@@ -54,7 +54,7 @@ def test_similarities_get_a_warning():
         (lambda: dcomp.centrality(Points(POINTS), new=[[1, 2]]), "3 features"),
         (lambda: Distances(np.zeros((3, 4))), "must be square"),
         (lambda: Distances([[0, 1], [2, 0]], ids="ab"), "from a to b it has 1, and back 2"),
-        (lambda: Distances([[0, np.nan], [1, 0]]), "NaN in row 1, column 2"),
+        (lambda: Distances([[0, np.nan], [np.nan, 0]]), "NaN in row 1, column 2"),
     ],
 )
 def test_bad_geometry_is_named(make, message):

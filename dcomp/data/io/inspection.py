@@ -15,7 +15,7 @@ from dcomp.data.io.finding.sources import HDF5_RECIPE, STORE_MARKER, EmptyTableE
 from dcomp.data.io.formats import blocks, json_rows, text
 from dcomp.data.io.formats.contents import Chunk, Contents
 from dcomp.data.io.input_file import InputFile
-from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.options import ORACLE_KINDS, ReadOptions
 from dcomp.data.io.sending import within_reach
 from dcomp.data.table.columns.header import NoAnswersError
 from dcomp.errors import InputError, name_some, warn
@@ -87,6 +87,8 @@ def _inspect(file: InputFile, options: ReadOptions, brief: bool) -> Contents | N
         name = _format(file, size)
         if options.variable and name not in ("json", "jsonl", "npz", "mat"):
             raise InputError(f"{file.label} holds one table. `variable=` is for .mat, .npz and JSON files.")
+        if options.id is not None and options.kind not in ORACLE_KINDS and name not in ("npz", "mat"):
+            raise InputError(f"{file.label}: `id=` is for points and matrices, and for .mat and .npz files.")
         module, function = _FORMATS[name]
         inspect = getattr(importlib.import_module(f"dcomp.data.io.formats.{module}"), function)
         contents: Contents = inspect(file, size, options)

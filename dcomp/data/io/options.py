@@ -7,6 +7,7 @@ from typing import Any
 from dcomp.data.table.columns.options import (
     ALL_KINDS,
     ANSWER_KINDS,
+    MATRIX_KINDS,
     ORACLE_KINDS,
     Column,
     ColumnOptions,
@@ -14,7 +15,7 @@ from dcomp.data.table.columns.options import (
 )
 from dcomp.errors import InputError
 
-__all__ = ["INGEST_OPTIONS", "ORACLE_KINDS", "Column", "ReadOptions"]
+__all__ = ["INGEST_OPTIONS", "MATRIX_KINDS", "ORACLE_KINDS", "Column", "ReadOptions"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,9 @@ class ReadOptions(ColumnOptions):
 
     header: bool | None = option(bool, None, "Whether the first row names the columns.", kinds=ALL_KINDS)
     sep: str | None = option(str, "CHAR", "The separator between cells.", kinds=ALL_KINDS)
+    quotes: bool | None = option(
+        bool, None, "Whether quotes enclose cells, as is usual, or are part of the text.", kinds=ALL_KINDS
+    )
     encoding: str | None = option(str, "NAME", "The encoding of text that is not UTF-8.", kinds=ALL_KINDS)
     decimal: str | None = option(
         str, "CHAR", "The decimal mark in points, distances and ratings.", kinds=ALL_KINDS, store=True
@@ -53,7 +57,10 @@ class ReadOptions(ColumnOptions):
         ingest=False,
     )
     id: Column | None = option(
-        str, "COLUMN", "For points: the column that names them.", kinds=("points", "distances"), ingest=False
+        str,
+        "COLUMN",
+        "For points: the column that names them. For a .mat or .npz file: the list of the items' names.",
+        kinds=(*ANSWER_KINDS, "points", *MATRIX_KINDS),
     )
     min_ratings: int | None = option(
         int, "N", "For ratings: leave out items with fewer.", kinds=("ratings",), ingest=False

@@ -21,6 +21,7 @@ _WHOLE_WITH_ZEROS = r"^(0|-?[1-9][0-9]*)\.0+$"
 # As numpy.savetxt, MATLAB and R write numbers. Without the sign it may be a hexadecimal id.
 _SCIENTIFIC = r"^-?[0-9](\.[0-9]{1,30})?[eE]\+0{0,2}1?[0-9]$"
 _LARGEST_EXACT_FLOAT = 2.0**53
+_NO_BREAK_SPACE = "[\u00a0\u2007\u202f]"
 
 
 def to_arrow(values: Any) -> pa.Array:
@@ -48,6 +49,9 @@ def canonical(values: Any) -> pa.Array:
     ids = to_arrow(values)
     if pa.types.is_dictionary(ids.type):
         return canonical(ids.dictionary).take(ids.indices)
+    if pa.types.is_timestamp(ids.type):  # As a text file has them, whatever their unit.
+        text = pc.replace_substring_regex(ids.cast(pa.string()), r"\.0+(Z|[-+]\d+)?$", r"\1")
+        return pc.replace_substring_regex(text, " 00:00:00$", "")
     if pa.types.is_floating(ids.type):
         ids = pa.array(ids.to_numpy(zero_copy_only=False), from_pandas=True)
         if (pc.max(pc.abs(ids)).as_py() or 0) > _LARGEST_EXACT_FLOAT:
@@ -69,7 +73,10 @@ def canonical(values: Any) -> pa.Array:
         return ids.cast(pa.int64())
     except pa.ArrowInvalid:
         if pa.types.is_floating(ids.type):
-            return canonical([None if value is None else repr(value) for value in ids.to_pylist()])
+            # NumPy gives a float32 its own shortest digits, where Python's float would add more.
+            return canonical(
+                [None if value != value else str(value) for value in ids.to_numpy(zero_copy_only=False)]
+            )
         return ids.cast(pa.string())
 
 
@@ -84,6 +91,13 @@ def _canonical_text(text: pa.Array) -> pa.Array:
         text = pc.replace_with_mask(text, scientific, pa.array(written, pa.string()))
     blank = pc.equal(text, "")
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
+
+
+def plain_spaces(ids: pa.Array) -> pa.Array:
+    """No-break spaces as ordinary ones. This is for what is being read: stored items keep their spelling."""
+    if ids.type != pa.string() or pc.all(pc.string_is_ascii(ids)).as_py() is not False:
+        return ids
+    return pc.replace_substring_regex(ids, _NO_BREAK_SPACE, " ")
 
 
 def as_text(values: Iterable[object]) -> tuple[str, ...]:
@@ -108,6 +122,15 @@ def code_columns(columns: Sequence[Cells]) -> tuple[pa.Array, list[Codes]]:
     each = [_spellings([column]) for column in columns]
     ids, lookups = number(common_type(canonical(spellings) for spellings, _ in each))
     return ids, [recode(lookup, codes) for lookup, (_, (codes,)) in zip(lookups, each, strict=True)]
+
+
+def code_items(columns: Sequence[Cells]) -> tuple[pa.Array, list[Codes]]:
+    """Like `code_columns`, for the items of a user's table."""
+    ids, codes = code_columns(columns)
+    if (spaced := plain_spaces(ids)) is ids:
+        return ids, codes
+    ids, (lookup,) = number([spaced])
+    return ids, [recode(lookup, column) for column in codes]
 
 
 def _spellings(columns: Sequence[Cells]) -> tuple[pa.Array, list[Codes]]:
@@ -168,7 +191,13 @@ def positions_in(known: pa.Array, wanted: pa.Array) -> NDArray[np.int32]:
 
 def codes_of(items: pd.Index, ids: Any) -> NDArray[np.int32]:
     """The code of each of a user's ids, or -1 where it is no item."""
-    return positions_in(canonical(items), canonical(ids))
+    known, wanted = canonical(items), canonical(ids)
+    codes = positions_in(known, wanted)
+    if codes.min(initial=0) < 0:
+        spaced = plain_spaces(known), plain_spaces(wanted)
+        if spaced[0] is not known or spaced[1] is not wanted:
+            return np.where(codes < 0, positions_in(*spaced), codes)
+    return codes
 
 
 def index_for(ids: Any, size: int) -> tuple[pd.Index, NDArray[np.int32]]:

@@ -72,6 +72,7 @@ class AskCommand(Command["pd.DataFrame"]):
             known=None if answers is None else answers.items,
             once=True,
             header=None if source.urls else source.options.header,
+            sep=None if source.urls else source.options.sep,
         )
         trials = ask(
             answers,

@@ -68,7 +68,7 @@ def row_ends(data: bytes, dialect: Dialect | None) -> tuple[RowEnds, RowEnds]:
     """Scan lines that start outside a quoted cell, and the same lines starting inside one."""
     newline = dialect.newline if dialect else b"\n"
     view = np.frombuffer(data, np.uint8)
-    if dialect is None or b'"' not in data:
+    if dialect is None or not dialect.has_quotes(data):
         count = int(np.count_nonzero(view == newline[0]))
         return RowEnds(count, data.rfind(newline) + 1, False), RowEnds(0, 0, True)
     from dcomp.data.io.formats.quoting import count_rows, transitions
@@ -113,7 +113,7 @@ def unclosed_quote(label: str, row: int) -> InputError:
     """Word the error for a quoted cell that runs on and on."""
     return InputError(
         f'{label}, row {row}: a cell starts with a quote (") that is not closed. Close it, or if '
-        "the file was cut short, copy it again."
+        "the file was cut short, copy it again. If quotes are part of the text, pass `quotes=False`."
     )
 
 

@@ -44,6 +44,8 @@ class Contents(Header):
     chunks: Sequence[Chunk] = ()
     notes: tuple[str, ...] = ()
     """Warnings, which the client raises, since files are inspected on the workers."""
+    item_names: tuple[int, pa.Array] | None = None
+    """Where the table has positions in a list of names: the first position, and that list."""
     no_table: str | None = None
     """Why no table was found in the file, which is an error unless the user lets such files be skipped."""
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,11 @@ class Dialect:
 
     separator: str
     newline: bytes
+    quotes: bool | None = None
+    """Whether quotes enclose cells. None means that they do, unless they plainly join whole rows."""
+
+    def has_quotes(self, data: bytes) -> bool:
+        return self.quotes is not False and b'"' in data
 
     @property
     def delimiter(self) -> str:
@@ -35,22 +41,23 @@ class Dialect:
         if self.delimiter == _STAND_IN:
             data = data.replace(self.separator.encode(), _STAND_IN.encode())
         blanks = self.separator == " "
-        if not blanks and not (b'"' in data and b' "' in data):
+        if not blanks and not (self.has_quotes(data) and b' "' in data):
             return data
         from dcomp.data.io.formats.quoting import drop_padding, transitions
 
-        table = transitions(self.delimiter.encode())
+        table = transitions(self.delimiter.encode(), self.quotes is not False)
         return drop_padding(np.frombuffer(data, np.uint8), table, blanks).tobytes()
 
     def split(self, text: str) -> Iterator[list[str]]:
         """Iterate over the rows of tidy text."""
         csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.ROW_BYTES))
-        return csv.reader(io.StringIO(text, newline=""), delimiter=self.delimiter)
+        quoting: Any = csv.QUOTE_NONE if self.quotes is False else csv.QUOTE_MINIMAL
+        return csv.reader(io.StringIO(text, newline=""), delimiter=self.delimiter, quoting=quoting)
 
 
-def find_dialect(text: str, separator: str | None, name: str, label: str) -> Dialect:
+def find_dialect(text: str, separator: str | None, name: str, label: str, quotes: bool | None) -> Dialect:
     """Tell the dialect from the start of a file, whatever its name promises."""
-    bare = _QUOTED_CELL.sub("q", text)
+    bare = text if quotes is False else _QUOTED_CELL.sub("q", text)
     newline = b"\r" if bare.count("\r") > 2 * bare.count("\n") + 1 else b"\n"
     lines = [line.strip(" ") for line in re.split(r"[\r\n]+", bare) if line.strip()]
     for line in lines:
@@ -60,7 +67,7 @@ def find_dialect(text: str, separator: str | None, name: str, label: str) -> Dia
         separator = _SPELLED.get(separator, separator)
         if not separator or set(separator) & set('"\r\n'):
             raise InputError(f"`sep=` cannot be {separator!r}. Try ',', ';', 'tab' or 'space'.")
-        return Dialect(separator, newline)
+        return Dialect(separator, newline, quotes)
 
     lines = lines[:_SNIFFED_LINES]
     separated = [line for line in lines if any(mark in line for mark in _SEPARATORS)]
@@ -69,11 +76,11 @@ def find_dialect(text: str, separator: str | None, name: str, label: str) -> Dia
         widths = [len(line.split()) for line in lines[len(lines) // 2 :]]
         least = 3 if name.endswith((".csv", ".tsv")) and re.search(r"[^\W\deE]", "".join(lines[1:])) else 2
         regular = sum(width == max(widths, key=widths.count) >= least for width in widths)
-        return Dialect(" " if widths and regular >= 0.8 * len(widths) else ",", newline)
+        return Dialect(" " if widths and regular >= 0.8 * len(widths) else ",", newline, quotes)
 
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    return Dialect(sniffer.sniff(_regular(separated), _SEPARATORS).delimiter, newline)
+    return Dialect(sniffer.sniff(_regular(separated), _SEPARATORS).delimiter, newline, quotes)
 
 
 def _regular(lines: list[str]) -> str:

@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime, time
 from typing import Any
 
 import pyarrow as pa
@@ -123,4 +124,6 @@ def _head(sheet: Any) -> list[list[str]]:
 def _text(value: object) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
+    elif isinstance(value, datetime) and value.time() == time():  # Excel has no type for a bare date.
+        value = value.date()
     return "" if value is None else str(value).strip()

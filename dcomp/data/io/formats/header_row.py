@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dcomp.data.io.input_file import InputFile
-from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.options import MATRIX_KINDS, ReadOptions
 from dcomp.data.table.columns.header import NoAnswersError, Row, numbered
 from dcomp.data.table.columns.known import RATER_COLUMNS, matching
 from dcomp.data.table.columns.layout import FLAW, REPEATED_HEADER
@@ -139,6 +139,8 @@ def find_heading(
     extent = _commonest([_extent(row) for row in body])
     width = _commonest([len(row) for row in body])
     candidates = filled[:_MOST_TITLE_ROWS]
+    if options.kind in MATRIX_KINDS:  # The rows of a triangle differ in length.
+        extent, width = (max(map(size, (rows[at] for at in filled))) for size in (_extent, len))
 
     def below(at: int) -> list[Row]:
         return [row for row in rows[at + 1 :] if any(row) and row != rows[at]]
@@ -187,7 +189,7 @@ def find_heading(
             + (" If that is several columns in one, pass `sep=`." if width == 1 else "")
         )
     notes = [f'{label}: skipped "{_quoted(row)}" as a title.' for row in titles[:1]]
-    if options.header is None and options.kind != "distances" and _counts_from_zero(first):
+    if options.header is None and options.kind not in MATRIX_KINDS and _counts_from_zero(first):
         notes.append(
             f'{label}: the first row, "{_quoted(first)}", was read as data, but pandas writes '
             "such headers. Pass `header=True` if it is one, or `header=False` to confirm."
@@ -218,6 +220,8 @@ def _is_title(row: Row, below: Sequence[Row], extent: int, options: ReadOptions,
         return False
     if row[0].startswith("#") and _extent(row) != extent:
         return True
+    if options.kind in MATRIX_KINDS and (any(map(is_number, row[1:])) or _extent(below[0]) == 2 < extent):
+        return False
     if _lacks_index_name(row, below, quoted):
         return False
     n_filled = sum(map(bool, row))
@@ -237,6 +241,13 @@ def _is_header(
     given = [*(options.columns or ()), options.choice, *as_tuple(options.count), options.id]
     if any(isinstance(name, str) and not is_number(name) for name in [*given, *others]):
         return True  # The missing name is then reported with the header that was found.
+    if options.kind in MATRIX_KINDS and below:
+        if _extent(first) == 1 and _extent(below[0]) == 2:  # The tip of a triangle.
+            return False
+        # With a blank diagonal, a matrix's own first row and column look like ids above and beside it.
+        is_mirrored = list(first[1 : len(below) + 1]) == [row[0] for row in below] and not any(below[0][1:2])
+        if not first[0] and is_mirrored and all(map(is_number, first[1:])) and not _counts_up(first[1:]):
+            return None if all(map(str.isdecimal, first[1:])) else False
     if not first[0] and len(first) > 1 and _is_index_header(first[1:], below):
         return True
 

@@ -50,13 +50,17 @@ class TextChunk:
         data = self.dialect.tidy(self.span.read())
         if not data:
             return text_columns([], positions)
-        quoted = b'"' in data
-        if quoted and self.span.whole:  # The scan that cut a larger file has checked this.
-            ends = row_ends(data, self.dialect)[0]
-            if ends.ends_quoted:
-                raise unclosed_quote(self.span.file.label, self.first_row + ends.n_rows)
+        quoted = self.dialect.has_quotes(data)
+        if quoted and self.span.whole:  # The scan that cut a larger file has checked that quotes are closed.
+            self._check_quotes(data)
         ragged: list[tuple[int, str]] = []
         table = self._parse(data, positions, quoted, ragged)
+        if (
+            quoted
+            and not self.span.whole
+            and data.count(self.dialect.newline, 0, -1) >= len(table) + len(ragged)
+        ):
+            self._check_quotes(data)
         flaws: dict[int, str] = {}
         if ragged:
             table = self._with_ragged(table, ragged, positions, flaws)
@@ -65,6 +69,27 @@ class TextChunk:
         if any(sign in data for sign in self.heading.signs(positions)):
             flaws |= self.heading.repeats(table, positions, self.span.file.label, self.first_row)
         return with_flaws(table, flaws)
+
+    def _check_quotes(self, data: bytes) -> None:
+        from dcomp.data.io.formats.quoting import find_joined_rows, transitions
+
+        dialect, label, delimiter = self.dialect, self.span.file.label, self.dialect.delimiter.encode()
+        joined, n_rows, is_open = find_joined_rows(
+            np.frombuffer(data, np.uint8),
+            transitions(delimiter),
+            delimiter[0],
+            dialect.newline[0],
+            self.width,
+        )
+        # In a CSV of one column, any text with a line break would look so.
+        if joined >= 0 and dialect.quotes is None and (self.width > 1 or delimiter == b"\t"):
+            raise InputError(
+                f'{label}, row {self.first_row + joined}: a quote (") at the start of a cell joins several lines that '
+                "each look like a whole row. If quotes are part of the text, pass `quotes=False`. If this is one "
+                "cell, pass `quotes=True`."
+            )
+        if is_open:
+            raise unclosed_quote(label, self.first_row + n_rows)
 
     def _parse(
         self, data: bytes, positions: Sequence[int], quoted: bool, ragged: list[tuple[int, str]]
@@ -126,7 +151,7 @@ class TextChunk:
 def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
     """Find the dialect and the header from the start of the file."""
     start, text = read_head(file, size)
-    dialect = find_dialect(text, options.sep, file.name, file.label)
+    dialect = find_dialect(text, options.sep, file.name, file.label, options.quotes)
     head = text.encode()
     if start + len(head) < size and b'"' in head:
         head = head[: row_ends(head, dialect)[0].last] or head

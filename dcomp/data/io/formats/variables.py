@@ -3,6 +3,7 @@
 import io
 import math
 import struct
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,9 +18,10 @@ from dcomp.data.io import limits
 from dcomp.data.io.formats.contents import Contents
 from dcomp.data.io.formats.npy import to_arrow
 from dcomp.data.io.input_file import DAMAGE, InputFile, read_range
-from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.options import ORACLE_KINDS, ReadOptions
 from dcomp.data.table.columns.header import SAMPLE_ROWS, NoAnswersError, Row, numbered, sample_of
 from dcomp.data.table.columns.nested import DEEPEST
+from dcomp.data.table.ids import index_for
 from dcomp.errors import InputError, arguments, name_some
 
 _TOO_LARGE = "Save the array as .npy, Parquet or CSV."
@@ -27,7 +29,7 @@ _MAT_HEADER_BYTES = 128
 # The types of a .mat file's elements, and the classes of its matrices, by their numbers in the format.
 _MAT_MATRIX, _MAT_COMPRESSED = 14, 15
 _MAT_VALUES = (1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18)
-_MAT_SPARSE, _MAT_WITH_VALUES = 5, range(4, 16)
+_MAT_SPARSE, _MAT_WITH_VALUES, _MAT_OPAQUE = 5, range(4, 16), 17
 
 
 @dataclass(frozen=True)
@@ -52,15 +54,29 @@ def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
     """Pick the arrays. One needs no name if it is the only table, and no other has as many rows."""
     arrays = _load(file, size, options.variable or ())
     lengths = {name: len(array) for name, array in arrays.items()}
-    variables = options.variable
+    variables, texts = options.variable, [name for name, array in arrays.items() if array.dtype.kind in "US"]
+    lists, is_oracle = [name for name in texts if arrays[name].ndim == 1], options.kind in ORACLE_KINDS
     if variables is None:
         tables = [name for name, array in arrays.items() if array.ndim == 2 or array.dtype.names] or list(
             arrays
         )
-        if len(tables) != 1 or list(lengths.values()).count(lengths[tables[0]]) > 1:
+        if len(numeric := [name for name in tables if name not in texts]) == 1 and (
+            is_oracle or arrays[numeric[0]].shape[-1] > 2
+        ):
+            tables = numeric  # The rest are the items' names, and notes on them.
+        beside = [
+            name for name in lengths if tables and lengths[name] == lengths[tables[0]] and name != tables[0]
+        ]
+        are_names = options.id in beside or (is_oracle and len(beside) == 1 and beside[0] in lists)
+        if len(tables) != 1 or (beside and not are_names):
             shapes = {name: " x ".join(map(str, array.shape)) for name, array in arrays.items()}
             raise which_variable(file.label, shapes, lengths, tables)
-        variables = tables
+        variables = tables + (beside if is_oracle and options.id is None else [])
+    item_names = None
+    if is_oracle and options.id in arrays:
+        variables = list(dict.fromkeys([*variables, options.id]))
+    elif options.id is not None and not is_oracle:
+        item_names = int(file.format == "mat"), _names(arrays, str(options.id), lists, file.label)
     check_variables(file.label, variables, lengths)
     names = tuple(_columns(arrays, variables))
     limits.check_width(file.label, len(names))
@@ -73,8 +89,24 @@ def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
         file=file,
         names=names if named else numbered(len(names)),
         named=named,
+        first_rows=chunks[0].sample() if is_oracle and named else (),
         chunks=chunks,
+        item_names=item_names,
     )
+
+
+def _names(arrays: Mapping[str, NDArray[Any]], name: str, lists: Sequence[str], label: str) -> pa.Array:
+    if name not in arrays or arrays[name].ndim != 1:
+        raise InputError(
+            f'{label} has no list of names "{name}" (`id=`). Its lists of text are: {name_some(lists) or "none"}. '
+            "Only MATLAB can read its own class string: save such a list as cellstr(names)."
+        )
+    names = to_arrow(arrays[name])
+    try:
+        index_for(names, len(names))
+    except InputError as error:
+        raise InputError(f'{label}, "{name}": {error}') from None
+    return names
 
 
 def which_variable(
@@ -157,7 +189,7 @@ def _npz(content: bytes, label: str, wanted: Sequence[str]) -> Iterator[tuple[st
 
 
 def _mat(content: bytes, label: str) -> Iterator[tuple[str, NDArray[Any]]]:
-    from scipy.io import loadmat, whosmat
+    from scipy.io import loadmat
 
     if content.startswith((b"MATLAB 7.3", b"\x89HDF")):
         raise InputError(
@@ -165,11 +197,9 @@ def _mat(content: bytes, label: str) -> Iterator[tuple[str, NDArray[Any]]]:
             "s = load('old.mat'); save('new.mat', '-struct', 's', '-v7')"
         )
     _check_mat(content, label)
-    claimed = sum(math.prod(shape) for _, shape, kind in whosmat(io.BytesIO(content)) if kind != "sparse")
-    limits.check_whole(label, claimed, _TOO_LARGE)
-    variables = {
-        name: value for name, value in loadmat(io.BytesIO(content)).items() if not name.startswith("__")
-    }
+    with warnings.catch_warnings(action="ignore"):  # SciPy gives all of MATLAB's objects one name.
+        loaded = loadmat(io.BytesIO(content))
+    variables = {name: value for name, value in loaded.items() if not name.startswith("__")}
     arrays = dict(found for name, value in variables.items() for found in _in_mat(name, value, 0))
     lengths = [len(array) for array in arrays.values()]
     for name, array in arrays.items():
@@ -179,8 +209,8 @@ def _mat(content: bytes, label: str) -> Iterator[tuple[str, NDArray[Any]]]:
 
 
 def _in_mat(name: str, value: Any, depth: int) -> Iterator[tuple[str, NDArray[Any]]]:
-    """A matrix, or those in a struct under dotted names."""
-    if not isinstance(value, np.ndarray) or depth > DEEPEST:
+    """A matrix, or those in a struct under dotted names. Objects, such as a string or a table, are left out."""
+    if type(value) is not np.ndarray or depth > DEEPEST:
         return
     if value.dtype.names:
         for field in value.dtype.names:
@@ -203,7 +233,7 @@ def _check_mat(content: bytes, label: str) -> None:
     order = {b"IM": "<", b"MI": ">"}.get(content[_MAT_HEADER_BYTES - 2 : _MAT_HEADER_BYTES])
     if order is None or 0 in content[:4]:  # Format 4 has no elements.
         return
-    total = 0
+    total, claimed = 0, 0
     for kind, data in _elements(memoryview(content)[_MAT_HEADER_BYTES:], order):
         if kind == _MAT_COMPRESSED:
             unpacked = zlib.decompressobj().decompress(data, limits.WHOLE_BYTES + 1 - total)
@@ -211,11 +241,12 @@ def _check_mat(content: bytes, label: str) -> None:
             limits.check_whole(label, total, _TOO_LARGE)
             kind, data = next(_elements(memoryview(unpacked), order))
         if kind == _MAT_MATRIX and data:
-            _check_matrix(data, order)
+            claimed += _check_matrix(data, order)
+    limits.check_whole(label, claimed, _TOO_LARGE)
 
 
-def _check_matrix(data: memoryview, order: str) -> None:
-    """A matrix has its flags, shape and name, and then its values or further matrices."""
+def _check_matrix(data: memoryview, order: str) -> int:
+    """A matrix has its flags, shape and name, and then its values or further matrices. Gives the cells it claims."""
     elements = list(_elements(data, order))
     (flags,) = struct.unpack_from(f"{order}I", elements[0][1])
     kinds, is_complex = [kind for kind, _ in elements], bool(flags & 0x800)
@@ -223,9 +254,12 @@ def _check_matrix(data: memoryview, order: str) -> None:
     has_values = len(kinds) == 3 + n_values and set(kinds) <= set(_MAT_VALUES)
     if len(elements[0][1]) != 8 or (flags & 0xFF in _MAT_WITH_VALUES and not (has_values and elements[1][1])):
         raise ValueError("it is damaged")
-    for kind, inner in elements:
-        if kind == _MAT_MATRIX and inner:
-            _check_matrix(inner, order)
+    has_cells = flags & 0xFF not in (_MAT_SPARSE, _MAT_OPAQUE)
+    claimed = math.prod(np.frombuffer(elements[1][1], f"{order}u4").tolist()) if has_cells else 0
+    return int(
+        claimed
+        + sum(_check_matrix(inner, order) for kind, inner in elements if kind == _MAT_MATRIX and inner)
+    )
 
 
 def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:

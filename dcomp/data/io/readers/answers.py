@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from dcomp.base.storage.redaction import without_credentials
@@ -18,6 +20,7 @@ from dcomp.data.table.columns.header import NoAnswersError, Row
 from dcomp.data.table.columns.layout import FLAW, Layout
 from dcomp.data.table.columns.resolver import Call, Resolved, resolve, resolve_like
 from dcomp.data.table.encoding.piece import SourcePiece
+from dcomp.data.table.ids import canonical, positions_in
 from dcomp.data.table.kinds import fold
 from dcomp.errors import InputError, name_some, read_call, warn
 
@@ -47,7 +50,7 @@ def plan_files(
         pieces += [
             SourcePiece(
                 contents.file.url,
-                _ChunkReader(chunk, positions, keys),
+                _ChunkReader(chunk, positions, keys, _item_names(contents, layout)),
                 layout,
                 chunk.first_row,
                 label=contents.label,
@@ -59,6 +62,34 @@ def plan_files(
     return pieces
 
 
+class _ItemNames(NamedTuple):
+    """The names for which these columns hold positions, counted from `first`."""
+
+    label: str
+    columns: Sequence[str]
+    first: int
+    names: pa.Array
+
+    def put_in(self, table: pa.Table) -> pa.Table:
+        for name in self.columns:
+            cells = canonical(table[name])
+            places = positions_in(pa.array(range(self.first, self.first + len(self.names))), cells)
+            for row in np.flatnonzero((places < 0) & np.asarray(cells.is_valid()))[:1]:
+                raise InputError(
+                    f"{self.label}, row {row + 1}: {cells[row]} is no position among the {len(self.names):,} names, "
+                    f"which count from {self.first} (`id=`)."
+                )
+            named = pa.DictionaryArray.from_arrays(pa.array(places, mask=places < 0), self.names)
+            table = table.set_column(table.column_names.index(name), name, named)
+        return table
+
+
+def _item_names(contents: Contents, layout: Layout) -> _ItemNames | None:
+    names = (*layout.columns, *(() if layout.choice_values else layout.choices))
+    columns = [column for name in names for column in layout.field(name).columns]
+    return contents.item_names and _ItemNames(contents.label, columns, *contents.item_names)
+
+
 @dataclass(frozen=True)
 class _ChunkReader:
     """Reads a chunk's columns under the layout's names. `keys` has the folders' values by their position."""
@@ -66,6 +97,7 @@ class _ChunkReader:
     chunk: Chunk
     positions: Mapping[str, int]
     keys: Mapping[int, str]
+    names: _ItemNames | None = None
 
     def __call__(self) -> pa.Table:
         own = {name: at for name, at in self.positions.items() if at not in self.keys}
@@ -73,7 +105,7 @@ class _ChunkReader:
         table = table.rename_columns([*own, FLAW][: table.num_columns])
         for name in self.positions.keys() - own.keys():
             table = table.append_column(name, pa.repeat(self.keys[self.positions[name]], len(table)))
-        return table
+        return self.names.put_in(table) if self.names else table
 
     def batches(self) -> tuple[int, Iterable[pa.RecordBatch]] | None:
         in_file = self.keys.keys().isdisjoint(self.positions.values())

@@ -5,15 +5,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dcomp.base.storage.files import Url
+from dcomp.data.io.finding.sources import EmptyTableError
+from dcomp.data.io.formats.contents import Contents
+from dcomp.data.io.formats.excel import SheetChunk
+from dcomp.data.io.formats.header_row import is_number
+from dcomp.data.io.formats.text import TextChunk
+from dcomp.data.io.input_file import read_range
 from dcomp.data.io.inspection import inspect_files
 from dcomp.data.io.options import Column, ReadOptions
-from dcomp.data.io.readers.whole_tables import read_plain
+from dcomp.data.io.readers.whole_tables import read_columns, read_plain
 from dcomp.data.table.alignment import IN_FILES, aligned, check_alignment
+from dcomp.data.table.columns.header import SAMPLE_ROWS
 from dcomp.data.table.encoding.lookalikes import warn_of_doubtful_values
 from dcomp.data.table.ids import canonical, codes_of
 from dcomp.data.table.kinds import fold
@@ -26,6 +34,10 @@ _ITEM_HEADING = re.compile(r"items?|names?|.*id")
 _LIST_HEADING = re.compile(
     r"(item|name|stimulus|stimuli|image|file|filename|word|concept|object|url|id)s?([ _]?(id|name))?"
 )
+_HEADING_BELOW_TITLE = re.compile(
+    r"(item|stimulus|stimuli|id)s?([ _]?(id|name))?"
+)  # "name" or "file" may be an item.
+_MOST_TITLES = 5
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -85,14 +97,15 @@ def read_items(
     known: pd.Index | None = None,
     once: bool = False,
     header: bool | None = None,
+    sep: str | None = None,
 ) -> pd.Index:
     """Read the distinct items of the column named "item", or else of the first. `once` refuses duplicates."""
-    options = replace(options or ReadOptions(), header=header)
-    if known is None and header is None:
-        options = replace(options, header=_has_heading(url, options))
-    table = _read(url, options, known)
-    names = [fold(name) for name in table.column_names]
-    items = canonical(table[names.index("item") if "item" in names else 0])
+    options = replace(options or ReadOptions(), header=header, sep=sep)
+    items = _one_a_line(url, options, known)
+    if items is None:
+        table = _read(url, options, known)
+        names = [fold(name) for name in table.column_names]
+        items = canonical(table[names.index("item") if "item" in names else 0])
     warn_of_doubtful_values(items, "items", str(url), known=known)
     counts = pc.value_counts(items.drop_null())
     if once and (twice := counts.field("values").filter(pc.greater(counts.field("counts"), 1)).to_pylist()):
@@ -130,15 +143,78 @@ def read_initial_clusters(url: Url, options: ReadOptions | None = None) -> pd.Se
     return clusters.set_axis(items)
 
 
-def _has_heading(url: Url, options: ReadOptions) -> bool | None:
-    """For a single column of words, whether the first is one that heads such lists. Else the file must tell."""
-    contents = inspect_files(url, replace(options, header=True))[0]
-    if len(contents.names) > 1 or all(_WHOLE.fullmatch(cell) for cell in contents.cells(0)):
+def _one_a_line(url: Url, options: ReadOptions, known: pd.Index | None) -> pa.Array | None:
+    """The items of a text file or a sheet with one column, or None for a table. A space is part of a name."""
+    files = inspect_files(url, replace(options, header=False))
+    chunk = next(iter(files[0].chunks), None)
+    if not isinstance(chunk, TextChunk | SheetChunk):
         return None
-    if _LIST_HEADING.fullmatch(fold(contents.names[0])):
-        return True
-    log.info('%s has no header that dcomp knows, so its first row, "%s", is an item.', url, contents.names[0])
-    return False
+    if (
+        isinstance(chunk, TextChunk)
+        and options.sep is None
+        and _is_prose(files[0], chunk.dialect.separator, known)
+    ):
+        files = inspect_files(url, replace(options, header=False, sep="\t"))
+    if len(files[0].names) - len(files[0].unnamed()) != 1 or 0 in files[0].unnamed():
+        return None
+    lists = [_below_heading(each, options.header, known) for each in files]
+    if not sum(map(len, lists)):
+        raise EmptyTableError(f"{files[0].label}: the table is empty.")
+    return canonical([item for each in lists for item in each])
+
+
+def _is_prose(contents: Contents, separator: str, known: pd.Index | None) -> bool:
+    """Whether the blanks in a list, or the commas in a .txt, belong to its names and part no columns."""
+    if separator == "\t" or (separator != " " and not contents.file.name.endswith(".txt")):
+        return False
+    first = contents.sample[0]
+    is_headed = "item" in map(fold, first) and not any(map(is_number, first))  # "item 1" is a name.
+    if is_headed and len(first) > 1 and not _LIST_HEADING.fullmatch(fold(" ".join(first))):
+        return False
+    if known is None:
+        return separator == " " or len(contents.names) == 1 or _has_spaced_commas(contents)
+    lines = [(separator + " " * (separator != " ")).join(row) for row in contents.sample]
+    return bool((codes_of(known, lines) >= 0).sum() >= (codes_of(known, contents.cells(0)) >= 0).sum())
+
+
+def _has_spaced_commas(contents: Contents) -> bool:
+    return b", " in read_range(contents.file, 0, min(contents.file.size, 2**16))
+
+
+def _below_heading(contents: Contents, header: bool | None, known: pd.Index | None) -> list[str]:
+    """A list's items, without its heading and any title above that."""
+    cells = read_columns([contents], [0])[0].to_pylist()
+    if header is False:
+        return list(cells)
+    is_item = np.zeros(len(cells), bool) if known is None else codes_of(known, cells) >= 0
+    for at, cell in enumerate(cells[:_MOST_TITLES]):
+        if is_item[at]:
+            break
+        if (_LIST_HEADING if at == 0 else _HEADING_BELOW_TITLE).fullmatch(fold(cell)):
+            return [each for each in cells[at + 1 :] if each != cell]
+    first = next((at for at, cell in enumerate(cells) if not cell.startswith("# ")), 0)
+    cells, below = cells[first:], cells[first + 1 : SAMPLE_ROWS]
+    above_numbers = bool(below) and not is_number(cells[0]) and all(map(_WHOLE.fullmatch, below))
+    if header or (
+        not is_item[first] and (above_numbers or (known is not None and _is_heading(cells[0], known)))
+    ):
+        return list(cells[1:])
+    if not is_item[first] and _stands_apart(contents):
+        raise InputError(
+            f'{contents.label}: cannot tell whether the first row, "{cells[0][:60]}", is a title or an item. Pass '
+            '`header=True` if it is a title, or put the heading "item" above the items.'
+        )
+    if not is_item[first] and not is_number(cells[0]):
+        log.info(
+            '%s has no header that dcomp knows, so its first row, "%s", is an item.', contents.label, cells[0]
+        )
+    return list(cells)
+
+
+def _stands_apart(contents: Contents) -> bool:
+    """Whether an empty row follows the first, and none the next."""
+    cells = contents.chunks[0].read([0])[0][:5].to_pylist()
+    return [bool(cell.strip()) for cell in cells][:4] == [True, False, True, True]
 
 
 def _is_heading(cell: str, known: pd.Index) -> bool:

@@ -15,12 +15,12 @@ from dcomp.data.io.formats.contents import Contents
 from dcomp.data.io.formats.header_row import is_number
 from dcomp.data.io.inspection import inspect_files
 from dcomp.data.io.options import ReadOptions
-from dcomp.data.io.readers.whole_tables import numbers, read_columns, read_plain
-from dcomp.data.oracles.distances import Distances
+from dcomp.data.io.readers.whole_tables import EMPTY_CELLS, numbers, read_columns, read_plain
+from dcomp.data.oracles.distances import Distances, completed
 from dcomp.data.oracles.points import Points
 from dcomp.data.oracles.ratings import Ratings, rating_columns
 from dcomp.data.table.encoding.lookalikes import warn_of_doubtful_values
-from dcomp.data.table.ids import canonical, positions_in
+from dcomp.data.table.ids import canonical, plain_spaces, positions_in
 from dcomp.data.table.kinds import fold
 from dcomp.errors import InputError, name_some, warn
 
@@ -59,7 +59,7 @@ def read_points(source: Source, options: ReadOptions) -> Points:
 
 
 def read_distances(source: Source, options: ReadOptions) -> Distances:
-    """Read a square matrix, which may have ids above its columns, beside its rows, or both."""
+    """Read a square matrix, which may have ids above its columns, beside its rows, or both. One triangle will do."""
     files = inspect_files(source, options)
     first = files[0]
     label = first.label
@@ -74,21 +74,71 @@ def read_distances(source: Source, options: ReadOptions) -> Distances:
     table = read_columns(files, columns if id_column is None else [*columns, id_column])
     names, cells = table.column_names[: len(columns)], table.columns[: len(columns)]
     ids = None if id_column is None else table.columns[-1]
-    if ids is None and first.named and len(cells) == len(table) + 1:
+    is_wide = first.named and len(cells) == len(table) + 1
+    if ids is None and is_wide and not cells[0].null_count and cells[-1].null_count < len(table):
         ids, names, cells = cells[0], names[1:], cells[1:]
-    if len(cells) != len(table):
+    matrix = _matrix(cells, names, first, options, "Fix it, or name that column with `id=`", blanks=True)
+    above, beside = (
+        plain_spaces(canonical(names)) if first.named else None,
+        None if ids is None else canonical(ids),
+    )
+    matrix, above, beside = _with_diagonal(matrix, above, beside, label, options.kind)
+    if matrix.shape[0] != matrix.shape[1]:
         raise InputError(
-            f"{label}: a matrix of distances must be square, but this has {len(table):,} rows and {len(cells):,} "
+            f"{label}: a matrix of {options.kind} must be square, but this has {len(table):,} rows and {len(cells):,} "
             "columns. Name a column of ids with `id=`, and say with `header=True` or `header=False` what the "
             'first row is. For one point a row, use `kind="points"`.'
         )
-    matrix = _matrix(cells, names, first, options, "Fix it, or name that column with `id=`")
-    if first.named:
-        ids, matrix = _aligned(ids, names, matrix, first.is_row_counter(0) and id_column == 0, label)
-    if ids is not None:
-        warn_of_doubtful_values(ids, "ids", label)
-    log.info("%s: distances between %s items.", label, f"{len(matrix):,}")
-    return Distances(matrix, ids=ids)
+    if above is not None:
+        beside, matrix = _aligned(beside, above, matrix, first.is_row_counter(0) and id_column == 0, label)
+    if beside is not None:
+        warn_of_doubtful_values(beside, "ids", label)
+    if options.kind == "similarities":
+        # Whatever the diagonal holds, as zeros among counts, an item is most like itself.
+        np.fill_diagonal(matrix, 0)
+        matrix = -completed(matrix)
+        np.fill_diagonal(matrix, np.nan)
+    log.info("%s: %s between %s items.", label, options.kind, f"{len(matrix):,}")
+    try:
+        return Distances(matrix, ids=beside)
+    except InputError as error:
+        raise InputError(f"{label}: {error}") from None
+
+
+def _with_diagonal(
+    matrix: NDArray[np.float64], above: pa.Array | None, beside: pa.Array | None, label: str, kind: str | None
+) -> tuple[NDArray[np.float64], pa.Array | None, pa.Array | None]:
+    """A triangle without its diagonal has an empty row and an empty column, which may have been left off."""
+    is_filled = ~np.isnan(matrix)
+    rows, columns = is_filled.any(axis=1), is_filled.any(axis=0)
+    size = int(rows.sum())
+    if is_filled.all() or size != columns.sum() or is_filled.sum() != size * (size + 1) // 2:
+        return matrix, above, beside
+    core = matrix[rows][:, columns]
+    is_lower = bool(np.isfinite(core[np.tril_indices(size)]).all())
+    if not is_lower and not np.isfinite(core[np.triu_indices(size)]).all():
+        return matrix, above, beside
+    edge = core.diagonal()
+    if not edge.any() or (np.ptp(edge) == 0 and edge[0] > np.nanmax(core - np.diag(edge))):
+        return matrix, above, beside  # That is the diagonal.
+    if matrix.shape == (size, size):
+        if above is not None and beside is not None:  # As R prints one.
+            early, late = (each.to_pylist() for each in ((above, beside) if is_lower else (beside, above)))
+            if early[1:] != late[:-1]:
+                return matrix, above, beside
+            above = beside = canonical([early[0], *late])
+        elif above is not None or beside is not None:
+            return matrix, above, beside
+        elif kind == "similarities":
+            raise InputError(
+                f"{label}: cannot tell whether this triangle has its diagonal. Give its rows ids."
+            )
+    elif matrix.shape not in ((size, size + 1), (size + 1, size)):
+        return matrix, above, beside
+    whole = np.pad(core, [(1, 0), (0, 1)] if is_lower else [(0, 1), (1, 0)], constant_values=np.nan)
+    if above is not None and len(above) <= size:
+        above = None
+    return whole, above, beside if beside is None or len(beside) > size else None
 
 
 def read_ratings(source: Source, options: ReadOptions) -> Ratings:
@@ -166,7 +216,7 @@ def _id_column(
     unnamed = contents.unnamed() if contents.named else set()
     first = 1 if contents.named and contents.is_row_counter(0) else 0
     for at in free:
-        cells = contents.cells(at)
+        cells = ["" if of_matrix and cell in EMPTY_CELLS else cell for cell in contents.cells(at)]
         if any(cells) and not any(map(is_number, cells)) and (at == first or len(set(cells)) == len(cells)):
             return at
     return next(
@@ -192,13 +242,11 @@ def _has_numbers_for_header(contents: Contents) -> bool:
 
 
 def _aligned(
-    ids: pa.ChunkedArray | None, names: Sequence[str], matrix: NDArray[np.float64], counted: bool, label: str
+    beside: pa.Array | None, above: pa.Array, matrix: NDArray[np.float64], counted: bool, label: str
 ) -> tuple[pa.Array, NDArray[np.float64]]:
     """Put the columns in the order of the rows."""
-    above = canonical(names)
-    if ids is None:
+    if beside is None:
         return above, matrix
-    beside = canonical(ids)
     order = positions_in(above, beside)
     if np.array_equal(np.sort(order), np.arange(len(order))):
         return beside, matrix if (np.diff(order) > 0).all() else matrix[:, order]
@@ -216,8 +264,10 @@ def _matrix(
     contents: Contents,
     options: ReadOptions,
     advice: str,
+    blanks: bool = False,
 ) -> NDArray[np.float64]:
     matrix = np.empty((len(columns), len(columns[0])))
     for at, column in enumerate(columns):
-        matrix[at] = numbers(column, f'{contents.label}, column "{names[at]}"', options.decimal, advice)
+        where = f'{contents.label}, column "{names[at]}"'
+        matrix[at] = numbers(column, where, options.decimal, advice, blanks=blanks)
     return np.ascontiguousarray(matrix.T)

@@ -13,10 +13,13 @@ from dcomp.data.io.finding.sources import EmptyTableError, Source
 from dcomp.data.io.formats.contents import Contents
 from dcomp.data.io.inspection import inspect_files
 from dcomp.data.io.options import ReadOptions
+from dcomp.data.table.columns.known import BLANKS
 from dcomp.data.table.columns.layout import FLAW, REPEATED_HEADER
+from dcomp.data.table.ids import plain_spaces
 from dcomp.data.table.kinds import fold
 from dcomp.errors import InputError
 
+EMPTY_CELLS = (*BLANKS, "-", "--", "\u2013", "\u2014")
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _NOT_FINITE = r"(?i)^([-+]?inf(inity)?|nan?|#?n/a|null|none)$"
 
@@ -67,9 +70,19 @@ def read_columns(files: Sequence[Contents], positions: Sequence[int]) -> pa.Tabl
 
 
 def numbers(
-    column: pa.Array | pa.ChunkedArray, where: str, decimal: str | None = None, advice: str = "Fix it"
+    column: pa.Array | pa.ChunkedArray,
+    where: str,
+    decimal: str | None = None,
+    advice: str = "Fix it",
+    *,
+    blanks: bool = False,
 ) -> NDArray[np.float64]:
-    """Read a column as finite numbers. `where` names the file and the column, for messages."""
+    """Read a column as finite numbers. `where` names the file and the column, for messages.
+
+    With `blanks`, a cell that is empty, or holds a dash or a word for a missing value, gives NaN.
+    """
+    if blanks and _is_text(column):
+        column = pc.if_else(pc.is_in(column, pa.array(EMPTY_CELLS)), None, column)
     if decimal not in (None, ".", ","):
         raise InputError(f'`decimal=` must be "." or ",", not "{decimal}".')
     text = pc.replace_substring(column, "\u2212", "-") if _is_text(column) else column
@@ -87,10 +100,10 @@ def numbers(
         with_point = pc.replace_substring(column.slice(row, 1), ",", ".")
         if decimal is None and pc.match_substring_regex(with_point, _NUMBER)[0].as_py():
             _refuse(column, row, where, 'has a comma. If that is a decimal comma, pass `decimal=","`')
-        if not pc.match_substring_regex(with_point, _NOT_FINITE)[0].as_py():
+        if blanks or not pc.match_substring_regex(with_point, _NOT_FINITE)[0].as_py():
             _refuse(column, row, where, f"is not a number. {advice}")
         values = np.where(np.arange(len(column)) == row, np.nan, 0)
-    if not np.isfinite(values).all():
+    if not blanks and not np.isfinite(values).all():
         row = int(np.argmin(np.isfinite(values)))
         _refuse(column, row, where, "is missing, NaN or infinite. Give it a value, or remove the row")
     return values
@@ -129,7 +142,7 @@ def _tidy(table: pa.Table, width: int, label: str, first_row: int) -> pa.Table:
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
         if _is_text(column):
-            column = pc.utf8_trim_whitespace(column.cast(pa.string()))
+            column = plain_spaces(pc.utf8_trim_whitespace(column.cast(pa.string())))
             column = pc.if_else(pc.equal(column, ""), None, column)
         filled |= column.is_valid().to_numpy()
         columns.append(column)

@@ -14,7 +14,8 @@ Column = str | int
 """A column's name, or its 1-based number."""
 
 ANSWER_KINDS = tuple(COLUMNS)
-ORACLE_KINDS = ("points", "distances", "ratings")
+MATRIX_KINDS = ("distances", "similarities")
+ORACLE_KINDS = ("points", *MATRIX_KINDS, "ratings")
 ALL_KINDS = (*ANSWER_KINDS, *ORACLE_KINDS)
 
 option = partial(options.option, kinds=ANSWER_KINDS, column=False, repeated=False, store=False, ingest=True)

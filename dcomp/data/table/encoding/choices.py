@@ -16,7 +16,7 @@ from dcomp.data.table.encoding.arrays import one_for_each
 from dcomp.data.table.encoding.picks import NOT_PICKED, Options, trial_keys, triplets
 from dcomp.data.table.encoding.piece import SourcePiece
 from dcomp.data.table.encoding.scan import assemble_in_memory
-from dcomp.data.table.ids import canonical, code_columns, positions_in, to_arrow
+from dcomp.data.table.ids import canonical, code_items, positions_in, to_arrow
 from dcomp.data.table.kinds import CHOICES, COLUMNS, RATER, TRIAL
 from dcomp.errors import InputError, warn
 
@@ -37,7 +37,7 @@ def table_from_choices(
     picked_ids, picked_sizes = (
         (shown_ids, shown_sizes) if first_k else _flattened(picked, len(anchor_ids), "picked")
     )
-    ids, (anchor, shown_codes, picked_codes) = code_columns([anchor_ids, shown_ids, picked_ids])
+    ids, (anchor, shown_codes, picked_codes) = code_items([anchor_ids, shown_ids, picked_ids])
     options, picks = _padded(shown_codes, shown_sizes), _padded(picked_codes, picked_sizes)
     if (pad := _padding_code(padding, ids, anchor, options, picks[:, :picked] if first_k else picks)) >= 0:
         options, picks = (np.where(codes == pad, np.int32(-1), codes) for codes in (options, picks))

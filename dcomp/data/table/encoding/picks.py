@@ -18,7 +18,7 @@ from dcomp.data.table.columns.known import BLANKS
 from dcomp.data.table.columns.layout import FLAW, UNANSWERED, UNDECIDED, Layout
 from dcomp.data.table.encoding.unpacking import Places, elements, mark
 from dcomp.data.table.groups import cell_hashes
-from dcomp.data.table.ids import canonical, code_columns, positions_in
+from dcomp.data.table.ids import canonical, code_items, positions_in
 from dcomp.data.table.kinds import COLUMNS, TRIAL
 from dcomp.data.table.questions import ANSWER_BITS, combined
 from dcomp.errors import InputError
@@ -80,7 +80,7 @@ def expand(table: pa.Table, layout: Layout) -> tuple[pa.Table, Layout, Places]:
     """A table of trials as triplets, their layout, and for each the row that it comes from."""
     shown = elements([table[name] for name in layout.columns], layout.split)
     picks = elements([table[name] for name in layout.choices or layout.columns[:1]], layout.split)
-    ids, (codes, picked) = code_columns([shown.values, picks.values])
+    ids, (codes, picked) = code_items([shown.values, picks.values])
     anchors = np.full(len(table), -1, np.int32)
     anchors[shown.rows[shown.places == 0]] = codes[shown.places == 0]
     is_option = (shown.places > 0) & (codes >= 0)

@@ -18,7 +18,7 @@ from dcomp.data.table.columns.layout import FLAW, REPEATED_HEADER, UNANSWERED, U
 from dcomp.data.table.columns.sorting import Sorting
 from dcomp.data.table.encoding.picks import expand
 from dcomp.data.table.encoding.unpacking import unpack
-from dcomp.data.table.ids import canonical, code_columns, positions_in, to_arrow
+from dcomp.data.table.ids import canonical, code_columns, code_items, positions_in, to_arrow
 from dcomp.data.table.kinds import KINDS, POSITION, RATER
 from dcomp.data.table.numbering import Cells, in_use, recode
 from dcomp.data.table.questions import fails_catch_trial, picked_first, repeats_an_item
@@ -173,7 +173,7 @@ def _meeting(table: pa.Table, layout: Layout) -> tuple[Mask, dict[Condition, Fou
 def _encode_trials(table: pa.Table, layout: Layout) -> Encoded:
     choice_is_id = layout.choice is not None and layout.choice_values is None
     names = [*layout.columns, layout.choice] if choice_is_id else layout.columns
-    ids, codes = code_columns([table[name] for name in names])
+    ids, codes = code_items([table[name] for name in names])
     shown = codes[: len(layout.columns)]
     sieve = _RowRules(len(table), layout)
     carried = {name: _kept_column(table[name]) for name in layout.keep}
