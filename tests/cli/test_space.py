@@ -245,3 +245,18 @@ def test_a_job_starts_warm_only_if_nothing_but_new_rows_has_changed():
     assert not starts_warm(top="cap_repeats = 2")
     assert not starts_warm(top="cap_repeats = 2", more="seed = 1")
     assert starts_warm(top="cap_repeats = 2", more="seed = 1\n[[steps]]\nrun = 'similar'")
+
+
+def test_the_matrix_and_the_closest_pairs_are_written(cli, space):
+    assert cli("export", "a.space", "--matrix", "m.csv").exit_code == 0
+    assert pd.read_csv("m.csv", index_col="item").to_numpy() == pytest.approx(
+        space.similarity_matrix().to_numpy()
+    )
+    assert pd.read_csv("m.csv").columns.tolist() == ["item", *space.items]
+    done = cli("export", "a.space", "--matrix", "m.npy", "--out", "x.csv", "--parts", "parts.csv")
+    assert "Euclidean distance" in done.stderr
+    assert np.array_equal(np.load("m.npy"), space.similarity_matrix())
+    assert pd.read_csv("parts.csv")["part"].tolist() == [0] * N_KNOWN
+    assert "Name a file to write" in cli("export", "a.space").stderr
+    pairs = frame(cli("similar", "a.space", "--pairs", "--top", 4).stdout)
+    pd.testing.assert_frame_equal(pairs, space.closest_pairs(4), check_dtype=False)

@@ -231,3 +231,22 @@ def test_one_dimension_is_enough():
     from matplotlib.figure import Figure
 
     assert dcomp.plot.moved_items(found, ax=Figure().subplots()).texts[0].get_text() == "2"
+
+
+def test_the_weights_are_on_the_axes_of_the_given_space():
+    """The groups stretch the two diagonals, so the common axes show nothing of it."""
+    generator, half = np.random.default_rng(0), np.array([[1, 1], [-1, 1]]) / 2**0.5
+    points = generator.normal(size=(24, 2))
+    points = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[0] * [6, 4] @ half
+    views = {"a": points * [1.5, 0.6], "b": points * [0.6, 1.5]}
+    answers = table_of(
+        frame_of([(n, "ab"[n % 2], answers_of(views["ab"[n % 2]], 200, generator)) for n in range(12)])
+    )
+    spreads = []
+    for space in (quick(n_components=2, by=by).fit(answers) for by in (None, "group")):
+        found = dcomp.compare(answers, "group", space=space, n_permutations=199)
+        pd.testing.assert_frame_equal(found.space.embedding_, space.embedding_, check_exact=True)
+        assert found.between_axes == (space.by is None)
+        assert found.values["disparity"].min() > 0.05
+        spreads.append(np.ptp(found.weights["x1"]))
+    assert spreads[0] < 0.4 < 0.8 < spreads[1]

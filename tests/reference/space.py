@@ -52,3 +52,15 @@ def expected_similarities(means, deviations, dot):
         squares = np.sum((means[i] - means[j]) ** 2 + deviations[i] ** 2 + deviations[j] ** 2)
         table[i, j] = means[i] @ means[j] if dot else -math.sqrt(squares)
     return table
+
+
+def nearest_items(means, blur, parts, query, candidates):
+    """The other candidates of the query's part, as (expected distance, code), from the nearest."""
+    return sorted(
+        (
+            math.sqrt(np.square(means[query] - means[other], dtype=float).sum() + blur[query] + blur[other]),
+            other,
+        )
+        for other in candidates
+        if other != query and parts[other] == parts[query]
+    )

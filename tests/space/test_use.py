@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import dcomp
-from dcomp.models.space import neighbours
 from tests.reference import space as reference
 from tests.space.studies import questions, quick, table, triplets
 
@@ -41,10 +40,10 @@ def test_probabilities_are_calibrated(space, truth):
 
 
 @pytest.mark.parametrize("dot", [False, True])
-def test_similar_items_and_the_oracle_follow_the_posterior(space, answers, dot, monkeypatch):
+def test_similar_items_and_the_oracle_follow_the_posterior(space, answers, dot):
     space = quick(similarity="dot").fit(answers) if dot else space
-    monkeypatch.setattr(neighbours, "_QUERIES_A_TASK", 25)
-    expected = reference.expected_similarities(space.embedding_.to_numpy(), space.deviations_.to_numpy(), dot)
+    places = space.embedding_.to_numpy(), space.deviations_.to_numpy()
+    expected = reference.expected_similarities(*places, dot=False)
     found = space.similar(top=4)
     assert found["item"].tolist() == np.arange(60).repeat(4).tolist()
     assert found["rank"].tolist() == [1, 2, 3, 4] * 60
@@ -55,6 +54,8 @@ def test_similar_items_and_the_oracle_follow_the_posterior(space, answers, dot, 
     )
     assert len(space.similar(9, top=1000)) == 59
 
+    expected, apart = reference.expected_similarities(*places, dot), ~np.eye(60, dtype=bool)
+    assert space.similarity_matrix().to_numpy()[apart] == pytest.approx(expected[apart], abs=1e-6)
     a, b, c = questions(60, 500).T
     assert np.array_equal(space.compare(a, b, a, c), np.sign(expected[a, b] - expected[a, c]))
     matrix = space.distances(np.arange(60), np.arange(60))
@@ -112,3 +113,15 @@ def test_items_with_five_answers_become_neither_the_medoid_nor_neighbours_nor_a_
 def test_a_space_without_features_cannot_place_by_them(space):
     with pytest.raises(dcomp.InputError, match="fitted without features"):
         space.transform(features=np.ones((70, 2)))
+
+
+def test_stability_is_lower_where_another_study_would_differ():
+    random = np.random.default_rng(0)
+    points, found = random.gamma(0.4, size=(40, 3)), []
+    for n_rows in (1500, 10_000):
+        a, b, c = (rows := questions(40, n_rows)).T
+        swap = 4 * (points[a] * (points[b] - points[c])).sum(axis=1) < random.logistic(size=n_rows)
+        answers = table(np.where(swap[:, None], rows[:, [0, 2, 1]], rows))
+        found.append(dcomp.Space(3, nonnegative=True, prior_weight=0.7).fit(answers).dimensions_["stability"])
+    assert found[0].mean() < found[1].mean() - 0.03
+    assert found[1].min() > 0.9

@@ -82,7 +82,7 @@ def dendrogram(
 def similarity_matrix(tree: Tree, similarity: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """A matrix with rows and columns in the tree's order, so that clusters appear as blocks.
 
-    `similarity` is what `dcomp.pair_similarity` returns, or any square table indexed by item,
+    `similarity` is a space's `similarity_matrix()`, or any square table indexed by item,
     or an array in the order of `tree.items`. Beyond 1,000 items, neighbours are averaged.
     """
     order = leaf_order(tree)
@@ -96,7 +96,7 @@ def similarity_matrix(tree: Tree, similarity: pd.DataFrame, *, ax: Axes | None =
     if not fits:
         raise InputError(
             f"similarity has shape {values.shape} and does not match the tree's {len(order):,} "
-            "items. Pass dcomp.pair_similarity of the answers that the tree was made from."
+            "items. Pass similarity_matrix() of a space of the same answers."
         )
     cells = _averaged(values, rows, columns)
     low, high = np.nanpercentile(cells, [0.5, 99.5])

@@ -32,6 +32,7 @@ from dcomp.models.boosting.sort_keys import ANCHOR_BITS, ANCHOR_SHIFT, SortKeys,
 from dcomp.models.boosting.space_answers import planes_of
 from dcomp.models.boosting.state import Rounds
 from dcomp.models.space.estimator import Space, posterior_of
+from dcomp.models.space.posterior import Posterior
 
 _FEWEST_ITEMS_PER_TASK, _MOST_ITEMS_PER_TASK = 256, 2**15
 _POINTS_AT_ONCE = 2**10  # so that they and their scores stay in the cache
@@ -119,9 +120,7 @@ def score_items(
     wanted = wanted[1:]
     if isinstance(source, Space):
         located = posterior_of(source)
-        found = score_places(
-            located.means[wanted], planes_of(located, classifiers.pairs), classifiers, reasons
-        )
+        found = score_places(located.means[wanted], located.parts[wanted], located, classifiers, reasons)
         for whole, values in zip(scored, found, strict=True):
             whole[1:] = values
     elif len(wanted) and len(classifiers.pairs):
@@ -146,9 +145,35 @@ def score_items(
 
 
 def score_places(
+    means: Floats,
+    parts: NDArray[np.int32],
+    space: Posterior,
+    classifiers: MergedClassifiers,
+    reasons: ReasonsWanted,
+) -> ItemScores:
+    """Score points of a space. Only the pairs with an item of a point's own part vote, as in `SpaceAnswers`."""
+    planes, ends = planes_of(space, classifiers.pairs), space.parts[classifiers.pairs]
+    if space.is_connected:
+        return _score_by_planes(means, planes, classifiers, reasons)
+    scored = ItemScores.blank(len(means), classifiers, reasons)
+    for part in np.intersect1d(parts, ends):
+        kept = np.flatnonzero((ends == part).any(axis=1))
+        own, (first, second) = planes[kept], (ends[kept] == part).T
+        own[first != second] = 0
+        own[~second, -1], own[~first, -1] = 1, -1
+        voting = MergedClassifiers(classifiers.pairs[kept], classifiers.votes[kept], classifiers.voters[kept])
+        found = _score_by_planes(means[parts == part], own, voting, reasons)
+        found = found._replace(
+            sides=np.where(found.sides < 0, -1, 2 * kept[found.sides // 2] + found.sides % 2)
+        )
+        for whole, values in zip(scored, found, strict=True):
+            whole[parts == part] = values
+    return scored
+
+
+def _score_by_planes(
     means: Floats, planes: Floats, classifiers: MergedClassifiers, reasons: ReasonsWanted
 ) -> ItemScores:
-    """Score points of a space. `planes` are those of the classifiers' pairs."""
     shared = Shared((planes, classifiers, reasons)).node()
     pieces = np.array_split(means, max(_task_count(len(means)), 1))
     parts = [task("sum-votes", _score_points, Shared(piece).node(), shared) for piece in pieces]

@@ -46,6 +46,8 @@ class SpaceAnswers:
 
     Each round draws the training items' places afresh. Exact places would let the rounds carve out a region
     for every item that lies among another class, by chance or by a wrong label.
+
+    An item of the anchor's own part counts as nearer than one of another. Between two of other parts it abstains.
     """
 
     def __init__(self, anchors: Posterior, n_training: int, seed: int) -> None:
@@ -68,6 +70,9 @@ class SpaceAnswers:
             signs = blurred_signs(
                 self._points, self._variances, planes[part], rounds, self._noise, self._seed
             )
+            if not self._anchors.is_connected:
+                first, second = self._anchors.parts[drawn.pairs[part].T, None] == self._anchors.parts
+                signs = np.where(first & second, signs, first.view(np.int8) - second.view(np.int8))
             yield AnsweredPairs(rounds, drawn.pairs[part], PairAnswers(*from_signs(signs)))
 
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dcomp.base.runtime.arrays import Floats
 from dcomp.models.boosting import tuning
 from dcomp.models.boosting.calibration import Calibration, fit_line, spread
 from dcomp.models.boosting.indexing import indexed_in_space
 from dcomp.models.boosting.model import BoostedModel
 from dcomp.models.boosting.prediction import MergedClassifiers, ReasonsWanted, score_places
 from dcomp.models.boosting.run import Run
-from dcomp.models.boosting.space_answers import normal_noise, planes_of
+from dcomp.models.boosting.space_answers import normal_noise
 from dcomp.models.boosting.trial import HeldOut, folds, trial_rounds
 from dcomp.models.space.posterior import Posterior
 
@@ -28,7 +27,7 @@ class SpaceTrial:
     posterior: Posterior
     levels: list[HeldOut]
     variances: list[float]
-    yardstick: Floats
+    yardstick: list[Posterior]
 
     @property
     def held_out(self) -> HeldOut:
@@ -41,7 +40,7 @@ class SpaceTrial:
         judged = [part[:: len(part) // tuning.MOST_JUDGED + 1] for part in parts]
         copies = -(-tuning.FEWEST_BLURRED // sum(map(len, judged)))
         versions = [_versions(posterior.take(training.codes[part]), copies, seed) for part in judged]
-        yardstick = np.vstack([each[1].means for each in versions])
+        yardstick = [each[1] for each in versions]
         scores = []
         for part, places in zip(parts, versions, strict=True):
             rest = training.take(np.setdiff1d(np.arange(len(training.codes)), part))
@@ -49,7 +48,7 @@ class SpaceTrial:
                 run.source, rest, rest.take(part[:0]), run.settings, trial_rounds(run, len(parts)), None
             )
             model = short.fit(indexed_in_space(posterior, rest, short.validation, seed), title="Validating")
-            unit, *found = _scores(model, posterior, [yardstick, *(each.means for each in places)])
+            unit, *found = _scores(model, posterior, [yardstick, *([each] for each in places)])
             scores.append([each / (spread(unit) or 1) for each in found])
 
         levels, variances = [], []
@@ -89,8 +88,11 @@ def _versions(places: Posterior, copies: int, seed: int) -> list[Posterior]:
     return versions
 
 
-def _scores(model: BoostedModel, posterior: Posterior, groups: list[Floats]) -> list[np.ndarray]:
+def _scores(model: BoostedModel, posterior: Posterior, groups: list[list[Posterior]]) -> list[np.ndarray]:
     classifiers = MergedClassifiers.of(model.rounds, model.best_round, model.items, posterior.items)
-    planes = planes_of(posterior, classifiers.pairs)
-    scores = score_places(np.vstack(groups), planes, classifiers, ReasonsWanted()).scores
-    return np.split(scores, np.cumsum([len(group) for group in groups])[:-1])
+    means, parts = (
+        np.concatenate([getattr(each, name) for group in groups for each in group])
+        for name in ("means", "parts")
+    )
+    scores = score_places(means, parts, posterior, classifiers, ReasonsWanted()).scores
+    return np.split(scores, np.cumsum([sum(len(each.means) for each in group) for group in groups])[:-1])

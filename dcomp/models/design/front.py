@@ -100,12 +100,16 @@ def ask(
     if race is not None:
         parts.append(QuestionGroup(goal, *race.questions(n_chosen, random)))
     elif space is not None and n_chosen:
+        from dcomp.models.design.connecting import connecting
         from dcomp.models.design.informative import informative
         from dcomp.models.space.estimator import posterior_of
 
-        parts.append(
-            QuestionGroup(CHOSEN, informative(posterior_of(space), study.items, n_chosen, asked_before))
-        )
+        links = connecting(posterior_of(space).for_items(study.items), n_chosen, asked_before)
+        parts.append(QuestionGroup(CHOSEN, links))
+        if n_chosen := n_chosen - len(links):
+            parts.append(
+                QuestionGroup(CHOSEN, informative(posterior_of(space), study.items, n_chosen, asked_before))
+            )
     trials = trial_list(study.kind, study.ids, parts, names, budget.catch, goal in RACES, random)
     if goal in RACES:
         trials.attrs["standing"] = _standing(study, goal, race)

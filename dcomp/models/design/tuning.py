@@ -7,3 +7,5 @@ FEWEST_CANDIDATES, MOST_CANDIDATES, CANDIDATES_IF_UNKNOWN = 10, 150, 4
 SHARE_OF_USUAL = 0.5
 #: In a race, an item's gap to its rival is taken to be unsure by this many variances of its score.
 GAP_VARIANCES = 2.0
+#: A part that no answer connects gets so many questions across for each of its items, and at most so many in all.
+CONNECTING_AN_ITEM, CONNECTING_A_PART = 10, 500

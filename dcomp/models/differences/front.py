@@ -45,7 +45,8 @@ def compare(
     Args:
         answers: a table of any kind, which should carry a column `rater`.
         by: the carried column whose values are compared, such as "group" or "rater".
-        space: a space that was fitted to these answers. By default one is fitted. It is not changed.
+        space: a space that was fitted to these answers. By default one is fitted. It is not changed, and
+            the result keeps its axes.
         n_permutations: how often to exchange the labels, or to simulate.
         random_state: the seed. None takes a fresh one.
 
@@ -59,7 +60,7 @@ def compare(
     units = units_by(table, by)
     design, column = design_of(units), units.naming.values.column
     space = evidence.given_space or evidence.space(seed)
-    model = _common_model(space)
+    given, model = model_of(space), _common_model(space)
 
     counts = units.by_value(units.answers)
     n_shown = np.clip(
@@ -71,10 +72,14 @@ def compare(
             table, model.posterior, units, design, int(n_permutations), seed
         )
         crossed = crossing(table, model, units, design, shown, seed)
-        space = with_model(space, with_terms(model, table, units, seed)).set_params(by=column)
+        # The views are best on axes that suit the labels. But x1 must be the x1 that the user knows.
+        best = own = with_terms(model, table, units, seed)
+        if best.means is not given.means:
+            own = with_terms(replace(given, terms=None), table, units, seed, may_turn=False)
+        space = with_model(space, own).set_params(by=column)
 
     index = units.naming.values.index
-    coordinates, disparities = _aligned(space, index[shown])
+    coordinates, disparities = _aligned(space, with_model(space, best), index[shown])
     values = pd.DataFrame({"answers": counts.astype(np.int64)}, index)
     if units.naming.raters is not None:
         values["raters"] = units.by_value(units.raters < units.naming.n_raters - 1).astype(np.int64)
@@ -99,6 +104,7 @@ def compare(
             space.dimensions_.index.rename(None),
         ),
         space=space,
+        between_axes=best.means is not model.means and given.terms is None,
     )
 
 
@@ -123,14 +129,14 @@ def _tested(
     return verdict, found if found is None or verdict.p_value <= LEVEL else np.minimum(found, 1), share
 
 
-def _aligned(space: Space, values: pd.Index) -> tuple[Doubles, Doubles]:
+def _aligned(space: Space, viewing: Space, values: pd.Index) -> tuple[Doubles, Doubles]:
     """Each value's coordinates, moved, turned and scaled to match the common ones, and the share left unmatched."""
     from scipy.spatial import procrustes
 
     common = space.embedding_.to_numpy()
     centre = common.mean(axis=0)
     _, views, disparities = zip(
-        *(procrustes(common, space.embedding_for(value)) for value in values), strict=True
+        *(procrustes(common, viewing.embedding_for(value)) for value in values), strict=True
     )
     return np.array(views) * np.linalg.norm(common - centre) + centre, np.array(disparities)
 

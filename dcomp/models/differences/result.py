@@ -36,7 +36,8 @@ class Differences:
         items: a row for each item, from the one that most clearly moves: `score`, `shift`, `p_value` and `moved`.
         n_kinds: the kinds of raters that stand apart, which may be 1. None unless raters were compared.
         coordinates: by value and item, that value's view, aligned to `space.embedding_`.
-        space: the common space, with terms for each value.
+        space: the common space, on its own axes, with terms for each value.
+        between_axes: whether the values differ along directions between those axes, which `weights` cannot show.
     """
 
     by: str
@@ -51,6 +52,7 @@ class Differences:
     n_kinds: int | None
     coordinates: pd.DataFrame
     space: Space
+    between_axes: bool = False
 
     @property
     def p_value(self) -> float:
@@ -101,6 +103,11 @@ class Differences:
             )
         else:
             facts["items"] = "No single item moves beyond chance."
+        if self.differ and self.between_axes:
+            facts["axes"] = (
+                "They differ along directions between the space's axes. A space that is fitted by this column turns "
+                "its axes to those."
+            )
         if self.differ and self.n_kinds == 1:
             facts["kinds"] = "The raters vary, but form no separate kinds."
         elif self.differ and self.n_kinds:

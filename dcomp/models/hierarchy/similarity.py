@@ -8,7 +8,8 @@ import pandas as pd
 from dcomp.base.runtime.tasks import compute
 from dcomp.data.oracles.base import Oracle
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.errors import InputError
+from dcomp.errors import InputError, warn
+from dcomp.models.evidence.via import PairDensity
 from dcomp.models.hierarchy import landmarks
 from dcomp.models.hierarchy.limits import check_size
 from dcomp.models.hierarchy.pair_votes import sum_pair_votes
@@ -21,7 +22,7 @@ METHODS = ("adds", "4kal", "4kal-active")
 
 def pair_similarity(
     source: Comparisons | Oracle,
-    method: str = "adds",
+    method: str | None = None,
     *,
     distance: bool = False,
     n_landmarks: int | None = None,
@@ -31,9 +32,12 @@ def pair_similarity(
 ) -> pd.DataFrame:
     """A symmetric matrix of whole numbers, high for similar items, with the ids on both axes.
 
+    These are the published counts behind the linkages, which need several votes for each pair of items. For how alike
+    the items are, use `Space().fit(answers).similarity_matrix()`.
+
     Args:
         source: a table of answers, or an oracle.
-        method: "adds" is the votes that a pair is the nearer one, minus the votes against, with a zero
+        method: "adds", the default, is the votes that a pair is the nearer one, minus the votes against, with a zero
             diagonal (Perrot et al., 2020). "4kal" and "4kal-active" are positive semi-definite kernels
             (Ghoshdastidar et al., 2019), for `kernel="precomputed"`.
         distance: subtract from the largest similarity of two items and clear the diagonal, which is
@@ -42,7 +46,7 @@ def pair_similarity(
     """
     from scipy.spatial.distance import squareform
 
-    given = checked_source(source)
+    given, is_named, method = checked_source(source), method is not None, "adds" if method is None else method
     if method not in METHODS:
         raise InputError(f'Unknown method "{method}". The pair similarities are: {", ".join(METHODS)}.')
     budget, start = budget_for(given, budget), Start.of(given.items)
@@ -57,6 +61,11 @@ def pair_similarity(
         sums = compute(sum_pair_votes(quadruplets, start, -1 if method == "adds" else 0), "Counting votes")
         counts = sums.counts()
         matrix, diagonal = sums.matrix, np.zeros(start.n_clusters, np.int64)
+        if not is_named and PairDensity(int(counts.votes), start.n_clusters).way.name == "space":
+            warn(
+                "These are counts of votes, and most pairs of items have too few to show how alike they are. For "
+                'that, use Space().fit(answers).similarity_matrix(). To get the counts, pass `method="adds"`.'
+            )
         if method == "4kal":
             kernel = compute(gram(quadruplets, start, counts.rows), "Multiplying votes").checked()
             matrix, diagonal = kernel.matrix, kernel.diagonal

@@ -38,10 +38,11 @@ from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
 from dcomp.models.space.fitting.recipes import SpaceSettings
 from dcomp.models.space.guessing import guessing_in
 from dcomp.models.space.model import Model, model_pieces, parse_model
-from dcomp.models.space.parts import fitted_parts, grown_parts
+from dcomp.models.space.parts import fitted_parts, grown_parts, joins_parts, parts_in_words
 from dcomp.models.space.personal import PersonalPredictor, points_of
 from dcomp.models.space.posterior import Posterior
-from dcomp.models.space.probabilities import row_probabilities
+from dcomp.models.space.probabilities import accuracy_on, row_probabilities
+from dcomp.models.space.stability import stability_of
 from dcomp.models.space.terms.fitting import units_by, with_terms
 from dcomp.models.space.terms.model import values_and_items
 
@@ -72,6 +73,7 @@ _WARM_STARTS = {
     "refitted": "fitted again to this table",
     "added": "these answers were added to the earlier ones",
 }
+_MOST_MATRIX_ITEMS, _MOST_LISTED = 16_000, 2**27
 _MOST_ASKED_DIMENSIONS = MOST_DIMENSIONS - 8
 
 
@@ -104,6 +106,7 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
             if the table names no raters.
         n_answers_: the answers about each item that the fit used. A question counts at most 16 times.
         well_answered_: whether an item has enough of them to be called similar to another, or typical.
+        parts_: each item's connected part. Nothing is known of how the items of different parts compare.
         dimensions_: each dimension's share of the variance, and for non-negative ones their stability.
         weights_: each value's weight on each dimension, where 1 is the common one. None without `by`.
         offsets_: by value and item, how far that value sees the item from its common place. It lists only those
@@ -162,19 +165,25 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
                 tables,
                 settings,
                 seed,
-                earlier and replace(earlier, parts=None),
+                earlier and _start_from(earlier, table),
                 checkpoint,
                 storage_options,
                 for_terms=units is not None,
             )
             model = model if units is None else with_terms(model, table, units, seed)
-        if earlier is not None and model.start == "added":
-            parts = grown_parts(earlier, model)
-        else:
-            parts = fitted_parts(model, without_shared(answers), tables)
+            if earlier is not None and model.start == "added":
+                model = replace(model, searched_answers=earlier.searched_answers)
+                parts = grown_parts(earlier, model, table, tables)
+            else:
+                parts = fitted_parts(model, table, tables)
+                if model.nonnegative and model.found_signal:
+                    model = replace(model, stability=stability_of(model.posterior, table, seed))
         if len(model.raters) and model.start != "added":
             model = replace(model, guesses=guessing_in(answers).lapses_of(model.raters))
         self._fitted = replace(model, parts=parts)
+        self._warn_of_parts(
+            "The space says nothing of how they compare. `ask` gives questions that connect them."
+        )
         if lacks_random_share(table):
             warn(NO_RANDOM_SHARE)
         if not self.found_signal_:
@@ -201,10 +210,19 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         """The probability of each row's own answer, as a lazy Dask Series in the rows' order.
 
         A rater whom the space knows gets their own lapse rate, and a value of `by` its own terms. A row with an
-        unknown item gets NaN.
+        unknown item, or with items of different parts, gets NaN.
         """
         check_type(answers, Comparisons, "a table of comparisons")
         return row_probabilities(self._model, answers)
+
+    def score(self, answers: Comparisons, y: None = None) -> float:
+        """The share of answers that the space predicts, trial by trial. `dcomp.evaluate` adds chance and an interval.
+
+        Give answers that it was not fitted to. Those about unknown items are left out, and those across parts count
+        as guesses.
+        """
+        check_type(answers, Comparisons, "a table of comparisons")
+        return accuracy_on(self._model, answers)
 
     def embedding_for(self, value: Any) -> pd.DataFrame:
         """The coordinates as one value of `by` sees them: with its offsets, times the roots of its weights."""
@@ -219,24 +237,51 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     def similar(
         self, items: Any = None, top: int = defaults.NEIGHBORS, *, min_answers: float | None = None
     ) -> pd.DataFrame:
-        """The items most similar to each of `items`, by default to every item.
+        """The items nearest to each of `items`, by default to every item: those that it would be confused with.
 
-        The frame has the columns item, rank (from 1), neighbor and similarity. That is minus the distance, or
-        the dot product, averaged over the posterior. A neighbor must be `well_answered_`, or have `min_answers`.
+        The frame has the columns item, rank (from 1), neighbor and similarity. That is minus the distance, averaged
+        over the posterior, also in a space of dot products. A neighbor must be of the item's part, and be
+        `well_answered_` or have `min_answers`.
         """
         check_count("`top`", top)
-        model, queries = self._model, self._codes(items)
-        candidates = np.flatnonzero(self._eligible(min_answers))
-        found = np.zeros((len(queries), 0), np.intp)
-        if not model.n_components:
-            warn("The space found nothing, so no item is more similar than another.")
-        elif len(queries) and len(candidates):
-            found = self._posterior.neighbours(queries, candidates, int(top))
-        rows, ranks = np.nonzero(found >= 0)
-        asked, neighbors = queries[rows], found[rows, ranks]
-        similarity = self._posterior.similarities(asked, neighbors)
-        columns = {"item": self.items[asked], "rank": ranks + 1, "neighbor": self.items[neighbors]}
-        return pd.DataFrame(columns | {"similarity": similarity})
+        queries, candidates = self._codes(items), np.flatnonzero(self._eligible(min_answers))
+        if len(queries) * min(int(top), len(candidates)) > _MOST_LISTED:
+            raise InputError(
+                f"{top:,} neighbors for each of {len(queries):,} items are more than {_MOST_LISTED:,} rows. "
+                "Lower `top=`, or name fewer `items=`."
+            )
+        self._warn_of_gaps("Each item's neighbors are of its own part.")
+        found = self._posterior.nearest(queries, candidates, int(top))
+        rows, ranks = np.nonzero(found.codes >= 0)
+        asked, neighbors = self.items[queries[rows]], self.items[found.codes[rows, ranks]]
+        columns = {"item": asked, "rank": ranks + 1, "neighbor": neighbors}
+        return pd.DataFrame(columns | {"similarity": -found.distances[rows, ranks]}, copy=False)
+
+    def closest_pairs(self, top: int = 100, *, min_answers: float | None = None) -> pd.DataFrame:
+        """The nearest pairs of items, such as duplicates: item, other and similarity. See `similar`."""
+        check_count("`top`", top, most=_MOST_LISTED // 8)
+        among = np.flatnonzero(self._eligible(min_answers))
+        self._warn_of_gaps("Each pair lies within one part.")
+        first, second, distances = self._posterior.closest_pairs(among, int(top))
+        return pd.DataFrame(
+            {"item": self.items[first], "other": self.items[second], "similarity": -distances}
+        )
+
+    def similarity_matrix(self, items: Any = None) -> pd.DataFrame:
+        """How alike people find each two of `items`, by default of all. The ids are on both axes.
+
+        It holds what the space predicts answers by: minus the distances, or the dot products, as `similarity_` says.
+        A cell is NaN if its items lie in different parts, or if nothing is known of one.
+        """
+        codes = self._codes(items)
+        if len(codes) > _MOST_MATRIX_ITEMS:
+            raise InputError(
+                f"A similarity matrix takes up to {_MOST_MATRIX_ITEMS:,} items, not {len(codes):,}. Name some with "
+                "`items=`, or list each item's neighbors with `similar`."
+            )
+        self._warn_of_gaps("Similarities between parts are missing.")
+        ids = self.items[codes]
+        return pd.DataFrame(self._posterior.similarities(codes), ids, ids.rename(None), copy=False)
 
     def top_items(self, top: int = 10, *, min_answers: float | None = None) -> pd.DataFrame:
         """The items that are highest in each dimension: dimension, rank, item and value. See `similar`."""
@@ -260,6 +305,12 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         For the dot product they are a constant minus that product.
         """
         return self._posterior.distances(rows, columns)
+
+    def compare(
+        self, near1: CodeArray, near2: CodeArray, far1: CodeArray, far2: CodeArray
+    ) -> NDArray[np.int8]:
+        """For arrays of codes: +1 where the first pair is nearer, -1 where it is farther, and 0 across parts."""
+        return self._posterior.compare(near1, near2, far1, far2)
 
     def without_raters(self) -> Self:
         """A copy that names nobody: it lacks the raters' ids and lapse rates, and the terms of `by`.
@@ -368,6 +419,10 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     def well_answered_(self) -> pd.Series:
         return pd.Series(self._posterior.well_answered, self.items, name="well_answered", copy=True)
 
+    @property
+    def parts_(self) -> pd.Series:
+        return pd.Series(self._posterior.parts.astype(np.int64), self.items, name="part")
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
 
@@ -444,6 +499,15 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
             raise InputError(f"The space does not know these items: {name_some(unknown)}.")
         return codes
 
+    def _warn_of_gaps(self, consequence: str) -> None:
+        if not self._posterior.found_signal:
+            warn("The space found nothing, so no item is more similar than another.")
+        self._warn_of_parts(consequence)
+
+    def _warn_of_parts(self, consequence: str) -> None:
+        if self._posterior.found_signal and not self._posterior.is_connected:
+            warn(f"{parts_in_words(self._posterior)} {consequence}")
+
     def _eligible(self, min_answers: float | None) -> NDArray[np.bool_]:
         if min_answers is None:
             return self._posterior.well_answered
@@ -459,6 +523,12 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
 
     def _distances_from(self, new: NDArray[np.float64]) -> NDArray[np.float64]:
         return self._posterior._distances_from(new)
+
+
+def _start_from(earlier: Model, table: Table) -> Model:
+    """Parts were placed against each other by chance, which a short fit cannot undo. So joining them takes a search."""
+    searched = math.inf if joins_parts(earlier, table) else earlier.searched_answers
+    return replace(earlier, parts=None, searched_answers=searched)
 
 
 def usual_space(seed: int) -> Space:
@@ -511,7 +581,9 @@ def with_new_items(space: AnySpace, answers: Comparisons | None, features: Any) 
             seed = seed_from(space.random_state)
             with prepared(placing.about(table, unknown), seed) as dataset:
                 model = placing.updated(model, dataset, table.items, seed, FitCheckpoint(), only_new=True)
-    return with_model(space, replace(model, parts=grown_parts(space._model, model))), items[new]
+    return with_model(space, replace(model, parts=grown_parts(space._model, model, table, tables))), items[
+        new
+    ]
 
 
 def why_nothing(space: Space) -> str:
@@ -530,6 +602,8 @@ def facts_of(space: Space) -> dict[str, str]:
     facts = {"items": f"{len(space.items):,}"}
     if rare := int((~model.posterior.well_answered).sum()):
         facts["items"] += f" ({rare:,} with few answers or none)"
+    if not model.posterior.is_connected:
+        facts["parts"] = f"{len(np.unique(model.posterior.parts)):,}, which the answers do not connect"
     if not space.found_signal_:
         return facts | {"result": f"found nothing: {why_nothing(space)}"}
     accuracy = Estimate(held["accuracy"], held["accuracy_low"], held["accuracy_high"])

@@ -93,7 +93,8 @@ class PersonalPredictor:
         """As `Posterior.probabilities`, for each row's judge."""
         lapses = self.lapses[judges[:, WHO]]
         found = self.common.probabilities(first, second, farthest=farthest, lapses=lapses)
-        own = np.flatnonzero((judges[:, VALUE] >= 0) & ~np.isnan(found[:, 0]))
+        known = ~np.isnan(found[:, 0]) & ~self.common.across_parts(*first.T, *second.T)
+        own = np.flatnonzero((judges[:, VALUE] >= 0) & known)
         if self.logs is None or self.keys is None or not len(own):
             return found
         codes, pairs = self.common.codes_and_pairs(first[own], second[own])

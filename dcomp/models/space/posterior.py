@@ -17,7 +17,7 @@ from dcomp.data.table.ids import codes_of
 from dcomp.errors import InputError
 from dcomp.models.space import tuning
 from dcomp.models.space.likelihood import SOFTENING, Choices, expected_distances
-from dcomp.models.space.neighbours import nearest
+from dcomp.models.space.neighbours import Neighbours, Places, closest, nearest
 from dcomp.models.space.prediction import Link, option_scores, softmax
 
 __all__ = ["SOFTENING", "Choices", "Link", "Posterior"]
@@ -36,8 +36,8 @@ class Posterior(MetricOracle):
         answers: how many the fit had about each item.
         well_answered: whether that is enough to call the item typical, or similar to another.
         known: false for an item that the space lacks. Its row holds the prior, and its answers get no probability.
-        parts: each item's connected part, from 0 for the largest. The places of items in different parts say nothing
-            about each other. An item that is not `placed` has the part 0.
+        parts: each item's connected part, from 0 for the largest or the one with features. The places of items in
+            different parts say nothing about each other. An item that is not `placed` has the part 0.
         centre, prior_variances: the prior of an item without features.
         raters, rater_lapses: the raters whose own lapse rates were fitted.
     """
@@ -90,6 +90,11 @@ class Posterior(MetricOracle):
     @cached_property
     def is_connected(self) -> bool:
         return bool((self.parts == self.parts[:1]).all())
+
+    def across_parts(self, *codes: NDArray[Any]) -> NDArray[np.bool_]:
+        """For arrays of codes that broadcast, where the items are not all of one part."""
+        first, *others = np.broadcast_arrays(*(self.parts[each] for each in codes))
+        return np.asarray(np.logical_or.reduce([first != other for other in others]))
 
     @property
     def placed(self) -> NDArray[np.bool_]:
@@ -153,10 +158,13 @@ class Posterior(MetricOracle):
     ) -> Doubles:
         """By row and option, the chance that the pair `first`, `second` is picked as the nearest, or the farthest.
 
-        A row with an unknown item is NaN. `lapses` gives each row a lapse rate in place of the common one.
+        A row with an unknown item is NaN, and one across parts is a guess. `lapses` gives each row a lapse rate in
+        place of the common one.
         """
         n_options = first.shape[1]
         scores = option_scores(*self.codes_and_pairs(first, second), *self.in_lanes, self.link)
+        if not self.is_connected:
+            scores[:, self.across_parts(*first.T, *second.T)] *= 0
         scores[:, np.isnan(scores).any(axis=0)] = np.nan
         lapse = self.lapse if lapses is None else lapses
         with np.errstate(invalid="ignore"):
@@ -180,13 +188,44 @@ class Posterior(MetricOracle):
             matrix[start : start + step] = found.reshape(len(some), len(columns))
         return matrix
 
-    def similarities(self, first: CodeArray, second: CodeArray) -> Doubles:
-        """For listed pairs, the expected dot product, or minus the distance."""
-        return self._ceiling - self._paired(first, second)
+    def compare(
+        self, near1: CodeArray, near2: CodeArray, far1: CodeArray, far2: CodeArray
+    ) -> NDArray[np.int8]:
+        """A question across parts gets no answer."""
+        signs = super().compare(near1, near2, far1, far2)
+        return signs if self.is_connected else signs * ~self.across_parts(near1, near2, far1, far2)
 
-    def neighbours(self, queries: NDArray[Any], candidates: NDArray[Any], top: int) -> NDArray[np.intp]:
-        """For each query's code, the codes of the most similar candidates but itself. -1 fills up a short row."""
-        return nearest(self.means, None if self.link.dot else self._total_variances, queries, candidates, top)
+    def similarities(self, codes: NDArray[Any]) -> Doubles:
+        """Among these items, the dot products or minus the distances. NaN across parts, or without a place."""
+        if self.link.dot:
+            means = self.means[codes].astype(float)
+            matrix = np.asarray(means @ means.T)
+        else:
+            matrix = self.distances(codes, codes)
+            np.subtract(0, matrix, out=matrix)
+        parts, lost = self.parts[codes], ~self.placed[codes]
+        matrix[parts[:, None] != parts] = matrix[lost] = matrix[:, lost] = np.nan
+        return matrix
+
+    def nearest(self, queries: NDArray[Any], candidates: NDArray[Any], top: int) -> Neighbours:
+        """For each query's code, the nearest other candidates of its part, by distance under either similarity."""
+        placed = self.placed
+        # An item without a place is alone in a part of its own.
+        places = self._places._replace(parts=np.where(placed, self.parts + 1, 0))
+        return nearest(places, queries, candidates[placed[candidates]], top)
+
+    def neighbours(self, queries: NDArray[Any], candidates: NDArray[Any], top: int) -> Codes:
+        """The codes of the `nearest`. -1 fills up a short row."""
+        return self.nearest(queries, candidates, top).codes
+
+    def closest_pairs(self, among: NDArray[Any], top: int) -> tuple[Codes, Codes, Doubles]:
+        return closest(self._places, among[self.placed[among]], top)
+
+    @property
+    def _places(self) -> Places:
+        return Places(
+            self.means, np.arange(len(self.means), dtype=np.int32), self.parts, self._total_variances
+        )
 
     @cached_property
     def _total_variances(self) -> Doubles:
@@ -226,6 +265,10 @@ class Posterior(MetricOracle):
     def __getstate__(self) -> dict[str, Any]:
         """What is cached would double what is sent to a worker."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An earlier pickle of a draw has no parts."""
+        vars(self).update({"parts": np.zeros(len(state["means"]), np.int32)} | state)
 
     def __sizeof__(self) -> int:
         return int(self.means.nbytes + self.variances.nbytes)

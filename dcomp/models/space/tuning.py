@@ -42,6 +42,8 @@ DIMENSION_PRICE, DIMENSION_SHARE = 1.5, 2e-5
 DEAD_SHARE = 0.01
 #: The stability of non-negative dimensions is averaged over so many other starts.
 STABILITY_SEEDS = 4
+#: It is averaged over so many refits to resampled answers.
+STABILITY_RESAMPLES = 4
 #: A warm start keeps its settings until the table has grown or shrunk by this factor.
 GROWTH_TO_SEARCH_AGAIN = 1.5
 

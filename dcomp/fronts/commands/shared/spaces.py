@@ -20,6 +20,16 @@ def dimension_table(space: Space, top: int = 10) -> pd.DataFrame:
     return space.dimensions_.reset_index().merge(space.top_items(top), on="dimension")
 
 
+def measure_in_words(space: Space) -> str:
+    """How exported coordinates are to be compared."""
+    if space.similarity_ == "distance":
+        return "Compare these coordinates by their Euclidean distance."
+    return (
+        "The similarity of two items is the dot product of these coordinates. To find an item's neighbors, "
+        "use their Euclidean distance."
+    )
+
+
 def space_facts(space: Space) -> dict[str, Any]:
     """What a fit chose and how well it predicts, as plain values for JSON."""
     import pandas as pd
@@ -54,4 +64,6 @@ def show_space(space: Space) -> None:
         ]
         print_table("Dimensions", ["dimension", "share", "stability", "top items"], rows, words=["top items"])
         say()
-        say("Share is of the variance. Stability is near 1 if fits from other seeds find the same dimension.")
+        say(
+            "Share is of the variance. Stability is near 1 if fits to resampled answers find the same dimension."
+        )

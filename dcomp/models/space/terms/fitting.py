@@ -44,6 +44,7 @@ class _Setting(NamedTuple):
     model: Model
     values: Codes
     lapses: Doubles
+    may_turn: bool
 
 
 class _Learnt(NamedTuple):
@@ -86,12 +87,12 @@ def residuals_of(common: Posterior, rows: Rows, lapses: Doubles) -> Residuals:
     return Residuals(rows.choices, common, lapses[rows.units])
 
 
-def with_terms(model: Model, table: Comparisons, units: Units, seed: int) -> Model:
+def with_terms(model: Model, table: Comparisons, units: Units, seed: int, *, may_turn: bool = True) -> Model:
     """The model with terms for the values of the units. The table is in the kind that was asked."""
     n_terms, n_items = FIRST_WEIGHT + model.n_components, len(model.items)
     logs, parts = np.zeros((units.n_values, n_terms), np.float32), []
     if model.found_signal:
-        lookup, setting = codes_of(model.items, table.items), _setting(model, units)
+        lookup, setting = codes_of(model.items, table.items), _setting(model, units, may_turn)
         most_rows, most_values = max(PILOT_ROWS, _PILOT_ROWS_AN_ITEM * n_items), _ENTRIES // n_terms**2
         shares = units.sample(units.values, most_rows, seed, min(most_values, _PILOT_VALUES))
         pilot = task("learn-terms", _pilot, units.gather(table, shares, lookup, seed), setting.node())
@@ -112,8 +113,9 @@ def with_terms(model: Model, table: Comparisons, units: Units, seed: int) -> Mod
     return replace(model, terms=Terms(labels.column, labels.index, logs, keys[order], offsets[order]))
 
 
-def _setting(model: Model, units: Units) -> Shared:
-    return Shared(_Setting(replace(model, terms=None), units.values, lapses_by_unit(model.posterior, units)))
+def _setting(model: Model, units: Units, may_turn: bool = False) -> Shared:
+    lapses = lapses_by_unit(model.posterior, units)
+    return Shared(_Setting(replace(model, terms=None), units.values, lapses, may_turn))
 
 
 def _pilot(rows: Rows, setting: _Setting) -> tuple[_Learnt, *tuple[_Fitted, ...]]:
@@ -125,7 +127,7 @@ def _pilot(rows: Rows, setting: _Setting) -> tuple[_Learnt, *tuple[_Fitted, ...]
         prior = Prior(np.zeros(n_terms), np.full(n_terms, 1e-12))
         return (_Learnt(None, prior.means, prior, np.zeros(len(model.items))),)
     residuals, turn = residuals_of(model.posterior, rows, setting.lapses), None
-    if model.n_components > 1 and not model.nonnegative:
+    if setting.may_turn and model.n_components > 1 and not model.nonnegative:
         turn = telling_axes(residuals, owners, pooled_terms(residuals, FIRST_WEIGHT), model.n_components)
     if turn is not None:
         residuals = residuals_of(turned(model, turn).posterior, rows, setting.lapses)
