@@ -37,6 +37,7 @@ from dcomp.models.space.fitting.dataset import as_asked, prepared
 from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
 from dcomp.models.space.fitting.recipes import SpaceSettings
 from dcomp.models.space.guessing import guessing_in
+from dcomp.models.space.item_map import item_map
 from dcomp.models.space.model import Model, model_pieces, parse_model
 from dcomp.models.space.parts import fitted_parts, grown_parts, joins_parts, parts_in_words
 from dcomp.models.space.personal import PersonalPredictor, points_of
@@ -282,6 +283,18 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         self._warn_of_gaps("Similarities between parts are missing.")
         ids = self.items[codes]
         return pd.DataFrame(self._posterior.similarities(codes), ids, ids.rename(None), copy=False)
+
+    def map(self, *, random_state: int | None = 0) -> pd.DataFrame:
+        """A place in the plane for each item, beside its most similar items: the columns x and y.
+
+        It is the space's widest plane if that keeps the neighbours together, and else t-SNE. The frame's `attrs`
+        have that `method`, the share of the `neighbors_kept`, and a `caption` that says what distances mean.
+        Unconnected parts lie apart. An item that the space knows nothing about has NaN.
+        """
+        found = item_map(self._posterior, seed_from(random_state))
+        frame = pd.DataFrame(found.points, self.items, ["x", "y"])
+        frame.attrs = {"method": found.method, "neighbors_kept": found.kept, "caption": found.caption}
+        return frame
 
     def top_items(self, top: int = 10, *, min_answers: float | None = None) -> pd.DataFrame:
         """The items that are highest in each dimension: dimension, rank, item and value. See `similar`."""
