@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,6 +37,44 @@ def test_the_map_rings_a_rare_item_and_does_not_name_it(space):
     np.testing.assert_allclose(rings, space.embedding_.loc[["rare"], ["x3", "x1"]])
     assert "rare" not in texts(ax)
     assert ax.get_xlabel() == f"x3 ({space.dimensions_['share']['x3']:.0%} of the variance)"
+
+
+def test_the_default_map_is_the_spaces_own_with_names_and_its_caption(space):
+    ax, expected = plot.space_map(space, names={item: f"${item}$" for item in ITEMS[6:]}), space.map()
+    np.testing.assert_allclose(ax.collections[0].get_offsets(), expected.drop("rare"))
+    assert ax.get_xlabel().split() == expected.attrs["caption"].split()
+    assert {text for text in texts(ax) if "item" in text} <= {f"${item}$" for item in ITEMS}
+    assert any("item" in text for text in texts(ax))
+
+
+@pytest.mark.parametrize("own_axes", [False, True])
+@pytest.mark.parametrize("n_classes", [3, 40])
+def test_a_legend_stays_inside_the_figure(n_classes, own_axes):
+    from matplotlib import pyplot
+    from scipy.cluster.hierarchy import linkage
+
+    points = np.random.default_rng(0).normal(size=(40, 2))
+    labels = {item: f"a class with a long name, {item % n_classes}" for item in range(40)}
+    for draw in (
+        partial(plot.embedding, pd.DataFrame(points * [1, 0.1])),
+        partial(plot.embedding, pd.DataFrame(points * [0.3, 1])),
+        partial(plot.dendrogram, dcomp.Tree(linkage(points)), max_leaves=5),
+    )[: 1 if own_axes else 3]:
+        ax = draw(labels=labels, ax=pyplot.subplots(figsize=(10, 6))[1] if own_axes else None)
+        ax.figure.draw_without_rendering()
+        drawn, page = ax.get_tightbbox(), ax.figure.bbox.padded(1)
+        assert len(ax.get_legend().get_texts()) == n_classes
+        assert page.contains(*drawn.min)
+        assert page.contains(*drawn.max)
+
+
+def test_a_dendrogram_takes_names_by_id_or_by_position():
+    tree = dcomp.Tree([[0, 1, 1, 2], [2, 3, 2, 3]])
+    for names, expected in [(["ant", "bee", "cat"], "cat ant bee"), ({"1": "bee", 2: None}, "2 0 bee")]:
+        shown = plot.dendrogram(tree, names=names).get_yticklabels()
+        assert [each.get_text() for each in shown] == expected.split()
+    with pytest.raises(InputError, match="several names: 1"):
+        plot.dendrogram(tree, names=pd.Series(["bee", "wasp"], [1, 1]))
 
 
 def test_a_dimension_shows_both_ends_without_rare_items(space):

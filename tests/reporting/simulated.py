@@ -9,11 +9,11 @@ import pandas as pd
 import dcomp
 from dcomp.fronts.reporting.cautions import Cautions
 from dcomp.fronts.reporting.findings import investigate
-from dcomp.fronts.reporting.plane import plane_of_space
 from dcomp.fronts.reporting.request import Request
 from dcomp.fronts.reporting.scores import ranked
 from dcomp.fronts.reporting.structure import ShownGroups, Structure
 from dcomp.models.space.estimator import with_model
+from dcomp.models.space.item_map import ItemMap
 
 GROUPS = 10
 
@@ -55,7 +55,7 @@ def simulated_findings(ids, *, chain=False):
         scores=ranked(pd.DataFrame(columns, items), counted=True, is_noise=False),
         space=space,
         structure=Structure(tree, "space", 10, ShownGroups(labels, rng.uniform(0.5, 1, n), medoids)),
-        plane=plane_of_space(space),
+        item_map=ItemMap(means[:, :2].astype(float), "plane", space.deviations_.to_numpy()[:, :2]),
     )
 
 

@@ -1,4 +1,5 @@
 import base64
+import dataclasses
 import io
 import os
 import re
@@ -23,6 +24,7 @@ pytestmark = pytest.mark.browser
 FORMULAS = ["=1+1", "@SUM(A1)", "-5", "+cmd", "a,b;c", "two\nlines", "bell\x07"]
 FILES = [f"/stimuli/session_a/IMG_{number:04}_cropped_and_normalised_512x512.png" for number in range(47)]
 SIXTY = sorted([*AWKWARD, *FORMULAS, *FILES])
+SPELLINGS = ["ice_cream", "Café", "cafe", "Smørrebrød", "T-shirt"]
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True}
 SVG = "{http://www.w3.org/2000/svg}"
 BOXES = "all => all.map(each => each.getBoundingClientRect().toJSON())"
@@ -79,6 +81,15 @@ def sixty(tmp_path_factory):
 def many(tmp_path_factory):
     path = tmp_path_factory.mktemp("many") / "report.html"
     path.write_text(render(simulated_findings(range(3000)), "Many", None), "utf-8")
+    return path
+
+
+@pytest.fixture(scope="module")
+def named(tmp_path_factory):
+    path = tmp_path_factory.mktemp("named") / "report.html"
+    names = pd.Index([*SPELLINGS, *(f"A_rather_long_name_No_{number:06}" for number in range(295))])
+    findings = dataclasses.replace(simulated_findings(range(300)), names=names)
+    path.write_text(render(findings, "Named", None), "utf-8")
     return path
 
 
@@ -161,6 +172,91 @@ def test_a_searched_item_comes_first_and_is_selected_everywhere(visit, many):
     assert tab.locator("#items [aria-current] td.item").text_content() == similar[0]
     assert is_in_view(tab, "#items [aria-current]", "#items .scroll")
     assert tab.locator("#tree .marked").text_content() == similar[0]
+
+
+def test_search_passes_over_accents_and_separators_and_finds_ids_too(visit, named):
+    tab = visit(named)
+    for typed, found in [
+        ("ice cream", ["ice_cream"]),
+        ("cafe", ["cafe", "Café"]),
+        ("Café", ["Café", "cafe"]),
+        ("SMORREBROD", ["Smørrebrød"]),
+        ("t shirt", ["T-shirt"]),
+    ]:
+        search(tab, typed)
+        assert (table_column(tab, "item"), selected(tab)) == (found, found[0])
+    search(tab, "3")
+    assert (selected(tab), tab.locator("#selected dd").first.text_content()) == ("Smørrebrød", "3")
+
+
+def listed_ids(tab, file):
+    with tab.expect_download() as waiting:
+        tab.locator('#items [data-file="members.csv"]').click()
+    assert waiting.value.suggested_filename == file
+    return pd.read_csv(waiting.value.path(), dtype=str)["item"].tolist()
+
+
+def test_a_group_filters_the_table_marks_the_map_and_downloads(visit, named):
+    tab, sheet = visit(named), Page(named.read_text("utf-8")).sheet()
+    members = sheet[sheet["group"] == 3]
+    for button in ('#groups [data-members="3"]', '#map .legend [data-members="3"]'):
+        tab.locator(button).click()
+        settle(tab)
+        assert table_column(tab, "item") == members.sort_values("place")["name"].tolist()
+        assert (
+            f"300 items in view, {len(members)} of them marked"
+            in tab.locator("#map [role=status]").text_content()
+        )
+        assert set(tab.locator("#map .plane .names text").all_text_contents()) <= set(members["name"])
+        assert listed_ids(tab, "group-3.csv") == members.index.tolist()
+        tab.locator("#selected .chip").first.click()
+        settle(tab)
+        assert (selected(tab), len(table_column(tab, "item"))) == (members["name"].iloc[0], len(members))
+        tab.get_by_role("button", name="Show all items").click()
+        settle(tab)
+        assert tab.locator("#items table").first.get_attribute("aria-rowcount") == "301"
+    tab.locator('#selected [data-members="3"]').click()
+    tab.locator("#groups .card:first-of-type .chip").first.click()
+    assert tab.locator("#items .members").is_hidden()
+
+
+def test_a_branch_lists_its_items(visit, named):
+    tab, tree = visit(named), Page(named.read_text("utf-8")).data["tree"]
+
+    def leaves(node):
+        return [node] if node < 300 else leaves(tree["left"][node - 300]) + leaves(tree["right"][node - 300])
+
+    node, rows = tree["left"][-1], tree_rows(tab)
+    tab.locator(f'#tree .fork[data-fork="{node}"]').click()
+    settle(tab)
+    assert tree_rows(tab) == rows
+    assert listed_ids(tab, "branch.csv") == [str(each) for each in sorted(leaves(node))]
+    tab.keyboard.press("Escape")
+    tab.locator("#tree .scroll").press("Home")
+    tab.keyboard.press("Enter")
+    assert len(listed_ids(tab, "branch.csv")) == int(rows[0].split()[0])
+
+
+@pytest.mark.parametrize("width", [390, 720, 820, 1100])
+def test_no_name_is_cut_and_the_panel_covers_no_selection(visit, named, width):
+    tab = visit(named, viewport={"width": width, "height": 700})
+    cut = "all => all.filter(e => e.scrollWidth > e.clientWidth || e.scrollHeight > e.clientHeight + 2).length"
+    assert tab.locator("#items .scroll td.item span, .chip").evaluate_all(cut) == 0
+    assert all(box["right"] < width for box in tab.locator("#tree .scroll .row text").evaluate_all(BOXES))
+    for clicked, marked in [
+        ("#medoid .chip >> nth=0", "#medoid .chip.selected"),
+        ("#items .scroll tbody tr >> nth=5", "#items [aria-current]"),
+        ("#map .plane .names text >> nth=0", "#map .ring"),
+    ]:
+        tab.keyboard.press("Escape")
+        settle(tab)
+        box = tab.locator(clicked).bounding_box()
+        tab.evaluate(f"scrollBy(0, {box['y'] - 640})")
+        box = tab.locator(clicked).bounding_box()
+        tab.mouse.click(box["x"] + 5, box["y"] + 5)
+        settle(tab)
+        mark, panel = (tab.locator(each).bounding_box() for each in (marked, "#selected"))
+        assert mark["y"] + mark["height"] <= panel["y"] or mark["x"] + mark["width"] <= panel["x"]
 
 
 def test_the_table_sorts_and_scrolls_to_its_last_row(visit, many):

@@ -7,6 +7,7 @@ from PIL import Image
 
 import dcomp
 from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.readers.item_files import read_names
 from dcomp.data.io.readers.oracle_files import read_coordinates
 from tests.reporting.pages import Page
 from tests.reporting.samples import NAMES, answers_on, noise_for, quick_space
@@ -47,6 +48,7 @@ def test_embed_counts_held_out_answers_by_trial_beside_chance(cli, source):
         (["embed", "--kind", "points"], "table of answers"),
         (["report", "--out", "answers.csv"], "ends in .html"),
         (["report", "--out", "a.html", "--images", "absent"], "not a folder"),
+        (["report", "--out", "a.html", "--names", "answers.csv"], "columns item and name"),
         (["report", "--out", "a.html", "--tree", "absent"], "no tree at"),
         (["report", "--out", "a.html", "--coordinates", "answers.csv"], "not a number"),
         (["report", "--out", "a.html", "--space", "absent.space"], "absent.space"),
@@ -106,3 +108,24 @@ def test_a_map_is_read_whatever_the_order_of_its_columns(tmp_path, text):
     (tmp_path / "map.csv").write_text(text)
     found = read_coordinates(str(tmp_path / "map.csv"), ReadOptions())
     assert found.T.to_dict("list") == {"oak": [1, 2], "ash": [3, 4]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,name\n1,007\n2,ice cream\n3,\n",
+        "1,007\n2,ice cream\n",
+        "Name;ID;class\n007;1;a\nice cream ;2;b\n",
+        "word,number\n007,1\nice cream,2\n",
+    ],
+)
+def test_names_are_read_whatever_the_layout_of_their_file(tmp_path, text):
+    (tmp_path / "names.csv").write_text(text)
+    found = read_names(tmp_path / "names.csv", pd.Index([1, 2, 3]))
+    assert found.dropna().to_dict() == {1: "007", 2: "ice cream"}
+
+
+def test_names_that_count_from_0_do_not_go_to_items_that_count_from_1(tmp_path):
+    (tmp_path / "names.csv").write_text("item,name\n0,ant\n1,bee\n2,cat\n")
+    with pytest.raises(dcomp.InputError, match="a shift by one"):
+        read_names(tmp_path / "names.csv", pd.Index([1, 2, 3]))

@@ -50,7 +50,9 @@ def test_past_the_limit_a_page_keeps_the_extremes_and_says_what_it_lacks(monkeyp
     sheet = page.sheet()
     assert "holds 500 of the 2,000 items" in page.cautions("items")
     assert {*range(1, 11), *range(1991, 2001)} <= set(sheet["place"])
-    np.testing.assert_allclose(sheet["map_x"], findings.plane.points[sheet.index.astype(int), 0], atol=1e-3)
+    np.testing.assert_allclose(
+        sheet["map_x"], findings.item_map.points[sheet.index.astype(int), 0], atol=1e-3
+    )
     assert sorted(page.data["tree"]["left"] + page.data["tree"]["right"]) == list(range(998))
     assert sum(group["size"] for group in page.data["groups"]) == 2000
 

@@ -98,13 +98,21 @@ def test_groups_tree_and_similar_items_are_those_of_the_library(page, answers, s
     assert sheet.index[np.ravel(page.data["similar"])].tolist() == space.similar(top=6)["neighbor"].tolist()
 
 
-def test_the_map_is_the_spaces_widest_plane(page, space):
-    from scipy.spatial.distance import pdist
-    from sklearn.decomposition import PCA
-
-    expected = PCA(min(2, space.n_components_)).fit_transform(space.embedding_)
-    np.testing.assert_allclose(pdist(page.sheet()[["map_x", "map_y"]]), pdist(expected), atol=2e-3)
+def test_the_map_is_the_spaces_own_with_its_caption(page, space):
+    expected = space.map()
+    np.testing.assert_allclose(page.sheet()[["map_x", "map_y"]], expected, atol=1e-3)
+    assert expected.attrs["caption"] in page.text("map")
     assert (page.sheet()["map_x_deviation"] > 0).all()
+
+
+def test_names_stand_for_the_ids_and_the_files_have_both(answers, space):
+    names = {item: f"name of {item}" for item in NAMES[6:]}
+    page = page_of(answers, space=space, names=names, n_resamples=0)
+    assert page.sheet()["name"].to_dict() == {item: names.get(item, item) for item in NAMES}
+    assert "name of item" in page.text("groups")
+    assert not re.search(
+        r"(?<!name of )item \d", " ".join(map(page.text, ["medoid", "groups", "dimensions"]))
+    )
 
 
 def test_uses_no_word_that_it_does_not_explain(page):
@@ -273,6 +281,8 @@ def test_names_the_doubtful_raters_if_asked(answers):
     assert f"1 of 4 is doubtful: {AWKWARD[2]}." in page.text("verdict")
     assert "the best possible accuracy lies between" in page.text("verdict")
     assert expected["seen"].iloc[0] in page.text("raters")
+    lead = f"Raters The checks speak for leaving out {AWKWARD[2]}, who gave 25% of the answers."
+    assert page.text("raters").startswith(lead)
     assert page.sheet("raters")["concerns"].to_dict() == expected["concerns"].to_dict()
 
 
@@ -291,6 +301,8 @@ def test_shows_how_groups_of_raters_differ():
         dcomp.compare(table, "team", space=space),
     )
     assert f"see the items differently (p = {expected.p_value:.2g})" in page.text("differences")
+    lead = page.text("differences").partition("The 2 values")[0]
+    assert "disagree about where <" in lead
     assert page.chips("differences") == [expected.items.query("moved").index[:12].tolist()]
     assert [cell.text for cell in page.part("differences").findall(".//tbody//td")] == [
         f"{share:.0%}" for share in expected.accuracy.to_numpy().ravel()
@@ -299,6 +311,31 @@ def test_shows_how_groups_of_raters_differ():
     np.testing.assert_allclose(
         page.sheet("differences")["own_accuracy"], expected.values["own_accuracy"], atol=1e-4
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stretch", [1, 2.5])
+def test_says_which_dimension_counts_more_for_whom(stretch):
+    points = np.random.default_rng(0).normal(size=(20, 2)) * [1.5, 1]
+    frames = []
+    for rater in range(12):
+        view = dcomp.oracles.Points(points * [stretch ** (rater % 2), 1])
+        asked = view.sample("triplet", 300, flip=0.05, random_state=rater).to_frame().compute()
+        frames.append(asked.assign(who=rater, team=["flat", "wide"][rater % 2]))
+    table = Comparisons.from_frame(pd.concat(frames), "triplet", rater="who", keep=["team"])
+    page = page_of(table, space=quick_space(table), by="team", n_resamples=0)
+    assert page.text("raters").startswith("Raters The checks give no reason to leave anyone out.")
+    if stretch == 1:
+        assert page.text("differences").startswith(
+            "Differences The answers show no difference between flat and wide."
+        )
+        return
+    said = r"What sets (\d+) and \d+ apart from (\d+) and \d+ counts (\S+) times as much for (\w+) as for (\w+)\."
+    *ends, ratio, most, least = re.search(said, page.text("differences")).groups()
+    weights = page.sheet("differences")["weight"]
+    assert float(ratio) == pytest.approx(weights[most] / weights[least], abs=0.06)
+    apart = np.abs(np.subtract(*points[list(map(int, ends))]))
+    assert apart.argmax() == ["wide", "flat"].index(most)
 
 
 def test_says_when_there_are_too_many_items_for_a_space(answers, monkeypatch):
@@ -330,6 +367,8 @@ def test_resamples_shrink_with_the_table():
         ({"answers": np.eye(3)}, "not ndarray"),
         ({"out": "answers.csv"}, "ends in .html"),
         ({"images": "absent"}, "not a folder"),
+        ({"names": {"stranger": "a"}}, "The names match no item"),
+        ({"names": "names.csv"}, "a dict, a Series or a list"),
         ({"tree": "tree.json"}, "needs a Tree"),
         ({"tree": dcomp.Tree([[0, 1, 1, 2]], ["item 00", "stranger"])}, "do not: stranger"),
         ({"tree": dcomp.Tree([[0, 1, 1, 2]], NAMES[-2:]), "n_resamples": 5}, "its own support"),

@@ -28,6 +28,9 @@ class ReportCommand(Command["Report"]):
     source: AnswerSource = source_argument()
     out: str = option(str, "FILE.html", "Where to write the page.", default=REQUIRED, writes="other")
     images: str | None = option(str, "DIR", "Pictures named after the items, such as 17.jpg.", reads=True)
+    names: str | None = option(
+        str, "FILE", "A table of item and name, to show in place of the ids.", reads=True
+    )
     title: str | None = option(str, "TEXT", "The page's heading.")
     tree: str | None = option(
         str, "DIR", "Show this result of dcomp cluster instead of fitting a tree.", reads=True, job=False
@@ -55,6 +58,7 @@ class ReportCommand(Command["Report"]):
         self.check_outputs()
 
     def run(self) -> Report:
+        from dcomp.data.io.readers.item_files import read_names
         from dcomp.data.io.readers.oracle_files import read_coordinates
         from dcomp.fronts.reporting.cautions import Cautions
         from dcomp.fronts.reporting.page import make_report
@@ -73,6 +77,7 @@ class ReportCommand(Command["Report"]):
             via=self.via,
             n_resamples=self.resamples,
             name_raters=self.name_raters,
+            names=read_names(self.names, answers.items, source.side_options) if self.names else None,
         )
         made = make_report(
             evidence, self.out, request, self.images, self.title, storage_options, cautions, self.spell

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -23,7 +24,9 @@ Labels: TypeAlias = Mapping[Any, Any] | pd.Series
 # Without these, matplotlib would typeset whatever stands between two dollar signs in an id.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 THUMBNAIL_SIZE = 192
-_LONGEST_LEGEND = 24
+# More classes than this would share a colour and a shape.
+_LONGEST_LEGEND = len(palette.CATEGORIES) * len(palette.MARKERS)
+_OWN_FIGURE, _FEWEST_LEGEND_ROWS = "dcomp-figure", 12
 
 
 def axes(ax: Axes | None, width: float, height: float) -> Axes:
@@ -31,6 +34,7 @@ def axes(ax: Axes | None, width: float, height: float) -> Axes:
     if ax is None:
         pyplot = require("matplotlib.pyplot", "plot")
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
+        ax.figure.set_gid(_OWN_FIGURE)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -65,21 +69,37 @@ def categories(labels: Labels | None, items: pd.Index) -> tuple[NDArray[np.intp]
 
 
 def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[Any], **options: Any) -> None:
-    """A legend of users' names, which may hold dollar signs or begin with an underscore."""
+    """A legend of users' names beside the Axes. They may hold dollar signs or begin with an underscore."""
     if not 0 < len(names) <= _LONGEST_LEGEND:
         return
-    box = ax.legend(handles, [" "] * len(names), frameon=False, **options)
+    figure = ax.get_figure()
+    assert figure is not None
+    figure = figure.figure
+    tallest = ax.get_position(original=True).height * figure.get_figheight()
+    columns = math.ceil(len(names) / max(int(tallest / 0.2), _FEWEST_LEGEND_ROWS))
+    options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": columns, "fontsize": 8} | options
+    box = ax.legend(handles, [" "] * len(names), frameon=False, columnspacing=1, **options)
     for text, name in zip(box.get_texts(), short_names(names), strict=True):
         text.set(text=name, **PLAIN)
     box.get_title().set(**PLAIN)
+
+    # Axes of a fixed shape shrink within their place. Only at its corner do they leave the legend where room was made.
+    ax.set_anchor("NE")
+    width, height = box.get_window_extent().size / figure.dpi + 0.15
+    if figure.get_gid() == _OWN_FIGURE:
+        figure.set_size_inches(figure.get_figwidth() + width, max(figure.get_figheight(), height + 0.4))
+    elif figure.get_layout_engine() is None:
+        left, bottom, own_width, own_height = ax.get_position(original=True).bounds
+        ax.set_position(
+            (left, bottom, max(own_width - width / figure.get_figwidth(), own_width / 4), own_height)
+        )
 
 
 def draw_categories(
     ax: Axes, points: NDArray[Any], numbers: NDArray[np.intp], names: Sequence[Any], area: float
 ) -> None:
     """Scatter points in the colour and shape of their category, with a legend at the side."""
-    styles = len(palette.CATEGORIES) * len(palette.MARKERS)
-    style_of = np.where(numbers < 0, -1, numbers % styles)
+    style_of = np.where(numbers < 0, -1, numbers % _LONGEST_LEGEND)
     for style in np.unique(style_of).tolist():
         ax.scatter(
             points[style_of == style, 0],
@@ -98,4 +118,4 @@ def draw_categories(
         Line2D([], [], color=palette.colour(number), marker=palette.marker(number), linestyle="")
         for number in range(min(len(names), _LONGEST_LEGEND))
     ]
-    legend(ax, handles, names, loc="upper left", bbox_to_anchor=(1, 1))
+    legend(ax, handles, names)

@@ -146,7 +146,7 @@ def _legend(ax: Axes, names: list[Any], differences: Differences) -> None:
     handles = [
         Line2D([], [], color=palette.colour(at), marker=palette.marker(at)) for at in range(len(names))
     ]
-    legend(ax, handles, names, loc="upper left", bbox_to_anchor=(1, 1), title=short_name(differences.by, 20))
+    legend(ax, handles, names, title=short_name(differences.by, 20))
 
 
 def _in_plane(points: np.ndarray, plane: np.ndarray) -> np.ndarray:

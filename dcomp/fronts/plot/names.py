@@ -1,14 +1,41 @@
-"""Ids as labels: on one line, short, and different from each other."""
+"""Ids or names as labels: on one line, short, and different from each other."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from dcomp.data.table.alignment import check_alignment, numbering_of
+from dcomp.data.table.ids import codes_of
+from dcomp.errors import InputError, check_type, name_some
+
+Names: TypeAlias = Mapping[Any, Any] | pd.Series | Sequence[Any]
 
 _LONGEST_NAME = 40
 # A cut falls between words and numbers, and never inside one.
 _LAST_WORD, _FIRST_WORD = re.compile(r"[^\W_]{0,12}\Z"), re.compile(r"[^\W_]{0,12}")
 _SHORTEST_CUT = 4
+
+
+def names_of(items: pd.Index, names: Names | None) -> pd.Index:
+    """The text to show for each item: its name, or else its id. In a list, name i is that of item i."""
+    if names is None:
+        return items
+    kinds = (Mapping, pd.Series, list, tuple, np.ndarray, pd.Index)
+    check_type(names, kinds, "a dict, a Series or a list for `names=`")
+    given = names if isinstance(names, pd.Series) else pd.Series(names, dtype=object)
+    check_alignment(given.index, numbering_of(names), items, "The names")
+    texts = pd.DataFrame({"code": codes_of(items, given.index), "name": given.to_numpy()}).dropna()
+    texts = texts.astype({"name": str}).drop_duplicates()
+    texts = texts[(texts["code"] >= 0) & (texts["name"].str.strip() != "")]
+    if len(twice := texts["code"][texts["code"].duplicated()].unique()):
+        raise InputError(f"These items have several names: {name_some(items[twice])}. Give each one name.")
+    shown = np.array(items.astype(str), object)
+    shown[texts["code"]] = texts["name"]
+    return pd.Index(shown, dtype=object)
 
 
 def short_name(item: Any, longest: int = _LONGEST_NAME) -> str:

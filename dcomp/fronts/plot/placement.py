@@ -68,7 +68,7 @@ def lay_out_tree(tree: Tree, max_leaves: int, n_clusters: int | None = None) -> 
     children = tree.linkage[:, :2].astype(np.intp)
     sizes = np.concatenate([np.ones(n, np.intp), tree.linkage[:, 3].astype(np.intp)])
     cluster_at, labels = np.full(n, -1), tree.labels
-    if labels is not None and n_clusters in (None, labels.max() + 1):
+    if labels is not None and n_clusters in (None, labels[labels >= 0].nunique()):
         cluster_at = labels.to_numpy()[order]
     elif n_clusters is not None:
         in_order = np.asarray(tree.cut(n_clusters))[order]
@@ -113,8 +113,8 @@ def middle_item(leaf: NDArray[np.intp]) -> int:
     return int(leaf[len(leaf) // 2])
 
 
-def leaf_names(tree: Tree, leaves: list[NDArray[np.intp]]) -> list[str]:
-    names = short_names(tree.items[[middle_item(leaf) for leaf in leaves]])
+def leaf_names(texts: pd.Index, leaves: list[NDArray[np.intp]]) -> list[str]:
+    names = short_names(texts[[middle_item(leaf) for leaf in leaves]])
     return [
         name if len(leaf) == 1 else f"{name} and {len(leaf) - 1:,} more"
         for name, leaf in zip(names, leaves, strict=True)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dcomp.errors import InputError, check_count, check_type, counted
 from dcomp.fronts.plot import palette
 from dcomp.fronts.plot.canvas import PLAIN, THUMBNAIL_SIZE, Labels, axes, draw_picture
-from dcomp.fronts.plot.maps import embedding
-from dcomp.fronts.plot.names import short_names
+from dcomp.fronts.plot.maps import draw_map
+from dcomp.fronts.plot.names import Names, names_of, short_names
 from dcomp.fronts.plot.pictures import Images, Pictures
 
 if TYPE_CHECKING:
@@ -19,57 +21,95 @@ if TYPE_CHECKING:
 
     from dcomp.models.space.estimator import Space
 
+_LETTERS_AN_INCH = 16
+
 
 def space_map(
     space: Space,
     *,
-    dimensions: tuple[int, int] = (1, 2),
+    dimensions: tuple[int, int] | None = None,
     images: Images | None = None,
     labels: Labels | None = None,
+    names: Names | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Two of a space's dimensions, numbered from 1 as in x1 and x2, drawn as by `embedding`.
+    """The space's `map()`, drawn as by `embedding`, with a caption that says what its distances mean.
 
-    An item with few answers lies near the centre for lack of evidence, so it is drawn as a grey ring, with no name.
-    `labels` maps items to classes, which give the points their colours and shapes.
+    `dimensions` draws two of the space's own dimensions instead, numbered from 1 as in x1 and x2. An item with few
+    answers has an unsure place, so it is a grey ring, with no name. `labels` maps items to classes, which give the
+    points their colours and shapes, and `names` to the text shown in place of their ids.
     """
+    from matplotlib.patches import Rectangle
+
+    from dcomp.models.space.estimator import posterior_of
+    from dcomp.models.space.item_map import ItemMap, item_map
+
     _check_space(space)
+    posterior, texts = posterior_of(space), None if names is None else names_of(space.items, names)
+    axis_names = [] if dimensions is None else _axis_names(space, dimensions)
+    if axis_names:
+        # On shared axes, unconnected parts would look related.
+        values = np.where(posterior.parts[:, None] == 0, space.embedding_[axis_names], np.nan)
+        found = ItemMap(np.pad(values, ((0, 0), (0, 2 - len(axis_names)))))
+    else:
+        found = item_map(posterior)
+    drawn = ~np.isnan(found.points[:, 0])
+    sure, rare = drawn & posterior.well_answered, found.points[drawn & ~posterior.well_answered]
+    others = np.concatenate([rare, found.boxes[:, :2], found.boxes[:, :2] + found.boxes[:, 2:]])
+    ax = draw_map(
+        space.items[sure],
+        found.points[sure],
+        others,
+        images,
+        labels,
+        None if texts is None else texts[sure],
+        ax,
+    )
+    for left, bottom, side in found.boxes.tolist():
+        ax.add_patch(Rectangle((left, bottom), side, side, fill=False, color=palette.NEUTRAL, lw=0.8))
+    _mark_the_unsure(ax, rare, len(drawn), int((~drawn).sum()))
+    if axis_names:
+        shares = space.dimensions_["share"]
+        titles = [f"{name} ({shares[name]:.0%} of the variance)" for name in axis_names]
+        ax.set(**dict(zip(["xlabel", "ylabel"], titles, strict=False)))
+    else:
+        ax.set(xticks=[], yticks=[], frame_on=False)
+        inches = ax.get_window_extent().width / ax.figure.dpi
+        ax.set_xlabel(
+            textwrap.fill(found.caption, max(int(_LETTERS_AN_INCH * inches), 30)), fontsize=8, loc="left"
+        )
+    return ax
+
+
+def _axis_names(space: Space, dimensions: tuple[int, int]) -> list[str]:
     names = [f"x{number}" for number in np.ravel(dimensions)]
     if space.n_components_ == 1 and names == ["x1", "x2"]:
-        names = ["x1"]
-    elif len(names) != 2 or len(set(names) & set(space.dimensions_.index)) != 2:
+        return ["x1"]
+    if len(names) != 2 or len(set(names) & set(space.dimensions_.index)) != 2:
         raise InputError(
             f"`dimensions=` takes two different numbers from 1 to {space.n_components_}, not {dimensions!r}."
         )
-    coordinates, sure = space.embedding_[names], space.well_answered_.to_numpy()
-    ax = embedding(coordinates[sure], images=images, labels=labels, ax=ax)
-    if not sure.all():
-        rare = np.pad(coordinates[~sure].to_numpy(), ((0, 0), (0, 2 - len(names))))
-        area = float(np.clip(20_000 / len(sure), 2, 30))
-        ax.scatter(
-            rare[:, 0],
-            rare[:, 1],
-            s=area,
-            facecolors="none",
-            edgecolors=palette.NEUTRAL,
-            lw=0.6,
-            rasterized=len(rare) > 5000,
-        )
-        ax.set_xlim(min(ax.get_xlim()[0], rare[:, 0].min()), max(ax.get_xlim()[1], rare[:, 0].max()))
-        ax.set_ylim(min(ax.get_ylim()[0], rare[:, 1].min()), max(ax.get_ylim()[1], rare[:, 1].max()))
-        ax.set_title(
-            f"Grey rings: {counted(len(rare), 'item')} with few answers or none", fontsize=9, loc="left"
-        )
-    titles = [f"{name} ({space.dimensions_.loc[name, 'share']:.0%} of the variance)" for name in names]
-    ax.set(**dict(zip(["xlabel", "ylabel"], titles, strict=False)))
-    return ax
+    return names
+
+
+def _mark_the_unsure(ax: Axes, rare: NDArray[np.float64], n_items: int, n_left_out: int) -> None:
+    notes = []
+    if len(rare):
+        area = float(np.clip(20_000 / n_items, 2, 30))
+        look = {"facecolors": "none", "edgecolors": palette.NEUTRAL, "lw": 0.6}
+        ax.scatter(rare[:, 0], rare[:, 1], s=area, rasterized=len(rare) > 5000, **look)
+        notes.append(f"Grey rings: {counted(len(rare), 'item')} with few answers")
+    if n_left_out:
+        notes.append(f"Left out: {counted(n_left_out, 'item')} that no answers connect to these")
+    if notes:
+        ax.set_title("\n".join(notes), fontsize=9, loc="left")
 
 
 def dimensions(
     space: Space,
     *,
     images: Images | None = None,
-    names: Labels | None = None,
+    names: Names | None = None,
     top: int = 6,
     max_dimensions: int = 30,
     ax: Axes | None = None,
@@ -97,7 +137,7 @@ def dimensions(
         if images is None
         else dict(zip(items, Pictures(images).thumbnails(items, THUMBNAIL_SIZE), strict=True))
     )
-    texts = items if names is None else [names.get(item, item) for item in items]
+    texts = names_of(space.items, names)[space.items.get_indexer(items)]
     captions = dict(zip(items, short_names(texts, 14 if pictures else 16), strict=True))
     for number, row in enumerate(rows):
         y = -number * pitch
@@ -128,12 +168,12 @@ def dimensions(
 
 
 def _check_space(space: Space) -> None:
-    from dcomp.models.space.estimator import Space
+    from dcomp.models.space.estimator import Space, posterior_of
 
     check_type(space, Space, "a fitted Space")
     if not space.well_answered_.any():
         raise InputError("No item of this space has enough answers to be shown. Collect more answers.")
-    if not space.found_signal_:
+    if not posterior_of(space).found_signal:
         raise InputError("This space found nothing in its answers, so there is nothing to show.")
 
 

@@ -22,7 +22,7 @@ from dcomp.fronts.plot.canvas import (
     draw_picture,
     legend,
 )
-from dcomp.fronts.plot.names import short_names
+from dcomp.fronts.plot.names import Names, names_of, short_names
 from dcomp.fronts.plot.pictures import Images, Pictures, largest_box
 from dcomp.fronts.plot.placement import Dendrogram, lay_out_tree, leaf_names, leaf_order, middle_item
 
@@ -44,6 +44,7 @@ def dendrogram(
     *,
     images: Images | None = None,
     labels: Labels | None = None,
+    names: Names | None = None,
     n_clusters: int | None = None,
     max_leaves: int = 64,
     ax: Axes | None = None,
@@ -56,23 +57,23 @@ def dendrogram(
     If the tree has support, each branch shows it in per cent, and is dotted below 50. `labels` maps items to
     known classes, which mark the leaves. A tree of more than `max_leaves` items is summarised: a leaf then
     stands for a subtree, and shows one of its items, its size and its commonest class. Only the branching
-    has meaning, and not the lengths of the lines.
+    has meaning, and not the lengths of the lines. `names` maps items to the text shown in place of their ids.
     """
     check_count("max_leaves", max_leaves, 2)
     drawn = lay_out_tree(tree, max_leaves, n_clusters)
-    numbers, names = categories(labels, tree.items)
+    texts, (numbers, class_names) = names_of(tree.items, names), categories(labels, tree.items)
     classes = np.array([_commonest(numbers[leaf]) for leaf in drawn.leaves])
     if images is None:
-        ax = _with_names(tree, drawn, bool(names), ax)
-        if names:
+        ax = _with_names(texts, drawn, bool(class_names), ax)
+        if class_names:
             leaves = np.column_stack([np.zeros(len(classes)), np.arange(len(classes))])
-            draw_categories(ax, leaves, classes, names, 30)
+            draw_categories(ax, leaves, classes, class_names, 30)
         elif max(drawn.leaf_clusters) >= 0:
             # A group need not be a branch, so a leaf's colour may be on no link.
             colours = [palette.colour(cluster) for cluster in drawn.leaf_clusters]
             ax.scatter(np.zeros(len(colours)), range(len(colours)), 14, colours, clip_on=False, zorder=2.5)
     else:
-        ax = _with_pictures(tree, drawn, Pictures(images), classes, names, ax)
+        ax = _with_pictures(tree, texts, drawn, Pictures(images), classes, class_names, ax)
     ax.set_frame_on(False)
     if drawn.summarised:
         ax.set_title(f"{len(tree.items):,} items in {len(drawn.leaves)} subtrees", fontsize=10)
@@ -166,12 +167,12 @@ def _draw_links(ax: Axes, drawn: Dendrogram, corners: list[Any], with_classes: b
             )
 
 
-def _with_names(tree: Tree, drawn: Dendrogram, with_classes: bool, ax: Axes | None) -> Axes:
+def _with_names(texts: pd.Index, drawn: Dendrogram, with_classes: bool, ax: Axes | None) -> Axes:
     count = len(drawn.leaves)
     ax = axes(ax, 7, 0.8 + 0.16 * count)
     corners = [np.column_stack([link.heights, link.positions]) for link in drawn.links]
     _draw_links(ax, drawn, corners, with_classes)
-    ax.set_yticks(range(count), leaf_names(tree, drawn.leaves), **PLAIN)
+    ax.set_yticks(range(count), leaf_names(texts, drawn.leaves), **PLAIN)
     ax.tick_params(axis="y", labelsize=8, length=0, pad=6)
     ax.set(xlim=(0, 1.02), ylim=(count - 0.5, -0.5), xticks=[])
     return ax
@@ -179,6 +180,7 @@ def _with_names(tree: Tree, drawn: Dendrogram, with_classes: bool, ax: Axes | No
 
 def _with_pictures(
     tree: Tree,
+    texts: pd.Index,
     drawn: Dendrogram,
     pictures: Pictures,
     classes: NDArray[np.intp],
@@ -186,9 +188,9 @@ def _with_pictures(
     ax: Axes | None,
 ) -> Axes:
     """Each picture stands at the end of its own leaf, and no line passes behind one."""
-    items = tree.items[[middle_item(leaf) for leaf in drawn.leaves]]
+    items = tree.items[codes := [middle_item(leaf) for leaf in drawn.leaves]]
     thumbnails = pictures.thumbnails(items, THUMBNAIL_SIZE)
-    captions = short_names(items, 12)
+    captions = short_names(texts[codes], 12)
     if drawn.summarised:
         captions = [f"\N{MULTIPLICATION SIGN}{len(leaf):,}" for leaf in drawn.leaves]
     lay_out = _in_a_row if len(items) <= _MOST_PICTURES_IN_A_ROW else _in_a_ring
@@ -196,7 +198,7 @@ def _with_pictures(
 
     extent = layout.high - layout.low
     inches = min(0.9, _WIDEST_INCHES / extent[0]) * extent
-    ax = axes(ax, inches[0] + 0.1, inches[1] + (0.6 if names or drawn.summarised else 0.1))
+    ax = axes(ax, inches[0] + 0.1, inches[1] + (0.6 if drawn.summarised else 0.1))
     from matplotlib.patches import Patch
 
     _draw_links(ax, drawn, layout.links, bool(names))
@@ -208,7 +210,7 @@ def _with_pictures(
         )
         ax.text(s=captions[leaf], fontsize=7, **layout.captions[leaf], **PLAIN)
     handles = [Patch(color=palette.colour(number)) for number in range(len(names))]
-    legend(ax, handles, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=6)
+    legend(ax, handles, names)
     ax.set(xlim=(layout.low[0], layout.high[0]), ylim=(layout.low[1], layout.high[1]), xticks=[], yticks=[])
     return ax
 

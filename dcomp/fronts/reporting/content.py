@@ -44,17 +44,19 @@ class Content:
         self.rows = np.full(len(findings.items), -1)
         self.rows[self.codes] = np.arange(len(self.codes))
         ids = findings.items[self.codes]
-        self.labels = short_names(ids, _LONGEST_LABEL)
+        names = ids if findings.names is None else findings.names[self.codes]
+        self.labels = short_names(names, _LONGEST_LABEL)
         self.most_raters = int(_SHARE_OF_RATERS * most)
         data = {
             "title": short_name(title, 200),
             "sheets": self._sheets(most),
             "labels": [
-                None if label == str(each) else label for label, each in zip(self.labels, ids, strict=True)
+                None if label == str(each) else label for label, each in zip(self.labels, names, strict=True)
             ],
             "featured": self.rows[highlights.featured].tolist(),
             "similar": self._similar(),
             "groups": self._groups(),
+            "boxes": [] if findings.item_map is None else findings.item_map.boxes[:most].round(5).tolist(),
             "colours": palette.CATEGORIES,
             "tree": findings.structure and self._tree(findings.structure.tree),
             "curve": chart_of(findings.description),
@@ -138,8 +140,8 @@ def _by_interest(findings: Findings, featured: list[int], most: int) -> Codes:
     urgency = np.full(len(order), most + 2.0)
     if findings.structure:
         urgency -= findings.items.isin(findings.structure.tree.items)
-    if findings.plane:
-        urgency -= ~np.isnan(findings.plane.points[:, 0])
+    if findings.item_map:
+        urgency -= ~np.isnan(findings.item_map.points[:, 0])
     if findings.scores and len(findings.scores.central):
         places = findings.scores.places
         from_an_end = np.minimum(places, np.nanmax(places) + 1 - places)

@@ -8,7 +8,7 @@ from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.kinds import RATER
 from dcomp.errors import InputError
 from dcomp.fronts.reporting.cautions import Cautions
-from dcomp.fronts.reporting.plane import Plane, given_plane, plane_of_space
+from dcomp.fronts.reporting.contrast import Contrast, with_contrast
 from dcomp.fronts.reporting.request import Request
 from dcomp.fronts.reporting.scores import Scores, find_scores
 from dcomp.fronts.reporting.structure import Structure, find_structure
@@ -17,7 +17,8 @@ from dcomp.models.differences.result import Differences
 from dcomp.models.evaluation.description import Description, describe
 from dcomp.models.evidence.facts import Evidence, as_evidence
 from dcomp.models.raters.front import rater_quality
-from dcomp.models.space.estimator import Space
+from dcomp.models.space.estimator import Space, posterior_of
+from dcomp.models.space.item_map import ItemMap, item_map
 
 #: Past this, a space is a job of its own, which the caller can run and pass in.
 MOST_FITTED_ITEMS = 100_000
@@ -34,6 +35,8 @@ class Findings:
         space: a space that found a signal.
         share: the share of the questions that it was fitted to.
         by: the column whose `differences` were asked for.
+        contrast: the dimension on whose weight the values of `by` differ most.
+        names: the text to show for each item, if the caller gave any.
         raters_are_numbered: whether labels stand for the ids in `raters` and in the values of `differences`.
     """
 
@@ -43,10 +46,12 @@ class Findings:
     space: Space | None = None
     share: float = 1.0
     structure: Structure | None = None
-    plane: Plane | None = None
+    item_map: ItemMap | None = None
     raters: pd.DataFrame | None = None
     by: str | None = None
     differences: Differences | None = None
+    contrast: Contrast | None = None
+    names: pd.Index | None = None
     raters_are_numbered: bool = False
 
     @property
@@ -75,11 +80,24 @@ def investigate(source: Comparisons | Evidence, request: Request, cautions: Caut
         scores = find_scores(evidence, request.via, space, has_signal)
     with cautions.about("tree"):
         structure = find_structure(evidence, request, space, has_signal)
-    plane = space and plane_of_space(space)
     if request.coordinates is not None:
-        plane = given_plane(request.coordinates, answers.items)
+        drawn: ItemMap | None = ItemMap(request.coordinates.reindex(answers.items).to_numpy(float))
+    else:
+        drawn = space and item_map(posterior_of(space))
+    differences, contrast = with_contrast(differences, answers.items) if differences else (None, None)
     return Findings(
-        description, cautions, scores, space, share, structure, plane, raters, request.by, differences
+        description,
+        cautions,
+        scores,
+        space,
+        share,
+        structure,
+        drawn,
+        raters,
+        request.by,
+        differences,
+        contrast,
+        request.names,
     )
 
 

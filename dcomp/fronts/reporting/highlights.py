@@ -55,6 +55,7 @@ def highlights_of(findings: Findings) -> Highlights:
         *(item for card in group_cards for item in card.typical),
         *(item for card in dimensions for item in (*card.highest, *card.lowest)),
         *moved,
+        *((*contrast.highest, *contrast.lowest) if (contrast := findings.contrast) else ()),
     ]
     return Highlights(group_cards, dimensions, moved, list(dict.fromkeys(featured)))
 

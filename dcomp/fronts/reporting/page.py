@@ -9,6 +9,7 @@ import pandas as pd
 from dcomp.base.storage.files import StorageOptions, Url, write_whole
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.errors import InputError
+from dcomp.fronts.plot.names import Names
 from dcomp.fronts.plot.pictures import Images, Pictures
 from dcomp.fronts.reporting.cautions import Cautions
 from dcomp.fronts.reporting.findings import investigate
@@ -49,6 +50,7 @@ def report(
     out: Url | None = None,
     *,
     images: Images | None = None,
+    names: Names | None = None,
     title: str | None = None,
     tree: Tree | None = None,
     coordinates: pd.DataFrame | None = None,
@@ -69,9 +71,11 @@ def report(
         out: a path or URL that ends in .html. Without one, nothing is written.
         images: a folder of files named after the items, a mapping from item to array or path, or an array
             of pictures that whole-number items index.
+        names: the text to show for each item in place of its id: a dict, a Series, or a list that whole-number
+            items index.
         title: the page's heading.
         tree: the tree to show, with its groups and support if it has them. By default, one is fitted.
-        coordinates: the map to show, indexed by item. By default, it is the space's widest plane.
+        coordinates: the map to show, indexed by item. By default, it is the space's `map()`.
         space: a space that was fitted to these answers. By default, one is fitted for up to 100,000 items.
             A non-negative one gives dimensions that can be read one by one.
         by: a carried column, whose values are compared by `dcomp.compare`.
@@ -84,7 +88,7 @@ def report(
     Returns:
         The page, which shows itself in Jupyter. Its `rater_key` says who each numbered rater is.
     """
-    request = Request(tree, coordinates, space, by, via, n_resamples, bool(name_raters))
+    request = Request(tree, coordinates, space, by, via, n_resamples, bool(name_raters), names)
     return make_report(answers, out, request, images, title, storage_options, Cautions())
 
 

@@ -18,6 +18,7 @@ from dcomp.fronts.reporting import verdict
 from dcomp.fronts.reporting.album import Album, album
 from dcomp.fronts.reporting.bundle import bundled_script
 from dcomp.fronts.reporting.content import Content
+from dcomp.fronts.reporting.contrast import extremes
 from dcomp.fronts.reporting.findings import MOST_FITTED_ITEMS, Findings
 from dcomp.fronts.reporting.highlights import Highlights, highlights_of, several_groups
 
@@ -61,6 +62,7 @@ def render(
         title=title,
         verdict=verdict.verdict_on(description, findings.raters),
         too_few=lambda command, what: verdict.too_few(description, command, what),
+        weighing=findings.contrast and findings.differences and extremes(findings.differences),
         unconnected=verdict.unconnected(description),
         groups=several_groups(findings),
         highlights=highlights,

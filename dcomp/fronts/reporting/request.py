@@ -1,12 +1,13 @@
 """What the caller asked a report for, checked against the answers before any long work."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
 from dcomp.errors import InputError, name_some
+from dcomp.fronts.plot.names import names_of
 from dcomp.fronts.plot.placement import check_tree, plane_of
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import check_via
@@ -27,9 +28,10 @@ class Request(NamedTuple):
     via: str | None = None
     n_resamples: int | None = None
     name_raters: bool = False
+    names: Any = None
 
     def checked(self, source: Comparisons | Evidence) -> Self:
-        """The same, with the answers' own ids in the tree and the map."""
+        """The same, with the answers' own ids in the tree and the map, and a name for each of their items."""
         answers = source.table if isinstance(source, Evidence) else source
         if not isinstance(answers, Comparisons):
             raise InputError(
@@ -50,7 +52,8 @@ class Request(NamedTuple):
         if coordinates is not None:
             ids, points = plane_of(coordinates)
             coordinates = pd.DataFrame(points, index=_as_items(answers, ids, "map"))
-        return self._replace(tree=tree, coordinates=coordinates)
+        names = None if self.names is None else names_of(answers.items, self.names)
+        return self._replace(tree=tree, coordinates=coordinates, names=names)
 
 
 def _as_items(answers: Comparisons, ids: pd.Index, what: str) -> pd.Index:

@@ -8,11 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.fronts.plot.names import short_name
+from dcomp.fronts.reporting.contrast import WEIGHT
 from dcomp.fronts.reporting.findings import Findings
 from dcomp.fronts.reporting.highlights import DimensionCard, several_groups
-from dcomp.fronts.reporting.plane import Plane
 from dcomp.fronts.reporting.structure import ShownGroups
 from dcomp.models.differences.result import Differences
+from dcomp.models.space.item_map import ItemMap
 
 _DECIMALS, _MAP_DIGITS = 4, 5
 
@@ -37,7 +38,7 @@ def sheet(frame: pd.DataFrame, shown: Sequence[Shown] = ()) -> dict[str, Any]:
 
 def item_sheet(findings: Findings, codes: NDArray[np.intp]) -> dict[str, Any]:
     scores, space, groups = findings.scores, findings.space, several_groups(findings)
-    columns: dict[str, Any] = {}
+    columns: dict[str, Any] = {} if findings.names is None else {"name": findings.names.to_numpy()}
     shown = [Shown("place", "place", "count"), Shown("item", "item", "item")]
     if scores:
         score, low, high, n = (f"{scores.name}_{part}" for part in ("score", "low", "high", "n"))
@@ -52,8 +53,8 @@ def item_sheet(findings: Findings, codes: NDArray[np.intp]) -> dict[str, Any]:
         columns["group"] = np.where(groups.labels < 0, np.nan, groups.labels)
         columns["confidence"] = groups.confidence.round(2)
         shown += [Shown("group", "group", "group"), Shown("confidence", "confidence", "percent", minor=True)]
-    if findings.plane:
-        columns |= _map_columns(findings.plane)
+    if findings.item_map:
+        columns |= _map_columns(findings.item_map)
     if findings.differences:
         moves = findings.differences.items.reindex(findings.items).round(_DECIMALS)
         columns |= {"shift": moves["shift"].to_numpy(), "shift_p_value": moves["p_value"].to_numpy()}
@@ -87,6 +88,7 @@ def rater_sheet(raters: pd.DataFrame) -> dict[str, Any]:
         frame = frame.drop(columns=["catch_trials", "failed_catch_trials"])
     shown = [
         Shown("rater", "rater", "text"),
+        *[Shown("leave out", "doubtful", "flag")] * bool(raters["doubtful"].any()),
         Shown("concerns", "concerns", "text"),
         Shown("answers", "answers", "count", minor=True),
         Shown("predicted", "accuracy", "percent", ("accuracy_low", "accuracy_high")),
@@ -102,6 +104,7 @@ def value_sheet(differences: Differences, most: int) -> dict[str, Any]:
         Shown("answers", "answers", "count", minor=True),
         Shown("raters", "raters", "count", minor=True),
         Shown("kind", "kind", "count"),
+        Shown("weight", WEIGHT, "decimal", minor=True),
         Shown("own view", "own_accuracy", "percent"),
         Shown("common view", "common_accuracy", "percent"),
     ]
@@ -114,7 +117,7 @@ def prediction_sheet(differences: Differences) -> dict[str, Any]:
     return sheet(differences.accuracy.round(_DECIMALS))
 
 
-def _map_columns(plane: Plane) -> dict[str, NDArray[np.float64]]:
+def _map_columns(plane: ItemMap) -> dict[str, NDArray[np.float64]]:
     """Rounded to a share of the map's width, whatever its unit is."""
     span = (np.nanmax(plane.points, axis=0) - np.nanmin(plane.points, axis=0)).max() or 1
     decimals = _MAP_DIGITS - int(np.ceil(np.log10(span)))

@@ -98,7 +98,10 @@ def item_map(posterior: Posterior, seed: int = 0) -> ItemMap:
     flat = joined([plane.points for plane in planes], "plane")
     if posterior.n_components <= 2 or not flat.kept < _FLAT_ENOUGH or len(guides[0]) < _FEWEST_BENT:
         return flat
-    layouts, share = [plane.points for plane in planes], MOST_SAMPLED / sum(map(len, guides[:_MOST_BENT_PARTS]))
+    layouts, share = (
+        [plane.points for plane in planes],
+        MOST_SAMPLED / sum(map(len, guides[:_MOST_BENT_PARTS])),
+    )
     for at, own in enumerate(guides[:_MOST_BENT_PARTS]):
         if len(own) >= _FEWEST_BENT:
             sample = np.sort(own[: max(int(share * len(own)), _FEWEST_BENT)])
@@ -167,7 +170,7 @@ def _nearest(posterior: Posterior, queries: Codes, candidates: Codes, top: int) 
 
 
 def _among(neighbours: Doubles, distances: Doubles) -> Doubles:
-    """A weighted mean of the neighbours' places. One on another island hardly counts, or items would land in the gap."""
+    """A weighted mean of the neighbours' places. One on another island hardly counts, so none lands in a gap."""
     excess = np.square(distances) - np.square(distances[:, :1])
     weights = np.exp(-2 * excess / np.maximum(excess[:, -1:], np.finfo(float).tiny))
     # In t-SNE's own units, where neighbours lie about 1 apart.
@@ -178,18 +181,21 @@ def _among(neighbours: Doubles, distances: Doubles) -> Doubles:
 
 
 def _checker(posterior: Posterior, guides: Codes) -> Callable[[Doubles], tuple[float, int]]:
-    """Measures a map by the first few guides. Ten neighbours of a dozen items would be kept by any map."""
+    """Measures a map by some guides, inside and outside the sample."""
     from scipy.spatial import KDTree
 
+    # Any map would keep ten neighbours of a dozen items.
     top = min(_NEIGHBOURS, len(guides) // 4)
-    queries, candidates = guides[:_CHECKED], np.sort(guides)
+    queries, candidates = guides[:: math.ceil(len(guides) / _CHECKED)], np.sort(guides)
     if not top:
         return lambda _: (math.nan, top)
     similar = posterior.neighbours(queries, candidates, top)
 
     def check(points: Doubles) -> tuple[float, int]:
         near = candidates[KDTree(points[candidates]).query(points[queries], top + 1)[1]]
-        return float((similar[:, :, None] == near[:, None]).any(axis=2).sum() / max((similar >= 0).sum(), 1)), top
+        return float(
+            (similar[:, :, None] == near[:, None]).any(axis=2).sum() / max((similar >= 0).sum(), 1)
+        ), top
 
     return check
 

@@ -1,4 +1,4 @@
-"""Files with a row for each item: labels, initial clusters, and lists of items."""
+"""Files with a row for each item: labels, names, initial clusters, and lists of items."""
 
 import logging
 import re
@@ -30,6 +30,7 @@ from dcomp.errors import InputError, name_some
 log = logging.getLogger("dcomp")
 
 _LABEL_NAMES = ("label", "labels", "class", "genre", "genres", "category")
+_NAME_HEADINGS = ("name", "names", "title", "text", "word", "concept", "label")
 _ITEM_HEADING = re.compile(r"items?|names?|.*id")
 _LIST_HEADING = re.compile(
     r"(item|name|stimulus|stimuli|image|file|filename|word|concept|object|url|id)s?([ _]?(id|name))?"
@@ -87,6 +88,30 @@ def read_labels(
     if not options.aligned and (codes_of(known, listed) >= 0).any():
         check_alignment(listed, "id", known, f"{url}: the labels", confirm=IN_FILES)
     checked: pd.Series = aligned(found)
+    return checked
+
+
+def read_names(url: Url, known: pd.Index, options: ReadOptions | None = None) -> pd.Series:
+    """The text to show for each of the `known` items: from the columns item and name, or from the only two."""
+    options = options or ReadOptions()
+    table = _read(url, options, known)
+    headings = [fold(name) for name in table.column_names]
+    ids = [headings.index(name) for name in ("item", "id") if name in headings]
+    texts = [headings.index(name) for name in _NAME_HEADINGS if name in headings]
+    if len(headings) == 2 and not (ids and texts):
+        ids = ids or [1 - texts[0] if texts else 0]
+        texts = [1 - ids[0]]
+    if not (ids and texts):
+        raise InputError(
+            f"{url} should have the columns item and name, but its columns are {name_some(table.column_names, 20)}."
+        )
+    table = table.filter(canonical(table[ids[0]]).is_valid())
+    items = pd.Index(canonical(table[ids[0]]).to_pandas(), name="item")
+    check_alignment(
+        items, "confirmed" if options.aligned else "id", known, f"{url}: the names", confirm=IN_FILES
+    )
+    names = [None if each is None else str(each).strip() for each in table[texts[0]].to_pylist()]
+    checked: pd.Series = aligned(pd.Series(names, items, dtype=object, name="name"))
     return checked
 
 

@@ -4,6 +4,7 @@ import { NONE } from "./items.js";
 
 const MOST_ALL_OPEN = 120;
 const FIRST_ROWS = 24;
+const MOST_FIRST_ROWS = 60;
 
 export class Branches {
   /** @type {number[]} Those that were opened only to show the selected item. */
@@ -28,6 +29,10 @@ export class Branches {
     this.group = new Int32Array(nodes);
     /** An item that stands for a branch. */
     this.example = new Int32Array(nodes).map((_, node) => node);
+    /** Whether all of a branch's items are in one group. */
+    this.isPure = new Uint8Array(nodes).fill(1);
+    /** Whether all of a branch's items are listed. */
+    this.isListed = new Uint8Array(nodes);
     this.isOpen = new Uint8Array(nodes);
     /** A node's place down the figure, in rows, and the most forks between it and a row. */
     this.place = new Float64Array(nodes);
@@ -46,12 +51,47 @@ export class Branches {
     return node === this.root ? null : (this.tree.support?.[node - this.leaves] ?? null);
   }
 
-  /** Open all of a small tree, and the largest branches of any other. */
+  /**
+   * A branch's items, in rising order.
+   * @param {number} branch
+   */
+  members(branch) {
+    const found = [];
+    for (const waiting = [branch]; waiting.length; ) {
+      const node = Number(waiting.pop());
+      if (node < this.leaves) found.push(node);
+      else waiting.push(...this.children(node));
+    }
+    return found.sort((one, other) => one - other);
+  }
+
+  /**
+   * @param {number[]} members
+   * @returns {number} The branch that holds exactly these items, or NONE.
+   */
+  mark(members) {
+    const { isListed, leaves, tree } = this;
+    isListed.fill(0);
+    for (const item of members) isListed[item] = 1;
+    for (let merge = 0; merge < tree.left.length; merge++) {
+      isListed[leaves + merge] = isListed[tree.left[merge]] & isListed[tree.right[merge]];
+    }
+    return isListed.findIndex((is, node) => is > 0 && this.size[node] === members.length);
+  }
+
+  /** Open all of a small tree. Of any other, open the branches that hold several groups, and then the largest. */
   reset() {
     const wanted = this.size[this.root] <= MOST_ALL_OPEN ? this.size[this.root] : FIRST_ROWS;
+    const { size, isPure } = this;
+    // Groups that are no branches would leave nearly every branch mixed.
+    const nGroups = new Set(this.group.subarray(0, this.leaves)).size;
+    const byGroups = nGroups <= MOST_FIRST_ROWS && isPure.filter((is) => !is).length < 2 * nGroups;
     this.isOpen.fill(0);
-    for (const closed = [this.root]; closed.length < wanted; ) {
-      const largest = Number(closed.sort((one, other) => this.size[one] - this.size[other]).pop());
+    /** @param {number} node */
+    const urgency = (node) => (byGroups && !isPure[node] ? size[node] + this.leaves : size[node]);
+    for (const closed = [this.root]; ; ) {
+      const largest = Number(closed.sort((one, other) => urgency(one) - urgency(other)).pop());
+      if (closed.length + 1 >= wanted && urgency(largest) <= this.leaves) break;
       this.isOpen[largest] = 1;
       closed.push(...this.children(largest));
     }
@@ -128,6 +168,7 @@ export class Branches {
       this.parent[more] = this.parent[fewer] = node;
       size[node] = size[more] + size[fewer];
       example[node] = example[more];
+      this.isPure[node] = this.isPure[more] & this.isPure[fewer] & Number(itemGroups[example[fewer]] === group);
       alike[node] = alike[more] + (itemGroups[example[fewer]] === group ? alike[fewer] : 0);
       this.group[node] = 3 * alike[node] >= 2 * size[node] ? group : NONE;
     }

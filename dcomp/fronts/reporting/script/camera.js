@@ -8,6 +8,8 @@ export class Camera {
   zoom = 1;
   /** @type {number[]} The items in view, those that deserve a name first. */
   inView = [];
+  /** @type {number[]} Those of them that are listed, which are all if no group or branch is selected. */
+  shown = [];
 
   /**
    * @param {import("./items.js").Items} items
@@ -22,10 +24,13 @@ export class Camera {
       (item) => !Number.isNaN(items.x[item]),
     );
     /** The lowest and the highest coordinate, across and up. */
-    this.ranges = [items.x, items.y].map((values) => [
-      this.placed.reduce((least, item) => Math.min(least, values[item]), Infinity),
-      this.placed.reduce((most, item) => Math.max(most, values[item]), -Infinity),
-    ]);
+    this.ranges = [items.x, items.y].map((values, axis) => {
+      const edges = items.boxes.flatMap((box) => [box[axis], box[axis] + box[2]]);
+      const all = [...this.placed.map((item) => values[item]), ...edges];
+      return [all.reduce((a, b) => Math.min(a, b), Infinity), all.reduce((a, b) => Math.max(a, b), -Infinity)];
+    });
+    /** The pixel at which both coordinates are 0. */
+    this.origin = [0, 0];
     this.x = new Float64Array(items.count).fill(Number.NaN);
     this.y = new Float64Array(items.count).fill(Number.NaN);
     this.centre = [0, 0];
@@ -125,6 +130,8 @@ export class Camera {
       y[item] = top - items.y[item] * scale;
       if (this.sees(item)) this.inView.push(item);
     }
+    this.origin = [left, top];
+    this.shown = items.listed ? this.inView.filter((item) => items.isListed[item]) : this.inView;
   }
 }
 

@@ -19,8 +19,16 @@ export function picture(items, item) {
  * @param {number} item
  */
 export function chip(items, item) {
-  const name = html("bdi", {}, items.labels[item]);
+  const name = html("bdi", {}, ...breakable(items.labels[item]));
   return html("button", { type: "button", class: "chip", "data-item": item }, picture(items, item), name);
+}
+
+/**
+ * A name that takes a new line after an underscore, and not in the middle of a word.
+ * @param {string} label
+ */
+function breakable(label) {
+  return label.split(/(?<=_)/).flatMap((piece, at) => (at ? [html("wbr"), piece] : [piece]));
 }
 
 /**
@@ -29,7 +37,11 @@ export function chip(items, item) {
  */
 export function startChips(items) {
   const chips = findAll(".chip[data-item]");
-  for (const button of chips) button.prepend(picture(items, Number(button.dataset.item)) ?? "");
+  for (const button of chips) {
+    const item = Number(button.dataset.item);
+    button.querySelector("bdi")?.replaceChildren(...breakable(items.labels[item]));
+    button.prepend(picture(items, item) ?? "");
+  }
   for (const heading of findAll("[data-group]")) heading.prepend(swatch(items, Number(heading.dataset.group)));
   document.addEventListener("click", ({ target }) => {
     const clicked = target instanceof Element && target.closest("[data-item]");

@@ -27,12 +27,12 @@ export function toCsv(sheet) {
  * @param {import("./items.js").Items} items
  * @returns {import("./data.js").Sheet}
  */
-export function similarSheet({ names, similar }) {
+export function similarSheet({ ids, similar }) {
   const lists = similar ?? [];
   const columns = [
-    { name: "item", values: lists.flatMap((others, item) => others.map(() => names[item])) },
+    { name: "item", values: lists.flatMap((others, item) => others.map(() => ids[item])) },
     { name: "rank", values: lists.flatMap((others) => others.map((_, at) => at + 1)) },
-    { name: "neighbor", values: lists.flatMap((others) => others.map((other) => names[other])) },
+    { name: "neighbor", values: lists.flatMap((others) => others.map((other) => ids[other])) },
   ];
   return { columns, shown: [] };
 }

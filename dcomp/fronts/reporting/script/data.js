@@ -5,7 +5,7 @@ import { find } from "./dom.js";
 /**
  * @typedef {string | number | null} Cell
  * @typedef {{name: string, values: Cell[]}} Column
- * @typedef {"item" | "group" | "text" | "count" | "percent" | "decimal"} Format
+ * @typedef {"item" | "group" | "text" | "flag" | "count" | "percent" | "decimal"} Format
  *
  * @typedef {object} Shown A column of a table on the page.
  * @property {string} heading
@@ -34,10 +34,11 @@ import { find } from "./dom.js";
  * @typedef {object} Data Items are known by their row in the sheet "items".
  * @property {string} title
  * @property {Record<string, Sheet>} sheets
- * @property {(string | null)[]} labels Short names, where they differ from the ids.
+ * @property {(string | null)[]} labels Short names, where they differ from the whole ones.
  * @property {number[]} featured The items that are named first on a crowded map.
  * @property {number[][] | null} similar
  * @property {{label: number, size: number, medoid: number | null}[]} groups
+ * @property {[number, number, number][]} boxes The left, bottom and side of each unconnected part of the map.
  * @property {string[]} colours
  * @property {TreeData | null} tree
  * @property {CurveData | null} curve

@@ -15,7 +15,7 @@ export function startDownloads(files) {
     const name = `${button.dataset.file}`;
     button.addEventListener("click", () => {
       const href = URL.createObjectURL(new Blob([files[name]()], { type: TYPES[name.slice(-3)] }));
-      html("a", { href, download: name }).click();
+      html("a", { href, download: button.dataset.saveAs ?? name }).click();
       // Some browsers read the address only once the reader has chosen a folder.
       setTimeout(() => URL.revokeObjectURL(href), 60_000);
     });

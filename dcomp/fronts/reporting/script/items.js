@@ -1,11 +1,22 @@
-/** What the page knows of each item, and which one is selected. */
+/** What the page knows of each item, which one is selected, and which group or branch is listed. */
 
 import { column } from "./data.js";
 
 /** Stands for no item, no group and no node. */
 export const NONE = -1;
 
+/**
+ * @typedef {object} Listed A group or a branch that the reader has selected.
+ * @property {string} title
+ * @property {number[]} members In rising order.
+ * @property {number} group NONE unless they are exactly one group.
+ */
+
 export class Items {
+  /** @type {(() => void)[]} */
+  #listListeners = [];
+  /** @type {Listed | null} */
+  listed = null;
   /** @type {(() => void)[]} */
   #listeners = [];
   selected = NONE;
@@ -16,10 +27,14 @@ export class Items {
    */
   constructor(data, album) {
     this.sheet = data.sheets.items;
-    this.names = column(this.sheet, "item").map(String);
-    this.count = this.names.length;
+    this.ids = column(this.sheet, "item").map(String);
+    const names = column(this.sheet, "name");
+    this.names = names.length ? names.map(String) : this.ids;
+    this.count = this.ids.length;
     this.labels = this.names.map((name, item) => data.labels[item] ?? name);
-    this.longestLabel = this.labels.reduce((most, label) => Math.max(most, label.length), 0);
+    /** Whether each item is among those listed. With none listed, all are. */
+    this.isListed = new Uint8Array(this.count).fill(1);
+    this.boxes = data.boxes;
     this.pictures = album.addresses;
     this.pictureBox = album.box;
     this.hasPictures = Object.keys(this.pictures).length > 0;
@@ -38,8 +53,39 @@ export class Items {
 
   /** @param {number} item */
   select(item) {
+    if (item !== NONE && !this.isListed[item]) this.list(null);
     this.selected = item;
     for (const listener of this.#listeners) listener();
+  }
+
+  /** @param {Listed | null} listed */
+  list(listed) {
+    if (!listed && !this.listed) return;
+    this.listed = listed;
+    this.isListed.fill(listed ? 0 : 1);
+    for (const item of listed?.members ?? []) this.isListed[item] = 1;
+    if (listed && this.selected !== NONE) this.select(NONE);
+    for (const listener of this.#listListeners) listener();
+  }
+
+  /** @param {number} group */
+  listGroup(group) {
+    this.list({ title: `Group ${group}`, members: this.membersOf(group), group });
+  }
+
+  /** @param {number} group */
+  membersOf(group) {
+    return [...this.group.keys()].filter((item) => this.group[item] === group);
+  }
+
+  clear() {
+    this.select(NONE);
+    this.list(null);
+  }
+
+  /** @param {() => void} listener */
+  onList(listener) {
+    this.#listListeners.push(listener);
   }
 
   /** @param {() => void} listener */

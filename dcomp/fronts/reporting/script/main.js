@@ -9,7 +9,8 @@ import { standalone, startDownloads } from "./downloads.js";
 import { Items } from "./items.js";
 import { MapView } from "./map.js";
 import { fillLegend } from "./marks.js";
-import { startPanel } from "./panel.js";
+import { membersCsv, startMembers } from "./members.js";
+import { startPanel, uncover } from "./panel.js";
 import { Table } from "./table.js";
 import { startTheme } from "./theme.js";
 import { TreeView } from "./tree.js";
@@ -22,10 +23,15 @@ function start({ title, sheets, tree, curve }, items) {
   startChips(items);
   startPanel(find("#selected", HTMLElement), items);
   for (const legend of findAll(".legend")) fillLegend(legend, items);
+  startMembers(items);
   for (const table of findAll("[data-sheet]")) new Table(table, sheets[`${table.dataset.sheet}`], items);
 
   /** @type {Record<string, () => string>} */
-  const files = { "similar.csv": () => toCsv(similarSheet(items)), "tree.nwk": () => `${tree?.newick}\n` };
+  const files = {
+    "similar.csv": () => toCsv(similarSheet(items)),
+    "members.csv": () => membersCsv(items),
+    "tree.nwk": () => `${tree?.newick}\n`,
+  };
   for (const [name, sheet] of Object.entries(sheets)) files[`${name}.csv`] = () => toCsv(sheet);
   /**
    * @param {string} name
@@ -52,6 +58,7 @@ function startLinks() {
       target.tabIndex = -1;
       target.focus({ preventScroll: true });
       target.scrollIntoView();
+      if (link.closest("aside")) uncover(target);
     });
   }
 }

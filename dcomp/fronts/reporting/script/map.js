@@ -5,6 +5,7 @@ import { find, html, onActions, onKeys, svg } from "./dom.js";
 import { onGestures } from "./gestures.js";
 import { NONE } from "./items.js";
 import {
+  drawBoxes,
   drawCallout,
   drawDots,
   drawGroupNumbers,
@@ -63,6 +64,7 @@ export class MapView {
       this.#draw();
     });
     items.onSelect(() => this.#followSelection());
+    items.onList(() => this.#after(() => (items.listed ? this.camera.reset() : this.camera.pan(0, 0))));
     this.#listen(figure);
   }
 
@@ -86,6 +88,7 @@ export class MapView {
     return drawing(
       camera.width,
       camera.height,
+      drawBoxes(camera),
       dots,
       MODES[this.mode.value].draw(camera, tags),
       drawGroupNumbers(camera),
@@ -101,9 +104,10 @@ export class MapView {
     if (painted) paintDots(camera, this.#canvas, this.#ink);
     this.#layers.base.replaceChildren(this.#drawing(this.#tags, painted ? null : drawDots(camera)));
     this.frame.classList.toggle("zoomed", camera.zoom > 1);
-    const some = this.mode.value !== "dots" && this.#tags.length < camera.inView.length;
+    const some = this.mode.value !== "dots" && this.#tags.length < camera.shown.length;
     const tagged = some ? `, ${whole(this.#tags.length)} with ${this.mode.value}. Zoom in for others` : "";
-    this.status.textContent = `${counted(camera.inView.length, "item")} in view${tagged}.`;
+    const listed = this.items.listed ? `, ${whole(camera.shown.length)} of them marked` : "";
+    this.status.textContent = `${counted(camera.inView.length, "item")} in view${listed}${tagged}.`;
     this.#drawMarks();
   }
 

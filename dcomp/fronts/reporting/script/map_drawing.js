@@ -17,19 +17,27 @@ const SMALLEST_ROUND = 2.5;
 // An ellipse of this many standard deviations holds 95% of a normal distribution in the plane.
 const ELLIPSE = 2.45;
 const FEW_ANSWERS = -2;
+const NOT_LISTED = -3;
+const FAINT = "#88888840";
 
 /**
- * The items in view by their group. Those with few answers come first, so that the others cover them.
+ * The items in view by their group, with its look. Those that are not listed or have few answers come first, so that
+ * the others cover them.
  * @param {Camera} camera
  */
-function byGroup({ items, inView }) {
+function byGroup({ items, inView, shown }) {
   /** @type {Map<number, number[]>} */
-  const members = new Map([[FEW_ANSWERS, []]]);
+  const members = new Map([NOT_LISTED, FEW_ANSWERS].map((group) => [group, []]));
   for (const item of inView) {
-    const group = items.fewAnswers[item] ? FEW_ANSWERS : items.group[item];
+    const group = items.isListed[item] ? (items.fewAnswers[item] ? FEW_ANSWERS : items.group[item]) : NOT_LISTED;
     if (!members.get(group)?.push(item)) members.set(group, [item]);
   }
-  return members;
+  return [...members].map(([group, own]) => ({
+    group,
+    own,
+    colour: group === NOT_LISTED ? FAINT : group === FEW_ANSWERS ? GREY : items.colourOf(group),
+    radius: dotRadius(group === NOT_LISTED ? inView.length : Math.sqrt(inView.length * shown.length)),
+  }));
 }
 
 /** @param {number} count */
@@ -39,18 +47,28 @@ function dotRadius(count) {
 
 /** @param {Camera} camera */
 export function drawDots(camera) {
-  const { x, y, items, inView } = camera;
-  const radius = dotRadius(inView.length);
-  const paths = [...byGroup(camera)].map(([group, members]) => {
-    const stroke = group === FEW_ANSWERS ? GREY : items.colourOf(group);
+  const { x, y, inView } = camera;
+  const paths = byGroup(camera).map(({ group, own, colour: stroke, radius }) => {
     if (inView.length > MOST_SHAPES) {
-      const d = members.map((item) => `M${tenths(x[item])} ${tenths(y[item])}h0`).join("");
+      const d = own.map((item) => `M${tenths(x[item])} ${tenths(y[item])}h0`).join("");
       return svg("path", { d, stroke, "stroke-width": 2 * radius, "stroke-linecap": "round" });
     }
-    const d = members.map((item) => shape(group, x[item], y[item], radius)).join("");
+    const d = own.map((item) => shape(group, x[item], y[item], radius)).join("");
     return svg("path", group === FEW_ANSWERS ? { d, stroke, fill: "none" } : { d, fill: stroke });
   });
   return svg("g", { class: "dots" }, ...paths);
+}
+
+/**
+ * A frame around each part that no answers connect to the others.
+ * @param {Camera} camera
+ */
+export function drawBoxes({ items, origin: [left, top], scale }) {
+  const d = items.boxes.map(([x, y, side]) => {
+    const pixels = tenths(side * scale);
+    return `M${tenths(left + x * scale)} ${tenths(top - y * scale)}h${pixels}v${-pixels}h${-pixels}z`;
+  });
+  return d.length ? svg("path", { d: d.join(""), fill: "none", stroke: GREY, class: "boxes" }) : null;
 }
 
 /**
@@ -65,12 +83,10 @@ export function paintDots(camera, canvas, ink) {
   const brush = canvas.getContext("2d");
   if (!brush) throw new Error("This browser cannot draw on a canvas.");
   brush.clearRect(0, 0, width, height);
-  const radius = dotRadius(camera.inView.length);
-  const side = Math.round(1.7 * radius * ratio + 0.2);
-  for (const [group, members] of byGroup(camera)) {
-    const colour = group === FEW_ANSWERS ? GREY : camera.items.colourOf(group);
+  for (const { own, colour, radius } of byGroup(camera)) {
+    const side = Math.round(1.7 * radius * ratio + 0.2);
     brush.fillStyle = colour === "currentColor" ? ink : colour;
-    for (const item of members) {
+    for (const item of own) {
       const x = camera.x[item] * ratio;
       const y = camera.y[item] * ratio;
       if (radius < SMALLEST_ROUND) {
@@ -117,9 +133,9 @@ export function drawPictures(camera, tags) {
  * @param {Camera} camera
  */
 export function drawGroupNumbers(camera) {
-  const groups = camera.inView.length > MOST_TAGGED ? camera.items.groups.slice(0, 2 * MOST_IN_LEGEND) : [];
+  const groups = camera.shown.length > MOST_TAGGED ? camera.items.groups.slice(0, 2 * MOST_IN_LEGEND) : [];
   const numbers = groups.flatMap(({ label, medoid }) => {
-    if (medoid === null || !camera.sees(medoid)) return [];
+    if (medoid === null || !camera.sees(medoid) || !camera.items.isListed[medoid]) return [];
     const [cx, cy, stroke] = [camera.x[medoid], camera.y[medoid], camera.items.colourOf(label)];
     const disc = svg("circle", { cx, cy, r: 10, fill: "#ffffff", stroke, "stroke-width": 2.5, class: "paper" });
     return [disc, text(`${label}`, cx, cy)];

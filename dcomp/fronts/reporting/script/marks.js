@@ -132,6 +132,7 @@ export function legendEntries(items) {
  */
 export function fillLegend(list, items) {
   for (const { group, words } of legendEntries(items)) {
-    list.append(html("li", {}, group === NONE ? null : swatch(items, group), words));
+    const button = html("button", { type: "button", "data-members": group }, swatch(items, group), words);
+    list.append(html("li", {}, group === NONE ? words : button));
   }
 }

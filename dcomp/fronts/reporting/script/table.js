@@ -1,9 +1,9 @@
-/** A table that sorts, searches and scrolls. That of the items also follows the selection. */
+/** A table that sorts, searches and scrolls. That of the items also follows the selection and the listed items. */
 
 import { column, range, rowCount } from "./data.js";
 import { find, html, onKeys } from "./dom.js";
 import { Scroller } from "./scroller.js";
-import { matches, sortedRows } from "./search.js";
+import { Search, sortedRows } from "./search.js";
 import { TableRows } from "./table_rows.js";
 import { counted, whole } from "./wording.js";
 
@@ -24,14 +24,17 @@ export class Table {
     this.sheet = sheet;
     this.items = items;
     this.rows = new TableRows(sheet, items);
-    this.names = sheet.columns[0].values.map((name) => `${name}`.toLowerCase());
+    this.search = new Search(
+      this.rows.ofItems ? [...new Set([items.names, items.ids])] : [sheet.columns[0].values.map(String)],
+    );
+    this.status = find("[role=status]", HTMLElement, element);
     const places = column(sheet, "place");
     this.sorted = places.length ? sortedRows(places, 1) : range(rowCount(sheet));
-    /** The rows that the search lets through. */
+    /** The rows that the search and the list let through. */
     this.order = this.sorted;
 
     const frame = find(".scroll", HTMLElement, element);
-    const pitch = this.rows.ofItems && items.hasPictures ? 44 : 30;
+    const pitch = this.rows.ofItems && items.hasPictures ? 44 : 34;
     this.head = this.rows.head((shown) => this.#sortButton(shown));
     this.table = html("table", { style: `--pitch:${pitch}px` }, this.head, this.#body);
     this.sheetOfRows = html("div", {}, this.table);
@@ -40,8 +43,7 @@ export class Table {
     this.scroller.show(this.order.length, 0);
     find(".printed", HTMLElement, element).append(this.rows.printed(this.sorted));
 
-    const search = element.querySelector("input");
-    if (search) this.#startSearch(search, find("[role=status]", HTMLElement, element));
+    this.#startSearch(find("input", HTMLInputElement, element));
     if (this.rows.ofItems) this.#followSelection(frame);
   }
 
@@ -64,9 +66,15 @@ export class Table {
     this.sheetOfRows.style.cssText = `height:${HEADER + count * pitch}px;padding-top:${first * pitch}px`;
   }
 
+  /** @returns {boolean} Whether the first row is the one that was searched for. */
   #filter() {
-    this.order = this.#wanted ? matches(this.names, this.sorted, this.#wanted) : this.sorted;
-    this.scroller.show(this.order.length, 0);
+    const { listed, isListed } = this.items;
+    const some = this.rows.ofItems && listed ? this.sorted.filter((row) => isListed[row]) : this.sorted;
+    const { rows, isExact } = this.#wanted ? this.search.find(some, this.#wanted) : { rows: some, isExact: false };
+    this.order = rows;
+    this.status.textContent = this.#wanted && `${whole(rows.length)} of ${counted(some.length, "row")}`;
+    this.scroller.show(rows.length, 0);
+    return isExact || (this.#wanted !== "" && rows.length === 1);
   }
 
   /** @param {import("./data.js").Shown} shown */
@@ -77,33 +85,32 @@ export class Table {
       const direction = cell?.ariaSort === "ascending" ? -1 : 1;
       for (const other of this.head.querySelectorAll("th")) other.ariaSort = null;
       if (cell) cell.ariaSort = direction > 0 ? "ascending" : "descending";
+      const { ids, names, count } = this.items;
       // Items are stored in the order of their ids.
-      this.sorted = sortedRows(format === "item" ? range(this.names.length) : column(this.sheet, name), direction);
+      const ofItems = names === ids ? range(count) : names;
+      this.sorted = sortedRows(format === "item" ? ofItems : column(this.sheet, name), direction);
       this.#filter();
     });
     return button;
   }
 
-  /**
-   * @param {HTMLInputElement} input
-   * @param {HTMLElement} status
-   */
-  #startSearch(input, status) {
-    const selectFirst = () => this.rows.ofItems && this.order.length > 0 && this.items.select(this.order[0]);
-    input.addEventListener("input", () => {
-      this.#wanted = input.value.trim().toLowerCase();
+  /** @param {HTMLInputElement} input */
+  #startSearch(input) {
+    const { items } = this;
+    const selectFirst = () => this.rows.ofItems && this.order.length > 0 && items.select(this.order[0]);
+    const forget = () => {
+      input.value = this.#wanted = "";
       this.#filter();
-      status.textContent = this.#wanted && `${whole(this.order.length)} of ${counted(this.names.length, "row")}`;
-      if (this.#wanted && (this.order.length === 1 || this.names[this.order[0]] === this.#wanted)) selectFirst();
+    };
+    input.addEventListener("input", () => {
+      this.#wanted = input.value.trim();
+      if (this.#filter()) selectFirst();
     });
     input.addEventListener("keydown", ({ key }) => key === "Enter" && selectFirst());
     if (!this.rows.ofItems) return;
-    this.items.onSelect(() => {
-      // An item that was selected elsewhere must be in the table too.
-      if (this.items.selected < 0 || this.names[this.items.selected].includes(this.#wanted)) return;
-      input.value = status.textContent = this.#wanted = "";
-      this.order = this.sorted;
-    });
+    items.onList(forget);
+    // An item that was selected elsewhere must be in the table too.
+    items.onSelect(() => this.#wanted && items.selected >= 0 && !this.order.includes(items.selected) && forget());
   }
 
   /** @param {HTMLElement} frame */

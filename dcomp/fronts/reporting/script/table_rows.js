@@ -89,14 +89,16 @@ export class TableRows {
     const image = format === "item" && items.hasPictures ? html("img", { alt: "" }) : null;
     const mark = format === "group" ? html("span", { class: "swatch" }) : null;
     const [ends, bar] = [new Text(), html("span", { class: "bar" })];
-    const element = html("td", { class: classes(shown) }, image, mark, words);
+    const wraps = format === "item" || format === "text";
+    const content = wraps ? [html("div", {}, image, html("span", {}, words))] : [mark, words];
+    const element = html("td", { class: classes(shown) }, ...content);
     if (interval) element.append(html("small", {}, ends), bar);
 
     /** @param {number} row */
     const fill = (row) => {
       const value = values[row];
       words.data = format === "item" ? items.labels[row] : formatted(value, format);
-      if (typeof value === "string") element.title = value;
+      if (typeof value === "string") element.title = format === "item" ? items.names[row] : value;
       if (image) image.hidden = !(row in items.pictures);
       if (image && !image.hidden) image.src = items.pictures[row];
       if (mark) mark.style.cssText = value === null ? "" : swatchStyle(items, Number(value));

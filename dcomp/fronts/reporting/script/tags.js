@@ -22,14 +22,14 @@ const MOST_TRIED = 200;
  * @param {Camera} camera
  */
 export function nameTags(camera) {
-  const crowded = camera.inView.length > MOST_TAGGED;
+  const crowded = camera.shown.length > MOST_TAGGED;
   // A crowded map has its groups' numbers on their medoids.
   const dots = crowded
     ? camera.items.groups.flatMap(({ medoid }) => (medoid === null ? [] : [tagAt(camera, medoid, 24, 24)]))
-    : camera.inView.map((item) => tagAt(camera, item, 8, 8));
+    : camera.shown.map((item) => tagAt(camera, item, 8, 8));
   /** @type {Tag[]} */
   const tags = [];
-  for (const item of camera.inView.slice(0, MOST_TRIED)) {
+  for (const item of camera.shown.slice(0, MOST_TRIED)) {
     // Measuring is slow, and a name that is too near another at its shortest needs none.
     const dot = tagAt(camera, item, 0, 0);
     if (crowded && tags.some((tag) => overlap(tag, dot, 45))) continue;
@@ -54,8 +54,8 @@ export function nameTags(camera) {
  * @returns {Tag[]}
  */
 export function pictureTags(camera) {
-  const wanted = camera.inView.filter((item) => item in camera.items.pictures);
-  for (const side of camera.inView.length > MOST_TAGGED ? [] : PICTURE_SIDES) {
+  const wanted = camera.shown.filter((item) => item in camera.items.pictures);
+  for (const side of camera.shown.length > MOST_TAGGED ? [] : PICTURE_SIDES) {
     const [width, height] = camera.items.pictureBox.map((share) => share * side);
     const cells = emptyCells(camera, width + GAP, height + GAP);
     if (cells.length < SPARE_CELLS * wanted.length) continue;
@@ -89,7 +89,7 @@ export function tagUnder(tags, x, y) {
  * @param {number} height
  */
 function emptyCells(camera, width, height) {
-  const dots = camera.inView.map((item) => tagAt(camera, item, 2, 2));
+  const dots = camera.shown.map((item) => tagAt(camera, item, 2, 2));
   /** @type {Point[]} */
   const cells = [];
   for (let y = ((camera.height % height) + height) / 2; y + height / 2 <= camera.height; y += height) {

@@ -13,8 +13,12 @@ const ROWS_A_STRIP = 4;
 export class TreeView {
   #sheet = html("div");
   #width = 0;
+  /** A branch that is being selected here, and so is in view already. */
+  #clicked = NONE;
   /** The row's node that the keys act on. */
   #cursor = NONE;
+  /** The branch whose items are listed. */
+  #listed = NONE;
 
   /**
    * @param {HTMLElement} figure
@@ -36,6 +40,13 @@ export class TreeView {
     this.#print(find(".printed", HTMLElement, figure));
 
     items.onSelect(() => this.#show(this.branches.reveal(items.selected)));
+    items.onList(() => {
+      this.#listed = this.branches.mark(items.listed?.members ?? []);
+      const { rows, isListed } = this.branches;
+      const first = rows.findIndex((node) => isListed[node]);
+      this.#cursor = rows.includes(this.#clicked) ? this.#clicked : NONE;
+      this.scroller.show(rows.length, this.#clicked === NONE ? first : NONE);
+    });
     this.#sheet.addEventListener("click", (event) => this.#activate(this.#nodeUnder(event)));
     onActions(figure, {
       "open-all": () => this.#after(() => this.branches.openAll()),
@@ -46,9 +57,9 @@ export class TreeView {
       ArrowUp: () => this.#step(-1),
       Home: () => this.#step(-Infinity),
       End: () => this.#step(Infinity),
-      ArrowRight: () => this.#activate(this.#cursor),
-      Enter: () => this.#activate(this.#cursor),
-      ArrowLeft: () => this.#activate(this.branches.parent[this.#cursor] ?? NONE),
+      ArrowRight: () => this.#toggle(this.#cursor),
+      Enter: () => this.#select(this.#cursor),
+      ArrowLeft: () => this.#toggle(this.branches.parent[this.#cursor] ?? NONE),
     });
   }
 
@@ -59,7 +70,7 @@ export class TreeView {
 
   #draw() {
     const { first, last, count, pitch } = this.scroller;
-    const stretch = { width: this.#width, first, last, marked: this.#cursor, live: true };
+    const stretch = { width: this.#width, first, last, marked: this.#cursor, listed: this.#listed, live: true };
     this.#sheet.style.cssText = `height:${count * pitch}px;padding-top:${first * pitch}px`;
     if (this.#width) this.#sheet.replaceChildren(drawTree(this.branches, this.items, stretch));
   }
@@ -85,14 +96,38 @@ export class TreeView {
   }
 
   /**
-   * Select an item, or open or close a branch.
+   * A click selects, and opens a closed branch. A second one closes it.
    * @param {number} node
    */
   #activate(node) {
-    const { branches } = this;
-    if (node === NONE) return;
+    const wasListed = node === this.#listed;
+    this.#select(node);
+    if (node >= this.branches.leaves && (wasListed || !this.branches.isOpen[node])) this.#toggle(node);
+  }
+
+  /** @param {number} node */
+  #select(node) {
+    const { branches, items } = this;
     if (node < branches.leaves) {
-      this.items.select(node);
+      if (node !== NONE) items.select(node);
+      return;
+    }
+    const [members, own] = [branches.members(node), branches.group[node]];
+    const isGroup = own !== NONE && branches.isPure[node] && items.membersOf(own).length === members.length;
+    const title = isGroup ? `Group ${own}` : `The branch with ${items.labels[branches.example[node]]}`;
+    this.#clicked = node;
+    items.list({ title, members, group: isGroup ? own : NONE });
+    this.#clicked = NONE;
+  }
+
+  /**
+   * Open or close a branch, or select an item.
+   * @param {number} node
+   */
+  #toggle(node) {
+    const { branches } = this;
+    if (node < branches.leaves) {
+      this.#select(node);
       return;
     }
     branches.toggle(node);

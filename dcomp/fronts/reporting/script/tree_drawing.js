@@ -2,7 +2,7 @@
 
 import { svg, tenths } from "./dom.js";
 import { NONE } from "./items.js";
-import { ACCENT, drawing, MARKER_RADIUS, shape, text } from "./marks.js";
+import { ACCENT, drawing, MARKER_RADIUS, shape, text, widthOf } from "./marks.js";
 import { counted, percent } from "./wording.js";
 
 /**
@@ -14,6 +14,7 @@ import { counted, percent } from "./wording.js";
  * @property {number} first The first row.
  * @property {number} last The row after the last.
  * @property {number} [marked] A node to highlight.
+ * @property {number} [listed] The branch whose items are listed.
  * @property {boolean} [live] Whether to draw the handles that open and close branches.
  */
 
@@ -24,6 +25,22 @@ const NARROW = 500;
 const ROOM_FOR_SUPPORT = 20;
 // A deep tree is squeezed toward its root, so that the forks next to the rows keep this share of the width.
 const FIRST_STEP = 1 / 20;
+
+/** @type {number | null} */
+let widest = null;
+
+/**
+ * Measuring is slow, so only the labels that look widest are measured.
+ * @param {Items} items
+ */
+function widestLabel({ labels }) {
+  widest ??= labels
+    .map((label) => ({ label, size: label.length + (label.match(/[^ -@[-~]/g)?.length ?? 0) }))
+    .sort((one, other) => other.size - one.size)
+    .slice(0, 200)
+    .reduce((most, { label }) => Math.max(most, widthOf(label, 13)), 0);
+  return widest;
+}
 
 /** @param {Items} items */
 export function rowPitch(items) {
@@ -47,11 +64,11 @@ export function describeNode(branches, items, node) {
  * @param {Items} items
  * @param {Stretch} stretch
  */
-export function drawTree(branches, items, { width, first, last, marked = NONE, live = false }) {
+export function drawTree(branches, items, { width, first, last, marked = NONE, listed = NONE, live = false }) {
   const { place, level, root, parent } = branches;
   const pitch = rowPitch(items);
   const height = (last - first) * pitch;
-  const room = (width < NARROW ? 100 : 170) + 7.5 * items.longestLabel;
+  const room = (width < NARROW ? 100 : 170) + widestLabel(items);
   const foot = Math.max(width - room - (items.hasPictures ? pitch : 0), 0.3 * width);
   const power = Math.min(1, Math.log(FIRST_STEP) / -Math.log(Math.max(level[root], 2)));
   /** @param {number} node */
@@ -66,9 +83,10 @@ export function drawTree(branches, items, { width, first, last, marked = NONE, l
   for (const node of branches.rows.slice(first, last)) {
     const [group, middle] = [branches.group[node], y(node)];
     const row = drawRow(branches, items, node, foot + 14, middle, width < NARROW);
-    if (node === marked) {
-      row.classList.add("marked");
-      row.prepend(svg("rect", { y: middle - pitch / 2, width, height: pitch, fill: ACCENT, opacity: "0.15" }));
+    if (node === marked) row.classList.add("marked");
+    if (node === marked || branches.isListed[node]) {
+      const opacity = node === marked ? "0.15" : "0.08";
+      row.prepend(svg("rect", { y: middle - pitch / 2, width, height: pitch, fill: ACCENT, opacity }));
     }
     rows.append(row);
     if (node < branches.leaves) {
@@ -93,6 +111,10 @@ export function drawTree(branches, items, { width, first, last, marked = NONE, l
     if (place[branches.tree.right[merge]] < first - 1 || place[branches.tree.left[merge]] > last) continue;
     branches.children(fork).forEach(drawStem);
     if (live && isDrawn(fork)) notes.append(handle(branches, items, fork, x(fork), y(fork)));
+    if (fork === listed && isDrawn(fork)) {
+      const look = { r: 6, fill: "none", stroke: ACCENT, "stroke-width": 2, "pointer-events": "none" };
+      notes.append(svg("circle", { cx: x(fork), cy: y(fork), ...look, class: "listed" }));
+    }
   }
   const pen = { fill: "none", "stroke-width": 1.5 };
   return drawing(
@@ -150,7 +172,7 @@ function drawRow(branches, items, node, x, y, isNarrow) {
 }
 
 /**
- * The dot that closes an open branch.
+ * The dot that selects or closes an open branch.
  * @param {Branches} branches
  * @param {Items} items
  * @param {number} fork

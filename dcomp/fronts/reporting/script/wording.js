@@ -26,6 +26,7 @@ export function counted(number, noun) {
  */
 export function formatted(value, format) {
   if (typeof value !== "number") return value ?? "";
+  if (format === "flag") return value ? "yes" : "";
   if (format === "percent") return percent(value);
   return format === "decimal" ? value.toFixed(3) : whole(value);
 }
