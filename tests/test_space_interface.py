@@ -8,7 +8,7 @@ import dcomp
 from dcomp.data.oracles.base import MetricOracle
 
 PACKAGE = dcomp.Space.__module__.rpartition(".")[0]
-INTERFACE = {"estimator", "posterior", "fitting", "terms", "guessing", "features"}
+INTERFACE = {"estimator", "posterior", "item_map", "fitting", "terms", "guessing", "features"}
 FOLDER = Path(importlib.util.find_spec(PACKAGE).origin).parent
 
 

@@ -240,7 +240,9 @@ def test_a_branch_lists_its_items(visit, named):
 @pytest.mark.parametrize("width", [390, 720, 820, 1100])
 def test_no_name_is_cut_and_the_panel_covers_no_selection(visit, named, width):
     tab = visit(named, viewport={"width": width, "height": 700})
-    cut = "all => all.filter(e => e.scrollWidth > e.clientWidth || e.scrollHeight > e.clientHeight + 2).length"
+    cut = (
+        "all => all.filter(e => e.scrollWidth > e.clientWidth || e.scrollHeight > e.clientHeight + 2).length"
+    )
     assert tab.locator("#items .scroll td.item span, .chip").evaluate_all(cut) == 0
     assert all(box["right"] < width for box in tab.locator("#tree .scroll .row text").evaluate_all(BOXES))
     for clicked, marked in [

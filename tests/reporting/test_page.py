@@ -165,7 +165,7 @@ def test_draws_no_structure_from_noise():
 def test_results_that_were_given_do_not_hide_that_answers_are_noise(page, space):
     noise = answers_on(NAMES, n_questions=3000, flip=0.5)
     tree = dcomp.Hierarchy(n_clusters=2).fit(space).tree_
-    page, _ = page_and_warnings(noise, space=space, tree=tree, coordinates=space.embedding_)
+    page = page_of(noise, space=space, tree=tree, coordinates=space.embedding_)
     assert "These answers look like guesses" in page.text("verdict")
     assert page.sections == ["verdict", "items", "map", "tree", "data", "terms"]
     assert not page.data["groups"]

@@ -68,8 +68,15 @@ def categories(labels: Labels | None, items: pd.Index) -> tuple[NDArray[np.intp]
     return by_item, list(names)
 
 
-def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[Any], **options: Any) -> None:
-    """A legend of users' names beside the Axes. They may hold dollar signs or begin with an underscore."""
+def legend(
+    ax: Axes,
+    handles: Sequence[Artist],
+    names: Sequence[Any],
+    title: str | None = None,
+    *,
+    beside: bool = True,
+) -> None:
+    """A legend of users' names, which may hold dollar signs or begin with an underscore."""
     if not 0 < len(names) <= _LONGEST_LEGEND:
         return
     figure = ax.get_figure()
@@ -77,11 +84,17 @@ def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[Any], **options:
     figure = figure.figure
     tallest = ax.get_position(original=True).height * figure.get_figheight()
     columns = math.ceil(len(names) / max(int(tallest / 0.2), _FEWEST_LEGEND_ROWS))
-    options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": columns, "fontsize": 8} | options
-    box = ax.legend(handles, [" "] * len(names), frameon=False, columnspacing=1, **options)
+    place: dict[str, Any] = (
+        {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": columns} if beside else {}
+    )
+    box = ax.legend(
+        handles, [" "] * len(names), title=title, frameon=False, fontsize=8, columnspacing=1, **place
+    )
     for text, name in zip(box.get_texts(), short_names(names), strict=True):
         text.set(text=name, **PLAIN)
     box.get_title().set(**PLAIN)
+    if not beside:
+        return
 
     # Axes of a fixed shape shrink within their place. Only at its corner do they leave the legend where room was made.
     ax.set_anchor("NE")

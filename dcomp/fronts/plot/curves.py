@@ -45,8 +45,7 @@ def learning_curve(
         marker = palette.marker(number) if len(mean) <= _MOST_MARKERS else ""
         lines += ax.plot(mean.index, mean.to_numpy(), color=colour, marker=marker, markersize=4)
     if by is not None:
-        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(lines) > _MOST_NAMES_INSIDE else {}
-        legend(ax, lines, [name for name, _ in groups], title=str(by), fontsize=8, **beside)
+        legend(ax, lines, [name for name, _ in groups], title=str(by), beside=len(lines) > _MOST_NAMES_INSIDE)
     steps = results[x]
     if pd.api.types.is_numeric_dtype(steps) and 0 < _WIDE_RANGE * steps.min() < steps.max():
         ax.set_xscale("log")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -88,7 +88,7 @@ def draw_map(
         shown = short_names((items if texts is None else texts)[some], 20)
         widths = [span / 80 * (len(text) + (1 if few else 4)) for text in shown]
         halo = {"boxstyle": "round,pad=0.1", "color": "white", "alpha": 0.75, "lw": 0}
-        style = PLAIN | {
+        style: dict[str, Any] = PLAIN | {
             "textcoords": "offset points",
             "ha": "center",
             "fontsize": 7,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,7 +96,7 @@ def _mark_the_unsure(ax: Axes, rare: NDArray[np.float64], n_items: int, n_left_o
     notes = []
     if len(rare):
         area = float(np.clip(20_000 / n_items, 2, 30))
-        look = {"facecolors": "none", "edgecolors": palette.NEUTRAL, "lw": 0.6}
+        look: dict[str, Any] = {"facecolors": "none", "edgecolors": palette.NEUTRAL, "lw": 0.6}
         ax.scatter(rare[:, 0], rare[:, 1], s=area, rasterized=len(rare) > 5000, **look)
         notes.append(f"Grey rings: {counted(len(rare), 'item')} with few answers")
     if n_left_out:

@@ -164,9 +164,8 @@ def _bent(posterior: Posterior, codes: Codes, sample: Codes, plane: Doubles) -> 
 
 def _nearest(posterior: Posterior, queries: Codes, candidates: Codes, top: int) -> tuple[Codes, Doubles]:
     """The places of each query's neighbours among the sorted candidates, and their distances in rising order."""
-    found = posterior.neighbours(queries, candidates, top)
-    distances = posterior._paired(queries.repeat(top), found.ravel()).reshape(found.shape)
-    return candidates.searchsorted(found), np.maximum.accumulate(distances, axis=1)
+    codes, distances = posterior.nearest(queries, candidates, top)
+    return candidates.searchsorted(codes), distances
 
 
 def _among(neighbours: Doubles, distances: Doubles) -> Doubles:
