@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.storage.failures import explained
 from dcomp.base.storage.files import StorageOptions, Url
 from dcomp.data.io.options import ReadOptions
@@ -14,6 +15,7 @@ from dcomp.data.store.opening import open_store
 from dcomp.errors import InputError
 
 
+@plain_numbers
 def export(
     store: Url,
     out: Url,

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.tasks import compute
 from dcomp.base.storage.files import StorageOptions
 from dcomp.data.io.finding.sources import Source
@@ -37,6 +38,7 @@ def read(source: Source, *, kind: Literal["ratings"], **options: Any) -> "Rating
 def read(source: Source, *, kind: AnswerKind | None = None, **options: Any) -> Comparisons: ...
 @overload
 def read(source: Source, *, kind: str, **options: Any) -> "Comparisons | Oracle": ...
+@plain_numbers
 def read(  # type: ignore[misc]
     source: Source,
     *,

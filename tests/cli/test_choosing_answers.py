@@ -9,7 +9,6 @@ import pytest
 import dcomp
 from tests.test_public_surface import commands, flags
 
-
 HEADER = "anchor,near,far,phase,site\n"
 MAIN = "a,b,c,main,x\n" * 6 + "a,c,b,main,y\n" * 2 + "b,a,d,main,y\nc,d,a,main,x\n"
 PILOT = "a,d,b,pilot,x\nd,a,c,pilot,y\n"

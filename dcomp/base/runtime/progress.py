@@ -5,10 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 
+from dcomp.base.arguments import plain_numbers
+
 QUIET_SECONDS = 1.0
 _wanted = ContextVar("progress_wanted", default=False)
 
 
+@plain_numbers
 @contextlib.contextmanager
 def show_progress(show: bool = True) -> Iterator[None]:
     """Show progress bars for the long steps of whatever runs inside this block."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.data.io.readers.oracle_files import numbered_repeats
 from dcomp.data.reading import read
 from dcomp.data.table.comparisons import Comparisons
@@ -38,6 +39,7 @@ class Zoo:
     path: Path
 
 
+@plain_numbers
 def fetch_car(*, images: bool = False, cache: Folder = None, mirror: str | None = None) -> Cars:
     """7,097 answers to "which of these three cars is the most central?", on 60 cars.
 

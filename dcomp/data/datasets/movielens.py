@@ -11,6 +11,7 @@ import pandas as pd
 from fsspec import AbstractFileSystem
 from fsspec.implementations.zip import ZipFileSystem
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.storage.files import StorageOptions, Url, locate
 from dcomp.data.oracles.ratings import Ratings
 from dcomp.errors import InputError
@@ -83,6 +84,7 @@ _EDITIONS = [
 ]
 
 
+@plain_numbers
 def load_movielens(path: Url, *, min_ratings: int = 1, storage_options: StorageOptions = None) -> MovieLens:
     """Read the folder or zip file of MovieLens 100K, 1M or a CSV edition, from grouplens.org/datasets/movielens.
 

@@ -7,6 +7,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.data.oracles.distances import Distances
 from dcomp.errors import InputError, check_count
@@ -14,6 +15,7 @@ from dcomp.errors import InputError, check_count
 MOST_ITEMS = 20_000
 
 
+@plain_numbers
 def make_planted(
     *,
     levels: int = 3,

@@ -16,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.tasks import compute
 from dcomp.base.storage.files import StorageOptions, Url
 from dcomp.data.oracles import active_log
@@ -59,6 +60,7 @@ class BudgetExceededError(DcompError):
         self.answers = answers
 
 
+@plain_numbers
 class Active(Pickled, Oracle):
     """Counts questions, never asks one twice, stops at a budget, and keeps every answer.
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 CodeArray = NDArray[np.integer]
 
 
+@plain_numbers
 class Oracle(abc.ABC):
     """Answers comparisons on demand. `items` holds the ids in sorted order; a code is a position there."""
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.data.oracles.base import CodeArray, MetricOracle, as_matrix, refuse_cells
 from dcomp.data.oracles.points_kernels import paired_euclidean
 from dcomp.data.table.block import frozen
@@ -22,6 +23,7 @@ _MOST_POINTS_TO_TABULATE = 5_792
 _EXACTLY_SYMMETRIC = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "hamming", "minkowski")
 
 
+@plain_numbers
 class Points(Pickled, MetricOracle):
     """Answers from the distances between points.
 

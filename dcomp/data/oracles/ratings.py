@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.data.oracles.base import CodeArray, Oracle
 from dcomp.data.oracles.ratings_kernels import compare_pairs, split_anchors
 from dcomp.data.table.ids import canonical, codes_of, sorted_index
@@ -28,6 +29,7 @@ _ROLES = [
 ]
 
 
+@plain_numbers
 class Ratings(Pickled, Oracle):
     """Answers by a majority of the users who rated all the items in question (Perrot and von Luxburg, 2019).
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.runtime.tasks import compute
 from dcomp.data.table import resampling
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
 
 
+@plain_numbers
 class Comparisons(Table):
     """A lazy, partitioned table of answers of one kind. Repeated and contradicting rows are votes.
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.storage.files import StorageOptions, Url
 from dcomp.data.store.intake.batches import BATCH, find_batches
 from dcomp.data.store.maintenance.deleting import count_rows, delete_rows, lift_deletion
@@ -34,6 +35,7 @@ class Deleted:
     runs_removed: int = 0
 
 
+@plain_numbers
 def delete(
     store: Url,
     where: Where = (),

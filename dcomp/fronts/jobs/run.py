@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Literal
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.storage.failures import StorageError, explained
 from dcomp.base.storage.files import StorageOptions
 from dcomp.base.storage.scratch import scratch_options
@@ -68,6 +69,7 @@ class Outcome:
     quarantined: tuple[str, ...] = ()
 
 
+@plain_numbers
 def run_job(
     path: str | os.PathLike[str],
     *,

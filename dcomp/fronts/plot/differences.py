@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.errors import check_count, check_type, counted
 from dcomp.fronts.plot import palette
 from dcomp.fronts.plot.canvas import PLAIN, Labels, axes, legend
@@ -49,6 +50,7 @@ def prediction_matrix(differences: Differences, *, ax: Axes | None = None) -> Ax
     return ax
 
 
+@plain_numbers
 def moved_items(
     differences: Differences, *, top: int = 10, names: Labels | None = None, ax: Axes | None = None
 ) -> Axes:

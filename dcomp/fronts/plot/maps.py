@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.errors import InputError, check_count
 from dcomp.fronts.plot import palette
 from dcomp.fronts.plot.canvas import (
@@ -103,6 +104,7 @@ def draw_map(
     return ax
 
 
+@plain_numbers
 def score_map(
     points: ArrayLike,
     *,

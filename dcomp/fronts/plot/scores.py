@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.errors import InputError, check_count, name_some
 from dcomp.fronts.plot import palette
 from dcomp.fronts.plot.canvas import PLAIN, THUMBNAIL_SIZE, axes, draw_picture
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@plain_numbers
 def ranked_scores(
     scores: pd.DataFrame, *, score: str | None = None, top: int = 30, ax: Axes | None = None
 ) -> Axes:
@@ -55,6 +57,7 @@ def ranked_scores(
     return ax
 
 
+@plain_numbers
 def gallery(
     scores: pd.DataFrame,
     images: Images,
@@ -91,6 +94,7 @@ def gallery(
     return ax
 
 
+@plain_numbers
 def score_histogram(
     scores: pd.DataFrame,
     *,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.errors import InputError, check_count, check_type, counted
 from dcomp.fronts.plot import palette
 from dcomp.fronts.plot.canvas import PLAIN, THUMBNAIL_SIZE, Labels, axes, draw_picture
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _LETTERS_AN_INCH = 16
 
 
+@plain_numbers
 def space_map(
     space: Space,
     *,
@@ -105,6 +107,7 @@ def _mark_the_unsure(ax: Axes, rare: NDArray[np.float64], n_items: int, n_left_o
         ax.set_title("\n".join(notes), fontsize=9, loc="left")
 
 
+@plain_numbers
 def dimensions(
     space: Space,
     *,

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.errors import InputError, check_count
 from dcomp.fronts.plot import palette
 from dcomp.fronts.plot.canvas import (
@@ -39,6 +40,7 @@ _MATRIX_CELLS = 1000
 _WEAK_SUPPORT = 0.5
 
 
+@plain_numbers
 def dendrogram(
     tree: Tree,
     *,

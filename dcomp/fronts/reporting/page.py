@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.storage.files import StorageOptions, Url, write_whole
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.errors import InputError
@@ -45,6 +46,7 @@ class Report:
         )
 
 
+@plain_numbers
 def report(
     answers: Comparisons,
     out: Url | None = None,

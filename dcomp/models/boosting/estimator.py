@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from dcomp.base import defaults
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.storage.files import StorageOptions, Url
@@ -40,6 +41,7 @@ from dcomp.models.space.features import feature_tables
 MAX_VOTES = 2**28  # rounds times labels: a model of 4 GiB
 
 
+@plain_numbers
 class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Classify items from triplets alone (Perrot and von Luxburg, "Boosting for Comparison-Based Learning", 2019).
 

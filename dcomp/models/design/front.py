@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dcomp.base import defaults
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.base.runtime.tasks import compute
 from dcomp.data.table.comparisons import Comparisons
@@ -38,6 +39,7 @@ MOST_TRIALS = 10_000_000
 _USUAL_TOP = {MEDOID: 1, OUTLIERS: 5}
 
 
+@plain_numbers
 def ask(
     answers: Comparisons | Evidence | pd.DataFrame | None = None,
     *,

@@ -5,6 +5,7 @@ import math
 import warnings
 
 from dcomp.base import defaults
+from dcomp.base.arguments import plain_numbers
 from dcomp.data.oracles.active import Active
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.kinds import possible_questions
@@ -21,6 +22,7 @@ _ENOUGH_TO_JUDGE = 20
 _SKIPS_TO_GIVE_UP = 3
 
 
+@plain_numbers
 def collect(
     judge: Active,
     *,

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.runtime.tasks import compute, tree_reduce
@@ -112,6 +113,7 @@ class Plan:
         return html_table(title, [header, *rows])
 
 
+@plain_numbers
 def plan(
     answers: Comparisons | Evidence | None = None,
     *,

@@ -7,6 +7,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from dcomp.base import defaults
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.base.runtime.tasks import compute, task
@@ -28,6 +29,7 @@ MOST_PERMUTATIONS = 100_000
 _MOST_SHOWN, _MOST_COORDINATES = 50, 2**25
 
 
+@plain_numbers
 def compare(
     answers: Comparisons | Evidence,
     by: str,

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from dcomp.base import defaults
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
@@ -31,6 +32,7 @@ def check_starts(n_starts: object) -> None:
     check_count("The number of starts", n_starts, most=_MOST_STARTS, optional=True)
 
 
+@plain_numbers
 class Embedding(Pickled, BaseEstimator):  # type: ignore[misc]
     """Coordinates for the items whose distances agree with as many answers as possible.
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.statistics.accuracy import Accuracy
@@ -147,6 +148,7 @@ class Description:
         return html_table("Description", self._facts().items())
 
 
+@plain_numbers
 def describe(
     answers: Comparisons | Evidence, *, space: "Space | None" = None, exact: bool = False
 ) -> Description:

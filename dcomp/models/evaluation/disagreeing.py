@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Block
@@ -26,6 +27,7 @@ Found = tuple[pd.DataFrame, int, int]
 MOST_QUESTIONS = 1_000_000
 
 
+@plain_numbers
 def disagreements(candidate: Any, answers: Comparisons | Evidence, *, top: int = 100) -> pd.DataFrame:
     """The questions on which a candidate is most surely wrong, worst first. They show what it misses.
 

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import pandas as pd
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.tasks import compute
 from dcomp.base.statistics.accuracy import accuracy_in_words
 from dcomp.base.statistics.intervals import (
@@ -29,6 +30,7 @@ from dcomp.models.evidence.facts import Evidence
 ITEM = "item"
 
 
+@plain_numbers
 def evaluate(
     candidates: Any,
     answers: Comparisons | Evidence,

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from threadpoolctl import threadpool_limits
 
 from dcomp.base import defaults
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.data.oracles.base import Oracle
 from dcomp.data.table.comparisons import Comparisons
@@ -43,6 +44,7 @@ from dcomp.models.space.posterior import Posterior
 _ABOUT_GROUPS = ("labels_", "n_clusters_", "confidence_", "clusters_", "clusters_reason_")
 
 
+@plain_numbers
 class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """A tree of items, and groups of them, from a table of answers of any kind, a `Space` or another oracle.
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.tasks import compute
 from dcomp.data.oracles.base import Oracle
 from dcomp.data.table.comparisons import Comparisons
@@ -20,6 +21,7 @@ from dcomp.models.hierarchy.start import Start
 METHODS = ("adds", "4kal", "4kal-active")
 
 
+@plain_numbers
 def pair_similarity(
     source: Comparisons | Oracle,
     method: str | None = None,

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.storage.failures import kind_of
 from dcomp.base.storage.files import StorageOptions, Url, locate, write_whole
@@ -28,6 +29,7 @@ _IN_FILE = ("items", "_linkage", "_labels", "_support")
 _BARE_LABEL = re.compile(r"[A-Za-z0-9.\-]+")
 
 
+@plain_numbers
 class Tree(Pickled):
     """A hierarchy of items. A tree never changes.
 

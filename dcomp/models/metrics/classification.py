@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.data.table.ids import codes_of, sorted_index
 from dcomp.errors import InputError, check_count, name_some
 from dcomp.models.boosting.class_labels import Labels, one_per_row
@@ -22,6 +23,7 @@ def accuracy(truth: Labels, predicted: Labels) -> float:
     return float(np.mean(hits))
 
 
+@plain_numbers
 def precision_at_k(truth: Labels, scores: pd.DataFrame, k: int = 1) -> float:
     """The mean share of an item's k top labels that are true.
 
@@ -31,6 +33,7 @@ def precision_at_k(truth: Labels, scores: pd.DataFrame, k: int = 1) -> float:
     return float(np.mean(hits / k))
 
 
+@plain_numbers
 def recall_at_k(truth: Labels, scores: pd.DataFrame, k: int = 5) -> float:
     """The mean share of an item's true labels that are among its k top ones. `scores` as for `precision_at_k`."""
     hits, n_true, _ = _matches(truth, *_top(scores, k))

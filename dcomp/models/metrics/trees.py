@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
 from dcomp.errors import InputError, name_some
@@ -23,6 +24,7 @@ def revenue(tree: Tree, answers: Comparisons) -> int:
     return measure_tree(tree, answers).revenue
 
 
+@plain_numbers
 def tree_agreement(tree: Tree, answers: Comparisons, *, ties: float = 0.0) -> float:
     """The share of votes whose near pair joins in a smaller subtree than their far pair.
 
@@ -60,6 +62,7 @@ def dasgupta_cost(tree: Tree, similarity: ArrayLike | pd.DataFrame) -> float:
     return cost
 
 
+@plain_numbers
 def aari(
     tree: Tree, truth: Tree | pd.DataFrame | pd.Series | ArrayLike, *, levels: int | None = None
 ) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of, sorted_index
 from dcomp.data.table.kinds import CHOICES, RATER
@@ -30,6 +31,7 @@ from dcomp.models.raters.times import time_column
 from dcomp.models.space.guessing import Attention, Mask, guessing_in
 
 
+@plain_numbers
 def rater_quality(
     answers: Comparisons | Evidence,
     *,

@@ -8,6 +8,7 @@ import pandas as pd
 from dask.delayed import Delayed
 from numpy.typing import ArrayLike
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime import tasks
 from dcomp.data.oracles.base import MetricOracle, Oracle
 from dcomp.data.table.comparisons import Comparisons
@@ -45,6 +46,7 @@ def centrality(
     space: "Space | None" = None,
     compute: Literal[False],
 ) -> Delayed: ...
+@plain_numbers
 def centrality(
     source: Comparisons | Evidence | Oracle,
     scores: str | Sequence[str] | None = None,

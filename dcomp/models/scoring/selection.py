@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.statistics.intervals import trials_behind, wilson
 from dcomp.errors import InputError, check_count, check_type
 from dcomp.models.evidence.via import Way
@@ -14,6 +15,7 @@ from dcomp.models.scoring import tuning
 from dcomp.models.scoring.scores_by_kind import SCORES
 
 
+@plain_numbers
 def medoid(scores: pd.DataFrame, *, score: str | None = None, min_evidence: float | None = None) -> Any:
     """The id of the most central item. The arguments are those of `most_central`."""
     best = most_central(scores, 1, score=score, min_evidence=min_evidence)
@@ -24,6 +26,7 @@ def medoid(scores: pd.DataFrame, *, score: str | None = None, min_evidence: floa
     return best.index.tolist()[0]
 
 
+@plain_numbers
 def most_central(
     scores: pd.DataFrame, k: int = 5, *, score: str | None = None, min_evidence: float | None = None
 ) -> pd.DataFrame:
@@ -40,6 +43,7 @@ def most_central(
     return _extremes(scores, k, score, min_evidence, central=True)
 
 
+@plain_numbers
 def outliers(
     scores: pd.DataFrame,
     k: int = 5,
@@ -60,6 +64,7 @@ def outliers(
     return oddest.head(_count_apart(ranked, leading_score(scores, score)))
 
 
+@plain_numbers
 def medoid_ties(
     scores: pd.DataFrame, *, score: str | None = None, min_evidence: float | None = None
 ) -> pd.DataFrame:
@@ -71,6 +76,7 @@ def medoid_ties(
     return in_order(scores[overlaps], name)
 
 
+@plain_numbers
 def concentration_bound(n: int, delta: float = 0.05) -> float:
     """With probability 1 - delta, a score over all triples of n i.i.d. items is this near its population value."""
     if n < 1 or not 0 < delta < 1:

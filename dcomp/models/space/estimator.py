@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_limits
 
 from dcomp.base import defaults
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.runtime.hashing import seed_from
 from dcomp.base.runtime.notebook import html_table
 from dcomp.base.statistics.accuracy import accuracy_in_words
@@ -78,6 +79,7 @@ _MOST_MATRIX_ITEMS, _MOST_LISTED = 16_000, 2**27
 _MOST_ASKED_DIMENSIONS = MOST_DIMENSIONS - 8
 
 
+@plain_numbers
 class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     """A model of the answers that gives each item coordinates, with their doubt, and predicts unasked questions.
 

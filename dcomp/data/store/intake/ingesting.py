@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Sequence
 from typing import Any
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.storage.files import StorageOptions, Url
 from dcomp.data.io.options import ReadOptions
 from dcomp.data.store.duplicates.copies import OVERLAPS, Rules
@@ -51,6 +52,7 @@ class Ingested:
     rows_repeated: int = 0
 
 
+@plain_numbers
 def ingest(
     sources: Url | Sequence[Url] | Comparisons,
     store: Url,

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from dcomp.base import defaults
+from dcomp.base.arguments import plain_numbers
 from dcomp.base.storage.failures import FullError
 from dcomp.base.storage.files import StorageOptions, Url
 from dcomp.data.store.format.manifest import Manifest, is_tombstone, read_head, tombstone
@@ -23,6 +24,7 @@ class Vacuumed(NamedTuple):
     oldest_version: int
 
 
+@plain_numbers
 def vacuum(
     store: Url,
     *,
