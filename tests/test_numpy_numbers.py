@@ -58,7 +58,9 @@ def test_all_that_takes_numbers_makes_them_plain():
     ],
 )
 def test_the_narrowest_numbers_give_the_same_result(call):
-    found, expected = (pd.DataFrame(np.atleast_1d(call(*kinds))) for kinds in [(np.uint8, np.float16), (int, float)])
+    found, expected = (
+        pd.DataFrame(np.atleast_1d(call(*kinds))) for kinds in [(np.uint8, np.float16), (int, float)]
+    )
     assert found.equals(expected)
 
 

@@ -146,6 +146,8 @@ def test_a_fit_resumes_from_a_checkpoint(name, tmp_path):
     path, then = shutil.copy(RELEASED / "0b2c9b3" / f"{name}.checkpoint", tmp_path), gave(f"0b2c9b3/{name}")
     then.pop("via_reason_", None)
     forget_raters(then)
+    if "lapse_" in then:  # A fit that ends today estimates the share of guesses.
+        del then["lapse_"], then["raters_"]
     assert_holds(results(RESUMED[name](path)), then, tolerance=1e-2)
 
 

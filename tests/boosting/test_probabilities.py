@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, softmax
 
-from dcomp import TripletBoost
+from dcomp import Space, TripletBoost
 from dcomp.errors import InputError
 from dcomp.models.boosting import trial
 from dcomp.models.boosting.calibration import fit_line
@@ -68,26 +68,18 @@ def test_an_active_oracle_is_asked_nothing_for_a_trial():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("n_answers", "via"),
-    [
-        (60_000, "space"),
-        pytest.param(
-            3_000_000,
-            "answers",
-            marks=pytest.mark.xfail(strict=True, reason="a short trial cannot foresee the long run"),
-        ),
-    ],
-)
+@pytest.mark.parametrize(("n_answers", "via"), [(60_000, "space"), (3_000_000, "answers")])
 def test_probabilities_are_calibrated_where_classes_overlap(n_answers, via):
-    """Three clouds are pooled: in one alone, the 300 training points can be easier than the rest by chance."""
-    labels, tops = pd.Series(np.arange(900) % 3), []
-    for seed in range(3):
+    """Clouds are pooled: in one alone, the 300 training points can be easier than the rest by chance."""
+    labels, claimed, right = pd.Series(np.arange(900) % 3), [], []
+    for seed in range(5):
         points = 1.5 * np.eye(3)[labels] + np.random.default_rng(seed).normal(size=(900, 3))
         answers = Points(points).sample("triplet", n_answers, flip=0.1).persist()
-        model = TripletBoost(via=via, random_state=0).fit(answers, labels[:300])
-        tops.append(model.predict_top(answers, probabilities=True))
-    top = pd.concat(tops)
-    right, claimed = top["label"].to_numpy(int) == np.tile(labels[300:], 3), top["probability"].to_numpy()
+        space = Space(3, similarity="distance", prior_weight=0.7).fit(answers) if via == "space" else None
+        model = TripletBoost(via=via, random_state=0).fit(answers, labels[:300], space=space)
+        top = model.predict_top(answers, probabilities=True)
+        claimed.extend(top["probability"])
+        # The true probability of the label, which is less noisy than whether the item happens to have it.
+        right.extend(softmax(1.5 * points[300:], axis=1)[np.arange(600), top["label"].to_numpy(int)])
     for half in np.array_split(np.argsort(claimed), 2):
-        assert claimed[half].mean() == pytest.approx(right[half].mean(), abs=0.08)
+        assert np.take(claimed, half).mean() == pytest.approx(np.take(right, half).mean(), abs=0.04)

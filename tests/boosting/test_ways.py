@@ -287,7 +287,7 @@ def test_coin_flips_are_called_so():
 def test_labels_that_the_answers_say_nothing_about(through):
     with pytest.warns(DcompWarning, match="learnt little or nothing"):
         model = TripletBoost(300, random_state=0).fit(
-            through.space_, np.random.default_rng(0).integers(2, size=100)
+            through.space_, dict(enumerate(np.random.default_rng(0).integers(2, size=100)))
         )
     assert model.predict_proba().max(axis=1).mean() < 0.6
 

@@ -90,12 +90,9 @@ def indexed_by_pair(
 def indexed_in_space(
     posterior: Posterior, training: LabelledItems, validation: LabelledItems, seed: int
 ) -> IndexedAnswers:
-    places, n_training = (
-        posterior.take(np.append(training.codes, validation.codes)),
-        len(training.codes),
-    )
-    inferred = Shared(SpaceAnswers(places, n_training, seed))
-    owners = np.arange(n_training, dtype=np.int32)
+    answers = SpaceAnswers(posterior, training, validation, seed)
+    inferred, owners = Shared(answers), np.arange(len(training.codes), dtype=np.int32)
+    places = answers.anchors
     return IndexedAnswers(inferred.node(), owners, digest_of(places), inferred, len(places.means))
 
 

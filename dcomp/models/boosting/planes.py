@@ -60,6 +60,32 @@ def blurred_signs(
 
 
 @kernel
+def closer_pairs(
+    means: Floats,
+    label_sets: NDArray[np.int64],
+    pairs: NDArray[np.int32],
+    rounds: NDArray[np.int64],
+    n_rivals: int,
+    seed: int,
+) -> NDArray[np.int32]:
+    """Keep one item of each pair. Its partner is the nearest of the other and some random rivals with other labels."""
+    closer = np.empty((len(pairs), 2), np.int32)
+    for r in range(len(pairs)):
+        draws = rounds[r] * (n_rivals + 1)
+        side = np.int64(draw(seed, draws) % np.uint64(2))
+        kept, least = pairs[r, side], np.inf
+        closer[r, 0], closer[r, 1] = kept, pairs[r, 1 - side]
+        for number in range(n_rivals + 1):
+            drawn = np.int32(draw(seed, draws + number) % np.uint64(len(label_sets)))
+            rival, square = drawn if number else pairs[r, 1 - side], 0.0
+            for axis in range(means.shape[1]):
+                square += (means[kept, axis] - means[rival, axis]) ** 2
+            if square < least and label_sets[rival] != label_sets[kept]:
+                closer[r, 1], least = rival, square
+    return closer
+
+
+@kernel
 def sum_votes(points: Floats, planes: Floats, votes: NDArray[np.float64]) -> NDArray[np.float64]:
     """Each point's scores. `votes` is by plane, side and label, and the labels fill whole vectors.
 

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.arrays import Floats
 from dcomp.base.runtime.hashing import draw
 from dcomp.models.boosting import tuning
+from dcomp.models.boosting.class_labels import LabelledItems
 from dcomp.models.boosting.pair_answers import PairAnswers, from_signs
-from dcomp.models.boosting.planes import blurred_signs
+from dcomp.models.boosting.planes import blurred_signs, closer_pairs
+from dcomp.models.boosting.stand_ins import stand_ins
 from dcomp.models.boosting.state import AnsweredPairs, DrawnPairs
 from dcomp.models.space.posterior import Posterior
 
@@ -42,38 +44,53 @@ def normal_noise(seed: int, size: int) -> Floats:
 
 
 class SpaceAnswers:
-    """Puts the same anchors against one pair after another. The first `n_training` are the pairs' items too.
+    """Puts the training and the validation items against one pair of training items after another.
 
     Each round draws the training items' places afresh. Exact places would let the rounds carve out a region
     for every item that lies among another class, by chance or by a wrong label.
 
+    In a wide space, most of that blur leads where no item lies, and most pairs are about as far apart as any. So
+    there unlabelled items also stand in for each item by turns, and pairs are drawn closer together.
+
     An item of the anchor's own part counts as nearer than one of another. Between two of other parts it abstains.
     """
 
-    def __init__(self, anchors: Posterior, n_training: int, seed: int) -> None:
-        self._anchors, self._seed = anchors, int(draw(seed, 0) >> np.uint64(1))
-        self._points = np.ascontiguousarray(anchors.means.T)
-        self._variances = np.zeros_like(self._points)
+    def __init__(
+        self, posterior: Posterior, training: LabelledItems, validation: LabelledItems, seed: int
+    ) -> None:
+        self.anchors = anchors = posterior.take(np.append(training.codes, validation.codes))
+        self._seed, self._label_sets = int(draw(seed, 0) >> np.uint64(1)), training.label_sets()
+        n_training, is_wide = len(training.codes), posterior.n_components >= tuning.WIDE
+        self._n_rivals = is_wide * min(len(training.classes) // tuning.LABELS_A_RIVAL, tuning.MOST_RIVALS)
+        turns = stand_ins(posterior, training) if is_wide else [training.codes]
+        self._points = [posterior.means[np.append(each, validation.codes)].T.copy() for each in turns]
+        self._variances = np.zeros_like(self._points[0])
         blur = tuning.BLUR * _squared_gap(anchors.means[:n_training])
-        blur *= (tuning.FEW_DIMENSIONS / max(len(self._points), tuning.FEW_DIMENSIONS)) ** 2
+        blur *= (tuning.FEW_DIMENSIONS / max(posterior.n_components, tuning.FEW_DIMENSIONS)) ** 2
         self._variances[:, :n_training] = anchors.variances[:n_training].T + blur
         self._noise = normal_noise(self._seed, len(anchors.means) + _SPARE_NOISE)
 
     def replies(self, drawn: DrawnPairs) -> Iterator[AnsweredPairs]:
-        step, planes = (
-            max(1, _QUESTIONS_AT_ONCE // self._points.shape[1]),
-            planes_of(self._anchors, drawn.pairs),
-        )
+        pairs, n_anchors = drawn.pairs, len(self.anchors.means)
+        if self._n_rivals:
+            sets = self._label_sets
+            pairs = closer_pairs(
+                self.anchors.means, sets, pairs, drawn.rounds, self._n_rivals, self._seed + 1
+            )
+        step, planes = max(1, _QUESTIONS_AT_ONCE // n_anchors), planes_of(self.anchors, pairs)
         for start in range(0, len(planes), step):
             part = slice(start, start + step)
             rounds = drawn.rounds[part]
-            signs = blurred_signs(
-                self._points, self._variances, planes[part], rounds, self._noise, self._seed
-            )
-            if not self._anchors.is_connected:
-                first, second = self._anchors.parts[drawn.pairs[part].T, None] == self._anchors.parts
+            signs = np.empty((len(rounds), n_anchors), np.int8)
+            for turn, points in enumerate(self._points):
+                own = rounds % len(self._points) == turn
+                signs[own] = blurred_signs(
+                    points, self._variances, planes[part][own], rounds[own], self._noise, self._seed
+                )
+            if not self.anchors.is_connected:
+                first, second = self.anchors.parts[pairs[part].T, None] == self.anchors.parts
                 signs = np.where(first & second, signs, first.view(np.int8) - second.view(np.int8))
-            yield AnsweredPairs(rounds, drawn.pairs[part], PairAnswers(*from_signs(signs)))
+            yield AnsweredPairs(rounds, pairs[part], PairAnswers(*from_signs(signs)))
 
 
 def _squared_gap(means: Floats) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dcomp.base.runtime.arrays import Doubles
 from dcomp.models.boosting import tuning
 from dcomp.models.boosting.calibration import Calibration, fit_line, spread
 from dcomp.models.boosting.indexing import indexed_in_space
@@ -36,26 +37,26 @@ class SpaceTrial:
     @classmethod
     def of(cls, run: Run, posterior: Posterior) -> SpaceTrial:
         training, seed = run.training, run.settings.seed
-        parts = folds(training, seed)
+        n_rounds = trial_rounds(run, tuning.TRIAL_SHARE_OF_ROUNDS)
+        parts = folds(training, seed, tuning.FOLDS)
         judged = [part[:: len(part) // tuning.MOST_JUDGED + 1] for part in parts]
         copies = -(-tuning.FEWEST_BLURRED // sum(map(len, judged)))
         versions = [_versions(posterior.take(training.codes[part]), copies, seed) for part in judged]
-        yardstick = [each[1] for each in versions]
-        scores = []
+        yardstick = [each[1] for each in versions[: -(-tuning.MOST_JUDGED // len(judged[0]))]]
+        scores: list[list[Doubles]] = []
         for part, places in zip(parts, versions, strict=True):
             rest = training.take(np.setdiff1d(np.arange(len(training.codes)), part))
-            short = Run(
-                run.source, rest, rest.take(part[:0]), run.settings, trial_rounds(run, len(parts)), None
-            )
+            short = Run(run.source, rest, rest.take(part[:0]), run.settings, n_rounds, None)
             model = short.fit(indexed_in_space(posterior, rest, short.validation, seed), title="Validating")
             unit, *found = _scores(model, posterior, [yardstick, *([each] for each in places)])
             scores.append([each / (spread(unit) or 1) for each in found])
+            if HeldOut.of(training, judged[: len(scores)], [each[0] for each in scores]).is_enough:
+                break
 
         levels, variances = [], []
         for level in range(1 + len(tuning.ERROR_VARIANCES)):
-            rows = np.concatenate([np.tile(part, copies if level else 1) for part in judged])
-            stacked = np.vstack([each[level] for each in scores])
-            levels.append(HeldOut(training.codes[rows], stacked, training.truth[rows], training.multilabel))
+            rows = [np.tile(part, copies if level else 1) for part in judged[: len(scores)]]
+            levels.append(HeldOut.of(training, rows, [each[level] for each in scores]))
             variances.append(
                 float(np.concatenate([each[level].relative_variances for each in versions]).mean())
             )

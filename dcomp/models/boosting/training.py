@@ -131,7 +131,7 @@ class Training:
             return way
         answers = self._indexed()
         if answers.n_answers:
-            self._trial = trial = AnswersTrial.of(run, answers)
+            self._trial = trial = AnswersTrial.first(run, answers)
             held, share = trial.held_out, _share_answered(answers.n_answers, run.training)
             self._density = LabelDensity(
                 share, answers.n_answers / n_items, held.accuracy, trial.unknown, len(held.codes)
@@ -166,9 +166,9 @@ class Training:
         model = run.fit(answers, self.previous, self.checkpoint)
         if isinstance(run.source, Active):  # A trial would spend its budget.
             return model
-        trial = self._trial or AnswersTrial.of(run, answers)
+        trial = AnswersTrial.for_model(run, answers, model.best_round, self._trial)
         share = 1.0 if answers.n_answers is None else _share_answered(answers.n_answers, run.training)
-        # The trial is short, so it leaves more items unknown than the model does, unless that is short too.
+        # The trial leaves more items unknown than the model does, unless that has very few rounds.
         if trial.unknown > tuning.MANY_UNKNOWN / 2 or share * model.best_round < tuning.FEW_VOTES:
             self._warn_of_unknown(model)
         _warn_if_useless(trial.held_out)

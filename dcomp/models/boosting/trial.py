@@ -1,4 +1,4 @@
-"""Trials: short runs that hold some labelled items out, to choose the way and to calibrate probabilities."""
+"""Trials: runs that hold some labelled items out, to choose the way and to calibrate probabilities."""
 
 from __future__ import annotations
 
@@ -21,16 +21,14 @@ from dcomp.models.boosting.scores import top_labels
 from dcomp.models.boosting.state import state_from_scores, top_label_hits
 
 
-def folds(training: LabelledItems, seed: int) -> list[NDArray[np.intp]]:
-    """Quarters of the training items, each with its share of each label: as many as hold enough items."""
+def folds(training: LabelledItems, seed: int, n_folds: int) -> list[NDArray[np.intp]]:
+    """Equal parts of the training items, each with its share of each label."""
     order = np.lexsort((lots(training.items, seed), training.label_sets()))
-    n_folds = min(math.ceil(tuning.ENOUGH_HELD_OUT * tuning.FOLDS / len(order)), tuning.FOLDS, len(order))
-    return [np.sort(order[fold :: tuning.FOLDS]) for fold in range(n_folds)]
+    return [np.sort(order[fold::n_folds]) for fold in range(min(n_folds, len(order)))]
 
 
-def trial_rounds(run: Run, n_folds: int) -> int:
-    rounds = min(run.n_rounds * tuning.TRIAL_SHARE_OF_ROUNDS, run.patience or math.inf)
-    return max(int(rounds / n_folds), tuning.FEWEST_TRIAL_ROUNDS)
+def trial_rounds(run: Run, share: float) -> int:
+    return max(int(min(run.n_rounds * share, run.patience or math.inf)), tuning.FEWEST_TRIAL_ROUNDS)
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,18 @@ class HeldOut:
     scores: Doubles
     truth: NDArray[np.bool_]
     multilabel: bool
+
+    @classmethod
+    def of(cls, training: LabelledItems, places: list[NDArray[np.intp]], scores: list[Doubles]) -> HeldOut:
+        rows = np.concatenate(places)
+        return cls(training.codes[rows], np.vstack(scores), training.truth[rows], training.multilabel)
+
+    @property
+    def is_enough(self) -> bool:
+        """Whether more items would hardly change the probabilities."""
+        n_items, share = len(self.codes), (self.hits.sum() + 1) / (len(self.codes) + 2)
+        error = tuning.ENOUGH_ERROR_IF_SEVERAL if self.multilabel else tuning.ENOUGH_ERROR
+        return bool(n_items >= tuning.FEWEST_HELD_OUT and share * (1 - share) <= n_items * error**2)
 
     @property
     def hits(self) -> NDArray[np.bool_]:
@@ -53,21 +63,40 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class AnswersTrial:
-    """`unknown` is the share of the held-out items without a label, or that of the probes if it is larger."""
+    """`unknown` is the share of the held-out items without a label, or that of the probes if it is larger.
+
+    `sharper` is the factor by which the model's scores are less noisy, because its training items are more.
+    """
 
     held_out: HeldOut
     earlier_scores: Doubles
     n_rounds: int
     unknown: float
-    on_table: bool
+    sharper: float = 1.0
 
     @classmethod
-    def of(cls, run: Run, answers: IndexedAnswers) -> AnswersTrial:
-        parts = folds(run.training, run.settings.seed)
-        n_rounds, n_labelled = (
-            trial_rounds(run, len(parts)),
-            len(run.training.codes) + len(run.validation.codes),
-        )
+    def first(cls, run: Run, answers: IndexedAnswers) -> AnswersTrial:
+        """A short one, for a table."""
+        return cls._of(run, answers, tuning.FOLDS, trial_rounds(run, tuning.FIRST_SHARE_OF_ROUNDS))
+
+    @classmethod
+    def for_model(
+        cls, run: Run, answers: IndexedAnswers, n_rounds: int, first: AnswersTrial | None
+    ) -> AnswersTrial:
+        """One that can calibrate a model of `n_rounds`. That may be the `first`, if there was one."""
+        if answers.n_answers is None:
+            n_folds = tuning.FINE_FOLDS if len(run.training.codes) < tuning.FEW_ITEMS else tuning.FOLDS
+            return cls._of(run, answers, n_folds, trial_rounds(run, tuning.TRIAL_SHARE_OF_ROUNDS))
+        first = first or cls.first(run, answers)
+        if first.held_out.accuracy >= tuning.NEARLY_PERFECT or first.n_rounds >= n_rounds:
+            return first
+        trial = cls._of(run, answers, tuning.FINE_FOLDS, n_rounds)
+        return replace(trial, sharper=math.sqrt(tuning.FINE_FOLDS / (tuning.FINE_FOLDS - 1)))
+
+    @classmethod
+    def _of(cls, run: Run, answers: IndexedAnswers, n_folds: int, n_rounds: int) -> AnswersTrial:
+        parts = folds(run.training, run.settings.seed, n_folds)
+        n_labelled = len(run.training.codes) + len(run.validation.codes)
         earlier, scores, probes = [], [], []
         with progress("Validating", len(parts)) as advance:
             for part in parts:
@@ -75,13 +104,12 @@ class AnswersTrial:
                 earlier.append(before[part])
                 scores.append(after[part])
                 probes.append(after[n_labelled:])
+                held_out = HeldOut.of(run.training, parts[: len(scores)], scores)
+                if held_out.is_enough:
+                    break
                 advance(1)
-        places, training = np.concatenate(parts), run.training
-        held_out = HeldOut(
-            training.codes[places], np.vstack(scores), training.truth[places], training.multilabel
-        )
         unknown = max(_unknown_share(held_out.scores), _unknown_share(np.vstack(probes)))
-        return cls(held_out, np.vstack(earlier), n_rounds, unknown, answers.n_answers is not None)
+        return cls(held_out, np.vstack(earlier), n_rounds, unknown)
 
     def calibration(self, n_rounds: int) -> Calibration:
         """For a model of `n_rounds`. Scores grow with the rounds, and the slope falls as a power of them."""
@@ -91,9 +119,8 @@ class AnswersTrial:
         )
         power = 1.0
         if before.slope and after.slope:
-            power = max(math.log(before.slope / after.slope, tuning.EARLIER), 0)
-            power = min(power + tuning.REUSE_POWER * (self.on_table and n_rounds > self.n_rounds), 1)
-        slope = after.slope * (self.n_rounds / n_rounds) ** power
+            power = min(max(math.log(before.slope / after.slope, tuning.EARLIER), 0), 1)
+        slope = self.sharper * after.slope * (self.n_rounds / n_rounds) ** power
         return Calibration([0.0], [slope], [after.offset], [after.lift], held.accuracy, len(held.codes))
 
 

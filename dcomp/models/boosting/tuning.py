@@ -10,17 +10,32 @@ The benchmark `classification_quality` guards the accuracy and the probabilities
 BLUR, FEW_DIMENSIONS = 2.0, 3
 #: That gap is a median, for which this many items are enough.
 MEASURED_GAPS = 256
+#: A space is wide from so many dimensions, which it seldom has without features.
+WIDE = 48
+#: There, up to so many unlabelled items for each training item may stand in.
+MOST_OTHERS_AN_ITEM = 8
+#: The inverse penalty of the regression that must agree, for coordinates whose variances sum to 1.
+REGRESSION_C = 50.0
+#: And the partner in a pair meets a rival for every so many labels, up to so many rivals.
+LABELS_A_RIVAL, MOST_RIVALS = 8, 12
 #: Every round asks about every item that it is trained on. More than so many add time, but hardly any accuracy.
 MOST_BOOSTED = 2**14
 #: A sample of them keeps this many of each label, so that it loses no rare one.
 FEWEST_OF_A_LABEL = 64
 
-# --- Trials, which are short cross-validated runs
+# --- Trials, which are cross-validated runs
 
-#: The training items are dealt into folds, of which only as many are run as hold out this many items.
-FOLDS, ENOUGH_HELD_OUT = 4, 300
-#: All folds together take this share of the model's rounds, which bounds their cost. Each takes at least so many.
-TRIAL_SHARE_OF_ROUNDS, FEWEST_TRIAL_ROUNDS = 1 / 8, 400
+#: The training items are dealt into so many folds. A table's answers among them fall with the cube of their number,
+#: so the trial that calibrates a model on a table takes more folds. So does one with few items.
+FOLDS, FINE_FOLDS, FEW_ITEMS = 4, 8, 600
+#: Folds are run until the held-out items are this many, and the standard error of their accuracy is this small. An
+#: item with several labels says more.
+FEWEST_HELD_OUT, ENOUGH_ERROR, ENOUGH_ERROR_IF_SEVERAL = 150, 0.015, 0.025
+#: Each fold takes this share of the model's rounds, and at least so many.
+TRIAL_SHARE_OF_ROUNDS, FEWEST_TRIAL_ROUNDS = 1 / 4, 400
+#: On a table, later rounds use the same answers again, which no shorter run foresees. So a first trial with this share
+#: of the rounds only chooses the way. Unless it is this accurate, one of full length follows.
+FIRST_SHARE_OF_ROUNDS, NEARLY_PERFECT = 1 / 16, 0.97
 #: A trial also scores this many unlabelled items, to see whether those have answers too.
 PROBED_ITEMS = 64
 
@@ -28,9 +43,6 @@ PROBED_ITEMS = 64
 
 #: The slope is also fitted after this part of a trial's rounds, to see how it changes.
 EARLIER = 4
-#: On a table, later rounds mostly use the same answers again, so the slope falls by a higher power than in a trial.
-#: It was higher by 0.1 to 0.3 on each of eight simulated tables, from very sparse to dense.
-REUSE_POWER = 0.2
 #: The variances of the errors that held-out items are given, as multiples of the space's mean variance. They span
 #: items from the well answered to the nearly unknown.
 ERROR_VARIANCES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
