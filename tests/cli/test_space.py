@@ -124,7 +124,7 @@ def test_new_items_are_placed_by_answers_or_by_features(cli, space):
     pd.testing.assert_frame_equal(by_answers, space.transform(dcomp.read("later.csv")))
     result = cli("place", "a.space", "--features", "features.csv", "--out", "b.space")
     assert "Placed 2 new items: i28, i29." in result.stderr
-    expected = pd.concat([space.embedding_, space.transform(features=PLACES)])
+    expected = pd.concat([space.embedding_, space.transform(features=PLACES).iloc[N_KNOWN:]])
     pd.testing.assert_frame_equal(dcomp.Space.load("b.space").embedding_, expected)
 
 

@@ -43,8 +43,9 @@ def test_they_are_placed_by_answers_by_features_and_best_by_both(space, points, 
     assert by_both > max(by_answers, by_features) + 0.01
 
     placed, extended = space.transform(few, features), space.extend(few, features)
-    assert placed.index.tolist() == list(range(160, 200))
-    assert extended.embedding_.equals(pd.concat([space.embedding_, placed]))
+    assert placed.index.tolist() == list(range(200))
+    assert extended.embedding_.equals(pd.concat([space.embedding_, placed[160:]]))
+    assert placed[:160].equals(space.embedding_)
     assert len(space.items) == 160
     assert extended.n_answers_[160:].tolist() == [30] * 40
 

@@ -22,7 +22,7 @@ Pieces = list[bytes | memoryview]
 """A file's content, in which the arrays are not copied."""
 Content = TypeVar("Content")
 
-_DTYPES = ("<f4", "<f8", "<i4", "<u1", "<u8")
+_DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u1", "<u8")
 _DIGEST_SIZE = hashlib.sha256().digest_size
 _LONGEST_FIRST_LINE = 48
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dcomp.base import defaults
 from dcomp.base.options import REQUIRED, option
@@ -11,6 +12,7 @@ from dcomp.errors import InputError, counted
 from dcomp.fronts.commands.shared.answers import AnswerSource
 from dcomp.fronts.commands.shared.command import (
     Command,
+    features_option,
     seed_option,
     source_argument,
     space_option,
@@ -21,12 +23,14 @@ from dcomp.fronts.commands.shared.display import note, say
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dcomp.data.table.comparisons import Comparisons
+
 
 @dataclass(frozen=True, kw_only=True)
 class AskCommand(Command["pd.DataFrame"]):
     """Write the next batch of questions, for a survey tool or a program to answer.
 
-    Start with --items. Later, give all filled-in lists as SOURCE. With --goal medoid or outliers,
+    Start with --items or --features. Later, give all filled-in lists as SOURCE. With --goal medoid or outliers,
     --questions 0 only says who leads, and how sure that is.
     """
 
@@ -34,10 +38,12 @@ class AskCommand(Command["pd.DataFrame"]):
     questions: int = option(int, "N", "The trials in the list, over all raters.", default=REQUIRED, ge=0)
     out: str = table_option("A new .csv or .json file. By default, standard output.")
     items: str | None = option(
-        str, "FILE", "The items to ask about. By default, those of the answers.", reads=True
+        str, "FILE", "The items to ask about. By default, those of the answers and features.", reads=True
     )
-    goal: str = option(str, "NAME", "space, medoid or outliers.", default=defaults.GOAL)
+    features: Sequence[str] = features_option()
+    goal: str = option(str, "NAME", "space, groups, medoid or outliers.", default=defaults.GOAL)
     top: int | None = option(int, "K", "How many to find. By default 1 medoid, or 5 outliers.")
+    clusters: int | None = option(int, "K", "For --goal groups: about how many there are.", ge=2)
     raters: str | None = option(str, "R", "Split the list among so many raters, or among these: ann,bo.")
     random_share: float = option(
         float, "SHARE", "Questions drawn at random, to judge accuracy on.", default=defaults.RANDOM_SHARE
@@ -54,6 +60,8 @@ class AskCommand(Command["pd.DataFrame"]):
     def check(self) -> None:
         from dcomp.base.storage.files import locate
 
+        if (self.goal == "groups") != (self.clusters is not None):
+            raise InputError("--goal groups and --clusters go together. A rough number of groups will do.")
         if self.out != "-":
             filesystem, path = locate(self.out, self.storage_options)
             if filesystem.isfile(path):
@@ -77,10 +85,12 @@ class AskCommand(Command["pd.DataFrame"]):
         trials = ask(
             answers,
             items=items,
+            features=source.read_features(self.features, _known(answers, items)),
             n_questions=self.questions,
             goal=self.goal,
             kind=source.options.kind,
             top=self.top,
+            n_clusters=self.clusters,
             raters=None if self.raters is None else _number_or_names(self.raters),
             random_share=self.random_share,
             shared_share=self.shared_share,
@@ -103,6 +113,16 @@ class AskCommand(Command["pd.DataFrame"]):
                 f"{count:,} {name}" for name, count in trials["purpose"].value_counts().items()
             )
             note(f'Wrote {counted(len(trials), "trial")} ({purposes}). Fill in the column "choice".')
+
+
+def _known(answers: Comparisons | None, items: Any) -> pd.Index | None:
+    import pandas as pd
+
+    from dcomp.data.table.ids import sorted_index
+
+    if items is not None:
+        return sorted_index(pd.Index(items))
+    return None if answers is None else answers.items
 
 
 def _number_or_names(raters: str) -> int | list[str]:

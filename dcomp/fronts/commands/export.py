@@ -32,11 +32,21 @@ class ExportCommand(Command["Space | None"]):
     dimensions: str | None = option(str, "FILE", "For a space: each dimension's top items.", writes="table")
     matrix: str | None = option(str, "FILE", "For a space: how alike each two items are.", writes="table")
     parts: str | None = option(str, "FILE", "For a space: each item's connected part.", writes="table")
+    linear_map: str | None = option(
+        str,
+        "FILE.npz",
+        "For a space with features: its `weights` and `offset`, for new vectors.",
+        writes="file",
+    )
 
     def check(self) -> None:
-        for_space = [name for name in ("dimensions", "matrix", "parts") if getattr(self, name)]
+        for_space = [name for name in ("dimensions", "matrix", "parts", "linear_map") if getattr(self, name)]
         if not (self.out or for_space):
             raise InputError("Name a file to write, with `out=`, or for a space with `matrix=`.")
+        if self.linear_map and not self.linear_map.lower().endswith(".npz"):
+            raise InputError(
+                f"The linear map is two NumPy arrays. Give it a name that ends in .npz, not {self.linear_map}."
+            )
         if self._is_space():
             self.check_outputs(tables=[self.out] if self.out else [])
         elif for_space:
@@ -54,6 +64,8 @@ class ExportCommand(Command["Space | None"]):
         space = AnswerSource((self.source,), self.reading).open_space()
         if not space.n_components_:
             warn(f"{self.source} found nothing, so its items have no coordinates: {why_nothing(space)}.")
+        if self.linear_map:
+            self._write_linear_map(space, self.linear_map)
         if self.matrix:
             self._write_matrix(space, self.matrix)
         self.write(space.embedding_.rename_axis("item"), self.out)
@@ -69,6 +81,22 @@ class ExportCommand(Command["Space | None"]):
     def show(self, space: "Space | None") -> None:
         if space is not None and space.n_components_ and self.out:
             note(measure_in_words(space))
+
+    def _write_linear_map(self, space: "Space", url: str) -> None:
+        import io
+
+        import numpy as np
+
+        from dcomp.base.storage.files import write_whole
+
+        if (found := space.linear_map_) is None:
+            raise InputError(
+                f"{self.source} has no linear map: it was fitted without features, or by a release before 0.3. "
+                "Fit it again with `features=`."
+            )
+        np.savez(content := io.BytesIO(), weights=found.weights, offset=found.offset)
+        with write_whole(url, self.storage_options) as file:
+            file.write(content.getbuffer())
 
     def _write_matrix(self, space: "Space", url: str) -> None:
         """A .npy file gets the bare matrix. Elsewhere the ids come first, even if one of them is "item"."""

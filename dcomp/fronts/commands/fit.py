@@ -30,7 +30,10 @@ if TYPE_CHECKING:
 class FitCommand(Command["Space"]):
     """Fit a similarity space, which predicts the answers to questions that were never asked."""
 
-    source: AnswerSource = source_argument()
+    source: AnswerSource = source_argument(
+        "Files, globs or folders, or one store, at paths or URLs. With --features, there may be none.",
+        required=False,
+    )
     out: str = option(str, "FILE.space", "Where to write the space.", default=REQUIRED, writes="file")
     features: Sequence[str] = features_option()
     dim: int | str | None = option(
@@ -68,6 +71,8 @@ class FitCommand(Command["Space"]):
                 f"A space is no table. Give it a name that ends in {SPACE_SUFFIX}, not {self.out}. "
                 "dcomp export then writes its coordinates."
             )
+        if not (self.source.urls or self.features):
+            raise InputError("Give a SOURCE of answers, or `features=`, or both.")
         self.check_outputs()
 
     def run(self) -> Space:
@@ -75,6 +80,10 @@ class FitCommand(Command["Space"]):
         from dcomp.models.space.features import all_items
 
         space, source = self.estimator(), self.source
+        if not source.urls:
+            space.fit(None, source.read_features(self.features, None))
+            space.save(self.out, storage_options=self.storage_options)
+            return space
         if (column := self.by or space.by) is not None:
             source, space.by = source.grouped_by(str(column))
         answers = source.open_table()

@@ -49,28 +49,35 @@ class PlaceCommand(Command["pd.Index"]):
 
     def run(self) -> pd.Index:
         """Gives the new items."""
-        from dcomp.models.space.estimator import with_new_items
-        from dcomp.models.space.features import all_items
+        from dcomp.models.space.estimator import placed_rows, with_new_items
+        from dcomp.models.space.features import all_items, feature_tables
 
         space, source = self.load_space(self.space), self.source
+        if not space.n_components_:
+            warn(f"{self.space} found nothing in its answers, so it has no place for any item.")
+        if self.features and not source.urls and not self._writes_space:
+            features = source.read_features(self.features, space.items, checked=False)
+            self.write((places := space.transform(None, features)).rename_axis("item"), self.out)
+            return places.index
         answers = source.open_table() if source.urls else None
         known = space.items if answers is None else all_items([space.items, answers.items])
-        extended, new = with_new_items(
-            space, answers, source.read_features(self.features, known, adding=True)
-        )
+        tables = feature_tables(source.read_features(self.features, known, adding=True))
+        extended, new = with_new_items(space, answers, tables)
         if not len(new):
             raise InputError(
                 f"There is no new item: {self.space} was fitted to answers about all of these. To learn from more "
                 "answers, run dcomp fit with `warm_start=`."
             )
-        if not space.found_signal_:
-            warn(f"{self.space} found nothing in its answers, so it has no place for any item.")
-        elif not self.features and len(rare := new[~extended.well_answered_[new].to_numpy()]):
+        if (
+            space.n_components_
+            and not self.features
+            and len(rare := new[~extended.well_answered_[new].to_numpy()])
+        ):
             warn(f"These items have few answers, which leaves them near the centre: {name_some(rare)}.")
         if self._writes_space:
             extended.save(self.out, storage_options=self.storage_options)
         else:
-            self.write(extended.embedding_.loc[new].rename_axis("item"), self.out)
+            self.write(placed_rows(extended, new, tables).rename_axis("item"), self.out)
         return new
 
     def show(self, new: pd.Index) -> None:

@@ -85,6 +85,6 @@ class PredictCommand(Command["pd.DataFrame"]):
 def _why_unknown(space: Space | None) -> str:
     if space is None:
         return "Such unknown items need more comparisons with pairs of training items, or the model needs more rounds."
-    if space.found_signal_:
+    if space.n_components_:
         return "Such unknown items need answers that compare them with known items, or features."
     return "The model's space found nothing in the answers that it was fitted to."

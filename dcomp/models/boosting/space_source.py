@@ -100,7 +100,7 @@ def _digest(table: Comparisons, features: Any) -> str:
     total = compute(tree_reduce("sum-answers", sum, map_blocks(table, "hash-answers", _checksum)))
     digest = hashlib.sha256(repr((table.kind, total % 2**64, table.items.tolist())).encode())
     for each in feature_tables(features):
-        digest.update(repr(each.items.tolist()).encode() + each.values.tobytes())
+        digest.update(each.digest())
     return digest.hexdigest()
 
 

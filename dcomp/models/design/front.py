@@ -34,7 +34,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("dcomp")
 
-GOALS = ("space", *RACES)
+GROUPS = "groups"
+GOALS = ("space", GROUPS, *RACES)
 MOST_TRIALS = 10_000_000
 _USUAL_TOP = {MEDOID: 1, OUTLIERS: 5}
 
@@ -44,10 +45,12 @@ def ask(
     answers: Comparisons | Evidence | pd.DataFrame | None = None,
     *,
     items: Any = None,
+    features: Any = None,
     n_questions: int,
     goal: str = defaults.GOAL,
     kind: str | None = None,
     top: int | None = None,
+    n_clusters: int | None = None,
     raters: int | Sequence[Any] | None = None,
     random_share: float = defaults.RANDOM_SHARE,
     shared_share: float = defaults.SHARED_SHARE,
@@ -57,39 +60,46 @@ def ask(
 ) -> pd.DataFrame:
     """The next batch of questions, as a trial list: the items as shown, a blank `choice`, and each trial's `purpose`.
 
-    With no answers, all items come up equally often and are connected. With answers, the questions are those that
-    serve the goal best. Fill in `choice` with the item picked, or with "left", "middle" or "right".
+    With neither answers nor features, all items come up equally often and are connected. Otherwise the questions are
+    those that serve the goal best. Fill in `choice` with the item picked, or with "left", "middle" or "right".
 
     Args:
         answers: all answers so far, as a table or as filled-in lists in one frame. None starts a study.
-        items: the ids to ask about, old and new, or their number. By default, those of the answers.
+        items: the ids to ask about, old and new, or their number. By default, those of the answers and features.
+        features: as in `Space.fit`. With them, the first batch is already chosen.
         n_questions: the trials in the list, over all raters and purposes.
-        goal: "space" to learn the similarity of all items, or "medoid" or "outliers" to find those. For these two,
-            the frame's `attrs["standing"]` has the `leaders`, the `confidence` in them, whether that is `settled`
-            at 95%, and the items `in_the_running`. `n_questions=0` gives just that.
+        goal: "space" to learn the similarity of all items, "groups" to ask at the borders between `n_clusters`
+            groups, or "medoid" or "outliers" to find those. For these two, the frame's `attrs["standing"]` has the
+            `leaders`, the `confidence` in them, whether that is `settled` at 95%, and the items `in_the_running`.
+            `n_questions=0` gives just that.
         kind: the kind of question. By default that of the answers, or "triplet".
         top: how many items to find. By default one medoid, or five outliers.
+        n_clusters: how many groups there are, for the goal "groups". A rough number will do.
         raters: split the list among so many raters, who are numbered on from those of the answers, or among these.
         random_share: the share of questions to draw at random, on which accuracy can be judged fairly.
         shared_share, catch_share: the shares of each rater's trials that all raters get, and that test attention.
         space: a `Space` that is fitted to the answers, to save fitting one.
         random_state: the seed. Each batch of a study can use the same one.
     """
+    check_goal(goal, n_clusters, has_features=features is not None)
     _check(n_questions, goal, top, random_share, shared_share, catch_share)
     evidence = answers if isinstance(answers, Evidence) else None
-    study = open_study(answers.table if isinstance(answers, Evidence) else answers, items, kind)
+    study = open_study(answers.table if isinstance(answers, Evidence) else answers, items, kind, features)
+    if (n_clusters or 0) >= len(study.items):
+        raise InputError(f"`n_clusters=` must be below the number of items, which is {len(study.items):,}.")
     top = _checked_top(study, goal, top) if goal in RACES else None
     random = np.random.default_rng([seed_from(random_state), study.n_rows])
     names = _rater_names(raters, study, n_questions)
     budget = Budget.of(n_questions, len(names), catch_share, shared_share)
     asked_before = AskedQuestions(study.kind, len(study.items), study.table, random)
     race = Race(study.table, goal, top) if top and study.table is not None else None
-    if study.table is None:
+    can_choose = study.table is not None or bool(study.features) or (space is not None and top is None)
+    if not can_choose:
         _check_connects(study, budget, n_questions)
     if race is None:
         asked_before.check_room(budget.shared + budget.single, study.n_rows)
-    n_chosen = 0 if study.table is None else budget.single - round(random_share * budget.single)
-    if race is None and n_chosen and not (space := _fitted(study, evidence, space)).found_signal_:
+    n_chosen = budget.single - round(random_share * budget.single) if can_choose else 0
+    if race is None and n_chosen and not _has_structure(space := _fitted(study, evidence, space)):
         log.info("The answers show no structure yet, so this batch is drawn at random too.")
         n_chosen = 0
 
@@ -102,20 +112,28 @@ def ask(
     if race is not None:
         parts.append(QuestionGroup(goal, *race.questions(n_chosen, random)))
     elif space is not None and n_chosen:
-        from dcomp.models.design.connecting import connecting
-        from dcomp.models.design.informative import informative
-        from dcomp.models.space.estimator import posterior_of
-
-        links = connecting(posterior_of(space).for_items(study.items), n_chosen, asked_before)
-        parts.append(QuestionGroup(CHOSEN, links))
-        if n_chosen := n_chosen - len(links):
-            parts.append(
-                QuestionGroup(CHOSEN, informative(posterior_of(space), study.items, n_chosen, asked_before))
-            )
+        parts += _chosen(space, study, n_chosen, n_clusters, asked_before)
     trials = trial_list(study.kind, study.ids, parts, names, budget.catch, goal in RACES, random)
     if goal in RACES:
         trials.attrs["standing"] = _standing(study, goal, race)
     return trials
+
+
+def _chosen(
+    space: "Space", study: Study, count: int, n_clusters: int | None, asked_before: AskedQuestions
+) -> list[QuestionGroup]:
+    from dcomp.models.design.borders import at_borders
+    from dcomp.models.design.connecting import connecting
+    from dcomp.models.design.informative import informative
+    from dcomp.models.space.estimator import posterior_of
+
+    posterior = posterior_of(space).for_items(study.items)
+    found = [connecting(posterior, count, asked_before)]
+    if (left := count - len(found[0])) and n_clusters is None:
+        found.append(informative(posterior, study.items, left, asked_before))
+    elif left and n_clusters:
+        found.append(at_borders(posterior, n_clusters, left, asked_before))
+    return [QuestionGroup(CHOSEN, questions) for questions in found]
 
 
 def _at_random(asked_before: AskedQuestions, count: int, *, may_repeat: bool) -> Questions:
@@ -137,10 +155,18 @@ def _fitted(study: Study, evidence: Evidence | None, space: "Space | None") -> "
         if not len(space.items.astype(str).intersection(study.items.astype(str))):
             raise InputError(f"The space knows none of these items, only {name_some(space.items)}.")
         return space
-    assert study.answers is not None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DcompWarning)  # They are about its accuracy, which nobody sees here.
+        if study.features:
+            return Space().fit(study.answers, study.features)
+        assert study.answers is not None
         return (evidence or Evidence(study.answers)).space()
+
+
+def _has_structure(space: "Space") -> bool:
+    from dcomp.models.space.estimator import posterior_of
+
+    return posterior_of(space).found_signal
 
 
 def _standing(study: Study, goal: str, race: Race | None) -> dict[str, Any]:
@@ -151,9 +177,17 @@ def _standing(study: Study, goal: str, race: Race | None) -> dict[str, Any]:
     return race.standing()
 
 
-def _check(n_questions: int, goal: str, top: int | None, *shares: float) -> None:
+def check_goal(goal: str, n_clusters: int | None, *, has_features: bool) -> None:
     if goal not in GOALS:
         raise InputError(f'Unknown goal "{goal}". The goals are: {", ".join(GOALS)}.')
+    if (goal == GROUPS) != (n_clusters is not None):
+        raise InputError('`goal="groups"` and `n_clusters=` go together. A rough number of groups will do.')
+    check_count("`n_clusters=`", n_clusters, least=2, optional=True)
+    if has_features and goal in RACES:
+        raise InputError(f"A search for the {goal} rests on counted answers, so it takes no `features=`.")
+
+
+def _check(n_questions: int, goal: str, top: int | None, *shares: float) -> None:
     check_count("The number of questions", n_questions, least=0 if goal in RACES else 1)
     if n_questions > MOST_TRIALS:
         raise InputError(f"A batch holds at most {MOST_TRIALS:,} questions, not {n_questions:,}.")

@@ -25,7 +25,7 @@ def candidates_for(posterior: Posterior) -> int:
     A space that barely knows one of its dimensions most likely lacks others. Its very closest calls are then close
     only in its own eyes, and teach less than questions that are chosen with a lighter hand.
     """
-    answered = posterior.answers > 0
+    answered = posterior.placed
     blur = np.median(posterior.variances[answered], axis=0)
     doubt = (blur / (blur + posterior.means[answered].var(axis=0))).max(initial=1e-9)
     return int(
@@ -39,14 +39,16 @@ def informative(posterior: Posterior, items: pd.Index, count: int, asked_before:
             f"dcomp cannot tell which {asked_before.kind} questions are worth most. Pass `random_share=1`."
         )
     asked_about = posterior.for_items(items)
-    answers = asked_about.answers
+    # An item that features place is less urgent than one about which nothing is known.
+    answers = np.where(asked_about.placed, np.maximum(asked_about.answers, 1), 0)
     focus = _turns(answers, count, width(asked_before.kind), asked_before.random)
-    if unreached := int((answers == 0).sum() - len(np.unique(focus[answers[focus] == 0]))):
+    placed = asked_about.placed
+    if unreached := int((~placed).sum() - len(np.unique(focus[~placed[focus]]))):
         warn(
             f"The batch is too small for every new item to get a question: {counted(unreached, 'item')} must wait."
         )
     # A new item is placed best by items whose own place is known.
-    partners = np.flatnonzero(answers > 0)
+    partners = np.flatnonzero(placed)
     partners = partners if len(partners) >= max(len(items) / 4, 4) else np.arange(len(items))
     shared, n_candidates = Shared((asked_about, partners.astype(np.int32))), candidates_for(posterior)
 

@@ -1,9 +1,9 @@
 """What `ask` starts from: the items to ask about, and the answers so far in their codes."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from dcomp.data.table.graph import after
 from dcomp.data.table.ids import canonical, codes_of, index_for
 from dcomp.data.table.kinds import CHOICES, SHOWN, check_kind
 from dcomp.errors import InputError, check_type, counted, name_some
+
+if TYPE_CHECKING:
+    from dcomp.models.space.features import FeatureTable
 
 log = logging.getLogger("dcomp")
 
@@ -30,16 +33,24 @@ class Study(NamedTuple):
     answers: Comparisons | None = None
     table: Comparisons | None = None
     n_rows: int = 0
+    features: Sequence["FeatureTable"] = ()
 
 
-def open_study(answers: Comparisons | pd.DataFrame | None, items: Any, kind: str | None) -> Study:
+def open_study(
+    answers: Comparisons | pd.DataFrame | None, items: Any, kind: str | None, features: Any = None
+) -> Study:
     if isinstance(answers, pd.DataFrame):
         answers = _from_lists(answers, kind)
     if answers is not None:
         check_type(answers, Comparisons, "a table of answers, or None and `items=`")
         answers = answers.to_kind("triplet" if answers.asked == CHOICES else answers.asked)
-    elif items is None:
-        raise InputError("A study with no answers yet needs the items to ask about. Give them with `items=`.")
+    elif items is None and features is None:
+        raise InputError(
+            "A study with no answers yet needs the items to ask about. Give them with `items=` or `features=`."
+        )
+    tables: Sequence[FeatureTable] = ()
+    if features is not None:
+        tables, items = _with_features(features, items, answers)
     kind = check_kind(kind or ("triplet" if answers is None else answers.kind))
     known, ids = (
         (answers.items, answers.items) if answers is not None and items is None else _listed(items, answers)
@@ -47,8 +58,23 @@ def open_study(answers: Comparisons | pd.DataFrame | None, items: Any, kind: str
     if len(known) < 3:
         raise InputError(f"A question needs 3 different items, and the list has {len(known)}.")
     if answers is None or not answers.n_rows:
-        return Study(kind, known, ids)
-    return Study(kind, known, ids, answers, _about(answers, known), answers.n_rows)
+        return Study(kind, known, ids, features=tables)
+    return Study(kind, known, ids, answers, _about(answers, known), answers.n_rows, tables)
+
+
+def _with_features(
+    features: Any, items: Any, answers: Comparisons | None
+) -> tuple[Sequence["FeatureTable"], Any]:
+    """The checked sets, and the items to ask about."""
+    from dcomp.models.space.features import all_items, check_match, feature_tables
+
+    named = [] if answers is None else [answers.items]
+    named += [] if items is None else [_listed(items, answers)[0]]
+    known = all_items(named) if named else pd.RangeIndex(0)
+    check_match(tables := feature_tables(features, known), known)
+    if not tables:
+        raise InputError("`features=` is empty. Give at least one set of features, or leave it out.")
+    return tables, all_items([*named, *(each.items for each in tables)]) if items is None else items
 
 
 def _from_lists(frame: pd.DataFrame, kind: str | None) -> Comparisons | None:

@@ -9,3 +9,6 @@ SHARE_OF_USUAL = 0.5
 GAP_VARIANCES = 2.0
 #: A part that no answer connects gets so many questions across for each of its items, and at most so many in all.
 CONNECTING_AN_ITEM, CONNECTING_A_PART = 10, 500
+#: For groups, the anchors are this share of the items: those nearest to a border. The borders are found along so many
+#: of the widest axes. A question that shows an item twice is drawn again, up to so many times.
+BORDER_SHARE, BORDER_AXES, BORDER_DRAWS = 0.5, 64, 8

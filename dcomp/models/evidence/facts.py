@@ -96,14 +96,14 @@ class Evidence:
 
     def space(self, seed: int = 0, **checkpoint: Any) -> "Space":
         """The given space with the table's items alone, or else the default space, fitted once for each seed."""
-        from dcomp.models.space.estimator import Space, why_nothing
+        from dcomp.models.space.estimator import Space, posterior_of, why_nothing
 
         if (given := self.given_space) is None:
             if seed not in self._spaces:
                 self._spaces[seed] = Space(random_state=seed).fit(self.answers, None, **checkpoint)
             return self._spaces[seed]
         if not self._spaces:
-            if not given.found_signal_:
+            if not posterior_of(given).found_signal:
                 warn(f"The space found nothing: {why_nothing(given)}. It predicts chance for every question.")
             self._spaces[None] = _with_only(given, self.table)
         return self._spaces[None]

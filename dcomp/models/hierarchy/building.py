@@ -54,7 +54,7 @@ class Builder:
     def build(self, source: Evidence | Oracle, asked: Way) -> Built:
         if isinstance(source, Space):
             way = Way("space", "the source is a space, so every answer is inferred").announce()
-            if not source.found_signal_:
+            if not posterior_of(source).found_signal:
                 warn("This space found nothing in its answers, so the tree and its groups mean nothing.")
             return self.through(posterior_of(source), way)
         if isinstance(source, Oracle) and self.linkage.from_oracle and asked.name != "space":

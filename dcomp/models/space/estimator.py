@@ -31,12 +31,20 @@ from dcomp.errors import InputError, check_count, check_type, counted, name_some
 from dcomp.migrations import Fields, Pickled
 from dcomp.models.space import tuning
 from dcomp.models.space.archive import SPACE
-from dcomp.models.space.features import all_items, check_match, feature_tables
+from dcomp.models.space.features import (
+    FeatureTable,
+    LinearMap,
+    Regression,
+    all_items,
+    check_match,
+    feature_tables,
+)
 from dcomp.models.space.fitting import front, placing
 from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import as_asked, prepared
 from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
 from dcomp.models.space.fitting.recipes import SpaceSettings
+from dcomp.models.space.geometry.models import of_features
 from dcomp.models.space.guessing import guessing_in
 from dcomp.models.space.item_map import item_map
 from dcomp.models.space.model import Model, model_pieces, parse_model
@@ -61,6 +69,7 @@ __all__ = [
     "is_space_file",
     "model_of",
     "personal_predictor",
+    "placed_rows",
     "posterior_of",
     "usual_space",
     "why_nothing",
@@ -101,8 +110,9 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         embedding_: a frame indexed by item, with columns x1, x2, ... from the widest to the narrowest.
         deviations_: the posterior's standard deviation of each of those coordinates.
         n_components_, similarity_, prior_weight_: the settings that were used.
-        found_signal_: whether held-out answers were predicted better than by chance. If not, the space predicts
-            chance, and has no dimensions unless their number was given.
+        found_signal_: whether held-out answers were predicted better than by chance. If not, the space is the
+            features' own geometry. Without features it predicts chance, and has no dimensions unless their number
+            was given.
         held_out_: a dict of the accuracy with its 95% interval, the log loss, and both for chance.
         lapse_: the share of answers that are guesses.
         raters_: each rater's answers, and their lapse rate with its 95% interval, as `rater_quality` gives it. None
@@ -111,6 +121,8 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         well_answered_: whether an item has enough of them to be called similar to another, or typical.
         parts_: each item's connected part. Nothing is known of how the items of different parts compare.
         dimensions_: each dimension's share of the variance, and for non-negative ones their stability.
+        linear_map_: `weights` and `offset`, with which rows of `features @ weights + offset` are compared by their
+            dot product. None without features.
         weights_: each value's weight on each dimension, where 1 is the common one. None without `by`.
         offsets_: by value and item, how far that value sees the item from its common place. It lists only those
             that the answers support. None without `by`.
@@ -139,7 +151,7 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
 
     def fit(
         self,
-        answers: Comparisons,
+        answers: Comparisons | None = None,
         features: Any = None,
         *,
         checkpoint: Url | None = None,
@@ -148,18 +160,30 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         """Fit a table of any kind. If it carries a column `rater`, each rater gets a lapse rate.
 
         Args:
-            answers: the table. A warm start takes all answers so far, or only the new ones.
-            features: a frame of numbers indexed by item, or a list or dict of such frames. Each may cover only
-                some items. Items that have features but no answers are placed by their features.
+            answers: the table. A warm start takes all answers so far, or only the new ones. With features, it may
+                be None.
+            features: numbers by item, such as embeddings: a frame or matrix of pandas, NumPy or Dask, a file, or a
+                list or dict of those. Each may cover only some items. The space starts at their geometry, and
+                moves as far as held-out answers justify.
             checkpoint: a path or URL where the fit keeps its progress. The same call resumes from it.
             storage_options: for the checkpoint's file system.
         """
         settings, seed = self._settings(), seed_from(self.random_state)
         if checkpoint is not None and self.random_state is None:
             raise InputError("A fit can resume only with the same seed. Give `random_state=` a number.")
-        table, tables = without_shared(as_asked(answers)), feature_tables(features)
+        if features is not None and (answers is None or not as_asked(answers).n_rows):
+            if self.warm_start and self.__sklearn_is_fitted__() and self._model.searched_answers:
+                raise InputError("A warm start needs answers. To add items by their features, use `extend`.")
+            with threadpool_limits(1, "blas"):
+                self._fitted = of_features(feature_tables(features), settings)
+            return self
+        if answers is None:
+            raise InputError("A space needs a table of answers, or `features=`, or both.")
+        table = without_shared(as_asked(answers))
+        tables = feature_tables(features, table.items)
         check_match(tables, table.items)
         earlier = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
+        earlier = earlier if earlier is not None and earlier.searched_answers else None
         units = None if self.by is None else units_by(table, self.by)
         # BLAS threads would spin beside Dask's, and round their sums by their number.
         with threadpool_limits(1, "blas"):
@@ -189,21 +213,32 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         )
         if lacks_random_share(table):
             warn(NO_RANDOM_SHARE)
-        if not self.found_signal_:
+        if not self.found_signal_ and model.geometry is not None:
+            warn(f"The answers left the features' geometry as it was: {why_nothing(self)}.")
+        elif not self.found_signal_:
             warn(f"The space found nothing: {why_nothing(self)}. It predicts chance for every question.")
         return self
 
-    def fit_transform(self, answers: Comparisons, features: Any = None) -> pd.DataFrame:
+    def fit_transform(self, answers: Comparisons | None = None, features: Any = None) -> pd.DataFrame:
         """Fit, and return `embedding_`."""
         return self.fit(answers, features).embedding_
 
     def transform(self, answers: Comparisons | None = None, features: Any = None) -> pd.DataFrame:
         """The coordinates of new items, from answers that compare them with known items, from features, or both.
 
-        An item is new if the fit had no answers about it. The space does not change.
+        Every row of the features comes back. Without answers, each is placed by its features alone, whatever its id.
+        With answers, an item that the fit had answers about keeps its place. The space does not change.
         """
-        space, new = with_new_items(self, answers, features)
-        return space.embedding_.loc[new]
+        tables = feature_tables(features, self.items)
+        if answers is None and tables:
+            items, regression = all_items([each.items for each in tables]), _regression(self._model)
+            with threadpool_limits(1, "blas"):
+                places = (
+                    np.zeros((len(items), 0)) if regression is None else regression.predict(tables, items)[1]
+                )
+            places = np.maximum(places, 0 if self._model.nonnegative else -np.inf, dtype=float)
+            return pd.DataFrame(places, items, self._dimension_names)
+        return placed_rows(*with_new_items(self, answers, tables), tables)
 
     def extend(self, answers: Comparisons | None = None, features: Any = None) -> Self:
         """A space that also holds the new items, placed as by `transform`. The others stay where they are."""
@@ -394,7 +429,9 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     @property
     def dimensions_(self) -> pd.DataFrame:
         model = self._model
-        variances = model.means[model.counts[:, 0] > 0].var(axis=0, dtype=float)
+        variances = model.means[model.counts[:, 0] > 0 if model.geometry is None else ...].var(
+            axis=0, dtype=float
+        )
         columns = {"share": variances / (variances.sum() or 1)}
         columns |= {} if model.stability is None else {"stability": model.stability}
         return pd.DataFrame(columns, pd.Index(self._dimension_names, name="dimension"))
@@ -408,6 +445,10 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         return pd.DataFrame(
             np.sqrt(self._posterior.calibrated_variances(), dtype=float), self.items, self._dimension_names
         )
+
+    @property
+    def linear_map_(self) -> LinearMap | None:
+        return None if (regression := self._model.regression) is None else regression.linear_map
 
     @property
     def weights_(self) -> pd.DataFrame | None:
@@ -574,14 +615,15 @@ def personal_predictor(space: Space, answers: Table) -> PersonalPredictor | None
 
 def with_new_items(space: AnySpace, answers: Comparisons | None, features: Any) -> tuple[AnySpace, pd.Index]:
     """The space with the new items, and those items."""
-    model, tables = space._model, feature_tables(features)
+    model, tables = space._model, feature_tables(features, space.items)
     table = None if answers is None else as_asked(answers)
     named = [each.items for each in (table, *tables) if each is not None]
     if not named:
         raise InputError("New items are placed by answers about them, or by `features=`. Give one or both.")
-    if tables and model.regression is None and model.n_components:
-        raise InputError("This space was fitted without features, so it cannot place items by them.")
+    regression = _regression(model) if tables else None
     check_match(tables, model.items if table is None else all_items([model.items, table.items]), adding=True)
+    if regression is not None and any(each.parts.numbering in ("position", "counter") for each in tables):
+        regression.check_same_items(tables)
     items = all_items([model.items, *named])
     with threadpool_limits(1, "blas"):
         model = placing.with_items(replace(model, parts=None), items, tables)
@@ -601,8 +643,23 @@ def with_new_items(space: AnySpace, answers: Comparisons | None, features: Any) 
     ]
 
 
+def placed_rows(space: Space, new: pd.Index, tables: list[FeatureTable]) -> pd.DataFrame:
+    """The coordinates of the new items, and of all others that these features name."""
+    rows = codes_of(space.items, all_items([new, *(each.items for each in tables)]))
+    return pd.DataFrame(space._model.means[rows].astype(float), space.items[rows], space._dimension_names)
+
+
+def _regression(model: Model) -> Regression | None:
+    """None for a space that found nothing, and so has no coordinates to give."""
+    if model.regression is None and model.n_components:
+        raise InputError("This space was fitted without features, so it cannot place items by them.")
+    return model.regression
+
+
 def why_nothing(space: Space) -> str:
     held = space.held_out_
+    if not space._model.searched_answers:
+        return "it was fitted without answers"
     if not held["answers"]:
         return "there are too few questions to hold any out"
     return (
@@ -619,6 +676,9 @@ def facts_of(space: Space) -> dict[str, str]:
         facts["items"] += f" ({rare:,} with few answers or none)"
     if not model.posterior.is_connected:
         facts["parts"] = f"{len(np.unique(model.posterior.parts)):,}, which the answers do not connect"
+    if not space.found_signal_ and model.geometry is not None:
+        result = f"the features' own geometry: {why_nothing(space)}"
+        return facts | {"dimensions": str(space.n_components_), "result": result}
     if not space.found_signal_:
         return facts | {"result": f"found nothing: {why_nothing(space)}"}
     accuracy = Estimate(held["accuracy"], held["accuracy_low"], held["accuracy_high"])
@@ -630,6 +690,9 @@ def facts_of(space: Space) -> dict[str, str]:
         "held-out accuracy": accuracy_in_words(accuracy, held["answers"], held["chance"]),
         "held-out log loss": f"{held['log_loss']:.3f} (chance is {held['chance_log_loss']:.3f})",
     }
+    if model.regression is not None:
+        kept = "their geometry is part of the space" if model.geometry else "they set only the prior"
+        facts["features"] = kept
     if model.start in _WARM_STARTS:
         facts["warm start"] = (
             f"{_WARM_STARTS[model.start]}; settings and held-out figures are the earlier ones"

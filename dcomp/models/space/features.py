@@ -1,106 +1,116 @@
-"""Features of the items, which set their prior means by kernel ridge regression.
+"""Features of the items, and the kernel ridge regression from them to coordinates.
 
-Each table of features is standardised, and weighs as much as any other. The kernel is a Gaussian one plus a
-little of a linear one, represented by at most 2,048 of the items (Nyström's method).
+The kernel is a Gaussian one plus a little of a linear one, on the components of the standardised features. Some of
+the items, the landmarks, represent it (Nyström's method). It sets the prior means of what the answers teach, and
+changes the features' own geometry.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Floats
-from dcomp.data.oracles.base import as_matrix, refuse_cells
-from dcomp.data.table.alignment import Numbering, check_alignment, column_order, indexed_by_item, numbering_of
-from dcomp.data.table.ids import canonical, codes_of, distinct, index_for, sorted_index
-from dcomp.errors import InputError
+from dcomp.data.table.ids import codes_of
+from dcomp.errors import InputError, name_some
 from dcomp.models.space import tuning
+from dcomp.models.space.geometry.linear_map import LinearMap
+from dcomp.models.space.geometry.reduction import Reduced, components, reduced
+from dcomp.models.space.geometry.shape import Geometry
+from dcomp.models.space.geometry.tables import FeatureTable, all_items, check_match, feature_tables
+from dcomp.models.space.geometry.tuning import KERNEL_LENGTH
 
-_MOST_LANDMARKS = 2048
-_MOST_BASIS_CELLS = 2**27
+__all__ = ["Basis", "FeatureTable", "LinearMap", "Regression", "all_items", "check_match", "feature_tables"]
+
+_FEWEST_VECTORS, _MOST_VECTORS, _MOST_BASIS_CELLS = 32, 512, 2**27
 _ROWS_AT_ONCE = 8192
 _PENALTIES = np.geomspace(1e-3, 1e3, 25)
-
-
-class FeatureTable(NamedTuple):
-    """One of the user's tables, with its rows in the order of its sorted ids."""
-
-    items: pd.Index
-    values: Floats
-    columns: list[str]
-    numbering: Numbering = "id"
-    name: str = "features"
-
-
-def feature_tables(features: Any) -> list[FeatureTable]:
-    """Check a frame or matrix, or a list or dict of them."""
-    if features is None:
-        return []
-    if isinstance(features, Mapping):
-        return [_checked(table, f'features "{name}"') for name, table in features.items()]
-    if isinstance(features, list | tuple) and all(getattr(table, "ndim", 0) == 2 for table in features):
-        names = (
-            ["features"] if len(features) == 1 else [f"features no. {at + 1}" for at in range(len(features))]
-        )
-        return [_checked(table, name) for table, name in zip(features, names, strict=True)]
-    return [_checked(features, "features")]
-
-
-def _checked(table: Any, what: str) -> FeatureTable:
-    table = indexed_by_item(table) if isinstance(table, pd.DataFrame) else table
-    labels, values = as_matrix(table, what)
-    values = values[:, None] if values.ndim == 1 else values
-    if values.ndim != 2 or values.size == 0:
-        raise InputError(
-            f"The {what} need one row of numbers for each item, but their shape is {values.shape}."
-        )
-    refuse_cells(~(np.abs(values) <= np.finfo(np.float32).max), values, what)
-    items, codes = index_for(labels, len(values))
-    columns = table.columns if isinstance(table, pd.DataFrame) else range(values.shape[1])
-    ordered = values.astype(np.float32)[np.argsort(codes)]
-    return FeatureTable(items, ordered, [str(name) for name in columns], numbering_of(table), what)
-
-
-def check_match(tables: Sequence[FeatureTable], items: pd.Index, *, adding: bool = False) -> None:
-    for table in tables:
-        check_alignment(table.items, table.numbering, items, f"The {table.name}", adding=adding)
-
-
-def all_items(indexes: Sequence[pd.Index]) -> pd.Index:
-    return indexes[0] if len(indexes) == 1 else sorted_index(distinct(canonical(each) for each in indexes))
+_PROBES = 8
 
 
 @dataclass(frozen=True)
 class Regression:
-    """From features to prior means. `columns` names those of each table, and the arrays join the tables."""
+    """From features to the places of items that have no answers.
+
+    Attributes:
+        columns, centres, axes: give the components, as in `Reduced`. A file of format 1 has no axes.
+        scales: the factors on the components that give the kernel's inputs.
+        geometry: how the kernel's results become coordinates. Without it, they are the coordinates.
+        linear: what `linear_fit` gave.
+        probe_items, probes: the first items, if they are numbers, and their components.
+    """
 
     columns: list[list[str]]
-    centres: Floats
+    centres: NDArray[Any]
     scales: Floats
     landmarks: Floats
     coefficients: Floats
     intercept: Floats
+    axes: Floats | None = None
+    geometry: Geometry | None = None
+    linear: Floats | None = None
+    probe_items: NDArray[np.int64] | None = None
+    probes: Floats | None = None
+
+    @classmethod
+    def of(cls, source: Reduced, landmarks: Floats, coefficients: Floats, intercept: Floats) -> "Regression":
+        n_probes = _PROBES * (source.items.dtype.kind == "i")
+        return cls(
+            source.columns,
+            source.centres,
+            _scales(source),
+            landmarks,
+            coefficients,
+            intercept,
+            source.axes,
+            probe_items=source.items[:n_probes].to_numpy(np.int64),
+            probes=source.values[:n_probes].copy(),
+        )
+
+    @property
+    def linear_map(self) -> LinearMap | None:
+        if self.linear is None or self.axes is None:
+            return None
+        weights = self.axes.astype(float) @ self.linear[:-1]
+        return LinearMap(weights, self.linear[-1] - self.centres @ weights)
 
     def predict(self, tables: Sequence[FeatureTable], items: pd.Index) -> tuple[NDArray[np.bool_], Floats]:
         """Which of the items have features, and the prior means of those."""
-        if len(tables) != len(self.columns):
-            given, fitted = [len(table.columns) for table in tables], [len(names) for names in self.columns]
+        has, values = components(tables, items, self.columns, self.centres, self.axes)
+        return has, self.of_components(values)
+
+    def of_components(self, values: Floats) -> Floats:
+        geometry = self.geometry
+        places = np.empty(
+            (len(values), len(self.intercept if geometry is None else geometry.shift)), np.float32
+        )
+        for start in range(0, len(values), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            found = _kernel(values[rows] * self.scales, self.landmarks) @ self.coefficients + self.intercept
+            places[rows] = found if geometry is None else geometry.coordinates(values[rows], found)
+        return places
+
+    def check_same_items(self, tables: Sequence[FeatureTable]) -> None:
+        """Refuse rows that are known items by their numbers, but have other features than those had."""
+        if self.probe_items is None or self.probes is None or not tables:
+            return
+        items = pd.Index(self.probe_items)
+        has, values = components(tables, items, self.columns, self.centres, self.axes)
+        both = (values != 0) & (self.probes[has] != 0)
+        differ = np.linalg.norm((values - self.probes[has]) * both, axis=1) > 0.05
+        if differ.any() and 2 * differ.sum() >= len(differ):
             raise InputError(
-                f"The space was fitted with features of {' and '.join(map(str, fitted))} columns, but these have "
-                f"{' and '.join(map(str, given))}. Give the same kinds of features, in the same order."
+                f"These features have no ids, so row i is item i. But the space knows the items "
+                f"{name_some(items[has][differ], 3)} with other features. Give new items ids of their own, in an "
+                'index or in a column "item".'
             )
-        tables = [_in_order(table, names) for table, names in zip(tables, self.columns, strict=True)]
-        has, values = _joined(tables, items, self.centres, self.scales)
-        return has, _kernel_times(values, self.landmarks, self.coefficients) + self.intercept
 
 
-def _in_order(table: FeatureTable, names: list[str]) -> FeatureTable:
-    order = column_order(table.columns, names)
-    is_same = order == list(range(len(table.columns)))
-    return table if is_same else table._replace(values=table.values[:, order], columns=names)
+def _scales(source: Reduced) -> Floats:
+    return np.asarray(source.standardising * np.float32(np.sqrt(KERNEL_LENGTH)))
 
 
 class Basis:
@@ -114,19 +124,21 @@ class Basis:
     def __init__(
         self, tables: Sequence[FeatureTable], items: pd.Index, n_answers: NDArray[Any], seed: int
     ) -> None:
-        self._columns = [table.columns for table in tables]
-        standards = [_standards(table, items, len(tables)) for table in tables]
-        self._centres, self._scales = (np.concatenate(each) for each in zip(*standards, strict=True))
-        self.has, values = _joined(tables, items, self._centres, self._scales)
+        self.reduced = reduced(tables)
+        #: The row of each item in `reduced`, or -1.
+        self.rows = codes_of(self.reduced.items, items)
+        self.has = self.rows >= 0
+        values = self.reduced.values[self.rows[self.has]]
+        values *= _scales(self.reduced)
         counts = n_answers[self.has]
         self._roots = np.sqrt(counts / (counts + np.median(counts))).astype(np.float32)[:, None]
 
-        n_landmarks = min(_MOST_LANDMARKS, max(_MOST_BASIS_CELLS // len(values), 32))
-        chosen = np.random.default_rng(seed).permutation(len(values))[:n_landmarks]
+        n_vectors = int(np.clip(_MOST_BASIS_CELLS // len(values), _FEWEST_VECTORS, _MOST_VECTORS))
+        chosen = np.random.default_rng(seed).permutation(len(values))[: 2 * n_vectors]
         self._landmarks = values[chosen]
         roots = self._roots[chosen]
         among = _kernel(self._landmarks, self._landmarks) * roots * roots.T
-        strengths, vectors = _leading(among)
+        strengths, vectors = (each[..., -n_vectors:] for each in _leading(among))
         if len(chosen) == len(values):
             self._to_coefficients = vectors * roots / strengths
             self._vectors = vectors[np.argsort(chosen)]
@@ -137,6 +149,7 @@ class Basis:
             strengths, turn = _leading(mapped.T @ mapped)
             turn /= np.sqrt(strengths)
             self._to_coefficients, self._vectors = whitening @ turn, mapped @ turn
+        self._lengths = np.sqrt(strengths)
         penalties = _PENALTIES * strengths.sum() / len(values)
         self._shrinkage = (strengths[:, None] / (strengths[:, None] + penalties)).astype(np.float32)
         self._log_volumes = np.log1p(strengths[:, None] / penalties).sum(axis=0)
@@ -151,9 +164,16 @@ class Basis:
     def regression(self, targets: Floats) -> Regression:
         intercept, _, spectrum, _ = self._solve(targets)
         coefficients = self._to_coefficients @ spectrum
-        return Regression(
-            self._columns, self._centres, self._scales, self._landmarks, coefficients, intercept
-        )
+        return Regression.of(self.reduced, self._landmarks, coefficients, intercept)
+
+    def design(self, items: NDArray[Any]) -> Floats:
+        """For some items that have features, vectors whose dot products are the kernel."""
+        rows = np.cumsum(self.has)[items] - 1
+        return np.asarray(self._vectors[rows] * self._lengths / self._roots[rows])
+
+    def on_landmarks(self, weights: Floats) -> Floats:
+        """The coefficients with which the kernel gives `design @ weights`."""
+        return np.asarray(self._to_coefficients @ (self._lengths[:, None] * weights))
 
     def _solve(self, targets: Floats) -> tuple[Floats, Floats, Floats, NDArray[np.intp]]:
         """Each column gets the penalty with the highest marginal likelihood."""
@@ -164,32 +184,6 @@ class Basis:
         unexplained = np.maximum(squares - self._shrinkage.T @ np.square(spectrum), 1e-6 * squares + 1e-30)
         penalty = (len(targets) * np.log(unexplained) + self._log_volumes[:, None]).argmin(axis=0)
         return intercept, weighted, spectrum * self._shrinkage[:, penalty], penalty
-
-
-def _standards(table: FeatureTable, items: pd.Index, n_tables: int) -> tuple[Floats, Floats]:
-    """Centres and scales with which an item's features have a mean squared length of 1 over all tables."""
-    values = table.values[codes_of(items, table.items) >= 0]
-    deviations = values.std(axis=0, dtype=float)
-    varying = np.ptp(values, axis=0) > 0
-    scales = np.divide(
-        1, deviations * np.sqrt(varying.sum() * n_tables), np.zeros(len(varying)), where=varying
-    )
-    return values.mean(axis=0, dtype=float).astype(np.float32), scales.astype(np.float32)
-
-
-def _joined(
-    tables: Sequence[FeatureTable], items: pd.Index, centres: Floats, scales: Floats
-) -> tuple[NDArray[np.bool_], Floats]:
-    """Which items have features, and theirs side by side. A table that lacks an item gives it its mean."""
-    rows = np.array([codes_of(table.items, items) for table in tables])
-    has = np.asarray((rows >= 0).any(axis=0))
-    values, start = np.tile(centres, (has.sum(), 1)), 0
-    for table, found in zip(tables, rows[:, has], strict=True):
-        values[found >= 0, start : start + len(table.columns)] = table.values[found[found >= 0]]
-        start += len(table.columns)
-    values -= centres
-    values *= scales
-    return has, values
 
 
 def _kernel(values: Floats, landmarks: Floats) -> Floats:

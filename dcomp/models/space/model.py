@@ -1,6 +1,5 @@
 """Everything that a fitted space knows, and its file."""
 
-import dataclasses
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,8 +18,11 @@ from dcomp.data.table.question_sample import QuestionSample
 from dcomp.models.space import tuning
 from dcomp.models.space.archive import SPACE, archive_pieces, parse_archive
 from dcomp.models.space.features import Regression
-from dcomp.models.space.fitting.state import PLAIN
+from dcomp.models.space.fitting.state import FEATURED, PLAIN
 from dcomp.models.space.fitting.validation import Judgement
+from dcomp.models.space.geometry.shape import Geometry
+from dcomp.models.space.geometry.stored import arrays_of, regression_of, shapes_of
+from dcomp.models.space.geometry.tuning import WELL_PLACED
 from dcomp.models.space.posterior import Posterior
 from dcomp.models.space.prediction import Link
 from dcomp.models.space.terms.kernels import FIRST_WEIGHT
@@ -76,6 +78,11 @@ class Model:
     def found_signal(self) -> bool:
         return self.judgement is not None and self.judgement.found_signal
 
+    @property
+    def geometry(self) -> Geometry | None:
+        """Set if the coordinates hold the features' own geometry, so that the answers alone could not give them."""
+        return None if self.regression is None else self.regression.geometry
+
     @cached_property
     def posterior(self) -> Posterior:
         """It shares the arrays."""
@@ -90,6 +97,7 @@ class Model:
             parts=np.zeros(len(self.items), np.int32) if self.parts is None else self.parts,
             centre=self.centre,
             prior_variances=self.spreads[PLAIN],
+            featured_variances=None if self.geometry is None else self.spreads[FEATURED],
             prior_weight=self.prior_weight,
             nonnegative=self.nonnegative,
             raters=self.raters,
@@ -99,9 +107,15 @@ class Model:
     def _well_answered(self) -> NDArray[np.bool_]:
         """The minimum that scores ask of a medoid. It is never more than the median item has."""
         answers, questions = self.counts.T
+        by_features = np.zeros(len(answers), bool)
+        if self.geometry is not None:
+            by_features = self.variances.sum(axis=1) <= WELL_PLACED * self.spreads[PLAIN].sum()
+        if not answers.any():
+            return by_features
         usual_answers, usual_questions = np.median(self.counts[answers > 0], axis=0)
         least = min(max(tuning.ENOUGH_ANSWERS, tuning.SHARE_OF_USUAL * usual_answers), usual_answers)
-        return np.asarray((answers >= least) & (questions >= min(tuning.ENOUGH_QUESTIONS, usual_questions)))
+        enough = (answers >= least) & (questions >= min(tuning.ENOUGH_QUESTIONS, usual_questions))
+        return np.asarray(enough | by_features)
 
 
 _ARRAYS = (
@@ -117,7 +131,6 @@ _ARRAYS = (
 )
 _NUMBERS = ("prior_weight", "lapse", "searched_answers")
 _TERM_ARRAYS = ("logs", "keys", "offsets")
-_REGRESSION_ARRAYS = [field.name for field in dataclasses.fields(Regression) if field.name != "columns"]
 
 
 def model_pieces(model: Model, parameters: dict[str, Any]) -> Pieces:
@@ -134,7 +147,7 @@ def model_pieces(model: Model, parameters: dict[str, Any]) -> Pieces:
     arrays = {name: array for name in _ARRAYS if (array := getattr(model, name)) is not None}
     arrays["questions"] = model.questions.hashes
     if model.regression is not None:
-        arrays |= {f"features_{name}": getattr(model.regression, name) for name in _REGRESSION_ARRAYS}
+        arrays |= arrays_of(model.regression)
     if (terms := model.terms) is not None:
         header["terms"] = {"column": terms.column, "values": [str(value) for value in terms.values]}
         arrays |= {f"terms_{name}": getattr(terms, name) for name in _TERM_ARRAYS}
@@ -147,11 +160,7 @@ def parse_model(content: bytes, url: Url) -> tuple[Model, dict[str, Any]]:
 
 
 def _model(header: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[str, Any]]:
-    regression = None
-    if header["features"] is not None:
-        regression = Regression(
-            header["features"], *(arrays[f"features_{name}"] for name in _REGRESSION_ARRAYS)
-        )
+    regression = None if header["features"] is None else regression_of(header["features"], arrays)
     fields: dict[str, Any] = {name: arrays[name] for name in _ARRAYS if name in arrays}
     fields |= {name: float(header[name]) for name in _NUMBERS}
     if named := header.get("terms"):
@@ -173,7 +182,7 @@ def _model(header: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[str, Any
     )
     _check_shapes(model)
     dot, *positive = model.link
-    numbers = [*positive, model.prior_weight, model.searched_answers]
+    numbers = [*positive, model.prior_weight, model.searched_answers + 1]
     if not (isinstance(dot, bool) and all(0 < each < math.inf for each in numbers) and 0 <= model.lapse <= 1):
         raise ValueError("its settings are not those of a space")
     return model, dict(header["parameters"])
@@ -205,15 +214,8 @@ def _check_shapes(model: Model) -> None:
         shapes.append((parts, (n_items,)))
         if parts.dtype != np.int32 or not ((parts >= 0) & (parts < n_items)).all():
             raise ValueError("its parts are not those of its items")
-    if (regression := model.regression) is not None:
-        n_features, n_landmarks = sum(map(len, regression.columns)), len(regression.landmarks)
-        shapes += [
-            (regression.centres, (n_features,)),
-            (regression.scales, (n_features,)),
-            (regression.landmarks, (n_landmarks, n_features)),
-            (regression.coefficients, (n_landmarks, n_components)),
-            (regression.intercept, (n_components,)),
-        ]
+    if model.regression is not None:
+        shapes += shapes_of(model.regression, n_components)
     if (terms := model.terms) is not None:
         shapes += [
             (terms.logs, (len(terms.values), FIRST_WEIGHT + n_components)),

@@ -39,6 +39,7 @@ class Posterior(MetricOracle):
         parts: each item's connected part, from 0 for the largest or the one with features. The places of items in
             different parts say nothing about each other. An item that is not `placed` has the part 0.
         centre, prior_variances: the prior of an item without features.
+        featured_variances: those of an item that only features place, if the space holds their geometry.
         raters, rater_lapses: the raters whose own lapse rates were fitted.
     """
 
@@ -53,6 +54,7 @@ class Posterior(MetricOracle):
     parts: Codes
     centre: Floats
     prior_variances: Doubles
+    featured_variances: Doubles | None
     prior_weight: float
     nonnegative: bool
     raters: pd.Index
@@ -72,6 +74,7 @@ class Posterior(MetricOracle):
             "parts": np.zeros(n_items, np.int32),
             "centre": np.zeros(n_components, np.float32),
             "prior_variances": np.ones(n_components),
+            "featured_variances": None,
             "prior_weight": 1.0,
             "nonnegative": False,
             "raters": pd.RangeIndex(0),
@@ -108,7 +111,8 @@ class Posterior(MetricOracle):
 
     def calibrated_variances(self) -> Floats:
         """The variances that match the errors in simulations. `variances` are smaller, but predict answers best."""
-        prior = (1 / self.prior_variances).astype(np.float32)
+        unasked = self.prior_variances if self.featured_variances is None else self.featured_variances
+        prior = (1 / unasked).astype(np.float32)
         share = min(self.prior_weight, 1) ** tuning.TRUST_POWER / tuning.TRUST_DIVISOR
         trust = np.where(self.answers[:, None] > 0, share, 1).astype(np.float32)
         with np.errstate(divide="ignore"):  # A draw has no variance.

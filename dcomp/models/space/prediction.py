@@ -36,13 +36,17 @@ def scores_and_factors(
     # Copies that arrive from another process may be read-only, and numba would compile again for them.
     means, variances = (np.require(each, requirements="W") for each in (means, variances))
     moments = pair_moments(frozen(codes, np.int32), frozen(pairs, np.int32), means, variances, link.dot)
-    values, varying = (each.astype(float) for each in moments)
+    return linked(moments[0].astype(float), moments[1].astype(float), link)
+
+
+def linked(values: Doubles, varying: Doubles, link: Link) -> tuple[Doubles, Doubles]:
+    """`scores_and_factors` from what `pair_moments` gives."""
     if link.dot:
         scores, varying = link.gain * values, link.gain**2 * varying
     else:
         raised = (values + SOFTENING) ** link.power
         scores = -link.gain / link.power * raised
-        varying *= np.square(link.gain * raised / (values + SOFTENING))
+        varying = varying * np.square(link.gain * raised / (values + SOFTENING))
     offered = ~np.isnan(varying)
     doubt = np.sum(varying, axis=0, where=offered) / np.maximum(offered.sum(axis=0), 1)
     return scores, link.sharpness / np.sqrt(1 + tuning.MODERATION * doubt)

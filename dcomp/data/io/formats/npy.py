@@ -53,6 +53,16 @@ class NpyChunk:
                 columns = [matrix[:, at] for at in positions]
         return pa.table([to_arrow(each) for each in columns], names=[str(at) for at in positions])
 
+    def matrix(self) -> NDArray[Any]:
+        """All columns of a matrix of numbers, as floats."""
+        width = self.shape[1]
+        if self.by_column:
+            return np.column_stack([column.to_numpy() for column in self.read(range(width)).columns]).astype(
+                float
+            )
+        cells = self._cells(self.rows.start * width, len(self.rows) * width).reshape(-1, width)
+        return cells if cells.dtype == np.float32 else cells.astype(float)
+
     def sample(self) -> Sequence[Row]:
         width = len(self.dtype.names) if self.dtype.names else self.shape[1]
         return sample_of(replace(self, rows=self.rows[:SAMPLE_ROWS]).read(range(width)))

@@ -50,6 +50,10 @@ class ParquetChunk:
             return None
         return len(self.rows), self._batches(positions, _SMALL_BATCH_ROWS)
 
+    def streamed(self, positions: Sequence[int], size: int) -> Iterator[pa.RecordBatch]:
+        """Batches of so many rows, without holding a whole row group."""
+        return self._batches(positions, size, streaming=True)
+
     def sample(self) -> Sequence[Row]:
         with _opened(self.file, streaming=True) as parquet:
             first = itertools.islice(parquet.iter_batches(SAMPLE_ROWS, self.row_groups, use_threads=False), 1)
@@ -67,13 +71,15 @@ class ParquetChunk:
             ]
         return pa.record_batch([_as_read(column) for column in columns], names=names)
 
-    def _batches(self, positions: Sequence[int], size: int) -> Iterator[pa.RecordBatch]:
+    def _batches(
+        self, positions: Sequence[int], size: int, *, streaming: bool = False
+    ) -> Iterator[pa.RecordBatch]:
         fields = [self.schema.field(at) for at in positions]
         names = [field.name for field in fields]
         stored = [name for name in names if name not in self.absent]
         start, stop = self.rows.start, self.rows.stop
         texts = [field.name for field in fields if field.type in (pa.string(), pa.large_string())]
-        with _opened(self.file, as_dictionary=texts) as parquet:
+        with _opened(self.file, as_dictionary=texts, streaming=streaming) as parquet:
             # Arrow cannot seek within a row group, so the rows before a slice are decoded and dropped.
             for batch in parquet.iter_batches(size, self.row_groups, stored, use_threads=False):
                 if not set(stored) <= set(batch.schema.names):

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,11 @@ from dcomp.data.io.formats.contents import Contents
 from dcomp.data.io.formats.header_row import is_number
 from dcomp.data.io.inspection import inspect_files
 from dcomp.data.io.options import ReadOptions
+from dcomp.data.io.readers.large_features import LargeFile
 from dcomp.data.io.readers.whole_tables import numbers, read_columns
 from dcomp.data.table.alignment import IN_FILES, Numbering, aligned, check_alignment, check_order
 from dcomp.data.table.encoding.lookalikes import warn_of_doubtful_values
+from dcomp.data.table.feature_parts import FeatureParts, in_parts
 from dcomp.data.table.ids import canonical, codes_of
 from dcomp.data.table.kinds import fold
 from dcomp.errors import InputError, counted, name_some, warn
@@ -38,9 +41,68 @@ def read_features(url: str, known: pd.Index, options: ReadOptions, *, adding: bo
     The items are in the column "item" or "id", or else in the one that names the `known` items. In an
     array, or where no column does, row i is item i. `adding` says that rows for other items are the point.
     """
-    files = _inspect(url, options)
-    first = files[0]
-    table = read_columns(files, range(len(first.names)))
+    frame, layout = _whole(url, _inspect(url, options), known, options)
+    layout.check(frame.index, frame.shape[1], url, known, adding=adding)
+    checked: pd.DataFrame = aligned(frame)
+    return checked
+
+
+def open_features(
+    url: str, known: pd.Index | None, options: ReadOptions, *, adding: bool = False, checked: bool = True
+) -> FeatureParts:
+    """Like `read_features`, but a large Parquet or .npy file stays where it is, and is read in parts.
+
+    Unless `checked`, it is left to the caller to see that the rows meet the right items.
+    """
+    files, known = _inspect(url, options), pd.RangeIndex(0) if known is None else known
+    if (large := LargeFile.of(files)) is None:
+        frame, layout = _whole(url, files, known, options)
+        items, parts = frame.index, in_parts(frame, "features")
+    else:
+        layout = _layout(url, files[0], large.outline(files), known, options)
+        widths = [large.widths[at] for at in layout.features]
+        if not all(widths):
+            name = files[0].names[layout.features[widths.index(0)]]
+            raise InputError(
+                f'{url}: the column "{name}" holds numbers as text. Save them as numbers, or drop it.'
+            )
+        items = _checked_ids(layout.ids, np.ones(len(layout.ids), bool), url)
+        columns = _column_names(files[0], layout.features, widths)
+        parts = FeatureParts(items, columns, large.readers(layout.features), large.sizes, layout.numbering)
+    if checked:
+        layout.check(items, len(parts.columns), url, known, adding=adding)
+    # Whether rows without ids are new items or known ones is for the space to tell.
+    is_open = not checked or (adding and layout.numbering != "id")
+    return dataclasses.replace(parts, numbering=layout.numbering if is_open else "confirmed")
+
+
+class _Layout(NamedTuple):
+    """`id_name` is None where row i is item i."""
+
+    ids: pa.Array
+    id_name: str | None
+    numbering: Numbering
+    features: list[int]
+
+    def check(self, items: pd.Index, width: int, url: str, known: pd.Index, *, adding: bool) -> None:
+        """`items` are those whose rows are filled."""
+        warn_of_doubtful_values(items, "ids", url, known=known)
+        listed = pd.Index(self.ids.drop_null().to_pandas())
+        check_alignment(
+            listed, self.numbering, known, f"{url}: the features", adding=adding, confirm=IN_FILES
+        )
+        matched = f", {int((codes_of(known, items) >= 0).sum()):,} of them among the {len(known):,} known"
+        log.info(
+            "%s: %s of %s%s; %s.",
+            url,
+            counted(width, "feature"),
+            counted(len(items), "item"),
+            matched if len(known) else "",
+            "row i is item i" if self.id_name is None else f'the ids are in column "{self.id_name or 1}"',
+        )
+
+
+def _layout(url: str, first: Contents, table: pa.Table, known: pd.Index, options: ReadOptions) -> _Layout:
     id_column = _id_column(first, table, known)
     ids = pa.array(np.arange(len(table))) if id_column is None else canonical(table[id_column])
     others = [at for at in range(len(first.names)) if at != id_column and at not in first.unnamed()]
@@ -56,9 +118,17 @@ def read_features(url: str, known: pd.Index, options: ReadOptions, *, adding: bo
         warn(
             f"{url}: left out these columns, which hold no numbers: {name_some([first.names[at] for at in words])}."
         )
+    return _Layout(ids, None if id_column is None else first.names[id_column], numbering, features)
 
+
+def _whole(
+    url: str, files: Sequence[Contents], known: pd.Index, options: ReadOptions
+) -> tuple[pd.DataFrame, _Layout]:
+    first = files[0]
+    table = read_columns(files, range(len(first.names)))
+    ids, id_name, _, features = layout = _layout(url, first, table, known, options)
     filled = np.logical_or.reduce([table[at].is_valid().to_numpy() for at in features])
-    if id_column is None:
+    if id_name is None:
         _check_no_row_is_dropped(files, features[0], table[features[0]])
     try:
         parts = [
@@ -66,24 +136,10 @@ def read_features(url: str, known: pd.Index, options: ReadOptions, *, adding: bo
             for at in features
         ]
     except InputError as error:
-        raise InputError(f"{error} {_SHIFT}" if id_column is None else str(error)) from None
+        raise InputError(f"{error} {_SHIFT}" if id_name is None else str(error)) from None
     frame = pd.DataFrame(np.hstack(parts), index=_checked_ids(ids, filled, url), copy=False)
     frame.columns = _column_names(first, features, [part.shape[1] for part in parts])
-    warn_of_doubtful_values(frame.index, "ids", url, known=known)
-    listed = pd.Index(ids.drop_null().to_pandas())
-    check_alignment(listed, numbering, known, f"{url}: the features", adding=adding, confirm=IN_FILES)
-    matched = int((codes_of(known, frame.index) >= 0).sum())
-    log.info(
-        "%s: %s of %s, %s of them among the %s known; %s.",
-        url,
-        counted(frame.shape[1], "feature"),
-        counted(len(frame), "item"),
-        f"{matched:,}",
-        f"{len(known):,}",
-        "row i is item i" if id_column is None else f'the ids are in column "{first.names[id_column] or 1}"',
-    )
-    checked: pd.DataFrame = aligned(frame)
-    return checked
+    return frame, layout
 
 
 def _numbering(first: Contents, id_column: int | None, ids: pa.Array, options: ReadOptions) -> Numbering:
@@ -149,7 +205,7 @@ def _id_column(first: Contents, table: pa.Table, known: pd.Index) -> int | None:
     best = max(matches, key=lambda at: (matches[at] + lead[at], at not in unnamed, -at), default=None)
     if best is None or best in unnamed or _holds_only_words(table[best]):
         return best
-    if 2 * matches[best] >= min(len(table), len(known)):
+    if len(known) and 2 * matches[best] >= min(len(table), len(known)):
         return best
     if set(range(best)) <= unnamed:
         raise InputError(

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dcomp.base.storage.files import StorageOptions
     from dcomp.data.oracles.base import Oracle
     from dcomp.data.table.comparisons import Comparisons
+    from dcomp.data.table.feature_parts import FeatureParts
     from dcomp.models.evidence.facts import Evidence
     from dcomp.models.space.estimator import Space
 
@@ -114,11 +115,13 @@ class AnswerSource:
         return self.carrying([by]), by
 
     def read_features(
-        self, urls: Sequence[str], known: "pd.Index", *, adding: bool = False
-    ) -> "dict[str, pd.DataFrame] | None":
-        from dcomp.data.io.readers.features import read_features
+        self, urls: Sequence[str], known: "pd.Index | None", *, adding: bool = False, checked: bool = True
+    ) -> "dict[str, FeatureParts] | None":
+        from dcomp.data.io.readers.features import open_features
 
-        return {url: read_features(url, known, self.side_options, adding=adding) for url in urls} or None
+        return {
+            url: open_features(url, known, self.side_options, adding=adding, checked=checked) for url in urls
+        } or None
 
     def read_items(self, url: str | None, **options: Any) -> "pd.Index | None":
         from dcomp.data.io.readers.item_files import read_items

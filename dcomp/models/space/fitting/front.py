@@ -185,7 +185,7 @@ def _fingerprint(
 ) -> str:
     digest = hashlib.sha256(repr((dataset.digest, dataset.kind, tuple(settings), seed)).encode())
     for table in features:
-        digest.update(repr(table.items.tolist()).encode() + table.values.tobytes())
+        digest.update(table.digest())
     if earlier is not None:
         digest.update(earlier.means.tobytes())
     return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""The features' own geometry: how it is found, how answers change it, and how it joins what they alone teach."""
