@@ -12,7 +12,7 @@ Codes = NDArray[np.int32]
 Bits = NDArray[np.uint32]
 
 N_BUCKETS = 2**13
-_RUN = 2**12
+_RUN = 2**10
 
 
 @kernel(inline=True)
@@ -62,25 +62,29 @@ def sample_and_fill(
 ) -> NDArray[np.int64]:
     """Add one to each row's bucket, and give the rows whose question hashes into the share."""
     limit = np.uint32(min(share * 2.0**32, 2.0**32 - 1))
-    bits, numbers, marks = np.empty(_RUN, np.uint32), np.empty(_RUN, np.int32), np.zeros(_RUN // 8, np.uint64)
-    chosen, rows, size = marks.view(np.uint8), np.empty(_RUN, np.int64), 0
+    bits, rows, size = np.empty(_RUN, np.uint32), np.empty(_RUN, np.int64), np.int64(0)
     for start in range(0, len(first), _RUN):
-        length = min(_RUN, len(first) - start)
-        hash_questions(first[start:], second[start:], third[start:], anchored, offset, bits[:length])
-        for at in range(_RUN):
-            numbers[at], chosen[at] = bucket_of(bits[at]), bits[at] <= limit
-        add_rows(numbers[:length], buckets)
+        run = bits[: len(first) - start]
+        hash_questions(first[start:], second[start:], third[start:], anchored, offset, run)
         if size + _RUN > len(rows):
             full, rows = rows, np.empty(2 * len(rows), np.int64)
             for at in range(size):  # np.concatenate is slow to compile.
                 rows[at] = full[at]
-        # Few rows are chosen, so their marks are searched eight at a time.
-        for word in range(len(marks)):
-            if marks[word]:
-                for at in range(8 * word, min(8 * word + 8, length)):
-                    rows[size] = start + at
-                    size += chosen[at]
+        size = _fill(run, limit, start, buckets, rows, size)
     return rows[:size]
+
+
+@kernel
+def _fill(
+    bits: Bits, limit: np.uint32, start: int, buckets: Codes, rows: NDArray[np.int64], size: int
+) -> int:
+    for at in range(len(bits)):
+        value = bits[at]
+        buckets[bucket_of(value)] += 1
+        if value <= limit:
+            rows[np.uint64(size)] = start + at
+            size += 1
+    return size
 
 
 @kernel
@@ -101,12 +105,13 @@ def count_and_sample(
     third: NDArray[Any],
     anchored: bool,
     share: float,
+    lowest: NDArray[np.uint8],
     counts: Codes,
     buckets: Codes,
 ) -> Codes:
-    """Add the rows to `counts[column, id]` and to their buckets. Gives the columns of the sampled rows."""
+    """Add the rows to `counts[column, id]`, as `add_rows` does, and to their buckets. Gives the sampled rows."""
     for column, ids in enumerate((first, second, third)):
-        add_rows(ids, counts[column])
+        add_rows(ids, lowest[column], counts[column])
     rows = sample_and_fill(first, second, third, anchored, 0, share, buckets)
     sample = np.empty((3, len(rows)), np.int32)
     for at, row in enumerate(rows):

@@ -9,25 +9,25 @@ from dcomp.base.runtime.jit import kernel
 
 
 @kernel
-def add_rows(codes: NDArray[Any], totals: NDArray[np.int32]) -> None:
-    """Add one to each code's total. Four codes are loaded before any is added, which is a third faster."""
-    for step in range(len(codes) // 4):
-        # Unsigned, so that numba emits no test for a negative index.
-        one, two = np.uint32(codes[np.uint64(4 * step)]), np.uint32(codes[np.uint64(4 * step + 1)])
-        three, four = np.uint32(codes[np.uint64(4 * step + 2)]), np.uint32(codes[np.uint64(4 * step + 3)])
-        totals[one] += 1
-        totals[two] += 1
-        totals[three] += 1
-        totals[four] += 1
-    for code in codes[len(codes) // 4 * 4 :]:
-        totals[np.uint32(code)] += 1
+def add_rows(codes: NDArray[Any], lowest: NDArray[np.uint8], totals: NDArray[np.int32]) -> None:
+    """Add one to each code's count, which is its total plus its `lowest` byte.
+
+    Bytes take a quarter of the cache, and only every 256th step touches a total.
+    """
+    for row in range(len(codes)):
+        code = np.uint32(codes[row])  # Unsigned, so that numba emits no test for a negative index.
+        lowest[code] = byte = np.uint8(lowest[code] + np.uint8(1))
+        if byte == 0:
+            totals[code] += 256
 
 
 @kernel
 def count_rows(codes: NDArray[np.int32], size: int) -> NDArray[np.int32]:
-    """`np.bincount` without its copy to int64 and its pass for the range, in half the cache."""
-    totals = np.zeros(size, np.int32)
-    add_rows(codes, totals)
+    """`np.bincount` without its copy to int64 and its pass for the range, in less of the cache."""
+    lowest, totals = np.zeros(size, np.uint8), np.zeros(size, np.int32)
+    add_rows(codes, lowest, totals)
+    for code in range(size):
+        totals[code] += lowest[code]
     return totals
 
 

@@ -62,14 +62,15 @@ def sampling_caution(
     distinct = rows[np.unique(hashes[rows], return_index=True)[1]]
     if len(distinct) < tuning.FEWEST_CHECKED_QUESTIONS:
         return None
-    asked = votes[votes > 0] * (len(distinct) / sample["votes"][rows].sum())
-    if _stands_out((asked * (asked - 1)).sum() / 2, asked.sum() ** 2 / 2 / len(asked), tuning.UNEVEN_ITEMS):
+    # The sum and the sum of squares of how often each item is in these questions. They need no array by item.
+    scale, n = len(distinct) / sample["votes"][rows].sum(), np.count_nonzero(votes)
+    asked, squares = scale * votes.sum(), scale**2 * np.einsum("i,i", votes, votes, dtype=float)
+    if _stands_out((squares - asked) / 2, asked**2 / 2 / n, tuning.UNEVEN_ITEMS):
         return (
             "Some items were asked about far more often than others. A counted score then mostly compares an item "
             f"with those. {_THROUGH_A_SPACE}"
         )
     first, second, third = (column.astype(np.int64) for column in block.take(distinct).codes)
-    n = len(asked)
     # Adaptive tools choose an anchor's options to be hard to tell apart, so the same pairs keep coming up.
     sides = (
         [[(first, second), (first, third)], [(second, third)]]
@@ -114,20 +115,28 @@ def _pits_equals(questions: Tally, picked: NDArray[np.int64], votes: NDArray[np.
 
 def noise_caution(scores: pd.DataFrame, score: str, kind: str) -> str | None:
     """A warning, unless a chi-squared test finds the scores further from chance than those of guesses."""
-    share, low, high = (scores[f"{score}_{part}"].to_numpy() for part in ("score", "low", "high"))
     if score != IDENTIFIED[kind][0]:
         return None
-    chance, trials = 1 / n_options(kind), trials_behind(share, low, high)
-    squares = ((share - chance) ** 2 * trials / (chance * (1 - chance)))[np.isfinite(trials)]
-    if (
-        trials[np.isfinite(trials)].sum() < 2 * tuning.FEWEST_CHECKED_QUESTIONS
-        or _chi_squared_deviations(squares) > tuning.SPREAD_DEVIATIONS
-    ):
+    step = len(scores) // tuning.FIRST_TESTED_ITEMS
+    # A signal that a few of the items show far beyond doubt spares the test of all.
+    if step > 1 and _spread(scores.iloc[::step], score, kind) > 3 * tuning.SPREAD_DEVIATIONS:
+        return None
+    if not _spread(scores, score, kind) <= tuning.SPREAD_DEVIATIONS:
         return None
     return (
         "These scores differ no more than those of guesses would, so their order is noise. Either the answers are "
         "guesses or too few, or no item is more typical than another. dcomp.describe, or dcomp info, can tell."
     )
+
+
+def _spread(scores: pd.DataFrame, score: str, kind: str) -> float:
+    """By how many standard deviations the scores spread more than those of guesses. NaN if there are too few."""
+    share, low, high = (scores[f"{score}_{part}"].to_numpy() for part in ("score", "low", "high"))
+    chance, trials = 1 / n_options(kind), trials_behind(share, low, high)
+    known = np.isfinite(trials)
+    if trials[known].sum() < 2 * tuning.FEWEST_CHECKED_QUESTIONS:
+        return np.nan
+    return _chi_squared_deviations(((share - chance) ** 2 * trials)[known] / (chance * (1 - chance)))
 
 
 def _stands_out(found: float, expected: float, factor: float) -> bool:

@@ -10,6 +10,7 @@ import itertools
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.data.table.block import Block, Codes
@@ -18,8 +19,10 @@ from dcomp.data.table.kinds import KINDS
 from dcomp.data.table.questions import question_hashes
 from dcomp.data.table.repeats import votes_by_question
 from dcomp.data.table.shuffle import Columns
-from dcomp.data.table.tally import Tally, ballots, tally
+from dcomp.data.table.tally import Tally, ballots, number_groups, tally
 from dcomp.models.scoring import tuning
+
+_FEW_REPEATS = 2**12
 
 
 def repeat_sums(columns: Columns, kind: str, n_items: int, n_groups: int) -> ItemSums:
@@ -34,12 +37,24 @@ def repeat_sums(columns: Columns, kind: str, n_items: int, n_groups: int) -> Ite
 
 
 def _distinct_questions(columns: Columns, kind: str) -> Tally:
-    """Many tables repeat nothing. Sorting hashes shows that in a fifth of the time that a tally takes."""
+    """Many tables repeat next to nothing. Sorting hashes shows that in a fifth of the time that a tally takes."""
     items = [columns[f"item{position}"] for position in range(3)]
-    hashes = np.sort(question_hashes(Block(items), kind))
-    if (hashes[1:] != hashes[:-1]).all():
-        return Tally(items, columns.get("label"), columns["votes"][:, None])
-    return votes_by_question(columns)
+    hashes = question_hashes(Block(items), kind)
+    in_order = np.sort(hashes)
+    again = in_order[1:][in_order[1:] == in_order[:-1]]
+    if len(again) > _FEW_REPEATS:
+        return votes_by_question(columns)
+    # Each repeated question's votes go to one of its rows.
+    (rows,) = np.nonzero(pd.Index(hashes).isin(again))
+    group, first = number_groups([each[rows] for each in (*items, columns.get("label")) if each is not None])
+    votes = columns["votes"].astype(np.int64)
+    totals = np.zeros(len(first), np.int64)
+    np.add.at(totals, group, votes[rows])
+    votes[rows] = -1
+    votes[rows[first]] = totals
+    kept = votes >= 0 if len(rows) else slice(None)
+    labels = columns["label"][kept] if "label" in columns else None
+    return Tally([column[kept] for column in items], labels, votes[kept, None])
 
 
 def inflation(

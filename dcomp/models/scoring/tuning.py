@@ -22,6 +22,8 @@ UNEVEN_DEVIATIONS = 5
 MATCHED_CORRELATION, MATCHED_DEVIATIONS = 0.02, 4
 #: Scores must spread this many deviations more than those of guesses, which one table of guesses in 200 does.
 SPREAD_DEVIATIONS = 2.6
+#: Of many more items, that test first takes so many.
+FIRST_TESTED_ITEMS = 2**14
 
 # --- Through a space
 

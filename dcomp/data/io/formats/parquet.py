@@ -3,13 +3,14 @@
 import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dcomp.data.io.formats import blocks
 from dcomp.data.io.formats.contents import Contents
+from dcomp.data.io.formats.parquet_pages import SMALL_BATCH_ROWS, id_batches
 from dcomp.data.io.input_file import InputFile, seekable
 from dcomp.data.io.options import ReadOptions
 from dcomp.data.table.columns.header import SAMPLE_ROWS, Row, sample_of
@@ -21,7 +22,8 @@ from dcomp.errors import InputError
 
 SLICE_ROWS = 2**24
 _TABLE_BATCH_ROWS = 2**22
-_SMALL_BATCH_ROWS = 2**18
+# With fewer, compiling the kernels could take longer than they ever save.
+_FEWEST_DECODED_ROWS = 2**18
 ASKED_KEY = "dcomp.asked"
 """The key in a file's metadata for the question that was asked, if the rows were converted."""
 
@@ -48,7 +50,18 @@ class ParquetChunk:
         """Read columns of integers in batches that fit in the processor's cache."""
         if not all(pa.types.is_integer(self.schema.types[at]) for at in positions):
             return None
-        return len(self.rows), self._batches(positions, _SMALL_BATCH_ROWS)
+        return len(self.rows), self._id_batches(positions)
+
+    def _id_batches(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        """Arrow reads on from the first row that `id_batches` does not give."""
+        names, done = [self.schema.names[at] for at in positions], 0
+        if _is_local(self.file) and not self.rows.start and len(self.rows) >= _FEWEST_DECODED_ROWS:
+            with _opened(self.file) as parquet, self.file.reached(), pa.OSFile(self.file.path) as stream:
+                for batch in id_batches(parquet, stream, self.row_groups, names, len(self.rows)):
+                    done += len(batch)
+                    yield batch
+        if rest := self.rows[done:]:
+            yield from replace(self, rows=rest)._batches(positions, SMALL_BATCH_ROWS)
 
     def streamed(self, positions: Sequence[int], size: int) -> Iterator[pa.RecordBatch]:
         """Batches of so many rows, without holding a whole row group."""
@@ -115,6 +128,10 @@ def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
     return Contents(label=file.label, file=file, names=tuple(schema.names), chunks=chunks, asked=asked)
 
 
+def _is_local(file: InputFile) -> bool:
+    return "file" in file.fs.protocol and not file.packed
+
+
 def _or_one(counts: pa.Array) -> pa.Array:
     counts = counts.cast(pa.int64()) if pa.types.is_null(counts.type) else counts
     return (
@@ -141,7 +158,7 @@ def _opened(
 ) -> Iterator[pq.ParquetFile]:
     """With `streaming`, a column is fetched a page at a time and not a whole row group at once."""
     with contextlib.ExitStack() as stack:
-        local = "file" in file.fs.protocol and not file.packed
+        local = _is_local(file)
         with file.reached():
             stream = stack.enter_context(pa.OSFile(file.path) if local else seekable(file))
         try:

@@ -46,6 +46,7 @@ def scan_integers(batches: Iterable[pa.RecordBatch]) -> tuple[pa.Array, int] | N
 def sum_integers(batches: Iterable[pa.RecordBatch], kind: str, share: float) -> FirstPass | None:
     """For questions on three items: the sums by id of the rows that are no catch trials, and a sample."""
     counts, samples = np.zeros((3, 1), np.int32), [np.empty((3, 0), np.int32)]
+    lowest = np.zeros(counts.shape, np.uint8)
     buckets, anchored = np.zeros(N_BUCKETS, np.int32), KINDS[kind].shape == ANCHORED
     for batch in filter(len, batches):
         if (columns := _columns(batch)) is None:
@@ -54,12 +55,14 @@ def sum_integers(batches: Iterable[pa.RecordBatch], kind: str, share: float) -> 
         if not 0 <= bits < 2**first_pass.ID_BITS:
             return None
         if bits >= counts.shape[1]:
-            counts = np.pad(counts, [(0, 0), (0, 2 ** bits.bit_length() - counts.shape[1])])
+            room = [(0, 0), (0, 2 ** bits.bit_length() - counts.shape[1])]
+            counts, lowest = np.pad(counts, room), np.pad(lowest, room)
         if has_catch_trials:
             kept = ~repeats_an_item(columns, kind)
             columns = [frozen(column[kept], column.dtype.type) for column in columns]
         first, second, third = columns
-        samples.append(count_and_sample(first, second, third, anchored, share, counts, buckets))
+        samples.append(count_and_sample(first, second, third, anchored, share, lowest, counts, buckets))
+    counts += lowest
     return FirstPass(counts, Block(list(np.hstack(samples))), share, buckets.astype(np.int64))
 
 
