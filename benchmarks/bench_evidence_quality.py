@@ -1,4 +1,4 @@
-"""Scores through a space, and the verdicts on signal, sampling and outliers, against simulated truths."""
+"""Scores by either way, and the verdicts on signal, sampling and outliers, against simulated truths."""
 
 import warnings
 
@@ -8,6 +8,7 @@ from sklearn.datasets import load_digits, make_moons
 
 import dcomp
 from benchmarks.harness import Result
+from dcomp.models.evidence.facts import Evidence
 
 
 def truths(seed):
@@ -52,29 +53,51 @@ def long_tailed(coordinates, n_questions, seed):
     return flipped(dcomp.oracles.Points(coordinates), asked, seed)
 
 
-def score_figures(design, coordinates, n_questions, seed):
+def score_figures(coordinates, table):
+    """The default's intervals, and the error of each way."""
     exact = dcomp.centrality(dcomp.oracles.Points(coordinates), "rank").rank_score
-    table = design(coordinates, n_questions, seed).persist()
+    evidence = Evidence(table.persist())  # Both ways through a space share its fit.
     with warnings.catch_warnings(record=True, action="always") as caught:
-        counted = dcomp.centrality(table)
-    fitted = dcomp.centrality(table, via="space")
-    return {
-        "error": np.sqrt(((fitted.rank_score - exact) ** 2).mean()),
-        "counted": np.sqrt(((counted.rank_score - exact) ** 2).mean()),
-        "covered": exact.between(fitted.rank_low, fitted.rank_high).mean(),
+        found = {"counted": dcomp.centrality(evidence, via="answers")}
+    found["default"] = default = dcomp.centrality(evidence)
+    found["space"] = default if default.attrs["via"] == "space" else dcomp.centrality(evidence, via="space")
+    return {name: np.sqrt(((each.rank_score - exact) ** 2).mean()) for name, each in found.items()} | {
+        "covered": exact.between(default.rank_low, default.rank_high).mean(),
         "warned": any("via=" in str(each.message) for each in caught),
     }
+
+
+def against_the_better_way(title, found):
+    better = min(found.counted, found.space)
+    detail = f"{found.default:.4f}; a space {found.space:.4f}, counting {found.counted:.4f}"
+    ratio = 1.0 if found.default == better else found.default / better
+    return Result(f"{title}: error over that of the better way", ratio, at_most=1.1, detail=detail)
 
 
 def scores(seeds):
     for name in truths(0):
         for design in (uniform, adaptive, long_tailed):
-            found = pd.DataFrame(score_figures(design, *truths(seed)[name], seed) for seed in seeds).mean()
-            title = f"Rank scores through a space, {name}, {design.__name__.replace('_', '-')} questions"
-            detail = f"counting: {found.counted:.3f}, with a warning in {found.warned:.0%} of the runs"
-            bound = 0.018 if (name, design) == ("moons", uniform) else None
-            yield Result(f"{title}: error", found.error, "", at_most=bound, detail=detail)
-            yield Result(f"{title}: intervals cover", found.covered, "", at_least=0.9, at_most=0.98)
+            cases = ((*truths(seed)[name], seed) for seed in seeds)
+            found = pd.DataFrame(score_figures(case[0], design(*case)) for case in cases).mean()
+            title = f"Default rank scores, {name}, {design.__name__.replace('_', '-')} questions"
+            yield against_the_better_way(title, found)
+            if (name, design) == ("moons", uniform):
+                yield Result(f"{title}: error", found.default, "", at_most=0.018)
+            detail = f"counting warned in {found.warned:.0%} of the runs"
+            yield Result(
+                f"{title}: intervals cover", found.covered, "", at_least=0.9, at_most=0.98, detail=detail
+            )
+
+
+def dense_scores(seeds):
+    for flip in (0.1, 0):
+        figures = []
+        for seed in seeds:
+            coordinates = truths(seed)["digits"][0][:60]
+            table = dcomp.oracles.Points(coordinates).sample("triplet", share=1, flip=flip, random_state=seed)
+            figures.append(score_figures(coordinates, table))
+        title = f"Default rank scores, all triplets of 60 digits, {flip:.0%} wrong"
+        yield against_the_better_way(title, pd.DataFrame(figures).mean())
 
 
 def noise(n_runs):
@@ -118,5 +141,6 @@ def outliers(n_runs):
 
 def run(quick):
     yield from outliers(20 if quick else 200)
-    yield from scores([0] if quick else [0, 1, 2])
+    for measure in (scores, dense_scores):
+        yield from measure([0] if quick else [0, 1, 2])
     yield from noise(4 if quick else 40)

@@ -62,7 +62,7 @@ def sample_and_fill(
 ) -> NDArray[np.int64]:
     """Add one to each row's bucket, and give the rows whose question hashes into the share."""
     limit = np.uint32(min(share * 2.0**32, 2.0**32 - 1))
-    bits, rows, size = np.empty(_RUN, np.uint32), np.empty(_RUN, np.int64), np.int64(0)
+    bits, rows, size = np.empty(_RUN, np.uint32), np.empty(_RUN, np.int64), 0
     for start in range(0, len(first), _RUN):
         run = bits[: len(first) - start]
         hash_questions(first[start:], second[start:], third[start:], anchored, offset, run)

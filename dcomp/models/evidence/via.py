@@ -157,7 +157,7 @@ class ItemDensity(NamedTuple):
                     f"the questions look random, so counts are unbiased, and with over {most:,} {unit} "
                     f"a space would take {_about(seconds_to_score(self.n_rows, self.n_items, self.n_groups))}",
                 )
-        return Way("space", "a space discounts wrong answers, and is more exact than counts")
+        return Way("space", "it discounts wrong answers, and is more exact than counts")
 
 
 class PairDensity(NamedTuple):

@@ -14,7 +14,7 @@ from dcomp.data.table.resampling import hold_out
 from dcomp.errors import DcompWarning
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.scoring import tuning
-from dcomp.models.space.estimator import Space, posterior_of
+from dcomp.models.space.estimator import Space, model_of, posterior_of
 from dcomp.models.space.posterior import Posterior
 
 
@@ -37,6 +37,8 @@ def fit_halves(evidence: Evidence) -> list[Posterior]:
     if not (
         whole.found_signal
         and tuning.FEWEST_HALVED_ITEMS <= n_items <= tuning.MOST_HALVED_ITEMS
+        # Halves would lack the features.
+        and model_of(evidence.space()).regression is None
         and evidence.space_is_of_these_questions
     ):
         return []

@@ -6,7 +6,8 @@ outside 0 to 2**31 - 1, or damage. Positions are unsigned in the inner loops, so
 negative index.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 from numba import types
@@ -26,6 +27,8 @@ _DATA_PAGE, _DICTIONARY_PAGE, _DATA_PAGE_2 = 0, 2, 3
 _PLAIN, _PLAIN_DICTIONARY, _RLE, _RLE_DICTIONARY = 0, 2, 3, 8
 _TRUE, _FALSE, _INT32, _INT64, _BINARY, _STRUCT = 1, 2, 5, 6, 8, 12
 _MOST_BITS = 24
+# For bytes, and for constants, on which numba would compile the function that gets them once more.
+_wide = cast(Callable[[Any], int], np.int64)
 
 
 def _loading(number: Any) -> Any:
@@ -52,7 +55,7 @@ def decode_pages(
     number of values, and the dictionary for the next call. If the first page does not fit, the number is its own.
     It is 0 if that page cannot be read.
     """
-    fields, done = np.empty((3, 16), np.int64), np.int64(0)
+    fields, done = np.empty((3, 16), np.int64), _wide(0)
     while True:
         start = _read_header(stored, at, fields)
         kind, stored_size, count, encoding = fields[0, 1], fields[0, 3], fields[1, 1], fields[1, 2]
@@ -67,11 +70,11 @@ def decode_pages(
             if encoding not in (_PLAIN, _PLAIN_DICTIONARY) or count * width > size:
                 break
             entries = np.empty(count, np.int32)
-            if not _read_plain(page, np.int64(0), size, width, entries):
+            if not _read_plain(page, _wide(0), size, width, entries):
                 break
             dictionary = entries
         else:
-            values, first = out[done : done + count], np.int64(0)
+            values, first = out[done : done + count], _wide(0)
             if kind == _DATA_PAGE_2:
                 encoding = fields[1, 4]
             elif nullable:
@@ -83,7 +86,7 @@ def decode_pages(
                 and first < size
                 and page[first] <= _MOST_BITS
             ):
-                bits = np.int64(page[first])
+                bits = _wide(page[first])
                 dictionary = _padded(dictionary, 1 << bits)
                 if not _read_runs(page, first + 1, size, bits, dictionary, values):
                     break
@@ -97,7 +100,7 @@ def decode_pages(
 @kernel
 def _unpack_page(stored: Bytes, fields: NDArray[np.int64], snappy: bool, page: Bytes) -> int:
     """Put a page's content into `page`, and give its size."""
-    size, start = fields[0, 2], np.int64(0)
+    size, start = _wide(fields[0, 2]), _wide(0)
     if fields[0, 1] == _DATA_PAGE_2:
         # Its header counts the nulls, so the levels that mark them can be skipped.
         n_nulls, start, repetition_bytes = fields[1, 2], fields[1, 5], fields[1, 6]
@@ -117,11 +120,11 @@ def _unpack_page(stored: Bytes, fields: NDArray[np.int64], snappy: bool, page: B
 @kernel
 def _skip_levels(page: Bytes, size: int, fields: NDArray[np.int64], spare: Ids) -> int:
     """Where the values start in a page of version 1, which first has a level of 1 for each that is not null."""
-    stop, by_level = 4 + np.int64(_half_word(page, 0)), np.zeros(2, np.int32)
+    stop, by_level = 4 + _wide(_half_word(page, 0)), np.zeros(2, np.int32)
     by_level[0] = _FAILED
     if fields[1, 3] != _RLE or stop > size:
         return _FAILED
-    return stop if _read_runs(page, np.int64(4), stop, np.int64(1), by_level, spare) else _FAILED
+    return stop if _read_runs(page, _wide(4), stop, _wide(1), by_level, spare) else _FAILED
 
 
 @kernel
@@ -162,7 +165,7 @@ def _varint(content: Bytes, at: int, stop: int) -> tuple[int, int]:
     """A number of up to 35 bits, 7 in each byte, and where it ends."""
     value = 0
     for place in range(min(5, stop - at)):
-        value |= np.int64(content[at + place] & 127) << 7 * place
+        value |= _wide(content[at + place] & 127) << 7 * place
         if content[at + place] < 128:
             return value, at + place + 1
     return 0, _FAILED
@@ -171,16 +174,16 @@ def _varint(content: Bytes, at: int, stop: int) -> tuple[int, int]:
 @kernel
 def _unsnap(packed: Bytes, out: Bytes) -> bool:
     """Snappy is a series of literal bytes and of copies of earlier output."""
-    size, at = _varint(packed, np.int64(0), len(packed))
+    size, at = _varint(packed, _wide(0), len(packed))
     done = 0
     while 0 <= at < len(packed):
-        form, high = packed[at] & 3, np.int64(packed[at] >> 2)
+        form, high = packed[at] & 3, _wide(packed[at] >> 2)
         n_more = max(high - 59, 0) if form == 0 else 1 << (form - 1)
         if n_more >= len(packed) - at:
             return False
         more = 0
         for place in range(n_more):
-            more |= np.int64(packed[at + 1 + place]) << 8 * place
+            more |= _wide(packed[at + 1 + place]) << 8 * place
         at += 1 + n_more
         length = 4 + (high & 7) if form == 1 else 1 + (more if form == 0 and n_more else high)
         back = (high >> 3 << 8 | more) if form == 1 else more
@@ -237,8 +240,8 @@ def _read_runs(page: Bytes, at: int, stop: int, bits: int, dictionary: Ids, out:
             bit, row = bit + step, row + np.uint64(1)
         at, done = at + (length * bits if is_packed else (bits + 7) // 8), done + count
     signs = np.int32(0)
-    for row in range(len(out)):
-        signs = np.int32(signs | out[row])
+    for place in range(len(out)):
+        signs = np.int32(signs | out[place])
     return bool(signs >= 0)
 
 

@@ -25,7 +25,8 @@ def id_batches(
         chunks = [(group.column(at), parquet.schema.column(at)) for at in places]
         if not all(_suits(*each, group.num_rows, stream.size()) for each in chunks):
             return
-        columns, pending = [_runs(stream, *each, group.num_rows) for each in chunks], [[]] * len(names)
+        columns = [_runs(stream, *each, group.num_rows) for each in chunks]
+        pending: list[pa.Array] = [[]] * len(names)
         n_rows -= left
         while left:
             # The columns' pages need not end at the same rows.
