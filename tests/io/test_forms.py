@@ -298,6 +298,7 @@ def test_quotes_that_are_text(tmp_path, monkeypatch, separator, block):
 
 def test_one_id_is_one_item_in_every_format(tmp_path):
     assert len(dcomp.read(CASES / "nbsp.csv").items) == 4
+    assert len(dcomp.read(saved(tmp_path, "anchor,near,far\nZo\u00eb,b,c\nb,Zoe\u0308,c\n")).items) == 3
     for at, ids in enumerate(
         [np.float32([0.1, 2.5, 7]), pd.to_datetime(["2026-01-01", "2026-01-02", "2026-03-01"])]
     ):
@@ -316,3 +317,9 @@ def test_one_id_is_one_item_in_every_format(tmp_path):
         0,
         2,
     ]
+
+
+def test_workers_read_the_same(client):
+    options = {"kind": "triplet", "columns": "1,2,3,4,5", "choice": "clicked", "ranked": True}
+    assert len(rows(dcomp.read(CASES / "ranked.csv", **options))) == 36
+    assert "sorted by id" in refusal(CASES / "sorted-options.csv", kind="triplet")

@@ -66,7 +66,8 @@ def test_binary_formats(tmp_path, kind, frame):
     frame.to_parquet(tmp_path / "a.parquet")
     frame.to_excel(tmp_path / "a.xlsx")
     np.save(tmp_path / "a.npy", frame.to_numpy())
-    for name, ids in [("a.parquet", NAMES), ("a.xlsx", NAMES), ("a.npy", [0, 1, 2])]:
+    frame.reset_index(names="animal").to_parquet(tmp_path / "b.parquet")
+    for name, ids in [("a.parquet", NAMES), ("b.parquet", NAMES), ("a.xlsx", NAMES), ("a.npy", [0, 1, 2])]:
         assert_holds(dcomp.read(tmp_path / name, kind=kind), ids)
 
 
@@ -80,6 +81,7 @@ def test_binary_formats(tmp_path, kind, frame):
         ("x;y\n1.234,5;2\n3;4\n", {"decimal": ","}, "thousands separators"),
         ("x,kind\n1,cat\n3,cat\n", {}, '"cat" is not a number.*`columns=`'),
         ("id,x\n1,2\n1,3\n", {}, "repeated: 1"),
+        ("id,x\na,2\nb,3\nTotal,5\n", {}, "sums up the others"),
         ("0,1,2\n1,0,3\n", {"kind": "distances"}, "must be square, but this has 2 rows and 3 columns"),
         (NUMBERED.to_csv(index=False), {"kind": "distances"}, "is a header.*`header=True`"),
         (

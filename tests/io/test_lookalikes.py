@@ -36,7 +36,6 @@ READERS = {
         (("NA", "owl"), "missing value: NA"),
         (("animal", "Animal"), "letter case.*Animal, animal"),
         (("001", "1"), "leading zeros.*001, 1"),
-        (("caf\u00e9", "cafe\u0301"), "accents"),
     ],
 )
 def test_doubtful_values_are_named(tmp_path, reader, values, warning):

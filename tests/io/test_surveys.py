@@ -105,6 +105,16 @@ TOOLS = {
     "packed.csv": packed(" ".join),
     "bars.csv": packed("|".join),
     "lists.csv": packed(json.dumps),
+    "k-of-n.csv": as_csv(["ref", "a", "b", "k", "n"], [(*shown, 1 - side, 1) for *shown, side in TRIALS]),
+    "gorilla.csv": as_csv(
+        ["Participant Private ID", "Participant Status", "Zone Type", "Response", "ref", "a", "b"],
+        [
+            (7, status, zone, shown[1 + side], *shown)
+            for *shown, side in TRIALS
+            for status in ("complete", "rejected")
+            for zone in ("fixation", "response_button_image")
+        ],
+    ),
     "wide.csv": as_csv(
         [
             "WorkerId",
@@ -166,6 +176,8 @@ OPTIONS = {
     "bars.csv": chosen(*TURK, split="|"),
     "lists.csv": chosen(*TURK, packed=True),
     "wide.csv": chosen("Input.ref*,Input.a*,Input.b*", "Answer.pick*"),
+    "k-of-n.csv": {"kind": "triplet", "columns": "ref,a,b", "count": "k", "total": "n"},
+    "gorilla.csv": chosen("ref,a,b", "Response", None, where="Zone Type=response_button_image"),
     "votes.csv": {"kind": "triplet", "columns": "ref,a,b", "count": "a_votes,b_votes"},
     "votes-swapped.csv": {
         "kind": "triplet",
@@ -207,6 +219,8 @@ def test_the_error_describes_the_columns_and_has_a_command_to_fill_in(tmp_path, 
         "jspsych.csv",
         "packed.csv",
         "wide.csv",
+        "k-of-n.csv",
+        "gorilla.csv",
     ],
 )
 def test_the_manuals_command_for_each_tool(tmp_path, cli, name):

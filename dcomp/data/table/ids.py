@@ -1,5 +1,6 @@
 """Users' ids: what counts as the same one, and their order."""
 
+import unicodedata
 import uuid
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -21,6 +22,7 @@ _WHOLE_WITH_ZEROS = r"^(0|-?[1-9][0-9]*)\.0+$"
 # As numpy.savetxt, MATLAB and R write numbers. Without the sign it may be a hexadecimal id.
 _SCIENTIFIC = r"^-?[0-9](\.[0-9]{1,30})?[eE]\+0{0,2}1?[0-9]$"
 _LARGEST_EXACT_FLOAT = 2.0**53
+_COMBINING = r"[\p{M}\x{1100}-\x{11FF}]"  # Marks, and the parts of Korean syllables.
 _NO_BREAK_SPACE = "[\u00a0\u2007\u202f]"
 
 
@@ -93,11 +95,14 @@ def _canonical_text(text: pa.Array) -> pa.Array:
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
 
 
-def plain_spaces(ids: pa.Array) -> pa.Array:
-    """No-break spaces as ordinary ones. This is for what is being read: stored items keep their spelling."""
+def plain_spelling(ids: pa.Array) -> pa.Array:
+    """Ordinary spaces for no-break ones, and accents composed. Only for what is read: stored items stay as they are."""
     if ids.type != pa.string() or pc.all(pc.string_is_ascii(ids)).as_py() is not False:
         return ids
-    return pc.replace_substring_regex(ids, _NO_BREAK_SPACE, " ")
+    ids = to_arrow(pc.replace_substring_regex(ids, _NO_BREAK_SPACE, " "))
+    apart = pc.match_substring_regex(ids, _COMBINING).fill_null(False)
+    composed = [unicodedata.normalize("NFC", each) for each in ids.filter(apart).to_pylist()]
+    return pc.replace_with_mask(ids, apart, pa.array(composed, pa.string()))
 
 
 def as_text(values: Iterable[object]) -> tuple[str, ...]:
@@ -127,7 +132,7 @@ def code_columns(columns: Sequence[Cells]) -> tuple[pa.Array, list[Codes]]:
 def code_items(columns: Sequence[Cells]) -> tuple[pa.Array, list[Codes]]:
     """Like `code_columns`, for the items of a user's table."""
     ids, codes = code_columns(columns)
-    if (spaced := plain_spaces(ids)) is ids:
+    if (spaced := plain_spelling(ids)) is ids:
         return ids, codes
     ids, (lookup,) = number([spaced])
     return ids, [recode(lookup, column) for column in codes]
@@ -194,7 +199,7 @@ def codes_of(items: pd.Index, ids: Any) -> NDArray[np.int32]:
     known, wanted = canonical(items), canonical(ids)
     codes = positions_in(known, wanted)
     if codes.min(initial=0) < 0:
-        spaced = plain_spaces(known), plain_spaces(wanted)
+        spaced = plain_spelling(known), plain_spelling(wanted)
         if spaced[0] is not known or spaced[1] is not wanted:
             return np.where(codes < 0, positions_in(*spaced), codes)
     return codes

@@ -11,11 +11,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from dcomp.base.storage.failures import MissingFileError, explained, kind_of
 from dcomp.base.storage.files import address_of, locate
+from dcomp.data.table.ids import plain_spelling
 from dcomp.errors import InputError, name_some, warn
 
 Pixels = NDArray[np.uint8]
@@ -105,7 +107,9 @@ def _files_by_name(folder: str, storage_options: Mapping[str, Any] | None) -> di
         for name in (path[len(root) :].lstrip("/"), posixpath.basename(path)):
             for key in (name, posixpath.splitext(name)[0]):
                 files.setdefault(key, address_of(path, fs, folder))
-    return files
+    # Ids are read in one spelling, where a file's name may have a no-break space or a separate accent.
+    names = plain_spelling(pa.array([name.encode(errors="replace") for name in files], pa.string()))
+    return dict(zip(names.to_pylist(), files.values(), strict=True)) | files
 
 
 def _opened(url: str, storage_options: Mapping[str, Any] | None) -> IO[bytes]:

@@ -60,7 +60,9 @@ def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
     (title, rows), *others = heads.items()
     # A sheet of notes often comes first, and has one column where a table has several.
     tables = [name for name, head in heads.items() if any(sum(map(bool, row)) > 1 for row in head)]
-    if others and tables:
+    headed = [name for name, head in heads.items() if any(row[:1] and fold(row[0]) == "item" for row in head)]
+    tables = tables or headed or list(heads)
+    if others:
         title, rows = tables[0], heads[tables[0]]
     heading = find_heading(rows, options, file)
     notes = heading.notes

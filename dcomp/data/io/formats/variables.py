@@ -89,7 +89,6 @@ def inspect(file: InputFile, size: int, options: ReadOptions) -> Contents:
         file=file,
         names=names if named else numbered(len(names)),
         named=named,
-        first_rows=chunks[0].sample() if is_oracle and named else (),
         chunks=chunks,
         item_names=item_names,
     )

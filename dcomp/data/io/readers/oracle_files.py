@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dcomp.data.io.finding.sources import Source
-from dcomp.data.io.formats.contents import Contents
+from dcomp.data.io.formats.contents import Contents, TypedChunk
 from dcomp.data.io.formats.header_row import is_number
 from dcomp.data.io.inspection import inspect_files
 from dcomp.data.io.options import ReadOptions
@@ -20,7 +21,7 @@ from dcomp.data.oracles.distances import Distances, completed
 from dcomp.data.oracles.points import Points
 from dcomp.data.oracles.ratings import Ratings, rating_columns
 from dcomp.data.table.encoding.lookalikes import warn_of_doubtful_values
-from dcomp.data.table.ids import canonical, plain_spaces, positions_in
+from dcomp.data.table.ids import canonical, plain_spelling, positions_in
 from dcomp.data.table.kinds import fold
 from dcomp.errors import InputError, name_some, warn
 
@@ -33,7 +34,7 @@ log = logging.getLogger("dcomp")
 def read_points(source: Source, options: ReadOptions) -> Points:
     """Read one point a row. Without a column of ids, the items are 0, 1, 2, ..."""
     files = inspect_files(source, options)
-    first = files[0]
+    first = _with_sample(files[0])
     features = first.find(options.columns or (), "columns")
     id_column = _id_column(first, options, features)
     if not features:
@@ -46,10 +47,12 @@ def read_points(source: Source, options: ReadOptions) -> Points:
     ids = None if id_column is None else table.columns[-1]
     if ids is not None and options.id is None and fold(first.names[id_column or 0]) not in _ID_NAMES:
         ids = _made_distinct(canonical(ids), first.label)
-    if ids is not None and fold(str(ids[-1].as_py())) in _SUMMARIES:
-        warn(
-            f'{first.label}: the last row, "{ids[-1]}", was read as a point. Remove it if it sums up the others.'
-        )
+    if ids is not None and len(points) > 2 and fold(str(ids[-1].as_py())) in _SUMMARIES:
+        sums = points[:-1].sum(axis=0)
+        if any(np.isclose(points[-1], each, 0.01, 0.01).any() for each in (sums, sums / (len(points) - 1))):
+            raise InputError(
+                f'{first.label}: the last row, "{ids[-1]}", sums up the others. Remove it, or rename it.'
+            )
     if ids is not None:
         warn_of_doubtful_values(ids, "ids", first.label)
     names = name_some([first.names[at] for at in features], 20)
@@ -61,7 +64,7 @@ def read_points(source: Source, options: ReadOptions) -> Points:
 def read_distances(source: Source, options: ReadOptions) -> Distances:
     """Read a square matrix, which may have ids above its columns, beside its rows, or both. One triangle will do."""
     files = inspect_files(source, options)
-    first = files[0]
+    first = _with_sample(files[0])
     label = first.label
     if options.header is None and _has_numbers_for_header(first):
         raise InputError(
@@ -79,7 +82,7 @@ def read_distances(source: Source, options: ReadOptions) -> Distances:
         ids, names, cells = cells[0], names[1:], cells[1:]
     matrix = _matrix(cells, names, first, options, "Fix it, or name that column with `id=`", blanks=True)
     above, beside = (
-        plain_spaces(canonical(names)) if first.named else None,
+        plain_spelling(canonical(names)) if first.named else None,
         None if ids is None else canonical(ids),
     )
     matrix, above, beside = _with_diagonal(matrix, above, beside, label, options.kind)
@@ -197,6 +200,16 @@ def _made_distinct(names: pa.Array, label: str) -> pa.Array:
     if renamed := [new for old, new in zip(given, distinct, strict=True) if new != old]:
         warn(f"{label}: points with the same name were numbered: {name_some(renamed)}.")
     return canonical(distinct)
+
+
+def _with_sample(contents: Contents) -> Contents:
+    """A column of names shows only in the first rows, which typed formats fetch on demand."""
+    chunk = next(iter(contents.chunks), None)
+    return (
+        replace(contents, first_rows=chunk.sample)
+        if contents.named and isinstance(chunk, TypedChunk)
+        else contents
+    )
 
 
 def _id_column(

@@ -15,7 +15,7 @@ from dcomp.data.io.inspection import inspect_files
 from dcomp.data.io.options import ReadOptions
 from dcomp.data.table.columns.known import BLANKS
 from dcomp.data.table.columns.layout import FLAW, REPEATED_HEADER
-from dcomp.data.table.ids import plain_spaces
+from dcomp.data.table.ids import plain_spelling
 from dcomp.data.table.kinds import fold
 from dcomp.errors import InputError
 
@@ -142,7 +142,7 @@ def _tidy(table: pa.Table, width: int, label: str, first_row: int) -> pa.Table:
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
         if _is_text(column):
-            column = plain_spaces(pc.utf8_trim_whitespace(column.cast(pa.string())))
+            column = plain_spelling(pc.utf8_trim_whitespace(column.cast(pa.string())))
             column = pc.if_else(pc.equal(column, ""), None, column)
         filled |= column.is_valid().to_numpy()
         columns.append(column)

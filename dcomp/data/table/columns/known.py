@@ -35,6 +35,7 @@ KNOWN_LAYOUTS = (
     *(KnownLayout("dcomp", name, kind.columns) for name, kind in KINDS.items()),
     KnownLayout("Center/Left/Right/Answer", "triplet", ("center", "left", "right"), "answer"),
     KnownLayout("NEXT", "triplet", ("center_id", "left_id", "right_id"), "winner_id"),
+    KnownLayout("NEXT", "triplet", ("target_center", "target_left", "target_right"), "target_winner"),
     KnownLayout("NEXT JSON", "triplet", ("q_center", "q_winner", "q_loser")),
     KnownLayout("Salmon", "triplet", ("head", "left", "right"), "winner"),
     KnownLayout("Salmon", "triplet", ("head", "winner", "loser")),
@@ -78,7 +79,7 @@ TIME_COLUMNS = (
     *("rt_ms", "response_time_ms", "latency"),
 )
 
-BLANKS = ("NA", "<NA>", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None")
+BLANKS = ("NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None")
 """What R, pandas, Excel and jsPsych write where a choice or a count is missing."""
 
 
@@ -101,7 +102,7 @@ class VoidMark:
         return not re.fullmatch(self.cells, "1") and not self.beside
 
 
-_QUALTRICS = ("responseid", "recordeddate", "distributionchannel", "startdate")
+_QUALTRICS = ("responseid", "response id", "recordeddate", "distributionchannel", "startdate")
 _YES = "true|1|yes"
 CANCELLED = VoidMark("cancelled", "was_cancelled", _YES)  # Label Studio has it in each annotation.
 VOID_MARKS = (

@@ -120,7 +120,8 @@ def resolve(
     try:
         items = columns.find(options.columns or (known.columns if known else ()), "columns")
         given = known.choice if known and options.choice is None else options.choice
-        choice, *later = [*columns.find(_several(header, given), "choice")] or [None]
+        choices = columns.find(_several(header, given), "choice")
+        choice, later = next(iter(choices), None), choices[1:]
         counts = columns.find(_several(header, options.count), "count")
         share, total = (
             columns.find_one(options.vote_share, "vote_share"),
@@ -199,7 +200,7 @@ def resolve(
         no_choice=tool.no_choice if tool and fold(choice or "") == tool.choice else (),
         undecided=as_text(options.undecided) if options.undecided else (),
         options=form,
-        later_choices=tuple(filter(None, later)),
+        later_choices=tuple(later),
         ranked=options.ranked,
         picked=options.picked,
         count=counts[0] if counts and not as_votes else None,

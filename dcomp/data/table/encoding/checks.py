@@ -124,7 +124,8 @@ def check_rows(pieces: Sequence[SourcePiece], findings: Sequence[PieceReport]) -
 def _check_sorting(pieces: Sequence[SourcePiece], findings: Sequence[PieceReport]) -> None:
     """Judge each file, and all together, since each may be too short."""
     found = [
-        (piece, each.observed and each.observed.sorting) for piece, each in zip(pieces, findings, strict=True)
+        (piece, each.observed.sorting if each.observed else None)
+        for piece, each in zip(pieces, findings, strict=True)
     ]
     by_file = [list(group) for _, group in itertools.groupby(found, key=lambda each: each[0].name)]
     for group in (*by_file, found):

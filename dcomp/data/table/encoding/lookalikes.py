@@ -1,7 +1,6 @@
 """The one check, for every reader, of values that were probably not meant as they were read."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -75,9 +74,6 @@ def _plainer_spellings(values: pa.Array) -> Iterator[tuple[str, pa.Array]]:
     yield "letter case", pc.utf8_lower(values)
     if pc.any(pc.starts_with(values, "0")).as_py():
         yield "leading zeros", pc.replace_substring_regex(values, r"^0+([0-9]+)$", r"\1")
-    if not pc.all(pc.string_is_ascii(values)).as_py():
-        composed = [unicodedata.normalize("NFC", each) for each in values.to_pylist()]
-        yield "how their accents are encoded", pa.array(composed, pa.string())
 
 
 def _stray_text(ids: pa.Array) -> list[str]:

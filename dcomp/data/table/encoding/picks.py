@@ -96,10 +96,9 @@ def expand(table: pa.Table, layout: Layout) -> tuple[pa.Table, Layout, Places]:
     else:
         given = picked >= 0
         cells = ids.cast(pa.string()).take(picked[given])
-        if layout.choice_values:
-            wanted, own = positions_in(canonical(layout.choice_values), canonical(cells)), places
-        else:
-            wanted, own = picked[given], codes
+        coded = layout.choice_values
+        wanted = positions_in(canonical(coded), canonical(cells)) if coded else picked[given]
+        own = places if coded else codes
         ranks = _ranks(trials, own, picks.rows[given], wanted, cells, layout, flaws)
     options = Options(trials, codes, ranks.astype(np.int32))
     flat, origin = triplets(ids, anchors, options, flaws)

@@ -156,7 +156,8 @@ class Elements(NamedTuple):
 
 def elements(columns: Sequence[Cells], separator: str | None) -> Elements:
     as_list = partial(nested.split, separator=separator) if separator else nested.parse
-    values, rows = [], []
+    values: list[pa.Array] = []
+    rows = []
     for column in map(_plain, columns):
         lists = _arrow_lists(column) or _lists(column, as_list)
         size = np.abs(lists.size) if values else np.maximum(lists.size, 1)
