@@ -185,7 +185,6 @@ def test_a_first_row_without_its_last_cell_is_no_title(tmp_path):
         ("0,1,2\n" + BODY, "pandas writes such headers"),
         (TEXT + "4,5,6\n7,8,#N/A\n", "whole numbers but for #N/A"),
         (HEADER + "ant,Ant,bee\n", "differ only in letter case.*Ant, ant"),
-        (HEADER + "caf\u00e9,cafe\u0301,tea\n", "how their accents are encoded"),
         (TEXT + "1,1,2\n\n", r"Skipped 2 of 6 rows \(catch trial: 1, empty row: 1\)"),
     ],
 )

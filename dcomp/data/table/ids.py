@@ -99,7 +99,7 @@ def plain_spelling(ids: pa.Array) -> pa.Array:
     """Ordinary spaces for no-break ones, and accents composed. Only for what is read: stored items stay as they are."""
     if ids.type != pa.string() or pc.all(pc.string_is_ascii(ids)).as_py() is not False:
         return ids
-    ids = to_arrow(pc.replace_substring_regex(ids, _NO_BREAK_SPACE, " "))
+    ids = pc.replace_substring_regex(ids, _NO_BREAK_SPACE, " ")
     apart = pc.match_substring_regex(ids, _COMBINING).fill_null(False)
     composed = [unicodedata.normalize("NFC", each) for each in ids.filter(apart).to_pylist()]
     return pc.replace_with_mask(ids, apart, pa.array(composed, pa.string()))

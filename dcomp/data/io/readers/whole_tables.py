@@ -142,7 +142,8 @@ def _tidy(table: pa.Table, width: int, label: str, first_row: int) -> pa.Table:
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
         if _is_text(column):
-            column = plain_spelling(pc.utf8_trim_whitespace(column.cast(pa.string())))
+            trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
+            column = pa.chunked_array(list(map(plain_spelling, trimmed.chunks)), pa.string())
             column = pc.if_else(pc.equal(column, ""), None, column)
         filled |= column.is_valid().to_numpy()
         columns.append(column)
