@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,12 @@ with tempfile.TemporaryDirectory() as folder:
             )
     dcomp.TripletBoost(100, via="space").fit(answers, labels).explain(answers)
     dcomp.Embedding().fit_transform(answers)
+    dcomp.centrality(answers, via="space")
+    # Only a Parquet file that is too large to keep is decoded page by page.
+    ids = np.arange(6_000_000)[:, None] % 100 + np.arange(3)
+    pd.DataFrame(ids, columns=["anchor", "near", "far"]).to_parquet(Path(folder, "long.parquet"))
+    with mock.patch("dcomp.data.table.encoding.scan.KEPT_BYTES", 0):
+        dcomp.centrality(dcomp.read(Path(folder, "long.parquet")), via="answers")
     for via in ("answers", "space"):
         dcomp.Hierarchy(n_clusters=2, n_resamples=1, via=via).fit(answers)
     dcomp.centrality(answers.where("rater=simulated").cap_repeats(1))
