@@ -31,6 +31,7 @@ from .models.hierarchy.estimator import regraft as regraft
 from .models.hierarchy.similarity import pair_similarity as pair_similarity
 from .models.hierarchy.tree import Tree as Tree
 from .models.raters.front import rater_quality as rater_quality
+from .models.scales.estimator import Scale as Scale
 from .models.scoring.front import centrality as centrality
 from .models.scoring.selection import concentration_bound as concentration_bound
 from .models.scoring.selection import medoid as medoid

@@ -7,6 +7,7 @@ from dcomp.fronts.plot.curves import learning_curve
 from dcomp.fronts.plot.differences import dimension_weights, moved_items, prediction_matrix
 from dcomp.fronts.plot.maps import embedding, score_map
 from dcomp.fronts.plot.plans import plan
+from dcomp.fronts.plot.scales import scale
 from dcomp.fronts.plot.scores import gallery, ranked_scores, score_histogram
 from dcomp.fronts.plot.spaces import dimensions, space_map
 from dcomp.fronts.plot.trees import dendrogram, similarity_matrix
@@ -22,6 +23,7 @@ __all__ = [
     "plan",
     "prediction_matrix",
     "ranked_scores",
+    "scale",
     "score_histogram",
     "score_map",
     "similarity_matrix",

@@ -81,7 +81,7 @@ def read(  # type: ignore[misc]
 
     Args:
         source: a file, glob, folder or store, at a path or fsspec URL, or a list of files.
-        kind: "triplet", "quadruplet", "most-central" or "odd-one-out"; for an oracle "points",
+        kind: "triplet", "quadruplet", "most-central", "odd-one-out" or "preference"; for an oracle "points",
             "distances", "similarities" or "ratings". Needed unless the header tells.
         columns: the item columns in the kind's order, by name or 1-based number. For ratings: user,
             item, rating. For points: the features. A cell that holds a list stands for its elements.

@@ -46,7 +46,7 @@ def test_every_mistake_is_named_at_once(tmp_path):
         ', step 2 (train), "round": unknown key. Did you mean "rounds"?',
         ', step 2 (train), "seed": Input should be a valid integer.',
         ', step 3, "run": must be one of: '
-        "info, score, cluster, train, predict, report, fit, similar, evaluate, compare.",
+        "info, score, cluster, train, predict, report, fit, similar, evaluate, compare, scale.",
     ]
 
 

@@ -14,6 +14,7 @@ import dcomp
 from dcomp import Comparisons
 from dcomp.data.table.columns.known import KNOWN_LAYOUTS
 from dcomp.data.table.kinds import COLUMNS, n_options
+from tests.kinds import OF_SIMILARITY
 
 pl = pytest.importorskip("polars")
 
@@ -66,7 +67,7 @@ def own_layout(form, kind, trials):
 
 FORMS = [
     *KNOWN_LAYOUTS,
-    *zip(["names", "numbers", "list", "dotted", "votes"], [*COLUMNS, "quadruplet"], strict=True),
+    *zip(["names", "numbers", "list", "dotted", "votes"], [*OF_SIMILARITY, "quadruplet"], strict=True),
 ]
 
 

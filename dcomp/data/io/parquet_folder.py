@@ -22,7 +22,7 @@ from dcomp.base.storage.scratch import TemporaryFiles, TemporaryFolder
 from dcomp.base.storage.shared import Shared
 from dcomp.data.io.finding.folders import INCOMPLETE
 from dcomp.data.table.block import Block
-from dcomp.data.table.graph import map_numbered_blocks
+from dcomp.data.table.graph import exported_schema, map_numbered_blocks
 from dcomp.errors import DcompError, InputError, name_some
 
 if TYPE_CHECKING:
@@ -60,7 +60,9 @@ def write_folder(
         if closed:
             closed.guard(Path(draft.path))
         write = partial(_write_part, to_rows, options, draft.files)
-        writes = map_numbered_blocks(table, "write-rows", write, items.node(), carried=table.carried)
+        writes = map_numbered_blocks(
+            table, "write-rows", write, items.node(), carried=exported_schema(table).names
+        )
         compute(writes, "Writing")
         for name in names:
             if permissions := earlier.get(name) or closed:

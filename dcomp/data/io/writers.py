@@ -18,9 +18,9 @@ from dcomp.data.io import rendering
 from dcomp.data.io.input_file import COMPRESSIONS, FORMATS, without_compression
 from dcomp.data.io.rendering import Rendered
 from dcomp.data.table.block import PARTITION_ROWS, Block
-from dcomp.data.table.graph import map_blocks
+from dcomp.data.table.graph import exported_schema, map_blocks
 from dcomp.data.table.ids import canonical, to_arrow
-from dcomp.data.table.kinds import COLUMNS, RATER
+from dcomp.data.table.kinds import COLUMNS, RATER, TRIAL
 from dcomp.errors import InputError, warn
 
 if TYPE_CHECKING:
@@ -85,11 +85,11 @@ def write_table(table: "Comparisons", url: Url | None, *, storage_options: Stora
     """
     from dcomp.data.io import parquet_folder
 
-    names = COLUMNS[table.kind]
+    names, carried = COLUMNS[table.kind], exported_schema(table)
     items = canonical(table.items)
     if pa.types.is_integer(items.type) and -(2**31) <= items[0].as_py() <= items[-1].as_py() < 2**31:
         items = items.cast(pa.int32())
-    nothing = Block([[]] * len(names), None, {field.name: pa.array([], field.type) for field in table.schema})
+    nothing = Block([[]] * len(names), None, {field.name: pa.array([], field.type) for field in carried})
     to_rows = partial(_with_ids, names, table.weighted, table.asked if table.asked != table.kind else None)
     schema = to_rows(nothing, items).schema
     options = _parquet_options(schema, names, items)
@@ -104,11 +104,11 @@ def write_table(table: "Comparisons", url: Url | None, *, storage_options: Stora
         warn(f'Only Parquet records that these {table.kind} rows come from "{table.asked}" questions.')
     shared = Shared(items)
     tasks = map_blocks(
-        table, "write-rows", partial(_render_block, where, to_rows), shared.node(), carried=table.carried
+        table, "write-rows", partial(_render_block, where, to_rows), shared.node(), carried=carried.names
     )
     small = table.known_rows is not None and table.known_rows <= PARTITION_ROWS
     chunks = _in_waves(tasks, len(tasks) if small else min(thread_count(), 8))
-    _write(where, schema, chunks, [*names, RATER], storage_options)
+    _write(where, schema, chunks, [*names, RATER, TRIAL], storage_options)
 
 
 def _parquet_options(schema: pa.Schema, id_columns: Collection[str], items: pa.Array) -> dict[str, Any]:

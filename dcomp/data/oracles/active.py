@@ -35,6 +35,7 @@ from dcomp.data.table.kinds import (
     CANDIDATE,
     KINDS,
     POSITION,
+    PREFERENCE,
     PURPOSE,
     SHOWN,
     check_kind,
@@ -75,7 +76,7 @@ class Active(Pickled, Oracle):
         known: answers from an earlier run. They are not asked again, and do not count as questions.
         kind: makes the function a judge of this kind of question. It gets an array of ids for each item as
             shown, such as `anchor, left, right`. For each question it returns the id that it picks, or "left",
-            "middle" or "right". Anything else is no answer.
+            "middle" or "right", and for preferences also "tie". Anything else is no answer.
         both_orders: show every question with each option first, which takes two calls, or three for three options.
         concurrency: the most calls at a time, each in a thread.
         retries: how often to ask again after an exception, with growing pauses, or after no answer. Then
@@ -170,8 +171,9 @@ class Active(Pickled, Oracle):
     def answer(self, trials: pd.DataFrame) -> Comparisons:
         """Put a trial list from `dcomp.ask` to the judge, and return its answers. Catch trials are left out."""
         check_type(trials, pd.DataFrame, "a trial list from dcomp.ask")
-        if self.kind is None or not set(SHOWN[self.kind]) <= set(trials.columns):
-            kinds = [kind for kind, columns in SHOWN.items() if set(columns) <= set(trials.columns)]
+        kinds = [kind for kind, columns in SHOWN.items() if set(columns) <= set(trials.columns)]
+        # A list of triplets has the columns of preferences too.
+        if self.kind is None or self.kind not in kinds[: 1 if self.kind == PREFERENCE else None]:
             advice = (
                 f"Make the oracle with {arguments(kind=kinds[0])}" if kinds else "Give a list from dcomp.ask"
             )
@@ -219,6 +221,8 @@ class Active(Pickled, Oracle):
 
     def sample(self, kind: str = "triplet", n_questions: int | None = None, **options: Any) -> Comparisons:
         """Like any oracle's sample, but asked here and now: a worker's copy could not keep count."""
+        if self.kind == PREFERENCE:
+            raise InputError("Give a judge of preferences to dcomp.collect, and its answers to dcomp.Scale.")
         lazy = super().sample(kind, n_questions, **options)
         self._purpose = RANDOM
         try:

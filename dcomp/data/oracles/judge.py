@@ -11,7 +11,7 @@ from dcomp.data.oracles.active_memory import UNKNOWN, Signs
 from dcomp.data.oracles.base import Oracle
 from dcomp.data.oracles.calling import NO_ANSWER, TIE, Picks
 from dcomp.data.oracles.sampling import true_option
-from dcomp.data.table.kinds import BASIC_KINDS, KINDS
+from dcomp.data.table.kinds import BASIC_KINDS, KINDS, PREFERENCE, TIE_WORDS, fold
 from dcomp.errors import InputError
 
 Questions = NDArray[np.int32]
@@ -64,6 +64,8 @@ class Judge(NamedTuple):
             return NO_ANSWER
         text, words = str(reply).strip(), KINDS[self.kind].sides
         named = [at for at, item in enumerate(ids) if reply == item or text == str(item).strip()]
+        if not named and self.kind == PREFERENCE and fold(text) in TIE_WORDS:
+            return TIE
         return named[0] if named else words.index(text.lower()) if text.lower() in words else NO_ANSWER
 
 

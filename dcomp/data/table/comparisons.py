@@ -40,7 +40,7 @@ class Comparisons(Table):
     is internal. A table never changes: its methods return new ones.
 
     Attributes:
-        kind: "triplet", "quadruplet", "most-central" or "odd-one-out".
+        kind: "triplet", "quadruplet", "most-central", "odd-one-out" or "preference".
         asked: the kind of question that was really asked, which survives conversions.
         items: the ids in sorted order. An item's code is its position here.
         skipped: the rows of the source that held no comparison, by reason.
@@ -149,7 +149,7 @@ class Comparisons(Table):
         )
 
     def to_array(self, *, format: str | None = None, positions: bool = False) -> Any:
-        """All rows in memory as ids in the kind's order, one for each vote; or in a format of cblearn's.
+        """All rows in memory as ids in the kind's order, one for each vote that is no tie; or in a format of cblearn's.
 
         "list-order" gives an array, and "list-boolean" and "list-count" a pair of rows and responses. In
         these three, answers about triples become triplets, and ids that cannot be row numbers become

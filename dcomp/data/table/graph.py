@@ -15,7 +15,7 @@ from dcomp.base.storage.shared import keep
 from dcomp.data.table.base import AnyTable, Table, with_partitions
 from dcomp.data.table.block import Block
 from dcomp.data.table.first_pass import SampleKeys, keys_from_ids
-from dcomp.data.table.kinds import COLUMNS, TRIAL, fold
+from dcomp.data.table.kinds import COLUMNS, PREFERENCE, TRIAL, fold
 from dcomp.data.table.partition import Computed, Input, Load, nodes
 from dcomp.errors import InputError, name_some
 
@@ -79,6 +79,11 @@ def question_columns(table: Table) -> tuple[str, ...]:
 def stored_schema(table: Table) -> pa.Schema:
     """All that a copy of the table's blocks must carry."""
     return pa.schema([*table.schema, *((name, pa.int64()) for name in question_columns(table))])
+
+
+def exported_schema(table: Table) -> pa.Schema:
+    """What frames and files get. The pairs of a ranking keep their trial, or each would come back as an answer."""
+    return stored_schema(table) if table.kind == PREFERENCE else table.schema
 
 
 def stored_columns(table: Table) -> list[str]:

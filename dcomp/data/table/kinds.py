@@ -23,7 +23,7 @@ ANCHORED, TRIPLE, TWO_PAIRS = range(3)
 # By the number of anchors, of options, and of items in an option.
 _SHAPES = {(1, 2, 1): ANCHORED, (0, 3, 1): TRIPLE, (0, 2, 2): TWO_PAIRS}
 
-AnswerKind = Literal["triplet", "quadruplet", "most-central", "odd-one-out"]
+AnswerKind = Literal["triplet", "quadruplet", "most-central", "odd-one-out", "preference"]
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,8 @@ class Kind:
         if self.pair is None:
             raise InputError(
                 f"This needs answers about similarity, such as triplets. {self.name} answers tell "
-                f"{self.question}, and not how alike any two items are."
+                f"{self.question}, and not how alike any two items are. To give each item a score, use "
+                "dcomp.Scale, or the command dcomp scale."
             )
         return tuple(tuple(sorted(order[at] for at in self.pair)) for order in self.orders)
 
@@ -89,6 +90,11 @@ class Kind:
     def pairs(self) -> tuple[Places, ...]:
         """The pairs on offer: the one that was picked, and then the others by their columns."""
         return self.pair_of_option[0], *sorted(self.pair_of_option[1:])
+
+    @cached_property
+    def offered(self) -> tuple[Places, ...]:
+        """Like `pairs`, for whatever can also judge preferences. An item on its own is a pair with itself."""
+        return self.pairs if self.pair else tuple(option * 2 for option in self.options)
 
     @cached_property
     def triplets(self) -> tuple[Places, ...]:
@@ -145,6 +151,14 @@ _DECLARED = (
         sides=("left", "middle", "right"),
         pair=(1, 2),
     ),
+    Kind(
+        "preference",
+        question="which of two items is better",
+        about="whether {} or {} is better",
+        columns=("winner", "loser"),
+        shown=("left", "right"),
+        sides=("left", "right"),
+    ),
 )
 KINDS: dict[str, Kind] = {kind.name: kind for kind in _DECLARED}
 COLUMNS = {name: kind.columns for name, kind in KINDS.items()}
@@ -155,6 +169,14 @@ BASIC_KINDS = ("triplet", "quadruplet")
 # What `asked` is for triplets made from "pick k of n" trials.
 CHOICES = "choices"
 
+PREFERENCE = "preference"
+TIE = "tie"
+"""A carried column of preferences. Where it is true, the row's "winner" is merely the item that came first."""
+TIE_WORDS = (
+    *("tie", "tied", "draw", "equal", "same", "both", "neither", "no preference"),
+    *("tie (bothbad)", "tie (both bad)", "both_bad", "bothbad", "both bad", "both_good", "both good"),
+)
+
 RATER = "rater"
 POSITION = "position"
 COUNT = "count"
@@ -164,13 +186,18 @@ PURPOSE, CANDIDATE = "purpose", "candidate"
 PURPOSES = ("random", "chosen", "shared", "catch", "medoid", "outliers")
 
 TRIAL = "_trial"
-"""A hidden carried column, which ties together the triplets of one "pick k of n" trial."""
+"""A hidden carried column, which joins the rows of one trial: "pick k of n", best-worst, or a ranking."""
 
 
 def check_kind(kind: str) -> str:
     if kind not in COLUMNS:
         raise InputError(f'Unknown kind "{kind}". The kinds of comparison are: {", ".join(COLUMNS)}.')
     return kind
+
+
+def check_similarity(kind: str) -> None:
+    """Refuse a kind that says nothing about how alike items are, where a lazy result would do so too late."""
+    _ = KINDS[kind].pairs
 
 
 def n_options(kind: str) -> int:

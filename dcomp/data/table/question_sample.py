@@ -19,7 +19,7 @@ from dcomp.data.table.block import Block, frozen
 from dcomp.data.table.graph import after, map_blocks, question_columns
 from dcomp.data.table.groups import cell_hashes
 from dcomp.data.table.ids import canonical
-from dcomp.data.table.kinds import CHOICES, KINDS, TRIAL
+from dcomp.data.table.kinds import CHOICES, KINDS, PREFERENCE, TRIAL
 from dcomp.data.table.questions import ANSWER_BITS, Hashes, add_pair_hashes, combined
 from dcomp.data.table.trials import as_asked
 
@@ -84,11 +84,12 @@ def id_hashes(items: pd.Index) -> Hashes:
 def lasting_hashes(block: Block, kind: str, ids: Hashes) -> Hashes:
     """For each row of a table from `trials.as_asked`, a hash of its question that is the same in any table."""
     hashes, ids = np.full(len(block), KINDS[kind].farthest, np.uint64), frozen(ids, np.uint64)
-    for one, other in KINDS[kind].pairs:
+    for one, other in KINDS[kind].offered:
         add_pair_hashes(hashes, ids, block.codes[one], block.codes[other])
     if (trials := block.carried.get(TRIAL)) is None:
         return hashes
-    of_trials = combined(ids[block.codes[0]], np.asarray(trials.fill_null(0)) >> ANSWER_BITS)
+    anchors = ids[block.codes[0]] * np.uint64(kind != PREFERENCE)
+    of_trials = combined(anchors, np.asarray(trials.fill_null(0)) >> ANSWER_BITS)
     return np.where(trials.is_valid(), of_trials, hashes)
 
 

@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.hashing import draw, mix
 from dcomp.base.runtime.jit import kernel
 from dcomp.data.table.block import Block, Codes, frozen
-from dcomp.data.table.kinds import ANCHORED, KINDS, TRIAL, TRIPLE, TWO_PAIRS, Places, triplets_per_answer
+from dcomp.data.table.kinds import (
+    ANCHORED,
+    KINDS,
+    PREFERENCE,
+    TRIAL,
+    TRIPLE,
+    TWO_PAIRS,
+    Places,
+    triplets_per_answer,
+)
 
 Hashes = NDArray[np.uint64]
 
@@ -92,8 +101,9 @@ def question_hashes(block: Block, kind: str, seed: int = 0) -> NDArray[np.uint64
 def asked_hashes(block: Block, kind: str, asked: str, seed: int = 0) -> Hashes:
     """Like `question_hashes`, but by the question that was asked, which may have given several rows."""
     if TRIAL in block.carried:
+        anchors = block.codes[: len(block.codes) > 2]
         return combined(
-            np.full(len(block), draw(seed, 0), np.uint64), block.codes[0], trial_keys(block) >> ANSWER_BITS
+            np.full(len(block), draw(seed, 0), np.uint64), *anchors, trial_keys(block) >> ANSWER_BITS
         )
     if kind != asked and triplets_per_answer(asked) > 1:
         # The two triplets of one answer have the same three items. As quadruplets they repeat the anchor.
@@ -102,15 +112,16 @@ def asked_hashes(block: Block, kind: str, asked: str, seed: int = 0) -> Hashes:
 
 
 def trial_keys(block: Block) -> NDArray[np.int64]:
-    """For triplets from "pick k of n": equal for the rows of trials with the same question and answer.
+    """For trials that gave several rows: equal for the rows of trials with the same question and answer.
 
-    Where the trial is not known, as after an export, a triplet is a trial of its own.
+    Where the trial is not known, as after an export, a row is a trial of its own.
     """
     trials = block.carried.get(TRIAL)
     if trials is not None and not trials.null_count:
         return np.asarray(trials)
-    anchor, near, far = *block.codes[:2], block.codes[-1]
-    own = question_hashes(Block([anchor, near, far]), "triplet").view(np.int64) << ANSWER_BITS | (near > far)
+    codes = (*block.codes[:2], *block.codes[2:][-1:])
+    hashes = question_hashes(Block(codes), "triplet" if len(codes) == 3 else PREFERENCE)
+    own = hashes.view(np.int64) << ANSWER_BITS | (codes[-2] > codes[-1])
     return own if trials is None else np.where(trials.is_valid(), trials.fill_null(0), own)
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dcomp.base.statistics.accuracy import credit
 from dcomp.data.table.base import AnyTable, with_partitions
 from dcomp.data.table.block import Block, Codes, Votes
-from dcomp.data.table.kinds import CHOICES, KINDS, TRIAL
+from dcomp.data.table.kinds import CHOICES, KINDS, PREFERENCE, TRIAL
 from dcomp.data.table.operations.conversions import converted
 from dcomp.data.table.questions import trial_keys
 from dcomp.data.table.shuffle import shuffled
@@ -70,10 +70,10 @@ def with_whole_trials(table: AnyTable) -> AnyTable:
 
 def trials_of(block: Block, kind: str) -> list[Trials]:
     """The trials in a block that carries `graph.question_columns`, and that holds each of them whole."""
-    if TRIAL in block.carried:
+    if TRIAL in block.carried and kind != PREFERENCE:
         return _picks_of_several(block)
     first, second = (
-        np.column_stack([block.codes[at] for at in end]) for end in zip(*KINDS[kind].pairs, strict=True)
+        np.column_stack([block.codes[at] for at in end]) for end in zip(*KINDS[kind].offered, strict=True)
     )
     return [Trials(first, second, block.votes, np.arange(len(block)), farthest=KINDS[kind].farthest)]
 

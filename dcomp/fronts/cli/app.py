@@ -26,6 +26,7 @@ SECTIONS = {
     "Look at the answers": ("info", "report", "compare"),
     "Fit and use a space": ("fit", "similar", "place", "export", "evaluate"),
     "Find typical items, groups and labels": ("score", "cluster", "train", "predict", "embed"),
+    "Rank items by preferences, or scale ordered levels": ("scale",),
     "Keep a store, and run jobs": ("ingest", "delete", "vacuum", "run"),
 }
 

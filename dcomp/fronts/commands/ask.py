@@ -42,7 +42,9 @@ class AskCommand(Command["pd.DataFrame"]):
     )
     features: Sequence[str] = features_option()
     goal: str = option(str, "NAME", "space, groups, medoid or outliers.", default=defaults.GOAL)
-    top: int | None = option(int, "K", "How many to find. By default 1 medoid, or 5 outliers.")
+    top: int | None = option(
+        int, "K", "How many to find. By default 1 medoid or 5 outliers. Or the K most preferred."
+    )
     clusters: int | None = option(int, "K", "For --goal groups: about how many there are.", ge=2)
     raters: str | None = option(str, "R", "Split the list among so many raters, or among these: ann,bo.")
     random_share: float = option(

@@ -46,6 +46,7 @@ class EvaluateCommand(Command["pd.DataFrame"]):
         "FILE", "A result of dcomp embed, or other points, judged by distance."
     )
     tree: Sequence[str] = _candidates("DIR", "A result of dcomp cluster.")
+    scale: Sequence[str] = _candidates("FILE", "A .scale file, or for preferences a table of item and score.")
     baseline: str | None = option(
         str, "NAME", "The one that differences are taken from. By default, the first."
     )
@@ -67,20 +68,28 @@ class EvaluateCommand(Command["pd.DataFrame"]):
         import pandas as pd
 
         from dcomp.data.io.readers.features import read_features
+        from dcomp.data.io.readers.item_files import read_scores
         from dcomp.data.oracles.points import Points
         from dcomp.models.evaluation.disagreeing import disagreements
         from dcomp.models.evaluation.front import ITEM, evaluate
         from dcomp.models.hierarchy.tree import Tree
+        from dcomp.models.scales.estimator import Scale
 
-        if not (self.space or self.features or self.coordinates or self.tree):
+        if not (self.space or self.features or self.coordinates or self.tree or self.scale):
             raise InputError(
-                "Name something to evaluate, with `space=`, `features=`, `coordinates=` or `tree=`."
+                "Name something to evaluate, with `space=`, `features=`, `coordinates=`, `tree=` or `scale=`."
             )
         spaces = {self.name_of(url): self.load_space(url) for url in self.space}
         trees = {self.name_of(url): Tree.load(url, storage_options=self.storage_options) for url in self.tree}
         source, by = (
             (self.source, self.by) if self.by in (None, ITEM) else self.source.grouped_by(str(self.by))
         )
+        scales = {
+            url: Scale.load(url, storage_options=self.storage_options)
+            for url in self.scale
+            if url.lower().endswith(".scale")
+        }
+        source = source.carrying(name for scale in scales.values() for name in scale.by or ())
         answers = _with_columns_of_terms(source, spaces.values())
 
         def read(url: str) -> pd.DataFrame:
@@ -91,6 +100,10 @@ class EvaluateCommand(Command["pd.DataFrame"]):
             # One file may be judged both ways.
             candidates[self.name_of(url) + " (distance)" * (url in self.features)] = Points(read(url))
         candidates |= trees
+        for url in self.scale:
+            candidates[self.name_of(url)] = scales.get(url) or read_scores(
+                url, answers.items, source.side_options
+            )
         result = evaluate(candidates, answers, baseline=self.baseline, reweight=self.reweight, by=by)
         self.write(result, self.out)
         if self.disagreements:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dcomp.base.options import option
-from dcomp.errors import InputError, require
 from dcomp.fronts.commands.shared.answers import AnswerSource
 from dcomp.fronts.commands.shared.command import (
     Command,
@@ -17,12 +15,10 @@ from dcomp.fronts.commands.shared.command import (
     space_option,
 )
 from dcomp.fronts.commands.shared.display import note, print_table
+from dcomp.fronts.commands.shared.pictures import check_picture, write_picture
 
 if TYPE_CHECKING:
     from dcomp.models.design.planning import Plan
-
-
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,17 +40,10 @@ class PlanCommand(Command["Plan"]):
     seed: int = seed_option("The seed.")
 
     def run(self) -> Plan:
-        from dcomp.base.storage.files import write_whole
         from dcomp.fronts.plot import plans as plots
         from dcomp.models.design.planning import plan
 
-        suffix, figure = os.path.splitext(self.plot or "")[1].lower(), None
-        if self.plot is not None:
-            if suffix not in _PICTURES:
-                raise InputError(
-                    f"{self.plot}: cannot draw this format. End the name in {', '.join(_PICTURES)}."
-                )
-            figure = require("matplotlib.figure", "plot").Figure((7, 4), layout="constrained")
+        check_picture(self.plot)
         result = plan(
             self.source.open_table() if self.source.urls else None,
             kind=self.source.options.kind,
@@ -66,10 +55,8 @@ class PlanCommand(Command["Plan"]):
             random_state=self.seed,
         )
         self.write(result.curve, self.out)
-        if self.plot is not None and figure is not None:
-            plots.plan(result, ax=figure.subplots())
-            with write_whole(self.plot, self.storage_options) as file:
-                figure.savefig(file, format=suffix[1:], dpi=150)
+        if self.plot is not None:
+            write_picture(lambda ax: plots.plan(result, ax=ax), (7, 4), self.plot, self.storage_options)
         return result
 
     def show(self, result: Plan) -> None:

@@ -24,6 +24,7 @@ from dcomp.fronts.commands.fit import FitCommand
 from dcomp.fronts.commands.info import InfoCommand
 from dcomp.fronts.commands.predict import PredictCommand
 from dcomp.fronts.commands.report import ReportCommand
+from dcomp.fronts.commands.scale import ScaleCommand
 from dcomp.fronts.commands.score import ScoreCommand, ranked_scores
 from dcomp.fronts.commands.shared.answers import AnswerSource
 from dcomp.fronts.commands.shared.command import Command, given, urls_in
@@ -49,7 +50,7 @@ _ITEMS_OF_A_DIMENSION = 10
 
 
 class Made(NamedTuple):
-    """A step's "model", "tree" or "space", and the answers and features that it was made from."""
+    """A step's "model", "tree", "space" or "scale", and the answers and features that it was made from."""
 
     kind: str
     url: str
@@ -321,6 +322,18 @@ class FitStep(Step):
         return space_facts(space) | given(warm_start=earlier is not None, gate_holdout=turn.held_out or None)
 
 
+class ScaleStep(Step):
+    command, recorded = ScaleCommand, ("plain", "seed")
+    format: Format = "csv"
+
+    def perform(self, turn: Turn) -> Facts:
+        url = f"{turn.out}/model.scale"
+        turn.made[self.folder] = Made("scale", url, turn.answers)
+        out, misfits = (f"{turn.out}/{name}.{self.format}" for name in ("scores", "misfits"))
+        scale = ScaleCommand(source=turn.shown, out=out, misfits=misfits, save=url, **self.options())()
+        return {"rows": len(scale.scores_), "held_out": scale.held_out_, "misfits": len(scale.misfits_)}
+
+
 class SimilarStep(Step):
     command, recorded = SimilarCommand, ("top",)
     space: Address | None = None
@@ -352,14 +365,16 @@ class EvaluateStep(Step):
     format: Format = "csv"
 
     def check_after(self, earlier: set[str]) -> None:
-        if not (self.side_files or earlier & {"fit", "cluster"}):
+        if not (self.side_files or earlier & {"fit", "cluster", "scale"}):
             raise ValueError(
-                "an evaluate step needs something to evaluate, or a fit or cluster step before it."
+                "an evaluate step needs something to evaluate, or a fit, cluster or scale step before it."
             )
 
     def perform(self, turn: Turn) -> Facts:
         own = self.options()
-        made = {kind: [*turn.all_made(kind).values(), *own[kind]] for kind in ("space", "tree")}
+        made = {
+            kind: [*turn.all_made(kind).values(), *own.get(kind, ())] for kind in ("space", "tree", "scale")
+        }
         result = EvaluateCommand(
             source=turn.side(held_out=True) if self.held_out else turn.answers,
             out=f"{turn.out}/evaluation.{self.format}",
@@ -416,6 +431,7 @@ STEPS = _with_keys(
     similar=SimilarStep,
     evaluate=EvaluateStep,
     compare=CompareStep,
+    scale=ScaleStep,
 )
 if TYPE_CHECKING:
     AnyStep = Step

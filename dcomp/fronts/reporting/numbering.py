@@ -24,19 +24,23 @@ def numbered(findings: Findings) -> tuple[Findings, pd.Series]:
     if raters is None:
         return findings, key_of({})
     by_rater = _spelt_as(differences, raters.index) if differences and differences.by == RATER else None
-    worst_first = [~raters["doubtful"], raters["seen"].eq(""), -raters["lapse"], raters["agreement"]]
     own_views = [_figures(by_rater).reindex(raters.index)] if by_rater else []
-    labels = _labels("Rater", *worst_first, raters, *own_views)
+    labels = rater_labels(raters, *own_views)
     raters, key = _relabelled(raters, labels), key_of(labels)
     if by_rater:
         differences = _with_labels(by_rater, labels)
     elif differences and "raters" in differences.values:
         # A value that only one rater has, such as an address or a session, stands for that person.
-        personal = _labels("Value", _figures(differences).query("raters == 1"))
+        personal = labels_by("Value", _figures(differences).query("raters == 1"))
         differences, key = _with_labels(differences, personal), pd.concat([key, key_of(personal)])
     return dataclasses.replace(
         findings, raters=raters, differences=differences, raters_are_numbered=True
     ), key
+
+
+def rater_labels(raters: pd.DataFrame, *more_figures: pd.DataFrame) -> dict[object, str]:
+    worst_first = [~raters["doubtful"], raters["seen"].eq(""), -raters["lapse"], raters["agreement"]]
+    return labels_by("Rater", *worst_first, raters, *more_figures)
 
 
 def _spelt_as(differences: Differences, raters: pd.Index) -> Differences:
@@ -55,7 +59,7 @@ def _figures(differences: Differences) -> pd.DataFrame:
     return differences.values.drop(columns="disparity")
 
 
-def _labels(word: str, *figures: pd.Series | pd.DataFrame) -> dict[object, str]:
+def labels_by(word: str, *figures: pd.Series | pd.DataFrame) -> dict[object, str]:
     table = pd.concat(figures, axis=1, ignore_index=True)
     order = table.sort_values(list(table.columns)).index
     return {each: f"{word} {number}" for number, each in enumerate(order, 1)}

@@ -9,6 +9,7 @@ import pandas as pd
 from dcomp.base.arguments import plain_numbers
 from dcomp.base.storage.files import StorageOptions, Url, write_whole
 from dcomp.data.table.comparisons import Comparisons
+from dcomp.data.table.kinds import PREFERENCE
 from dcomp.errors import InputError
 from dcomp.fronts.plot.names import Names
 from dcomp.fronts.plot.pictures import Images, Pictures
@@ -17,7 +18,8 @@ from dcomp.fronts.reporting.findings import investigate
 from dcomp.fronts.reporting.numbering import key_of, numbered
 from dcomp.fronts.reporting.rendering import render
 from dcomp.fronts.reporting.request import Request
-from dcomp.models.evidence.facts import Evidence
+from dcomp.fronts.reporting.scale_page import scale_page
+from dcomp.models.evidence.facts import Evidence, evidence_of
 from dcomp.models.hierarchy.tree import Tree
 from dcomp.models.space.estimator import Space
 
@@ -66,7 +68,8 @@ def report(
     """Make one self-contained HTML page: a verdict on the answers, then scores, groups, a map, a tree and raters.
 
     The page holds up to 50,000 items, stays under 10 MB, and says what it leaves out. Where the answers cannot
-    be told from guesses, it names no medoid, and fits no tree, groups or map.
+    be told from guesses, it names no medoid, and fits no tree, groups or map. For preferences, the page shows their
+    scale in place of those.
 
     Args:
         answers: a table of any kind.
@@ -111,6 +114,9 @@ def make_report(
     pictures = None if images is None else Pictures(images, storage_options)
 
     def made() -> Report:
+        if (evidence := evidence_of(answers)).table.kind == PREFERENCE:
+            page, key = scale_page(evidence, request, title or _DEFAULT_TITLE, pictures, cautions, spell)
+            return Report(f"{page}\n".encode(errors="replace"), key)
         findings = investigate(answers, request, cautions)
         findings, key = (findings, key_of({})) if request.name_raters else numbered(findings)
         page = render(findings, title or _DEFAULT_TITLE, pictures, spell)

@@ -41,6 +41,26 @@ def render(
             found = album(pictures, list(ids), len(highlights.featured), room)
     by_row = dict(zip(content.rows[content.by_interest].tolist(), found.addresses, strict=False))
 
+    script, description = bundled_script(), findings.description
+    return template("page", spell).render(
+        vars(findings),
+        title=title,
+        verdict=verdict.verdict_on(description, findings.raters),
+        too_few=lambda command, what: verdict.too_few(description, command, what),
+        weighing=findings.contrast and findings.differences and extremes(findings.differences),
+        unconnected=verdict.unconnected(description),
+        groups=several_groups(findings),
+        highlights=highlights,
+        content=content,
+        pictures=json.dumps({"addresses": by_row, "box": found.box}),
+        n_pictures=None if pictures is None else len(found.addresses),
+        most_fitted_items=MOST_FITTED_ITEMS,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def template(name: str, spell: Callable[[str], str]) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -56,24 +76,9 @@ def render(
         "spelt": lambda message: short_name(spell(redact(message)), _LONGEST_CAUTION),
     }
     environment.tests["nan"] = math.isnan
-    script, description = bundled_script(), findings.description
-    return environment.get_template("page.html.jinja").render(
-        vars(findings),
-        title=title,
-        verdict=verdict.verdict_on(description, findings.raters),
-        too_few=lambda command, what: verdict.too_few(description, command, what),
-        weighing=findings.contrast and findings.differences and extremes(findings.differences),
-        unconnected=verdict.unconnected(description),
-        groups=several_groups(findings),
-        highlights=highlights,
-        content=content,
-        pictures=json.dumps({"addresses": by_row, "box": found.box}),
-        n_pictures=None if pictures is None else len(found.addresses),
-        most_fitted_items=MOST_FITTED_ITEMS,
-        style=resources.files(__package__).joinpath("page.css").read_text("utf-8"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=dcomp.__version__,
+    style = resources.files(__package__).joinpath("page.css").read_text("utf-8")
+    return environment.get_template(
+        f"{name}.html.jinja", globals={"style": style, "version": dcomp.__version__}
     )
 
 

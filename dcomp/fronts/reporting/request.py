@@ -6,6 +6,7 @@ import pandas as pd
 
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
+from dcomp.data.table.kinds import PREFERENCE
 from dcomp.errors import InputError, name_some
 from dcomp.fronts.plot.names import names_of
 from dcomp.fronts.plot.placement import check_tree, plane_of
@@ -41,7 +42,7 @@ class Request(NamedTuple):
         check_via(self.via)
         if self.n_resamples is not None:
             check_resamples(self.n_resamples)
-        if self.by is not None:
+        if self.by is not None and answers.kind != PREFERENCE:
             units_by(as_asked(answers), self.by)
         tree, coordinates = self.tree, self.coordinates
         if tree is not None:

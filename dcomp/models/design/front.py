@@ -16,11 +16,12 @@ from dcomp.base.runtime.tasks import compute
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.groups import find_labels
 from dcomp.data.table.ids import sorted_index
-from dcomp.data.table.kinds import CHOICES, RATER
+from dcomp.data.table.kinds import CHOICES, PREFERENCE, RATER
 from dcomp.data.table.purposes import CHOSEN, MEDOID, OUTLIERS, RACES, RANDOM, SHARED
 from dcomp.errors import DcompWarning, InputError, check_count, check_type, counted, name_some
 from dcomp.models.design.asked import AskedQuestions, Slots
 from dcomp.models.design.balanced import balanced, fewest_to_connect
+from dcomp.models.design.pairs import pair_groups
 from dcomp.models.design.questions import Questions, uniform
 from dcomp.models.design.race import Race
 from dcomp.models.design.study import Study, open_study
@@ -73,7 +74,8 @@ def ask(
             `leaders`, the `confidence` in them, whether that is `settled` at 95%, and the items `in_the_running`.
             `n_questions=0` gives just that.
         kind: the kind of question. By default that of the answers, or "triplet".
-        top: how many items to find. By default one medoid, or five outliers.
+        top: how many items to find. By default one medoid, or five outliers. For preferences, the pairs then
+            serve to tell the best so many from the rest, and not to place every item.
         n_clusters: how many groups there are, for the goal "groups". A rough number will do.
         raters: split the list among so many raters, who are numbered on from those of the answers, or among these.
         random_share: the share of questions to draw at random, on which accuracy can be judged fairly.
@@ -82,14 +84,28 @@ def ask(
         random_state: the seed. Each batch of a study can use the same one.
     """
     check_goal(goal, n_clusters, has_features=features is not None)
-    _check(n_questions, goal, top, random_share, shared_share, catch_share)
+    _check(n_questions, goal, random_share, shared_share, catch_share)
     evidence = answers if isinstance(answers, Evidence) else None
     study = open_study(answers.table if isinstance(answers, Evidence) else answers, items, kind, features)
     if (n_clusters or 0) >= len(study.items):
         raise InputError(f"`n_clusters=` must be below the number of items, which is {len(study.items):,}.")
-    top = _checked_top(study, goal, top) if goal in RACES else None
+    if study.kind != PREFERENCE:
+        if top is not None and goal not in RACES:
+            raise InputError('`top=` goes with preferences, or with `goal="medoid"` or `goal="outliers"`.')
+        top = _checked_top(study, goal, top) if goal in RACES else None
     random = np.random.default_rng([seed_from(random_state), study.n_rows])
     names = _rater_names(raters, study, n_questions)
+    if study.kind == PREFERENCE:
+        if goal != defaults.GOAL or space is not None or features is not None:
+            raise InputError(
+                "Preferences take no `goal=`, `space=` or `features=`. To find the best items, pass `top=`."
+            )
+        # An item against itself has no wrong answer, so there are no catch trials.
+        budget = Budget.of(n_questions, len(names), 0, shared_share)
+        if study.table is None:
+            _check_connects(study, budget, n_questions)
+        pairs = pair_groups(study, budget, top, random_share, random)
+        return trial_list(study.kind, study.ids, pairs, names, 0, False, random)
     budget = Budget.of(n_questions, len(names), catch_share, shared_share)
     asked_before = AskedQuestions(study.kind, len(study.items), study.table, random)
     race = Race(study.table, goal, top) if top and study.table is not None else None
@@ -187,12 +203,10 @@ def check_goal(goal: str, n_clusters: int | None, *, has_features: bool) -> None
         raise InputError(f"A search for the {goal} rests on counted answers, so it takes no `features=`.")
 
 
-def _check(n_questions: int, goal: str, top: int | None, *shares: float) -> None:
+def _check(n_questions: int, goal: str, *shares: float) -> None:
     check_count("The number of questions", n_questions, least=0 if goal in RACES else 1)
     if n_questions > MOST_TRIALS:
         raise InputError(f"A batch holds at most {MOST_TRIALS:,} questions, not {n_questions:,}.")
-    if top is not None and goal not in RACES:
-        raise InputError('`top=` goes with `goal="medoid"` or `goal="outliers"`.')
     for name, share, most in zip(("random", "shared", "catch"), shares, (1, 0.5, 0.5), strict=True):
         if not isinstance(share, Real) or not 0 <= share <= most:
             raise InputError(f"`{name}_share=` must be a number from 0 to {most}, not {share!r}.")

@@ -9,7 +9,7 @@ from dcomp.base import defaults
 from dcomp.base.arguments import plain_numbers
 from dcomp.data.oracles.active import Active
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.kinds import possible_questions
+from dcomp.data.table.kinds import PREFERENCE, possible_questions
 from dcomp.data.table.purposes import RACES
 from dcomp.errors import DcompError, DcompWarning, InputError, check_count, check_type, counted
 from dcomp.models.design.balanced import fewest_to_connect
@@ -57,7 +57,8 @@ def collect(
     check_goal(goal, n_clusters, has_features=features is not None)
     check_match(tables := feature_tables(features, judge.items), judge.items)
     budget, total = judge.budget // judge._n_orders, possible_questions(judge.kind, len(judge.items))
-    if goal not in RACES and budget > total:
+    is_scaled = judge.kind == PREFERENCE
+    if goal not in RACES and not is_scaled and budget > total:
         raise InputError(
             f"{counted(len(judge.items), 'item')} allow only {counted(total, f'{judge.kind} question')}, "
             f"and the budget pays for {budget:,}. Lower it."
@@ -69,7 +70,7 @@ def collect(
     while (count := judge._allowed(size)) > 0:
         answers = judge.answers
         count = count if answers.n_rows else min(count, total)
-        if is_fitted := goal not in RACES and bool(answers.n_rows or tables):
+        if is_fitted := goal not in RACES and not is_scaled and bool(answers.n_rows or tables):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", DcompWarning)  # Early batches may well show nothing yet.
                 space.fit(answers, tables or None)

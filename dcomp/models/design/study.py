@@ -13,7 +13,7 @@ from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import after
 from dcomp.data.table.ids import canonical, codes_of, index_for
-from dcomp.data.table.kinds import CHOICES, SHOWN, check_kind
+from dcomp.data.table.kinds import CHOICES, PREFERENCE, SHOWN, check_kind
 from dcomp.errors import InputError, check_type, counted, name_some
 
 if TYPE_CHECKING:
@@ -55,8 +55,10 @@ def open_study(
     known, ids = (
         (answers.items, answers.items) if answers is not None and items is None else _listed(items, answers)
     )
-    if len(known) < 3:
-        raise InputError(f"A question needs 3 different items, and the list has {len(known)}.")
+    if answers is not None and (kind == PREFERENCE) != (answers.kind == PREFERENCE):
+        raise InputError(f"A study with {answers.kind} answers cannot go on with {kind} questions.")
+    if len(known) < (fewest := min(len(SHOWN[kind]), 3)):
+        raise InputError(f"A question needs {fewest} different items, and the list has {len(known)}.")
     if answers is None or not answers.n_rows:
         return Study(kind, known, ids, features=tables)
     return Study(kind, known, ids, answers, _about(answers, known), answers.n_rows, tables)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,17 @@ from dcomp.data.table.alignment import check_alignment, indexed_by_item, numberi
 from dcomp.data.table.base import Table
 from dcomp.data.table.block import Codes
 from dcomp.data.table.ids import codes_of, index_for
+from dcomp.data.table.kinds import PREFERENCE
 from dcomp.data.table.question_sample import QuestionSample
 from dcomp.errors import InputError, name_some, warn
 from dcomp.models.embedding.estimator import Embedding
+from dcomp.models.evaluation.scales import ScalePredictor, given_scores, minus_scores
 from dcomp.models.hierarchy.estimator import Hierarchy
 from dcomp.models.hierarchy.kernels.ancestors import Ancestors
 from dcomp.models.hierarchy.tree import Tree
+from dcomp.models.scales.estimator import Scale
+from dcomp.models.scales.estimator import model_of as scale_model_of
+from dcomp.models.scales.prediction import check_kind
 from dcomp.models.space.estimator import PersonalPredictor, Space, model_of, personal_predictor, posterior_of
 
 Floats = NDArray[np.float64]
@@ -74,13 +79,16 @@ def guessing_where_unknown(probabilities: Callable[..., Floats], *pairs: Codes, 
 
 def name_for(given: object) -> str:
     """For a candidate that was given without one."""
+    if isinstance(given, pd.Series):
+        return str(given.name or "scores")
     return "features" if isinstance(given, pd.DataFrame) else type(given).__name__.lower()
 
 
-def as_candidate(name: object, given: Any, items: pd.Index) -> Candidate:
-    """`items` are the table's."""
+def as_candidate(name: object, given: Any, items: pd.Index, kind: str = "triplet") -> Candidate:
+    """`items` and `kind` are those of the table, as it was asked."""
     try:
-        candidate = _candidate(given, items)
+        is_scaled = kind == PREFERENCE or isinstance(given, Scale)
+        candidate = _from_scale(given, items, kind) if is_scaled else _candidate(given, items)
     except InputError as error:
         raise InputError(f'Cannot evaluate "{name}". {error}') from error
     if len(items) and not candidate.known.any():
@@ -122,6 +130,17 @@ def _candidate(given: Any, items: pd.Index) -> Candidate:
         "It must be a Space, an Embedding, a dataframe of features indexed by item, a Tree, a Hierarchy or an "
         f"oracle, not {type(given).__name__}. An array of features becomes one with pd.DataFrame(array, index=ids)."
     )
+
+
+def _from_scale(given: Any, items: pd.Index, kind: str) -> Candidate:
+    if not isinstance(given, Scale):
+        scores = given_scores(given, items)
+        return Candidate("score", ~np.isnan(scores), partial(minus_scores, scores))
+    _fitted(given, "scores_")
+    check_kind(model := scale_model_of(given), kind)
+    predictor = ScalePredictor(model, codes_of(model.entries.items, items))
+    for_table = cast(Callable[[Table], PersonalPredictor | None], predictor.for_table)
+    return Candidate("probability", predictor.known, None, predictor.probabilities, for_table=for_table)
 
 
 def _fitted(estimator: Any, attribute: str) -> Any:

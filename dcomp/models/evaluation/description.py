@@ -19,10 +19,11 @@ from dcomp.data.table.block import Block, frozen
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import map_blocks
 from dcomp.data.table.item_sums_kernels import sum_weights
-from dcomp.data.table.kinds import COLUMNS, kind_in_words, n_options, possible_questions
+from dcomp.data.table.kinds import COLUMNS, PREFERENCE, kind_in_words, n_options, possible_questions
 from dcomp.data.table.parts import by_size, parts_of
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import ballots, tally
+from dcomp.data.table.ties import decided
 from dcomp.errors import DcompWarning
 from dcomp.models.evaluation.repeats import (
     gather_examined,
@@ -32,6 +33,7 @@ from dcomp.models.evaluation.repeats import (
     to_examine,
     without_singles,
 )
+from dcomp.models.evaluation.scales import enough_for_a_scale
 from dcomp.models.evaluation.sufficiency import Sufficiency, TableSize, verdicts
 from dcomp.models.evidence.curve import Curve, accuracy_and_curve
 from dcomp.models.evidence.facts import Evidence, evidence_of
@@ -42,6 +44,8 @@ from dcomp.models.evidence.signal import (
     conclude,
     sample_for_signal,
 )
+from dcomp.models.scales.fitting import Settings, fit_scale
+from dcomp.models.scales.model import ANSWERS
 
 if TYPE_CHECKING:
     from dcomp.models.space.estimator import Space
@@ -65,6 +69,8 @@ class Description:
         curve: the held-out accuracy of spaces fitted to parts of the table, or None without a signal.
         enough: for each command, whether more answers would bring little.
         per_item: each item's number of `answers`, and its `component` (0 is the largest).
+        ties, trials: for preferences, the votes that name no winner, and the best-worst trials or rankings whose
+            pairs the rows are.
     """
 
     kind: str
@@ -85,12 +91,15 @@ class Description:
     per_item: pd.DataFrame
     signal: Signal
     curve: Curve | None
+    ties: int | None = None
+    trials: int | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with a summary in place of `per_item`."""
         facts = {name: value for name, value in vars(self).items() if name != "per_item"}
-        if self.version is None:
-            del facts["version"]
+        for name in ("version", "ties", "trials"):
+            if facts[name] is None:
+                del facts[name]
         answers = self.per_item["answers"]
         return facts | {
             "signal": self.signal._asdict(),
@@ -115,6 +124,8 @@ class Description:
             "kind": kind_in_words(self.kind, self.asked),
             "store version": "" if self.version is None else str(self.version),
             "rows": f"{self.rows:,}" + (f", with {self.votes:,} votes" if self.votes != self.rows else ""),
+            "trials": f"{self.trials:,}, whose pairs are the rows" if self.trials else "",
+            "ties": f"{self.ties:,}, or {self.ties / self.votes:.1%}" if self.ties else "",
             "skipped": ", ".join(f"{reason}: {rows:,}" for reason, rows in self.skipped.items()),
             "items": f"{self.items:,}",
             "answers per item": f"{answers.min():,} to {answers.max():,}, median {answers.median():,.0f}",
@@ -166,7 +177,7 @@ def describe(
 
 
 def _described(evidence: Evidence, exact: bool, *, is_shared: bool) -> Description:
-    answers = evidence.table
+    answers = decided(evidence.table)
     n, share = len(answers.items), share_to_examine(answers, exact)
     kept = answers.first_pass
     # One task for both, so that each block is loaded once.
@@ -184,6 +195,8 @@ def _described(evidence: Evidence, exact: bool, *, is_shared: bool) -> Descripti
     possible = possible_questions(answers.kind, n)
     questions, repeated, contradictions = (round(count / share) for count in sums[:3])
     questions = min(questions, possible, answers.n_rows)
+    if answers.kind == PREFERENCE:
+        return _of_preferences(evidence, votes, questions, possible, share, sums)
     signal, curve, picks = _measure_signal(evidence, sums, is_shared)
     parts = by_size(parts_of(answers).roots)
     n_parts = int(parts.max(initial=-1)) + 1
@@ -216,6 +229,42 @@ def _described(evidence: Evidence, exact: bool, *, is_shared: bool) -> Descripti
             {"answers": per_item, "component": parts.astype(np.int64)}, index=answers.items
         ),
     )
+
+
+def _of_preferences(
+    evidence: Evidence, wins: int, questions: int, possible: int, share: float, sums: NDArray[np.float64]
+) -> Description:
+    """The scale knows the signal, the parts and the answers. The figures on repeats are of `wins`, without ties."""
+    table, model = evidence.table, fit_scale(evidence.answers, Settings())
+    votes = compute(tree_reduce("count-votes", sum, map_blocks(table, "count-votes", _votes)))
+    return Description(
+        kind=table.kind,
+        asked=table.asked,
+        version=table.version,
+        rows=table.n_rows,
+        votes=votes,
+        items=len(table.items),
+        skipped=dict(table.skipped),
+        questions=questions,
+        coverage=questions / possible,
+        components=int(model.parts.max()) + 1,
+        repeated_questions=min(round(sums[1] / share), questions),
+        agreement=float(sums[3] / sums[1]) if sums[1] else None,
+        contradictions=min(round(sums[2] / share), questions),
+        examined_share=share,
+        enough={"scale": enough_for_a_scale(model, round(model.by_rater[:, ANSWERS].sum()))},
+        signal=model.signal,
+        curve=None,
+        per_item=pd.DataFrame(
+            {"answers": model.answers.astype(np.int64), "component": model.parts}, table.items
+        ),
+        ties=votes - wins,
+        trials=round(model.by_rater[:, ANSWERS].sum()) if table.has_trials else None,
+    )
+
+
+def _votes(block: Block) -> int:
+    return int(block.votes.sum())
 
 
 def _measure_signal(

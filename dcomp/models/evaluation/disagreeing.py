@@ -46,7 +46,7 @@ def disagreements(candidate: Any, answers: Comparisons | Evidence, *, top: int =
     """
     answers, name = checked_answers(answers), name_for(candidate)
     check_count("`top=`", top, most=MOST_QUESTIONS)
-    table, ready = as_asked(answers), as_candidate(name, candidate, answers.items)
+    table, ready = as_asked(answers), as_candidate(name, candidate, answers.items, answers.asked)
     kind = KINDS[table.kind]
     shared = Shared(ready.only_predicting()).node()
     parts = gather_ballots(
@@ -73,7 +73,9 @@ def _worst_of_part(kind_name: str, top: int, part: Columns, candidate: Candidate
     items = np.column_stack(counted.items)
     known = candidate.known[items].all(axis=1)
     items, votes = items[known], counted.votes[known]
-    first, second = (items[:, list(end)] for end in zip(*kind.pair_of_option, strict=True))
+    first, second = (
+        items[:, list(end)] for end in zip(*(kind.pair_of_option if kind.pair else kind.offered), strict=True)
+    )
     scores = candidate.preferences(first, second, farthest=kind.farthest) if len(items) else 0.0 * votes
     # Ties on either side are settled in the candidate's favour.
     predicted = np.where(scores == scores.max(axis=1, keepdims=True), votes, -1).argmax(axis=1)

@@ -18,7 +18,9 @@ from dcomp.base.statistics.intervals import (
 )
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.groups import By, by_columns
+from dcomp.data.table.kinds import PREFERENCE
 from dcomp.data.table.purposes import SHARED, random_share, rows_by_purpose, without_shared
+from dcomp.data.table.ties import decided
 from dcomp.errors import InputError, counted, name_some, warn
 from dcomp.models.evaluation.breakdown import as_frame, breakdown_of
 from dcomp.models.evaluation.candidates import REWEIGHTED, Candidate, as_candidate, describe_unknown, name_for
@@ -47,7 +49,8 @@ def evaluate(
     Args:
         candidates: a dict from names to candidates, or a single one. A candidate is a fitted `Space`,
             `Embedding` or `Hierarchy`, a `Tree`, an oracle such as `Points`, or a dataframe of features indexed
-            by item, which is judged by the cosine.
+            by item, which is judged by the cosine. For preferences it is a `Scale`, or a series of scores by
+            item, and ties are left out.
         answers: a table of any kind. It is judged as it was asked, even if it has been converted since.
         baseline: the name of the candidate that differences are taken from. By default, the first.
         reweight: after each dataframe of features, add a row "NAME (reweighted)". Its features have weights
@@ -71,6 +74,8 @@ def evaluate(
         candidates = {name_for(candidates): candidates}
     if not candidates:
         raise InputError('There is nothing to evaluate. Give a dict such as {"space": space, "tree": tree}.')
+    if reweight and answers.kind == PREFERENCE:
+        raise InputError("`reweight=True` is for features and answers about similarity, not for preferences.")
     twins = _reweighted_names(candidates) if reweight else {}
     names: list[Any] = [
         each for name in candidates for each in ([name, twins[name]] if name in twins else [name])
@@ -78,7 +83,9 @@ def evaluate(
     if baseline is not None and baseline not in names:
         raise InputError(f'The baseline "{baseline}" is none of the candidates: {name_some(names, 20)}.')
     position = 0 if baseline is None else names.index(baseline)
-    ready = {name: as_candidate(name, given, answers.items) for name, given in candidates.items()}
+    ready = {
+        name: as_candidate(name, given, answers.items, answers.asked) for name, given in candidates.items()
+    }
     unknown = describe_unknown(ready, answers.items)
     if twins:
         ready |= zip(twins.values(), reweighted([ready[name] for name in twins], answers), strict=True)
@@ -108,7 +115,7 @@ def checked_answers(answers: object) -> Comparisons:
             f"Give the candidates first and then a table of answers, not {type(answers).__name__}. "
             "Make one with dcomp.read or Comparisons.from_frame."
         )
-    return answers
+    return decided(answers)
 
 
 def in_words(row: Any) -> str:

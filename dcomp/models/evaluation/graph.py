@@ -21,7 +21,7 @@ from dcomp.base.storage.shared import Shared
 from dcomp.data.table.base import Table
 from dcomp.data.table.block import Block, Codes
 from dcomp.data.table.graph import map_blocks, stored_columns
-from dcomp.data.table.kinds import TRIAL
+from dcomp.data.table.kinds import PREFERENCE, TRIAL
 from dcomp.data.table.question_sample import id_hashes, lasting_hashes
 from dcomp.data.table.questions import Hashes, combined, picked_first, questions_of, trial_keys
 from dcomp.data.table.shuffle import shuffled
@@ -107,6 +107,9 @@ def _block_totals(block: Block, setup: Setup) -> Totals:
         if len(judged.votes):
             ready = {number: by_form[_form(judged)] for number, by_form in personal.items()}
             _add_trials(totals, judged, hashes[judged.rows], setup, ready)
+    if TRIAL in block.carried and setup.kind == PREFERENCE:
+        # The pairs of one ranking are no repeats of a question, so they give no ceiling.
+        totals.sums["repeated_questions"] = totals.sums["repeated_answers"] = Fraction(0)
     return totals
 
 

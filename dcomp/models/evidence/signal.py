@@ -65,7 +65,7 @@ class Signal(NamedTuple):
         if self.accuracy is None:
             return "too few questions to hold any out"
         return (
-            f"{self.model} predict{'s' * (self.model == 'a space')} {self.accuracy:.1%} of "
+            f"{self.model} predict{'s' * str(self.model).startswith('a ')} {self.accuracy:.1%} of "
             f"{counted(self.held_out, 'held-out answer')} ({self.accuracy_low:.1%} to {self.accuracy_high:.1%}; "
             f"chance is {self.chance:.1%})"
         )

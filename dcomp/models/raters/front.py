@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from dcomp.base.arguments import plain_numbers
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of, sorted_index
-from dcomp.data.table.kinds import CHOICES, RATER
+from dcomp.data.table.kinds import CHOICES, PREFERENCE, RATER
 from dcomp.data.table.purposes import lacks_random_share
+from dcomp.data.table.ties import decided
 from dcomp.errors import InputError, warn
 from dcomp.models.evidence.facts import Evidence, evidence_of
 from dcomp.models.raters.concerns import (
@@ -26,6 +27,7 @@ from dcomp.models.raters.concerns import (
     by_counts,
     in_words,
 )
+from dcomp.models.raters.preferences import answers_by_rater
 from dcomp.models.raters.sums import RaterSums, sum_by_rater
 from dcomp.models.raters.times import time_column
 from dcomp.models.space.guessing import Attention, Mask, guessing_in
@@ -71,7 +73,9 @@ def rater_quality(
     if RATER not in answers.carried:
         raise InputError("The table does not say who answered. Name the column with `rater=`.")
     limits, times = Thresholds.of(thresholds), time_column(answers, times)
+    whole, answers = answers, decided(answers)
     guessing = guessing_in(answers, exact=exact)
+    votes = answers_by_rater(whole, guessing.raters) if whole.kind == PREFERENCE else guessing.votes
     answers, found = (
         answers.to_kind("triplet" if answers.asked == CHOICES else answers.asked),
         guessing.by_others,
@@ -103,7 +107,7 @@ def rater_quality(
     usual = found.of(~low)
     with np.errstate(invalid="ignore"):
         columns = {
-            "answers": spread(guessing.votes),
+            "answers": spread(votes),
             "catch_trials": catches[:, 0],
             "failed_catch_trials": catches[:, 1],
             "agreement": spread(sums.agreeing) / spread(sums.compared),
@@ -140,7 +144,9 @@ def rater_quality(
     attentive = spread(found.value - limits.errors * found.error > max(limits.attention * usual.value[0], 0))
     disagrees = raised[DISAGREES] & frame["pattern"].ne(MINORITY) & ~attentive
     frame["doubtful"] = raised[CATCHES] | habits | disagrees
-    frame["seen"] = seen
+    frame["seen"] = (
+        [each.replace(" space ", " scale ") for each in seen] if whole.kind == PREFERENCE else seen
+    )
     worst_first = [
         frame["agreement"],
         -frame["lapse"],

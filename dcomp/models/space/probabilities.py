@@ -13,7 +13,7 @@ from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import map_blocks, stored_columns
 from dcomp.data.table.ids import codes_of
-from dcomp.data.table.kinds import TRIAL
+from dcomp.data.table.kinds import TRIAL, check_similarity
 from dcomp.data.table.operations.exports import lazy_rows, row_index
 from dcomp.data.table.purposes import random_share
 from dcomp.data.table.questions import combined, trial_keys
@@ -32,6 +32,7 @@ _NAME = "probability"
 
 
 def _predictor(model: Model, table: Comparisons) -> PersonalPredictor:
+    check_similarity(table.kind)
     known = codes_of(model.items, table.items) >= 0
     if len(table.items) and not known.any():
         raise InputError(

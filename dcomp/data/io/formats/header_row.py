@@ -19,6 +19,7 @@ from dcomp.data.table.columns.header import NoAnswersError, Row, numbered
 from dcomp.data.table.columns.known import RATER_COLUMNS, matching
 from dcomp.data.table.columns.layout import FLAW, REPEATED_HEADER
 from dcomp.data.table.columns.options import as_tuple
+from dcomp.data.table.columns.preferences import names_preferences
 from dcomp.data.table.kinds import fold
 from dcomp.errors import InputError
 
@@ -211,7 +212,7 @@ def _is_expected(row: Row, options: ReadOptions) -> bool:
     names = {fold(name) for name in given if isinstance(name, str) and not is_number(name)}
     if names:  # A dotted name starts with its column's.
         return all(name in cells or name.partition(".")[0] in cells for name in names)
-    return any(matching(cells))
+    return any(matching(cells)) or names_preferences(cells)
 
 
 def _is_title(row: Row, below: Sequence[Row], extent: int, options: ReadOptions, quoted: bool) -> bool:

@@ -141,6 +141,23 @@ def read_items(
     return pd.Index(pc.unique(items).drop_null().to_pandas(), name="item")
 
 
+def read_scores(url: Url, known: pd.Index, options: ReadOptions | None = None) -> pd.Series:
+    """Read the columns named "item" and "score", or else the two that the file has."""
+    table = _read(url, options or ReadOptions(), known)
+    names = [fold(name) for name in table.column_names]
+    if not {"item", "score"} <= set(names) and len(names) != 2:
+        raise InputError(
+            f'{url} needs the columns "item" and "score". It has {name_some(table.column_names)}.'
+        )
+    at = names.index("score") if "score" in names else 1
+    items, cells = canonical(table[names.index("item") if "item" in names else 1 - at]), table[at].to_pandas()
+    texts = cells.astype("string").str.strip().str.replace(",", ".").replace("", None)
+    scores = pd.to_numeric(texts, errors="coerce")
+    if len(bad := cells[scores.isna() & texts.notna()]):
+        raise InputError(f"{url}: a score must be a number, not {name_some(bad)}.")
+    return pd.Series(scores.to_numpy(float, na_value=float("nan")), pd.Index(items.to_pandas(), name="item"))
+
+
 def read_initial_clusters(url: Url, options: ReadOptions | None = None) -> pd.Series:
     """A file's clusters by item: from the columns `item` and `cluster`, or else from its only two."""
     try:

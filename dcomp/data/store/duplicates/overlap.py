@@ -44,7 +44,7 @@ from dcomp.data.store.format.manifest import DataFile, Manifest, Sample, Source
 from dcomp.data.store.format.rows import in_groups, read_rows
 from dcomp.data.store.format.samples import drawn, hashes_in, row_hashes, samples_of, stretches
 from dcomp.data.table.block import Block
-from dcomp.data.table.kinds import RATER, fold
+from dcomp.data.table.kinds import RATER, TIE, fold
 from dcomp.data.table.questions import Hashes
 
 _MOST_FILES_IN_A_TASK = 32
@@ -300,7 +300,8 @@ def _by_source(
         if any(RATER in each.columns for each in holdings)
         else {}
     )
-    read = partial(read_rows, store, kind=manifest.kind, carried=raters, lookup=manifest.next_code)
+    hashed = pa.schema([*raters, *(field for field in manifest.carried_schema if field.name == TIE)])
+    read = partial(read_rows, store, kind=manifest.kind, carried=hashed, lookup=manifest.next_code)
     tasks = [
         task(
             name,

@@ -19,7 +19,7 @@ from dcomp.data.store.format.samples import Bloom, row_hashes, stretches
 from dcomp.data.store.writer import Workspace, Writer
 from dcomp.data.table.block import Block
 from dcomp.data.table.groups import cell_hashes
-from dcomp.data.table.kinds import KINDS, RATER, TRIAL, fold, triplets_per_answer
+from dcomp.data.table.kinds import KINDS, RATER, TIE, TRIAL, fold, triplets_per_answer
 from dcomp.data.table.questions import Hashes, asked_hashes, combined
 from dcomp.data.table.selection.matching import is_comparable, moments_of, numbers_of, texts_of
 from dcomp.data.table.shuffle import ROWS_AT_ONCE, Columns, regroup
@@ -55,7 +55,7 @@ class Rest(NamedTuple):
 def without_equal_rows(writer: Writer, manifest: Manifest, roles: Mapping[str, Role]) -> dict[int, Rest]:
     """For each data file that loses rows, by position, what is left of it."""
     files = [at for at, file in enumerate(manifest.data) if any(source in roles for source, _ in file.runs)]
-    names = {RATER, *(name for role in roles.values() for name in role.columns)}
+    names = {RATER, TIE, *(name for role in roles.values() for name in role.columns)}
     parts = _map_files(writer.store, manifest, files, names, partial(_hash_rows, manifest.kind, roles))
     n_parts = sum(manifest.data[at].rows for at in files) // ROWS_AT_ONCE + 1
     repeats = [task("match-rows", _match_rows, part) for part in regroup(parts, _BY_ROW, "hash", n_parts)]
@@ -70,7 +70,7 @@ def without_equal_rows(writer: Writer, manifest: Manifest, roles: Mapping[str, R
 def without_known_keys(writer: Writer, manifest: Manifest, new: Set[str], key: str) -> dict[int, Rest]:
     """The same for events: of the rows with one value in the column `key`, the first stays."""
     fresh = [at for at, file in enumerate(manifest.data) if file.runs[0][0] in new]
-    names = {RATER, TRIAL, *(name for name in manifest.carried_schema.names if fold(name) == fold(key))}
+    names = {RATER, TIE, TRIAL, *(name for name in manifest.carried_schema.names if fold(name) == fold(key))}
     held = [
         at
         for at, file in enumerate(manifest.data)

@@ -23,7 +23,8 @@ from dcomp.data.store.format.kernels import (
 from dcomp.data.store.format.manifest import Sample
 from dcomp.data.table.block import Block, frozen
 from dcomp.data.table.kinds import KINDS, RATER, TRIAL
-from dcomp.data.table.questions import combined, questions_of
+from dcomp.data.table.questions import combined
+from dcomp.data.table.ties import options_of
 
 _FEWEST, _MOST = 32, 256
 _HEAD = 32
@@ -65,7 +66,7 @@ def row_hashes(block: Block, kind: str) -> Hashes:
     if (shape := KINDS[kind].shape) is not None:
         hash_rows(shape, block.codes[0], block.codes[1], block.codes[2], block.codes[-1], rated, hashes)
     else:
-        question, option = questions_of(block, kind)
+        question, option = options_of(block, kind)
         hashes = combined(hashes if rated else np.zeros_like(hashes), *question)
         hashes = hashes << ANSWER_BITS | option.astype(np.uint64)
     if block.counts is not None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from dcomp.data.table.kinds import KINDS
+from dcomp.data.table.kinds import KINDS, PREFERENCE
 
 TRIAL_LIST = "trial list"
 
@@ -24,15 +24,19 @@ class KnownLayout:
     """A name that means the rater in this tool only."""
     unless: str | None = None
     """A column that rules this layout out."""
+    worst: str | None = None
+    """The column of the worst item, where `choice` has the best."""
 
 
+# Those of preferences are in preferences.py, since their first rows must be looked at too.
+_BY_NAME = {name: kind for name, kind in KINDS.items() if name != PREFERENCE}
 # In order of preference: where a file matches several, the one that keeps positions comes first.
 KNOWN_LAYOUTS = (
     *(
         KnownLayout(TRIAL_LIST, name, kind.shown, "choice", None if kind.picks_an_item else kind.sides)
-        for name, kind in KINDS.items()
+        for name, kind in _BY_NAME.items()
     ),
-    *(KnownLayout("dcomp", name, kind.columns) for name, kind in KINDS.items()),
+    *(KnownLayout("dcomp", name, kind.columns) for name, kind in _BY_NAME.items()),
     KnownLayout("Center/Left/Right/Answer", "triplet", ("center", "left", "right"), "answer"),
     KnownLayout("NEXT", "triplet", ("center_id", "left_id", "right_id"), "winner_id"),
     KnownLayout("NEXT", "triplet", ("target_center", "target_left", "target_right"), "target_winner"),

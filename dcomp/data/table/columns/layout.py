@@ -5,7 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from dcomp.data.table.columns.known import VoidMark
-from dcomp.data.table.kinds import COLUMNS, KINDS, POSITION, RATER, check_kind, n_options
+from dcomp.data.table.kinds import (
+    COLUMNS,
+    KINDS,
+    POSITION,
+    PREFERENCE,
+    RATER,
+    TIE,
+    TRIAL,
+    check_kind,
+    n_options,
+)
 from dcomp.data.table.selection.conditions import Condition
 from dcomp.errors import InputError
 
@@ -14,6 +24,7 @@ FLAW = "\0flaw"
 # Of the flaws, these only mean that the row holds no comparison.
 REPEATED_HEADER = "repeated header"
 UNANSWERED = "unanswered question"
+CATCH_TRIAL = "catch trial"
 UNDECIDED = "undecided"
 
 
@@ -42,7 +53,9 @@ class Layout:
     """This tool's own codes for a question that was not answered."""
     undecided: tuple[str, ...] = ()
     options: Literal["picks", "lists"] | None = None
-    """Set where a triplet's trial has any number of options: some picked of those shown, or lists of near and far."""
+    """Set where a trial has any number of options: some picked of those shown, or lists of near and far."""
+    best_worst: bool = False
+    """With picks, whether the two are the best and the worst."""
     later_choices: tuple[str, ...] = ()
     """With picks, the columns of those after the first."""
     ranked: bool = False
@@ -58,6 +71,9 @@ class Layout:
     rater: str | None = None
     position: str | None = None
     """For rows in the kind's order, the column that says which option was picked."""
+    tie: str | None = None
+    trial: str | None = None
+    """For preferences in the kind's order, the columns that mark ties, and that join the pairs of one trial."""
     void: tuple[tuple[str, VoidMark], ...] = ()
     """The marks of work that does not count, each after the name of its column."""
     looks_sorted: bool = False
@@ -102,6 +118,7 @@ class Layout:
         self._check_forms()
         taken = {*expected, "count"} | ({POSITION} if self.is_as_shown else set())
         taken |= {RATER} if self.rater not in (None, RATER) else set()
+        taken |= {TIE} if self.kind == PREFERENCE else set()
         if clash := [name for name in self.keep if name in taken]:
             raise InputError(f'Cannot keep a column named "{clash[0]}": the table has its own. Rename it.')
 
@@ -162,6 +179,7 @@ class Layout:
         """Every column and field that is used."""
         total = self.total if isinstance(self.total, str) else None
         roles = [*self.choices, self.count, self.share, total, *self.votes, self.rater, self.position]
+        roles += [self.tie, self.trial]
         named = [*self.columns, *roles, *self.keep, *(name for name, _ in (*self.void, *self.where))]
         return list(dict.fromkeys(name for name in named if name is not None))
 
@@ -182,5 +200,7 @@ class Layout:
             keep=tuple(name for name in self.keep if name in names),
             rater=self.rater if RATER in names or self.exclude_raters else None,
             position=self.position if POSITION in names else None,
+            tie=self.tie if TIE in names else None,
+            trial=self.trial if TRIAL in names else None,
             looks_sorted=False,
         )

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from dcomp.data.table.columns import advice, clues, nested
+from dcomp.data.table.columns import advice, clues, nested, preferences
 from dcomp.data.table.columns.header import Header, NoAnswersError, NoColumnError
 from dcomp.data.table.columns.known import (
     CANCELLED,
@@ -31,9 +31,12 @@ from dcomp.data.table.kinds import (
     COLUMNS,
     KINDS,
     POSITION,
+    PREFERENCE,
     PURPOSE,
     PURPOSES,
     RATER,
+    TIE,
+    TRIAL,
     check_kind,
     fold,
 )
@@ -79,7 +82,7 @@ class Resolved:
             "of": layout.total,
             "rater": layout.rater,
         }
-        roles += ["ranked"] * layout.ranked
+        roles += ["ranked"] * layout.ranked + ["best and worst"] * layout.best_worst
         roles += [f"{role} = {name}" for role, name in others.items() if name]
         title = f" in the {self.known.title} layout" if self.known else ""
         return f"{layout.kind} answers{title}{'' if self.header.named else ', with no header'}: {', '.join(roles)}"
@@ -88,7 +91,9 @@ class Resolved:
         """Refuse a layout that plainly misses the answers, and warn of one that may miss some."""
         header, layout = self.header, self.layout
         is_settled = layout.is_as_shown or self.ordered or layout.position is not None
-        is_settled |= bool(self.known and "winner" in "".join(self.known.columns))
+        is_settled |= bool(
+            self.known and ("winner" in "".join(self.known.columns) or layout.kind == PREFERENCE)
+        )
         if self.known and (is_settled or len(set(self.positions.values())) >= len(header.names)):
             return
         items, unused = advice.split_samples(header, layout, self.positions)
@@ -116,10 +121,14 @@ def resolve(
     kind = known.kind if known else options.kind or _kind_of_columns(options)
     if kind is None:
         raise unknown("its columns do not tell which question was asked.")
+    if known and known.title == preferences.RANKINGS:
+        options = replace(options, ranked=True)
     roles, columns = COLUMNS[check_kind(kind)], _Columns(header, options, checked)
     try:
         items = columns.find(options.columns or (known.columns if known else ()), "columns")
-        given = known.choice if known and options.choice is None else options.choice
+        given: Column | Sequence[Column] | None = options.choice
+        if known and given is None:
+            given = (str(known.choice), known.worst) if known.worst else known.choice
         choices = columns.find(_several(header, given), "choice")
         choice, later = next(iter(choices), None), choices[1:]
         counts = columns.find(_several(header, options.count), "count")
@@ -141,9 +150,8 @@ def resolve(
             if name and columns.positions.get(name, 0) < len(header.names)
         ]
         spare = bool(items) or len(header.names) - len(answers) > len(roles)
-        named = columns.named(
-            [*RATER_COLUMNS, *([tool.rater] if tool and tool.rater else [])], [*items, choice, *counts]
-        )
+        own_names = preferences.RATERS if kind == PREFERENCE else [tool.rater] if tool and tool.rater else []
+        named = columns.named([*RATER_COLUMNS, *own_names], [*items, choice, *counts])
         rater = next((name for name in named if spare or columns.positions[name] >= len(header.names)), None)
     if options.exclude_raters and rater is None:
         raise InputError(f"{header.label}: `exclude_raters=` needs `rater=`. {header.describe()}")
@@ -152,9 +160,18 @@ def resolve(
     as_shown = choice is not None or as_votes or total is not None or options.out_of is not None
     # The table has these of its own, whatever the file calls their columns.
     own = [RATER] * (rater is not None) + [POSITION] * as_shown
+    tie, trial = (
+        next(iter(columns.named([name], items)), None) if kind == PREFERENCE and not as_shown else None
+        for name in (TIE, TRIAL)
+    )
+    own += [TIE, TRIAL] * (kind == PREFERENCE)
     keep = columns.find([name for name in options.keep if fold(str(name)) not in own], "keep")
     keep += _purposes(columns, known, [*items, choice, rater])
-    position = None if as_shown or not known or known.title != "dcomp" else _position(columns, keep)
+    position = (
+        None
+        if as_shown or not known or known.title != "dcomp"
+        else _position(columns, keep * (kind != PREFERENCE))
+    )
     keep = [name for name in dict.fromkeys(keep) if name != position and (as_votes or name not in counts)]
     where = [
         (rater if rater and fold(each.column) == RATER else columns.find([each.column], "where")[0], each)
@@ -162,13 +179,15 @@ def resolve(
     ]
     if not items:
         tested = [name for name, _ in where]
-        items = _remaining(columns, kind, [choice, *counts, *others, rater, *keep], tested, unknown)
+        items = _remaining(
+            columns, kind, [choice, *counts, *others, rater, tie, trial, *keep], tested, unknown
+        )
     _check_items(columns, items, [choice, *counts, *others])
     in_cells, form = items, _form_of_options(columns, kind, items, choice, as_shown, known)
     if (options.ranked or options.picked or later) and form != "picks":
         raise InputError(
             f"{header.label}: `ranked=`, `picked=` and several columns in `choice=` are for triplets from an anchor "
-            "and its options."
+            "and its options, and for preferences."
         )
     if len(items) > len(roles) and options.packed and len(items) % len(roles) == 0 and not form:
         in_cells = [columns.in_turn(items[at :: len(roles)]) for at in range(len(roles))]
@@ -180,7 +199,10 @@ def resolve(
         )
 
     codes = as_text(options.choice_values) if options.choice_values else None
-    if known and known.choice and choice is not None and codes is None:
+    if kind == PREFERENCE:
+        if choice is not None and codes is None and len(items) == 2 and not form:
+            codes = preferences.codes_for(items, list(map(columns.cells, items)), columns.cells(choice))
+    elif known and known.choice and choice is not None and codes is None:
         codes = _known_codes(header, known, columns.cells(choice), given=options.choice is not None)
     if (
         choice is not None
@@ -201,6 +223,7 @@ def resolve(
         undecided=as_text(options.undecided) if options.undecided else (),
         options=form,
         later_choices=tuple(later),
+        best_worst=kind == PREFERENCE and preferences.is_best_worst(header, choices, options.ranked),
         ranked=options.ranked,
         picked=options.picked,
         count=counts[0] if counts and not as_votes else None,
@@ -210,6 +233,8 @@ def resolve(
         keep=tuple(keep),
         rater=rater,
         position=position,
+        tie=tie,
+        trial=trial,
         void=void,
         where=tuple(where),
         fields=columns.fields,
@@ -218,7 +243,7 @@ def resolve(
         strict=options.strict,
         skip_bad=options.skip_bad,
         exclude_raters=as_text(options.exclude_raters),
-        asked=CHOICES if form == "picks" else asked,
+        asked=CHOICES if form == "picks" and kind != PREFERENCE else asked,
     )
     if not (as_shown or options.ordered or form or _names_the_winner(layout)):
         layout = replace(layout, looks_sorted=_looks_sorted(columns, layout))
@@ -264,6 +289,8 @@ def resolve_like(model: Resolved, header: Header, options: ColumnOptions, call: 
             "keep": same(layout.keep, options.keep),
         }
         options = replace(options, **changes)  # type: ignore[arg-type]
+    if layout.kind == PREFERENCE:  # A few rows may look like other items by chance.
+        options = replace(options, kind=PREFERENCE)
     names = list(header.names)
     for name, at in shared.items():
         names[at] = name
@@ -374,6 +401,8 @@ def _folded(header: Header) -> set[str]:
 
 def _known_layout(header: Header, options: ColumnOptions, call: Call) -> KnownLayout | None:
     found = list(matching(_folded(header)))
+    if not found and (own := preferences.known_preferences(header, options)):
+        return own
     if len(found) > 1:
         # Where the sides and the choice name items in different ways, a plainer layout of the file serves.
         found.sort(key=lambda known: not _choices_fit(header, known))
@@ -395,7 +424,8 @@ def _known_layout(header: Header, options: ColumnOptions, call: Call) -> KnownLa
 def _kind_of_columns(options: ColumnOptions) -> str | None:
     given = tuple(fold(str(name)) for name in options.columns or ())
     layouts = matching({*given, fold(str(options.choice))})
-    return next((known.kind for known in layouts if known.columns == given), None)
+    own = PREFERENCE if given == COLUMNS[PREFERENCE] else None
+    return next((known.kind for known in layouts if known.columns == given), own)
 
 
 def _choices_fit(header: Header, known: KnownLayout) -> bool:
@@ -447,8 +477,12 @@ def _form_of_options(
     as_shown: bool,
     known: KnownLayout | None,
 ) -> Literal["picks", "lists"] | None:
-    """How a triplet's trial gives more than two options, if it does."""
+    """How a trial gives more than two options, if it does."""
     options = columns.options
+    if kind == PREFERENCE:
+        n_shown = sum(max(1, clues.list_size(columns.cells(name))) for name in items)
+        several = choice is not None and not options.packed and (n_shown > 2 or bool(known and known.worst))
+        return "picks" if options.ranked or options.picked or several else None
     if kind != "triplet" or (known and known.title == "dcomp" and not (options.ranked or options.picked)):
         return None
     if options.ranked or options.picked:

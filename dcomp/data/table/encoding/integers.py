@@ -98,7 +98,7 @@ def _copy(batch: pa.RecordBatch, rows: Codes, start: int) -> _Copied | None:
     """Copy a batch's comparisons. None means that its ids are not all small integers."""
     if (columns := _columns(batch)) is None:
         return None
-    first, second, third, fourth = (*columns, columns[0])[:4]
+    first, second, third, fourth = (*columns, *columns)[:4]
     count, high, bits = copy_comparisons(first, second, third, fourth, rows, start)
     return _Copied(count, high) if 0 <= bits < 2**ID_BITS else None
 

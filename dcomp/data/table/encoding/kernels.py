@@ -11,8 +11,10 @@ _RUN = 512
 
 
 @kernel(inline=True)
-def _is_catch_trial(one: int, two: int, three: int, four: int, of_pairs: bool) -> bool:
-    if of_pairs:
+def _is_catch_trial(one: int, two: int, three: int, four: int, width: int) -> bool:
+    if width == 2:
+        return one == two
+    if width == 4:
         return (
             (one == two)
             | (three == four)
@@ -31,7 +33,7 @@ def copy_comparisons(
     out: NDArray[np.int32],
     start: int,
 ) -> tuple[int, int, int]:
-    """Copy the rows that are no catch trials to `out`, from column `start` on. Triples ignore `fourth`.
+    """Copy the rows that are no catch trials to `out`, from column `start` on. Unused columns are ignored.
 
     Gives their number, the highest id, and the union of all ids' bits, which tells if they fit.
     Each run of rows is copied by loops that vectorise, and only a run with a catch trial is closed up.
@@ -46,16 +48,16 @@ def copy_comparisons(
             for at in range(size):
                 bits |= source[at]
                 target[at] = source[at]
-        one, two, three, four = out[0, end:], out[1, end:], out[2, end:], out[width - 1, end:]
+        one, two, three, four = out[0, end:], out[1, end:], out[2 % width, end:], out[width - 1, end:]
         caught = False
         for at in range(size):
-            caught |= _is_catch_trial(one[at], two[at], three[at], four[at], width == 4)
+            caught |= _is_catch_trial(one[at], two[at], three[at], four[at], width)
             high = max(high, max(max(one[at], two[at]), max(three[at], four[at])))
         kept = size
         if caught:
             kept = 0
             for at in range(size):
-                if not _is_catch_trial(one[at], two[at], three[at], four[at], width == 4):
+                if not _is_catch_trial(one[at], two[at], three[at], four[at], width):
                     one[kept], two[kept], three[kept], four[kept] = one[at], two[at], three[at], four[at]
                     kept += 1
         end += kept

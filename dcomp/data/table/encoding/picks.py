@@ -1,7 +1,7 @@
-"""Trials with any number of options as triplets: ranked or unranked picks, and lists of positives and negatives.
+"""Trials with any number of options as triplets or preferences: picks, and lists of positives and negatives.
 
 The options of all trials stand in flat arrays, in the order of their trials. Each has a rank, and is nearer to
-its trial's anchor than every option of a later rank.
+its trial's anchor than every option of a later rank. Preferences have no anchor, and there it is better.
 """
 
 from collections.abc import Sequence
@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 
 from dcomp.data.table.block import Codes
 from dcomp.data.table.columns.known import BLANKS
-from dcomp.data.table.columns.layout import FLAW, UNANSWERED, UNDECIDED, Layout
+from dcomp.data.table.columns.layout import CATCH_TRIAL, FLAW, UNANSWERED, UNDECIDED, Layout
 from dcomp.data.table.encoding.unpacking import Places, elements, mark
 from dcomp.data.table.groups import cell_hashes
 from dcomp.data.table.ids import canonical, code_items, positions_in
-from dcomp.data.table.kinds import COLUMNS, TRIAL
+from dcomp.data.table.kinds import COLUMNS, KINDS, TRIAL
 from dcomp.data.table.questions import ANSWER_BITS, combined
 from dcomp.errors import InputError
 
@@ -82,12 +82,16 @@ def expand(table: pa.Table, layout: Layout) -> tuple[pa.Table, Layout, Places]:
     picks = elements([table[name] for name in layout.choices or layout.columns[:1]], layout.split)
     ids, (codes, picked) = code_items([shown.values, picks.values])
     anchors = np.full(len(table), -1, np.int32)
+    first = KINDS[layout.kind].anchors
     anchors[shown.rows[shown.places == 0]] = codes[shown.places == 0]
-    is_option = (shown.places > 0) & (codes >= 0)
-    trials, places, codes = shown.rows[is_option], shown.places[is_option] - 1, codes[is_option]
+    is_option = (shown.places >= first) & (codes >= 0)
+    trials, places, codes = shown.rows[is_option], shown.places[is_option] - first, codes[is_option]
     flaws = np.full(len(table), None, object)
     if FLAW in table.column_names:
         flaws[:] = table[FLAW].to_pylist()
+    if not first:
+        members, times = np.unique(trials << 32 | codes, return_counts=True)
+        mark(flaws, np.isin(np.arange(len(table)), members[times > 1] >> 32), lambda _: CATCH_TRIAL)
 
     if layout.options == "lists":
         ranks = np.where(shown.columns[is_option] == 1, 0, NOT_PICKED)
@@ -102,6 +106,9 @@ def expand(table: pa.Table, layout: Layout) -> tuple[pa.Table, Layout, Places]:
         ranks = _ranks(trials, own, picks.rows[given], wanted, cells, layout, flaws)
     options = Options(trials, codes, ranks.astype(np.int32))
     flat, origin = triplets(ids, anchors, options, flaws)
+    if not first:
+        flat = flat.remove_column(0).rename_columns([*COLUMNS[layout.kind], *flat.column_names[3:]])
+        anchors[:] = -1
 
     for name in {*layout.keep, layout.count, layout.rater, *(name for name, _ in layout.void)} - {None}:
         flat = flat.append_column(name, table[name].take(origin))
@@ -112,7 +119,7 @@ def expand(table: pa.Table, layout: Layout) -> tuple[pa.Table, Layout, Places]:
             (*keep, TRIAL),
         )
     answer: dict[str, Any] = {"choice": None, "later_choices": (), "choice_values": None, "undecided": ()}
-    return flat, replace(layout, columns=COLUMNS["triplet"], keep=keep, options=None, **answer), origin
+    return flat, replace(layout, columns=COLUMNS[layout.kind], keep=keep, options=None, **answer), origin
 
 
 def _ranks(
@@ -143,7 +150,15 @@ def _ranks(
     flag(~is_shown & ~among(BLANKS), 'choice "{}" is not one of the options shown')
     flag(is_shown & (np.bincount(found[is_shown], minlength=len(keys))[found] > 1), '"{}" was picked twice')
     ranks = np.full(len(trials), NOT_PICKED)
-    ranks[found[is_shown]] = (np.arange(len(rows)) - np.searchsorted(rows, rows))[is_shown] * layout.ranked
+    turns = (np.arange(len(rows)) - np.searchsorted(rows, rows))[is_shown]
+    ranks[found[is_shown]] = turns * layout.ranked
+    if layout.best_worst:
+        n_picked = np.bincount(rows[is_shown], minlength=len(flaws))
+        mark(
+            flaws, (n_picked != 0) & (n_picked != 2), lambda _: "it needs exactly one best and one worst item"
+        )
+        ranks[found[is_shown]] = turns * NOT_PICKED
+        return np.where(np.isin(np.arange(len(trials)), found[is_shown]), ranks, 1)
     if not layout.ranked:
         n_picked, n_shown = (np.bincount(each, minlength=len(flaws)) for each in (rows[is_shown], trials))
         cause = "every option was picked (if the picks are in order, nearest first, pass `ranked=True`)"

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from dcomp.data.table.block import MOST_VOTES_IN_A_ROW, Block, Codes, Votes
 from dcomp.data.table.columns import nested
 from dcomp.data.table.columns.known import BLANKS
-from dcomp.data.table.columns.layout import FLAW, REPEATED_HEADER, UNANSWERED, UNDECIDED, Layout
+from dcomp.data.table.columns.layout import CATCH_TRIAL, FLAW, REPEATED_HEADER, UNANSWERED, UNDECIDED, Layout
 from dcomp.data.table.columns.sorting import Sorting
 from dcomp.data.table.encoding.picks import expand
 from dcomp.data.table.encoding.unpacking import unpack
 from dcomp.data.table.ids import canonical, code_columns, code_items, positions_in, to_arrow
-from dcomp.data.table.kinds import KINDS, POSITION, RATER
+from dcomp.data.table.kinds import KINDS, POSITION, PREFERENCE, RATER, TIE, TIE_WORDS, TRIAL
 from dcomp.data.table.numbering import Cells, in_use, recode
 from dcomp.data.table.questions import fails_catch_trial, picked_first, repeats_an_item
 from dcomp.data.table.selection.conditions import Condition
@@ -29,11 +29,11 @@ from dcomp.errors import arguments
 Mask = NDArray[np.bool_]
 
 LONGEST_ID_BYTES = 10_000
-CATCH_TRIAL = "catch trial"
 MALFORMED = "malformed row"
 EXCLUDED = "excluded rater"
 
 _FEW = 12
+_TIED = 2
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -186,6 +186,9 @@ def _encode_trials(table: pa.Table, layout: Layout) -> Encoded:
         _sift_flaws(table[FLAW], sieve)
     if layout.choice is not None:
         position = _sift_choices(table, layout, ids, codes, sieve)
+        if layout.kind == PREFERENCE:
+            carried[TIE] = pa.array(tied := position == _TIED)
+            position *= ~tied
         shown = picked_first(shown, position, layout.kind)
         carried[POSITION] = pa.array(position + 1, pa.int8())
     else:
@@ -195,6 +198,10 @@ def _encode_trials(table: pa.Table, layout: Layout) -> Encoded:
         carried[POSITION] = pa.array(
             recorded.astype(np.int8), mask=(recorded < 1) | (recorded > layout.n_options)
         )
+    if layout.tie is not None:
+        carried[TIE] = _ties(table[layout.tie], sieve)
+    if layout.trial is not None:
+        carried[TRIAL] = _trials(table[layout.trial], sieve)
     counts = _votes(table, layout, sieve)
     if counts:
         sieve.skip(np.logical_and.reduce([each == 0 for each in counts]), "no votes")
@@ -272,7 +279,7 @@ def _commonest(values: pa.Array, codes: NDArray[np.integer]) -> Counter[str]:
 
 
 def _sift_flaws(flaws: Cells, sieve: _RowRules) -> None:
-    for reason in (REPEATED_HEADER, UNANSWERED):
+    for reason in (REPEATED_HEADER, UNANSWERED, CATCH_TRIAL):
         sieve.skip(np.asarray(pc.equal(flaws, reason).fill_null(False)), reason)
     sieve.remove(np.asarray(pc.equal(flaws, UNDECIDED).fill_null(False)), UNDECIDED)
     sieve.reject(np.asarray(flaws.is_valid()), lambda row: str(flaws[row].as_py()))
@@ -345,7 +352,10 @@ def _sift_choices(
             ).as_py()
         position = recode(option_of, choice).astype(np.int8)
         no_choice = _codes_among(values, (*BLANKS, *layout.no_choice))
-    if layout.undecided:
+    if layout.kind == PREFERENCE:
+        ties = _codes_among(values, (*TIE_WORDS, *layout.undecided))
+        position = np.where(_is_among(choice, ties, len(values)) & (position < 0), np.int8(_TIED), position)
+    elif layout.undecided:
         sieve.remove(np.isin(choice, _codes_among(values, layout.undecided)) & (position < 0), UNDECIDED)
     answered: Mask = choice >= 0
     for code in no_choice:
@@ -353,9 +363,41 @@ def _sift_choices(
     _sift_items(ids, codes[: len(layout.columns)], answered, layout, sieve)
     unknown = sieve.reject(position < 0, partial(_describe_choice, table, layout))
     sieve.observed.unknown_choices = _commonest(values, choice[unknown])
-    valid = (pa.array(layout.choice_values), position) if layout.choice_values else (values, choice)
+    valid = (pa.array([*layout.choice_values, TIE]), position) if layout.choice_values else (values, choice)
     sieve.observed.choices = _commonest(valid[0], valid[1][sieve.kept] if sieve.skipped else valid[1])
     return position
+
+
+def _is_among(codes: Codes, wanted: Sequence[int], n_values: int) -> Mask:
+    marks = np.zeros(n_values + 1, bool)
+    marks[list(wanted)] = True
+    return marks[codes] if wanted else np.zeros(len(codes), bool)
+
+
+def _ties(column: Cells, sieve: _RowRules) -> pa.Array:
+    if pa.types.is_boolean(column.type):
+        return to_arrow(column).fill_null(False)
+    values, (codes,) = code_columns([column])
+    yes, no = (
+        _is_among(codes, _codes_among(values, words), len(values))
+        for words in (("true", "t", "1", "yes", "y", *TIE_WORDS), ("false", "f", "0", "no", "n", *BLANKS))
+    )
+    sieve.reject(
+        ~yes & ~no & (codes >= 0), lambda row: f'tie "{_cell(column, row)}" is neither true nor false'
+    )
+    return pa.array(yes)
+
+
+def _trials(column: Cells, sieve: _RowRules) -> pa.Array:
+    """The keys that an export wrote. A spreadsheet rounds them, which would join trials that differ."""
+    text = to_arrow(column).cast(pa.string())
+    text = pc.if_else(pc.equal(text, ""), None, text)
+    is_key = pc.match_substring_regex(text, r"^-?\d{1,19}$")
+    sieve.reject(
+        ~np.asarray(is_key.fill_null(True)),
+        lambda row: f'"{_cell(column, row)}" in the column {TRIAL} is not as dcomp wrote it',
+    )
+    return pc.if_else(is_key, text, None).cast(pa.decimal128(19, 0)).cast(pa.int64(), safe=False)
 
 
 def _codes_among(values: pa.Array, words: Sequence[str]) -> list[int]:

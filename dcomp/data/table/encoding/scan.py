@@ -15,11 +15,11 @@ from dcomp.base.runtime.tasks import compute, current_client, task, tree_reduce
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.base import FIRST_PASS, Table, fact
 from dcomp.data.table.block import Block
-from dcomp.data.table.columns.layout import Layout
+from dcomp.data.table.columns.layout import CATCH_TRIAL, Layout
 from dcomp.data.table.encoding.checks import PieceReport, conclude
 from dcomp.data.table.encoding.integers import load_integers, scan_integers, sum_integers
 from dcomp.data.table.encoding.piece import Columnar, SourcePiece
-from dcomp.data.table.encoding.rows import CATCH_TRIAL, Encoded, encode
+from dcomp.data.table.encoding.rows import Encoded, encode
 from dcomp.data.table.first_pass import FirstPass, sample_share
 from dcomp.data.table.ids import canonical, distinct, positions_in
 from dcomp.data.table.kinds import KINDS, TRIAL
@@ -131,7 +131,7 @@ def _scan(
 def _integer_batches(
     load: Callable[..., pa.Table], layout: Layout
 ) -> tuple[int, Iterable[pa.RecordBatch]] | None:
-    has_kernels = KINDS[layout.kind].shape is not None
+    has_kernels = KINDS[layout.kind].shape is not None or len(layout.columns) == 2
     return load.batches() if isinstance(load, Columnar) and layout.is_plain and has_kernels else None
 
 

@@ -11,11 +11,12 @@ from dcomp.data.table.base import AnyTable
 from dcomp.data.table.block import PARTITION_ROWS, Block, Votes
 from dcomp.data.table.cache import stays_in_memory
 from dcomp.data.table.groups import value_hashes
-from dcomp.data.table.kinds import CHOICES
+from dcomp.data.table.kinds import CHOICES, TRIAL
 from dcomp.data.table.operations.conversions import converted, with_row_per_answer
 from dcomp.data.table.operations.reshaping import persisted
-from dcomp.data.table.questions import Hashes, asked_hashes, combined, questions_of, trial_keys
+from dcomp.data.table.questions import Hashes, asked_hashes, combined, trial_keys
 from dcomp.data.table.shuffle import shuffled
+from dcomp.data.table.ties import options_of
 from dcomp.errors import check_count
 
 Positions = NDArray[np.intp]
@@ -56,14 +57,15 @@ def _scaled(kind: str, asked: str, limit: int, seed: int, block: Block) -> Block
     row, or for "pick k of n" all the rows of one trial.
     """
     question = asked_hashes(block, kind, asked, seed)
-    answer = combined(question, trial_keys(block) if asked == CHOICES else questions_of(block, kind)[1])
+    in_trials = asked == CHOICES or TRIAL in block.carried
+    answer = combined(question, trial_keys(block) if in_trials else options_of(block, kind)[1])
     response = combined(answer, value_hashes(block, list(block.carried)))
     row = combined(response, *block.codes)
     order = np.lexsort([row, response, answer, question])
     merged = _starts(row[order])
     rows, votes = order[merged], np.add.reduceat(block.votes[order], merged)
 
-    responses = _starts((response if asked == CHOICES else row)[rows])
+    responses = _starts((response if in_trials else row)[rows])
     firsts, response_votes = rows[responses], np.maximum.reduceat(votes, responses)
     answers = _starts(answer[firsts])
     answer_votes = np.add.reduceat(response_votes, answers)

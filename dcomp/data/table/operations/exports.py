@@ -16,11 +16,12 @@ from dcomp.base.runtime.tasks import compute, current_client, in_one_graph
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.base import AnyTable, Table, add_catch_trials
 from dcomp.data.table.block import Block
-from dcomp.data.table.graph import empty_block, map_blocks, map_numbered_blocks
-from dcomp.data.table.kinds import BASIC_KINDS, COLUMNS, COUNT
+from dcomp.data.table.graph import empty_block, exported_schema, map_blocks, map_numbered_blocks
+from dcomp.data.table.kinds import BASIC_KINDS, COLUMNS, COUNT, TRIAL
 from dcomp.data.table.operations.conversions import converted
 from dcomp.data.table.partition import Fetched, Load, Partition
-from dcomp.data.table.questions import questions_of
+from dcomp.data.table.questions import questions_of, trial_keys
+from dcomp.data.table.ties import decided
 from dcomp.errors import InputError, warn
 
 if TYPE_CHECKING:
@@ -78,14 +79,21 @@ class FrameMaker:
             "catch_trials": table.catch_trials,
         }
         special = table.asked != table.kind or table.catch_trials or table.carried
-        return cls(table.kind, table.weighted, table.carried, json.dumps(facts) if special else None)
+        return cls(
+            table.kind,
+            table.weighted,
+            tuple(exported_schema(table).names),
+            json.dumps(facts) if special else None,
+        )
 
     def __call__(
         self, number: int, block: Block, items: pd.Index | None, wanted: Sequence[str] | None = None
     ) -> pd.DataFrame:
         columns: dict[str, Any] = {}
         for name in self.columns if wanted is None else wanted:
-            if name in self.carried:
+            if name == TRIAL:  # A blank would turn the keys into floats, and round them.
+                columns[name] = trial_keys(block)
+            elif name in self.carried:
                 columns[name] = block.carried[name].to_pandas()
             elif name == COUNT:
                 columns[name] = block.votes
@@ -155,7 +163,7 @@ def _new_frame(table: Table, items: pd.Index | None) -> "dd.DataFrame":
         return cast("dd.DataFrame", mapped)
     # Dask pushes a selection of columns only into tasks that depend on no others. These follow a shuffle,
     # a persist or a user's frame, which have made all columns anyway.
-    frame = lazy_rows(table, "load-rows", to_frame, shared.node(), meta=meta, carried=table.carried)
+    frame = lazy_rows(table, "load-rows", to_frame, shared.node(), meta=meta, carried=to_frame.carried)
     return cast("dd.DataFrame", frame)
 
 
@@ -187,7 +195,7 @@ def to_array(table: Table, form: str | None, positions: bool) -> Any:
         raise InputError(f'Unknown format "{form}". The formats are: {", ".join(FORMATS)}.')
     if form is not None and table.kind not in BASIC_KINDS:
         table = converted(table, "triplet")
-    whole = Block.joined(compute(map_blocks(table, "load-rows", Block.itself), "Collecting"))
+    whole = Block.joined(compute(map_blocks(decided(table), "load-rows", Block.itself), "Collecting"))
     codes, votes = whole.codes, whole.votes
     labels = np.arange(len(table.items)) if positions else _labels(table.items, for_cblearn=form is not None)
     if form in (None, "list-order"):

@@ -13,7 +13,7 @@ from dcomp.data.table.base import AnyTable, with_partitions
 from dcomp.data.table.block import MOST_VOTES_IN_A_ROW, Block, Codes, Votes
 from dcomp.data.table.graph import empty_block
 from dcomp.data.table.ids import canonical, code_columns, positions_in, to_arrow
-from dcomp.data.table.kinds import COLUMNS, COUNT
+from dcomp.data.table.kinds import COLUMNS, COUNT, TRIAL
 from dcomp.data.table.numbering import recode
 from dcomp.data.table.operations.exports import FrameMaker
 from dcomp.data.table.partition import Load, Partition
@@ -55,7 +55,8 @@ def mapped(table: AnyTable, function: Function, meta: Mapping[str, Any] | pd.Dat
         for number, each in enumerate(table.partitions)
     ]
     result = with_partitions(table, partitions)
-    result.schema, result.weighted, result.has_trials = schema, apply.weighted, False
+    result.schema = pa.schema(field for field in schema if field.name != TRIAL)
+    result.weighted, result.has_trials = apply.weighted, TRIAL in schema.names
     return result
 
 

@@ -14,7 +14,6 @@ from dcomp.base.runtime.tasks import task
 from dcomp.base.statistics.accuracy import beats_chance
 from dcomp.base.statistics.intervals import wilson
 from dcomp.data.table.block import Block
-from dcomp.data.table.kinds import TRIAL
 from dcomp.models.space.guessing import rough_space, tuning
 from dcomp.models.space.guessing.lapses import lapse_rates
 from dcomp.models.space.guessing.rough_space import N_SUMS, PredictionSums, raters_of
@@ -148,10 +147,3 @@ def predict_by_others(
     for fold, space in enumerate(spaces):
         total += rough_space.sum_predictions(block.take(own == fold), kind, space, len(folds))
     return total
-
-
-def overlap_in(sample: Block, kind: str) -> float:
-    """The triplets of a pick from n options vary together, as the pairs of a rank sum do: by (n + 1) / 3."""
-    if TRIAL not in sample.carried:
-        return 1.0
-    return max(rough_space.arranged(sample, kind)["codes"].shape[1] / 3, 1.0)

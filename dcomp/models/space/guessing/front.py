@@ -27,7 +27,7 @@ from dcomp.data.table.purposes import lacks_random_share, random_share
 from dcomp.models.space.guessing import attention, tuning
 from dcomp.models.space.guessing.attention import Attention, Mask
 from dcomp.models.space.guessing.lapses import in_thin_table
-from dcomp.models.space.guessing.rough_space import PredictionSums, coded, raters_of, thinned
+from dcomp.models.space.guessing.rough_space import PredictionSums, coded, overlap_in, raters_of, thinned
 from dcomp.models.space.guessing.views import Suspects, own_views
 from dcomp.models.space.posterior import Posterior
 
@@ -130,7 +130,7 @@ class _Study(NamedTuple):
             carried=[RATER, *question_columns(fair)],
         )
         sums = compute(tree_reduce("add-raters", sum, parts), "Predicting raters")
-        return Attention(PredictionSums.of(sums), n_options(kind), attention.overlap_in(sample, kind))
+        return Attention(PredictionSums.of(sums), n_options(kind), overlap_in(sample, kind))
 
     def by_own_views(self, others: Attention, lapses: Doubles) -> Attention:
         """It takes a pass only if the sample has too few of the suspects' rows."""

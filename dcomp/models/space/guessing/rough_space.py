@@ -4,7 +4,7 @@ The checks of raters need many fits, none of which is shown. So these skip the s
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +14,10 @@ from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.statistics.accuracy import credit
 from dcomp.base.statistics.sums import summable
 from dcomp.data.table.block import Block, Codes
-from dcomp.data.table.kinds import KINDS, RATER, TRIAL, n_options
+from dcomp.data.table.kinds import KINDS, PREFERENCE, RATER, TRIAL, n_options
 from dcomp.data.table.questions import Hashes, combined, trial_keys
 from dcomp.data.table.resampling import Stream
+from dcomp.models.scales import rough
 from dcomp.models.space import fitting
 from dcomp.models.space.guessing import tuning
 from dcomp.models.space.posterior import Posterior
@@ -81,6 +82,12 @@ def arranged(sample: Block, kind: str) -> fitting.Columns:
 
 def fit(sample: Block, kind: str, n_items: int) -> Posterior | None:
     """The probabilities for a rater who never guesses. None if the sample is too small."""
+    if kind == PREFERENCE:
+        return (
+            cast(Posterior, rough.RoughScale.of(sample, n_items))
+            if len(sample) >= tuning.FEWEST_ROWS
+            else None
+        )
     if (
         len(sample) < tuning.FEWEST_ROWS
         or len((found := arranged(sample, kind))["codes"]) < tuning.FEWEST_ROWS
@@ -88,6 +95,13 @@ def fit(sample: Block, kind: str, n_items: int) -> Posterior | None:
         return None
     rows = found["codes"], found["weights"], found["raters"]
     return replace(fitting.fit_arrays(fitting.rough_recipe, kind, n_items, *rows, seed=0), lapse=0.0)
+
+
+def overlap_in(sample: Block, kind: str) -> float:
+    """The triplets of a pick from n options vary together, as the pairs of a rank sum do: by (n + 1) / 3."""
+    if kind == PREFERENCE:
+        return rough.overlap_in(sample)
+    return max(arranged(sample, kind)["codes"].shape[1] / 3, 1.0) if TRIAL in sample.carried else 1.0
 
 
 def sum_predictions(block: Block, kind: str, space: Posterior | None, n_raters: int) -> NDArray[np.float64]:
@@ -100,7 +114,7 @@ def sum_predictions(block: Block, kind: str, space: Posterior | None, n_raters: 
         some = slice(start, start + _ROWS_AT_ONCE)
         first, second = (
             np.column_stack([block.codes[at][some] for at in end])
-            for end in zip(*KINDS[kind].pairs, strict=True)
+            for end in zip(*KINDS[kind].offered, strict=True)
         )
         chances = space.probabilities(first, second, farthest=KINDS[kind].farthest).T
         known = ~np.isnan(chances).any(axis=0)

@@ -1,0 +1,1 @@
+"""One number for each item: Bradley-Terry scores from preferences, and difference scales of ordered levels."""

@@ -1,0 +1,161 @@
+"""Finding the optimum: Fisher scoring for the scores, while the lapse rates and the prior settle around them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dcomp.base.runtime.arrays import Doubles
+from dcomp.data.table.block import frozen
+from dcomp.errors import DcompError
+from dcomp.models.scales import tuning
+from dcomp.models.scales.cells import Sums
+from dcomp.models.scales.information import SIDE, TIES, Information, Terms
+from dcomp.models.scales.kernels import NO_FOLD, TIED, Cells, Parameters
+
+_MOST_ROUNDS, _MOST_HALVINGS = 500, 30
+# The last step, in standard errors, and the share of its residual that conjugate gradients may leave. A pass over
+# cached cells is dear. A fit that only predicts held-out answers needs few digits.
+_LOCAL, _CACHED, _ROUGH = (1e-4, 1e-3), (3e-3, 0.05), (0.1, 0.1)
+_RATES, _IMAGINED = np.array(tuning.LAPSE_RATES), np.array(tuning.IMAGINED_RATERS)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The parameters as they stand.
+
+    Attributes:
+        point: the scores, the side bias and the log-odds of a tie.
+        tie_shares: each rater's, and then everyone's.
+        beliefs: by rater, the probability of each lapse rate. `mix` is the share of raters with each.
+    """
+
+    point: Doubles
+    prior: float
+    tie_shares: Doubles
+    beliefs: Doubles
+    mix: Doubles
+
+    @property
+    def parameters(self) -> Parameters:
+        rates, odds = _RATES[: len(self.mix)], self.tie_shares / (1 - self.tie_shares)
+        tie_odds = np.exp(self.point[TIES]) * odds[:-1] / (odds[-1] or 1)
+        arrays = self.point[:SIDE], tie_odds, self.tie_shares[:-1], rates, self.beliefs, self.beliefs @ rates
+        scores, *by_rater = (frozen(each, np.float64) for each in arrays)
+        return Parameters(scores, float(self.point[SIDE]), *by_rater)
+
+
+def centred(values: Doubles, parts: NDArray[np.integer], counted: NDArray[np.bool_] | None = None) -> Doubles:
+    """Each part's rows minus their mean, or that of the `counted` ones."""
+    from scipy.sparse import csr_array
+
+    weights = np.ones(len(parts)) if counted is None else counted.astype(float)
+    weights /= np.maximum(np.bincount(parts, weights), 1)[parts]
+    if not parts.any():
+        return np.asarray(values - weights @ values)
+    return np.asarray(values - (csr_array((weights, (parts, np.arange(len(parts))))) @ values)[parts])
+
+
+def first_guess(sums: Sums, terms: Terms, left_out: int = NO_FOLD) -> Fit:
+    point, shares = np.zeros(sums.n_items + 2), np.zeros(sums.n_raters + 1)
+    if terms.ties:
+        votes, ties = sums.total("count-ties", _ties_by_rater, sums.n_raters, left_out)
+        usual, imagined = (ties.sum() + 0.5) / (votes.sum() + 1), tuning.IMAGINED_ANSWERS
+        own = (ties + imagined * usual) / (votes + imagined)
+        shares = np.append(own if sums.n_raters > 1 else usual, usual)
+        point[TIES] = np.log(2 * usual / (1 - usual))
+    prior = tuning.USUAL_SPREAD**-2 if terms.prior is None else max(terms.prior, tuning.NO_PRIOR)
+    mix = np.eye(len(_RATES) if terms.lapses else 1)[0]
+    return Fit(point, prior, shares, np.tile(mix, (sums.n_raters, 1)), mix)
+
+
+def fit_scores(
+    sums: Sums, terms: Terms, parts: NDArray[np.integer], left_out: int = NO_FOLD, start: Fit | None = None
+) -> tuple[Fit, Information]:
+    """The optimum for the cells outside a fold, and the derivatives next to it. It converges, or raises."""
+    last_step, residual = _ROUGH if left_out != NO_FOLD else _CACHED if sums.local is None else _LOCAL
+    fit = first_guess(sums, terms, left_out)
+    fit = fit if start is None else replace(start, tie_shares=fit.tie_shares)
+    at, is_settled = Information.of(sums, terms, fit.parameters, left_out), False
+    for number in range(_MOST_ROUNDS):
+        if not is_settled and (number or start):
+            before, fit = fit, _tuned(fit, at, int(parts.max()) + 1)
+            is_settled = number >= tuning.MOST_SETTLING_ROUNDS or _are_close(before, fit)
+            at = Information.of(sums, terms, fit.parameters, left_out) if terms.lapses else at
+        precisions = at.precisions(fit.prior)
+        step = at.solve(precisions, (at.slopes - precisions * fit.point)[:, None], residual)[:, 0]
+        step[:SIDE] = centred(step[:SIDE], parts)
+        size = np.max(np.abs(step) * np.sqrt(at.diagonal + precisions))
+        if size < last_step and is_settled:
+            return replace(fit, point=fit.point + step), at
+        # What has settled while the scores still move far may move again.
+        is_settled &= size < 1 or number >= tuning.MOST_SETTLING_ROUNDS
+        fit, at = _stepped(fit, at, step)
+    raise DcompError(
+        f"The scale has not converged after {_MOST_ROUNDS} rounds. Give it a larger `prior_weight=`."
+    )
+
+
+def has_own_side_bias(sums: Sums) -> bool:
+    """Whether the answers tell a bias for one side from the scores. They cannot if each item keeps its side."""
+    terms = Terms(side=True)
+    at = Information.of(sums, terms, first_guess(sums, terms).parameters)
+    across, precisions = at.border[:, :1], at.precisions(tuning.NO_PRIOR)
+    # The scores alone, with the bias held still, explain this much of its information.
+    explained = replace(at, border=np.zeros_like(at.border)).solve(precisions, across, 0.03)
+    return bool((across * explained).sum() < (1 - tuning.SIDE_SHARE) * at.diagonal[SIDE])
+
+
+def _stepped(fit: Fit, at: Information, step: Doubles) -> tuple[Fit, Information]:
+    """The step, or the longest half of it, that does not lower the posterior."""
+    precisions = at.precisions(fit.prior)
+
+    def height(fit: Fit, at: Information) -> float:
+        return float(np.sum(fit.beliefs * at.log_likelihoods) - precisions @ fit.point**2 / 2)
+
+    least = height(fit, at)
+    least -= 1e-11 * abs(least)  # Near the optimum, rounding is larger than the gain.
+    for _ in range(_MOST_HALVINGS):
+        moved = replace(fit, point=fit.point + step)
+        there = Information.of(at.sums, at.terms, moved.parameters, at.left_out)
+        if height(moved, there) >= least:
+            return moved, there
+        step = step / 2
+    raise DcompError("The scale has not converged: no step improves it. Give it a larger `prior_weight=`.")
+
+
+def _tuned(fit: Fit, at: Information, n_parts: int) -> Fit:
+    """The prior by MacKay's rule, and the raters' lapse rates as a mixture, by expectation maximisation."""
+    if at.terms.prior is None:
+        information, imagined = at.diagonal[:SIDE], tuning.IMAGINED_ITEMS
+        # Each part spends one item on its zero, and an item without answers is a part.
+        free = (len(information) - n_parts) / max(int(np.count_nonzero(information)), 1)
+        learnt = min(free, 1) * np.sum(information / (information + fit.prior))
+        spread = np.square(fit.point[:SIDE]).sum() + imagined * tuning.USUAL_SPREAD**2
+        fit = replace(fit, prior=float((learnt + imagined) / spread))
+    if not at.terms.lapses:
+        return fit
+    chances = np.exp(at.log_likelihoods - at.log_likelihoods.max(axis=1, keepdims=True))
+    answered, mix = (
+        chances[at.log_likelihoods.any(axis=1)],
+        fit.mix + (fit.mix == 0) * _IMAGINED / _IMAGINED.sum(),
+    )
+    for _ in range(20):
+        mix = mix * (1 / (answered @ mix) @ answered) + _IMAGINED
+        mix /= mix.sum()
+    return replace(fit, beliefs=chances * mix / (chances @ mix)[:, None], mix=mix)
+
+
+def _are_close(one: Fit, two: Fit) -> bool:
+    moved = np.sqrt(np.mean(np.square((one.beliefs - two.beliefs) @ _RATES[: len(one.mix)])))
+    return bool(abs(np.log(one.prior / two.prior)) < tuning.SETTLED_PRIOR and moved < tuning.SETTLED_LAPSE)
+
+
+def _ties_by_rater(pieces: Iterable[Cells], n_raters: int, left_out: int) -> tuple[Doubles, Doubles]:
+    votes, ties = np.zeros((2, n_raters))
+    for cells in pieces:
+        own = cells.votes * (cells.fold != left_out)
+        for total, values in ((votes, own), (ties, own * (cells.outcome == TIED))):
+            total += np.bincount(cells.rater, values, n_raters) if len(cells.rater) else values.sum()
+    return votes, ties
