@@ -119,10 +119,12 @@ def test_a_map_is_read_whatever_the_order_of_its_columns(tmp_path, text):
         "word,number\n007,1\nice cream,2\n",
     ],
 )
-def test_names_are_read_whatever_the_layout_of_their_file(tmp_path, text):
+def test_names_are_read_whatever_the_layout_of_their_file(tmp_path, text, caplog):
+    caplog.set_level("INFO", "dcomp")
     (tmp_path / "names.csv").write_text(text)
     found = read_names(tmp_path / "names.csv", pd.Index([1, 2, 3]))
     assert found.dropna().to_dict() == {1: "007", 2: "ice cream"}
+    assert "which keep their ids: 3." in caplog.text
 
 
 def test_names_that_count_from_0_do_not_go_to_items_that_count_from_1(tmp_path):

@@ -112,6 +112,8 @@ def read_names(url: Url, known: pd.Index, options: ReadOptions | None = None) ->
     )
     names = [None if each is None else str(each).strip() for each in table[texts[0]].to_pylist()]
     checked: pd.Series = aligned(pd.Series(names, items, dtype=object, name="name"))
+    if len(unnamed := known[codes_of(items[[bool(name) for name in names]].unique(), known) < 0]):
+        log.info("%s has no name for these items, which keep their ids: %s.", url, name_some(unnamed))
     return checked
 
 

@@ -14,7 +14,7 @@ const CLEARANCE = 12;
 // As in page.css.
 const PANEL_BELOW = matchMedia("screen and (width < 1100px)");
 // What stands for the selection in a section, the most exact first.
-const MARKS = [".scroll [aria-current]", ".plane .ring", ".scroll .listed", ".scroll .marked"];
+const MARKS = [".scroll [aria-current]", ".plane .ring", ".scroll .listed", ".scroll .marked", ".plane", ".scroll"];
 
 /**
  * @param {HTMLElement} panel
@@ -68,7 +68,7 @@ function someMembers(items) {
   const chips = members.slice(0, MEMBERS_SHOWN).map((item) => chip(items, item));
   const more = members.length - chips.length;
   const rest = more ? [html("p", { class: "note" }, `And ${whole(more)} more. The table lists them all.`)] : [];
-  return [html("div", { class: "chips" }, ...chips), ...rest];
+  return [html("div", { class: "some" }, html("div", { class: "chips" }, ...chips), ...rest)];
 }
 
 /**
