@@ -331,6 +331,12 @@ def test_a_misplaced_item_is_the_worst_and_leads_the_disagreements():
         assert dcomp.disagreements(Points(points.drop("item 7")), table).empty
 
 
+def test_a_single_feature_is_judged_by_distance():
+    sizes = pd.DataFrame({"size": 2.0 ** np.arange(7)})
+    row = evaluate(sizes, Points(sizes).sample("triplet", 50)).iloc[0]
+    assert (row.accuracy, row.judged_by) == (1, "distance")
+
+
 def test_things_has_its_published_ceiling(shared):
     rows = np.loadtxt(shared / "data/things/test_triplets.csv", int)
     frame = pd.DataFrame(rows[:, :3] - 1, columns=["a", "b", "c"]).assign(odd=rows[:, 3])

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist, pdist
 
 from dcomp import InputError
@@ -35,7 +36,7 @@ def test_a_flat_space_keeps_its_distances(widths):
     np.testing.assert_allclose(pdist(found.points), pdist(means), atol=0.03)
 
 
-@pytest.mark.parametrize("most_sampled", [4000, 100])
+@pytest.mark.parametrize("most_sampled", [240, 100])
 def test_a_wide_space_keeps_its_neighbours_and_says_how_many(most_sampled, monkeypatch):
     monkeypatch.setattr(module, "MOST_SAMPLED", most_sampled)
     found = item_map(posterior_at(CLOUDS))
@@ -45,6 +46,16 @@ def test_a_wide_space_keeps_its_neighbours_and_says_how_many(most_sampled, monke
     assert (LABELS[nearest(found.points)] == LABELS[:, None]).mean() > 0.99
     assert f"keeps {found.kept:.0%} of each item's 10 nearest" in found.caption
     assert np.array_equal(item_map(posterior_at(CLOUDS)).points, found.points)
+
+
+def test_clouds_stay_apart_where_any_map_keeps_few_neighbours(monkeypatch):
+    monkeypatch.setattr(module, "MOST_SAMPLED", 80)
+    labels = np.arange(4000) % 8
+    found = item_map(
+        posterior_at(12 * np.eye(8, 40)[labels] + np.random.default_rng(0).normal(size=(4000, 40)))
+    )
+    assert found.kept < 0.08
+    assert (labels[KDTree(found.points).query(found.points, [2])[1][:, 0]] == labels).mean() > 0.99
 
 
 def test_unconnected_parts_lie_in_boxes_of_their_own_whatever_their_coordinates():

@@ -18,7 +18,7 @@ from dcomp.data.table.block import Codes
 from dcomp.data.table.ids import codes_of, index_for
 from dcomp.data.table.kinds import PREFERENCE
 from dcomp.data.table.question_sample import QuestionSample
-from dcomp.errors import InputError, name_some, warn
+from dcomp.errors import InputError, name_some
 from dcomp.models.embedding.estimator import Embedding
 from dcomp.models.evaluation.scales import ScalePredictor, given_scores, minus_scores
 from dcomp.models.hierarchy.estimator import Hierarchy
@@ -157,14 +157,13 @@ def _from_features(features: pd.DataFrame, items: pd.Index) -> Candidate:
     index_for(features.index, len(values))
     check_alignment(features.index, numbering_of(features), items, "The features")
     refuse_cells(~np.isfinite(values), values, "features")
-    if values.shape[1] == 1:
-        warn(
-            "The cosine of one feature is only its sign. To judge by distance, pass dcomp.oracles.Points(features)."
-        )
+    rows = codes_of(features.index, items)
+    if values.shape[1] == 1:  # Its cosine would be only its sign.
+        return replace(_from_points("distance", values, rows), features=values[rows])
     # Scaled in two steps, so that no square overflows. A row of zeros has no angle, and becomes NaN.
     with np.errstate(invalid="ignore"):
         scaled = values / np.abs(values).max(axis=1, keepdims=True)
-    directions, rows = scaled / np.linalg.norm(scaled, axis=1, keepdims=True), codes_of(features.index, items)
+    directions = scaled / np.linalg.norm(scaled, axis=1, keepdims=True)
     # Between vectors of length 1, a smaller distance is a larger cosine.
     return replace(_from_points("cosine", directions, rows), features=values[rows])
 

@@ -17,12 +17,13 @@ from dcomp.models.space.posterior import Posterior
 
 Codes = NDArray[np.intp]
 
-#: t-SNE takes about six seconds for so many items, and a little more than twice as long for twice as many.
-MOST_SAMPLED = 4000
+#: t-SNE takes about five seconds for so many items, and a little more than twice as long for twice as many.
+MOST_SAMPLED = 3000
 # A small perplexity keeps the nearest neighbours best. More iterations or a finer angle keep hardly any more.
 _TSNE = {"perplexity": 15, "max_iter": 400, "angle": 0.8}
 # t-SNE keeps about 80% of the neighbours even of points in a plane. Near that, true distances are worth more.
-_FLAT_ENOUGH, _LEAST_GAIN = 0.7, 0.05
+# The gain is a ratio, because any map of very many items keeps few of their ten nearest.
+_FLAT_ENOUGH, _LEAST_GAIN = 0.7, 1.1
 # Each run of t-SNE has a fixed cost, so only the largest parts get one.
 _MOST_BENT_PARTS, _FEWEST_BENT = 8, 50
 _NEIGHBOURS, _PLACING_NEIGHBOURS, _CHECKED = 10, 6, 500
@@ -107,7 +108,7 @@ def item_map(posterior: Posterior, seed: int = 0) -> ItemMap:
             sample = np.sort(own[: max(int(share * len(own)), _FEWEST_BENT)])
             layouts[at] = _bent(posterior, members[at], sample, layouts[at])
     bent = joined(layouts, "t-SNE")
-    return bent if bent.kept > flat.kept + _LEAST_GAIN else flat
+    return bent if bent.kept >= _LEAST_GAIN * flat.kept else flat
 
 
 def _members(parts: NDArray[np.int32], placed: NDArray[np.bool_]) -> list[Codes]:
