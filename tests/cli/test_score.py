@@ -158,7 +158,7 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"dask", "numba", "numpy", "pandas", "pyarrow"}
 
 
-def test_a_forgotten_choice_gets_a_warning(cli, tmp_path):
+def test_a_forgotten_choice_is_refused(cli, tmp_path):
     rows = ["1,2,3,2,2,3", "2,3,4,4,4,3", "3,4,1,4,1,4", "4,1,2,2,1,2"]
     (tmp_path / "a.csv").write_text("\n".join(["a,b,c,l,r", *(row[:6] + row[8:] for row in rows)]))
     (tmp_path / "b.csv").write_text("\n".join(["a,b,c,picked", *(row[:7] for row in rows)]))

@@ -1,5 +1,6 @@
 """Forms that answers take in this field, and tables that cannot be answers."""
 
+import contextlib
 import json
 import re
 import warnings
@@ -75,6 +76,35 @@ def test_names_that_contradict_the_order(tmp_path, header):
     path = saved(tmp_path, f"{header}\n1,2,3\n")
     assert re.search("named as an anchor|do not fit|named after the sides", refusal(path, kind="triplet"))
     assert rows(dcomp.read(path, kind="triplet", columns=header, ordered=True)) == [(1, 2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_answer"),
+    [
+        ("y", [-1, 1], True),
+        ("x", ["Left", "Right", "Tie"], True),
+        ("Q7", ["Image A", "Image B"], True),
+        ("winner", ["model_a", "model_b", "tie", "tie (bothbad)"], True),
+        ("trial_response", [0, 1], True),
+        ("pct", [0, 20, 60, 100], True),
+        ("votes_a", range(6), True),
+        ("n_votes", range(1, 6), False),
+        ("response_time", [300, 400], False),
+        ("difficulty", ["easy", "hard"], False),
+        ("weight", [1, 2], False),
+        ("task", [1e20, 0.5], False),
+    ],
+)
+def test_only_a_plain_answer_in_an_unused_column_is_refused(name, values, is_answer):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame([random.permutation(30)[:3] for _ in range(60)], columns=["ref", "a", "b"])
+    frame[name] = random.choice(values, 60)
+    with (
+        pytest.raises(dcomp.InputError, match=f'"{name}" looks like')
+        if is_answer
+        else contextlib.nullcontext()
+    ):
+        assert dcomp.Comparisons.from_frame(frame, "triplet", columns="ref,a,b").n_rows == 60
 
 
 def test_k_of_n_votes_and_shares(tmp_path):

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from dcomp.data.io.readers.item_files import read_items, read_labels
-from dcomp.errors import InputError
+from dcomp.errors import DcompWarning, InputError
 from tests.io.files import CASES
 
 KNOWN = pd.Index(["007", "NA", "b", "c"])
@@ -74,6 +74,7 @@ def test_lists_of_items(tmp_path, text, expected):
 @pytest.mark.parametrize("known", [None, pd.Index(["barn owl", "red hen"])])
 @pytest.mark.parametrize("name", ["items.txt", "items.csv"])
 @pytest.mark.parametrize("top", ["", "item\n", "Item name\n", "Study items\n\nitem\n", "# from the pilot\n"])
+@pytest.mark.filterwarnings("ignore:.*as a title")
 def test_a_list_keeps_its_names_whole(tmp_path, top, name, known):
     (tmp_path / name).write_text(top + (CASES / "items-two-words.txt").read_text().replace("d h", "d\u00a0h"))
     right = ["barn owl", "red hen", "city bus", "old van", "grey fox", "blue car"]
@@ -81,9 +82,11 @@ def test_a_list_keeps_its_names_whole(tmp_path, top, name, known):
 
 
 def test_lists_with_titles_commas_and_further_columns(tmp_path):
-    assert len(read_items(CASES / "items-title.csv")) == 5
+    with pytest.warns(DcompWarning, match='skipped "Study items"'):
+        assert len(read_items(CASES / "items-title.csv")) == 5
     for text, right in [
         ("yes, please\nno, thanks\n", ["yes, please", "no, thanks"]),
+        ("ego\nid\nname\n", ["ego", "id", "name"]),
         ("item 1\nitem 2\n", ["item 1", "item 2"]),
         ("item weight\nowl 2\nhen 3\n", ["owl", "hen"]),
         ("item,weight\nowl,2\nhen,3\n", ["owl", "hen"]),

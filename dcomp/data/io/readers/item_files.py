@@ -25,7 +25,7 @@ from dcomp.data.table.columns.header import SAMPLE_ROWS
 from dcomp.data.table.encoding.lookalikes import warn_of_doubtful_values
 from dcomp.data.table.ids import canonical, codes_of
 from dcomp.data.table.kinds import fold
-from dcomp.errors import InputError, name_some
+from dcomp.errors import InputError, name_some, warn
 
 log = logging.getLogger("dcomp")
 
@@ -35,9 +35,7 @@ _ITEM_HEADING = re.compile(r"items?|names?|.*id")
 _LIST_HEADING = re.compile(
     r"(item|name|stimulus|stimuli|image|file|filename|word|concept|object|url|id)s?([ _]?(id|name))?"
 )
-_HEADING_BELOW_TITLE = re.compile(
-    r"(item|stimulus|stimuli|id)s?([ _]?(id|name))?"
-)  # "name" or "file" may be an item.
+_HEADING_BELOW_TITLE = re.compile(r"(item|stimuli)s?([ _]?(id|name))?")  # "name" or "file" may be an item.
 _MOST_TITLES = 5
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
@@ -191,7 +189,7 @@ def _one_a_line(url: Url, options: ReadOptions, known: pd.Index | None) -> pa.Ar
     """The items of a text file or a sheet with one column, or None for a table. A space is part of a name."""
     files = inspect_files(url, replace(options, header=False))
     chunk = next(iter(files[0].chunks), None)
-    if not isinstance(chunk, TextChunk | SheetChunk):
+    if not all(isinstance(each, TextChunk | SheetChunk) for file in files for each in file.chunks):
         return None
     if (
         isinstance(chunk, TextChunk)
@@ -235,6 +233,8 @@ def _below_heading(contents: Contents, header: bool | None, known: pd.Index | No
         if is_item[at]:
             break
         if (_LIST_HEADING if at == 0 else _HEADING_BELOW_TITLE).fullmatch(fold(cell)):
+            if at:
+                warn(f'{contents.label}: skipped "{cells[0][:60]}" as a title.')
             return [each for each in cells[at + 1 :] if each != cell]
     first = next((at for at, cell in enumerate(cells) if not cell.startswith("# ")), 0)
     cells, below = cells[first:], cells[first + 1 : SAMPLE_ROWS]

@@ -69,6 +69,7 @@ def why_no_answers(
     found = _unused_answer(layout, items, unused, is_stated)
     if found:
         names, cause, advice = found
+        advice = advice.replace("`choice=`", arguments(choice=_as_option(names[0], header)))
         spare = [_as_option(name, header) for name in names if name != layout.count]
         return (
             f"{cause}, but as read, the order of the item columns would be the answer. To use the answers, {advice}. "

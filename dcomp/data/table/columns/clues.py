@@ -34,11 +34,14 @@ WINNER_NAME = re.compile(
 )
 LOSER_NAME = re.compile(r"(?<!c)loser|reject|f[au]rther|(^|[\W_])(neg(ative)?s?|far|worst)($|[\W_\d])")
 _ANSWER_NAME = re.compile(r"resp|choice|chos|answer|pick|key|select|winner|button|click|judg|decision|closer")
+_ABOUT_ANSWER_NAME = re.compile(
+    r"respon(se[ _]?id|dent)|time|(^|_)rt$|durat|confiden|comment|feedback|consent|order"
+)
 _VERDICT_NAME = re.compile(r"correct|corr$|^label$|agree")
 _OTHER_NAME = re.compile(
     r"block|session|round|wave|phase|trial|this|order|gender|sex|hand|finish|consent|respon(se_?id|dent)|time|^rt$"
     r"|cond|group|catch|gold|check|practi|valid|split|fold|train|test|version|repeat|^rep$|status|confiden|index"
-    r"|^id$|^run|swap|flip|^is_|success|durat|comment|feedback|^age$"
+    r"|^id$|^run|swap|flip|^is_|success|durat|comment|feedback|weight|^age$"
 )
 _VOTES_NAME = re.compile(r"vote|count|wins|agree|tally|freq|(^|[._])(n|num)([._]|$)")
 _SHARE_NAME = re.compile(r"share|prop|prob|frac|judge|pref|percent|pct|vote|(^|[._])p([._]|$)")
@@ -99,10 +102,12 @@ def holds_codes(name: str, cells: Sequence[str], size: int) -> bool:
         parts = [part for cell in cells for part in re.split(r"""[\s|;,\[\]'"]+""", cell[:2000])]
         found = (_common_values(cells), _common_values(parts))
         is_filled = 2 * sum(map(bool, cells)) > len(cells)
-        return any((is_filled and are_codes(each, size)) or size <= len(each) <= size + 1 for each in found)
+        return any((is_filled and are_codes(each, size)) or size <= len(each) <= size + 2 for each in found)
     values = _common_values(cells)
     if len(values) < 2 or _has_other_use(name, cells):
         return False
+    shared = re.sub(r"[^\W_]*$", "", values[0])  # As in "Image A" and "Image B".
+    values = [each.removeprefix(shared) for each in values]
     are_letters = size <= len(values) <= size + 1 and all(
         len(each) == 1 and each.isalpha() for each in values
     )
@@ -121,7 +126,7 @@ def holds_verdicts(name: str, cells: Sequence[str]) -> bool:
 
 
 def is_named_answer(name: str) -> bool:
-    return bool(_ANSWER_NAME.search(fold(name))) and not _OTHER_NAME.search(fold(name).split(".")[-1])
+    return bool(_ANSWER_NAME.search(fold(name))) and not _ABOUT_ANSWER_NAME.search(fold(name).split(".")[-1])
 
 
 def places_picked(cells: Sequence[str], items: Samples) -> set[int]:
@@ -155,6 +160,9 @@ def vote_columns(samples: Samples, size: int, *, by_name: bool) -> list[str]:
     for some, total in itertools.product(varied[:20], list(whole)[:20]):
         if some != total and _is_k_of_n(whole[some], whole[total]):
             return [some, total]
+    # A count of the row itself is not 0, so such a column holds one option's votes.
+    if partial := [name for name in named if name in varied and 0 in whole[name] and all(free[name])]:
+        return partial[:1]
     return [name for name, cells in free.items() if size == 2 and _holds_shares(name, cells)][:1]
 
 
@@ -170,6 +178,8 @@ def _is_k_of_n(some: Sequence[int], total: Sequence[int]) -> bool:
 def _holds_shares(name: str, cells: Sequence[str]) -> bool:
     """Numbers from 0 to 1 on both sides of a half. Times in seconds may be so too, but are never 0 or 1."""
     numbers = _numbers([cell for cell in cells if fold(cell) not in _NO_VALUE])
+    if re.search("percent|pct", fold(name)) and max(numbers, default=0) > 1:
+        numbers = [each / 100 for each in numbers]
     if not numbers or not 0 <= min(numbers) < 0.5 < max(numbers) <= 1 or set(numbers) == {0, 1}:
         return False
     return bool(_SHARE_NAME.search(fold(name))) or {0, 1} <= set(numbers)

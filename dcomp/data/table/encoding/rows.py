@@ -265,7 +265,9 @@ def _raters(column: Cells, layout: Layout, sieve: _RowRules) -> pa.Array:
 def _sift_void(column: Cells, name: str, sieve: _RowRules) -> None:
     if pa.types.is_nested(column.type):
         return
-    values, (codes,) = code_columns([column])
+    values, (codes,) = code_columns(
+        [column.cast(pa.string()) if pa.types.is_floating(column.type) else column]
+    )
     for own, mark in sieve.layout.void:
         if own == name:
             found = pc.match_substring_regex(values.cast(pa.string()), f"^({mark.cells})$", ignore_case=True)
