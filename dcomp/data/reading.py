@@ -38,8 +38,8 @@ def read(source: Source, *, kind: Literal["ratings"], **options: Any) -> "Rating
 def read(source: Source, *, kind: AnswerKind | None = None, **options: Any) -> Comparisons: ...
 @overload
 def read(source: Source, *, kind: str, **options: Any) -> "Comparisons | Oracle": ...
-@plain_numbers
-def read(  # type: ignore[misc]
+@plain_numbers  # type: ignore[misc]
+def read(
     source: Source,
     *,
     kind: str | None = None,

@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from dcomp.data.table.columns import advice, clues, nested, preferences
+from dcomp.data.table.columns import advice, clues, preferences
+from dcomp.data.table.columns.finder import ColumnFinder, folded_names
 from dcomp.data.table.columns.header import Header, NoAnswersError, NoColumnError
 from dcomp.data.table.columns.known import (
     CANCELLED,
@@ -41,7 +42,7 @@ from dcomp.data.table.kinds import (
     fold,
 )
 from dcomp.data.table.questions import repeats_an_item
-from dcomp.errors import InputError, arguments, name_some, warn
+from dcomp.errors import InputError, arguments, warn
 
 log = logging.getLogger("dcomp")
 
@@ -123,7 +124,7 @@ def resolve(
         raise unknown("its columns do not tell which question was asked.")
     if known and known.title == preferences.RANKINGS:
         options = replace(options, ranked=True)
-    roles, columns = COLUMNS[check_kind(kind)], _Columns(header, options, checked)
+    roles, columns = COLUMNS[check_kind(kind)], ColumnFinder(header, options, checked)
     try:
         items = columns.find(options.columns or (known.columns if known else ()), "columns")
         given: Column | Sequence[Column] | None = options.choice
@@ -141,7 +142,7 @@ def resolve(
     rater = columns.find_one(options.rater, "rater")
     others = [name for name in (*later, share, total) if name]
     counts = counts or ([] if share else columns.named(["count"], [*items, choice, rater, *others])[:1])
-    tool = next((each for each in matching(_folded(header)) if each.kind == kind), None)
+    tool = next((each for each in matching(folded_names(header)) if each.kind == kind), None)
     if rater is None:
         # "subject" is an item where the table has no column to spare.
         answers = [
@@ -297,110 +298,8 @@ def resolve_like(model: Resolved, header: Header, options: ColumnOptions, call: 
     return resolve(replace(header, names=tuple(names)), options, call, checked=False)
 
 
-class _Columns:
-    """Finds the columns that options name, and records where each is under the name that it gives it."""
-
-    def __init__(self, header: Header, options: ColumnOptions, checked: bool) -> None:
-        self.header, self.options, self.checked = header, options, checked
-        self.positions: dict[str, int] = {}
-        self.fields: dict[str, Field] = {}
-        # A file's kept column goes by the user's spelling, which is then the same for all files.
-        kept = () if header.is_frame else options.keep
-        self._spellings = {fold(each): each.strip() for each in kept if isinstance(each, str)}
-
-    def at(self, position: int) -> str:
-        name = self.header.name(position)
-        spelled = self._spellings.get(fold(name), name)
-        name = spelled if spelled != name and self.header.position(spelled) == position else name
-        self.positions[name] = position
-        return name
-
-    def find(self, columns: Sequence[Column], option: str) -> list[str]:
-        inner = [self._field(column, option) for column in columns]
-        whole = [column for column, name in zip(columns, inner, strict=True) if name is None]
-        positions = iter(self.header.find(whole, option))
-        return [name or self.at(next(positions)) for name in inner]
-
-    def find_one(self, column: Column | None, option: str) -> str | None:
-        return None if column is None else self.find([column], option)[0]
-
-    def named(self, names: Sequence[str], taken: Collection[str | None]) -> list[str]:
-        """Those of the names that the table has, the table's own columns before its folders' keys."""
-        present = _folded(self.header)
-        found = [self.header.position(name) for name in names if name in present]
-        own = [at for at in found if at is not None and at < len(self.header.names)]
-        keys = [at for at in found if at is not None and at not in own]
-        return [name for name in map(self.at, own + keys) if name not in taken]
-
-    def in_turn(self, columns: Sequence[str]) -> str:
-        """Name the field that takes one trial's value from each of these columns."""
-        name = name_some(columns, 3)
-        self.fields[name] = Field(tuple(columns))
-        return name
-
-    def cells(self, name: str) -> list[str]:
-        field = self.fields.get(name) or Field((name,))
-        cells = [cell for column in field.columns for cell in self.header.cells(self.positions[column])]
-        if not field.path:
-            return cells
-        found = [nested.follow(cell, field.path) for cell in cells]
-        return [
-            nested.to_text(each) for one in found for each in (one if isinstance(one, nested.Each) else [one])
-        ]
-
-    def holds_lists(self, name: str) -> bool:
-        return any(cell.startswith("[") for cell in self.cells(name))
-
-    def holds_nested(self, name: str) -> bool:
-        cells = [cell for cell in self.cells(name) if cell]
-        return 2 * sum(isinstance(nested.parse(cell), list | dict) for cell in cells) > len(cells)
-
-    def may_hold_lists(self, names: Sequence[str]) -> bool:
-        if not self.checked or self.options.split is not None or any(map(self.holds_lists, names)):
-            return True
-        return not all(any(self.cells(name)) for name in names)
-
-    def _field(self, column: Column, option: str) -> str | None:
-        """Take a name that no column has as a pattern or a dotted name, if it is one."""
-        if not isinstance(column, str) or self.header.position(column) is not None:
-            return None
-        name = column.strip()
-        if name.count("*") == 1 and (found := self._numbered(name)):
-            others = [each for each in self.fields if "*" in each and not self.fields[each].path]
-            if others and found.keys() != self._numbered(others[0]).keys():
-                odd = sorted(found.keys() ^ self._numbered(others[0]).keys())
-                raise NoColumnError(
-                    f'{self.header.label}: "{others[0]}" and "{name}" must match one column each for every trial, '
-                    f"but only one of them has a match where * is {name_some(odd)}."
-                )
-            order = sorted(found, key=lambda number: (len(number), number))
-            self.fields[name] = Field(tuple(self.at(found[trial]) for trial in order))
-            return name
-        steps = name.split(".")
-        for size in reversed(range(1, min(len(steps), nested.DEEPEST))):
-            if (position := self.header.position(".".join(steps[:size]))) is not None:
-                self.fields[name] = Field((self.at(position),), tuple(steps[size:]))
-                if self.checked and any(cells := self.header.cells(position)) and not any(self.cells(name)):
-                    inner = nested.leaves(cells, self.header.name(position))
-                    if fold(name) not in map(fold, inner):
-                        listed = name_some([each for each in inner if each != self.header.name(position)], 20)
-                        raise self.header.no_column(name, option, f" Inside are {listed}." if listed else "")
-                return name
-        return None
-
-    def _numbered(self, pattern: str) -> dict[str, int]:
-        """The columns that match a pattern, by the number that its * stands for."""
-        shape = re.compile(r"(\d+)".join(map(re.escape, fold(pattern).split("*"))))
-        matches = ((shape.fullmatch(fold(name)), at) for at, name in enumerate(self.header.names))
-        return {match[1]: at for match, at in matches if match}
-
-
-def _folded(header: Header) -> set[str]:
-    return {fold(name) for name in (*(header.names if header.named else ()), *dict(header.keys))}
-
-
 def _known_layout(header: Header, options: ColumnOptions, call: Call) -> KnownLayout | None:
-    found = list(matching(_folded(header)))
+    found = list(matching(folded_names(header)))
     if not found and (own := preferences.known_preferences(header, options)):
         return own
     if len(found) > 1:
@@ -470,7 +369,7 @@ def _several(header: Header, columns: Column | Sequence[Column] | None) -> Seque
 
 
 def _form_of_options(
-    columns: _Columns,
+    columns: ColumnFinder,
     kind: str,
     items: Sequence[str],
     choice: str | None,
@@ -511,7 +410,7 @@ def _names_the_winner(layout: Layout) -> bool:
     return bool(is_winner or clues.LOSER_NAME.search(last))
 
 
-def _looks_sorted(columns: _Columns, layout: Layout) -> bool:
+def _looks_sorted(columns: ColumnFinder, layout: Layout) -> bool:
     """Only where the first rows are sorted does the scan pay for checking the rest."""
     if layout.is_nested:
         return True
@@ -520,7 +419,7 @@ def _looks_sorted(columns: _Columns, layout: Layout) -> bool:
     return bool(Sorting.of(ids, [each[sound] for each in codes], layout.kind).orders)
 
 
-def _position(columns: _Columns, keep: Sequence[str]) -> str | None:
+def _position(columns: ColumnFinder, keep: Sequence[str]) -> str | None:
     """The column in which dcomp itself wrote which option was picked, and not someone else's of that name."""
     for name in columns.named([POSITION], keep if columns.header.is_frame else ()):
         if _ids(columns.cells(name)) <= {"1", "2", "3"}:
@@ -528,7 +427,7 @@ def _position(columns: _Columns, keep: Sequence[str]) -> str | None:
     return None
 
 
-def _purposes(columns: _Columns, known: KnownLayout | None, taken: Collection[str | None]) -> list[str]:
+def _purposes(columns: ColumnFinder, known: KnownLayout | None, taken: Collection[str | None]) -> list[str]:
     """The columns in which a trial list of dcomp's says why each question was put, under those very names."""
     for name in columns.named([PURPOSE], taken):
         found = {fold(cell) for cell in columns.cells(name)} - {"", PURPOSE}
@@ -539,7 +438,7 @@ def _purposes(columns: _Columns, known: KnownLayout | None, taken: Collection[st
     return []
 
 
-def _times(columns: _Columns, layout: Layout) -> list[str]:
+def _times(columns: ColumnFinder, layout: Layout) -> list[str]:
     """The column of response times, in lower case, so that files which spell it differently share it."""
     once = [name for name in TIME_COLUMNS if [*map(fold, columns.header.names)].count(name) == 1]
     taken = [name for name in layout.names if name not in dict(layout.where) or name in layout.keep]
@@ -550,9 +449,9 @@ def _times(columns: _Columns, layout: Layout) -> list[str]:
     return []
 
 
-def _void_marks(columns: _Columns, taken: Collection[str | None]) -> tuple[tuple[str, VoidMark], ...]:
+def _void_marks(columns: ColumnFinder, taken: Collection[str | None]) -> tuple[tuple[str, VoidMark], ...]:
     """The marks that the table's columns could hold, in any row."""
-    header, present = columns.header, _folded(columns.header)
+    header, present = columns.header, folded_names(columns.header)
     names = [*(header.names if header.named else ()), *dict(header.keys)]
     found = []
     for mark in VOID_MARKS:
@@ -570,7 +469,7 @@ def _void_marks(columns: _Columns, taken: Collection[str | None]) -> tuple[tuple
 
 
 def _remaining(
-    columns: _Columns,
+    columns: ColumnFinder,
     kind: str,
     taken: Sequence[str | None],
     tested: Sequence[str],
@@ -614,7 +513,7 @@ def _remaining(
     return items
 
 
-def _check_items(columns: _Columns, items: Sequence[str], answers: Sequence[str | None]) -> None:
+def _check_items(columns: ColumnFinder, items: Sequence[str], answers: Sequence[str | None]) -> None:
     header = columns.header
     numbered = any(not isinstance(each, str) or each.isdecimal() for each in columns.options.columns or ())
     if numbered and any(columns.positions.get(name) == 0 for name in items) and header.is_row_counter(0):
