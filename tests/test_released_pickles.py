@@ -12,6 +12,7 @@ from pathlib import Path
 import fsspec
 import numpy as np
 import pytest
+from scipy.spatial import procrustes
 from sklearn.base import clone
 
 import dcomp
@@ -141,7 +142,18 @@ def test_a_file_gives_the_same_results(name, kind):
     assert_holds(results(getattr(dcomp, kind).load(RELEASED / "0b2c9b3" / name)), then, tolerance_for(name))
 
 
-@pytest.mark.parametrize("name", RESUMED)
+def test_a_space_goes_on_from_a_checkpoint_of_format_1(tmp_path, monkeypatch):
+    monkeypatch.setattr("dcomp.models.space.fitting.search.Search._race", None)
+    path, then = (
+        shutil.copy(RELEASED / "0b2c9b3/resumed-space.checkpoint", tmp_path),
+        gave("0b2c9b3/resumed-space"),
+    )
+    space = RESUMED["resumed-space"](path)
+    assert procrustes(then["embedding_"]["values"], space.embedding_)[2] < 0.01
+    assert RESUMED["resumed-space"](path).embedding_.equals(space.embedding_)
+
+
+@pytest.mark.parametrize("name", [name for name in RESUMED if name != "resumed-space"])
 def test_a_fit_resumes_from_a_checkpoint(name, tmp_path):
     path, then = shutil.copy(RELEASED / "0b2c9b3" / f"{name}.checkpoint", tmp_path), gave(f"0b2c9b3/{name}")
     then.pop("via_reason_", None)

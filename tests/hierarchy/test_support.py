@@ -57,7 +57,7 @@ def test_raters_are_resampled_whole_and_copies_are_not_capped(monkeypatch):
     answers, _, model = sparse_case()
     loaded, advance = [], recipes.advance
 
-    def watched(state, stage, n_steps, batches, load, context):
+    def watched(state, stage, n_rounds, batches, load, context):
         loaded.append(load(0))
         return advance(state, stage, 20, batches, load, context)
 

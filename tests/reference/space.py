@@ -28,13 +28,6 @@ def probability(kind, row, points, dot, gain, power, lapse):
     return (1 - lapse) * odds[0] / sum(odds) + lapse / len(odds)
 
 
-def log_likelihood(kind, rows, weights, lapses, points, dot, gain, power):
-    return sum(
-        weight * math.log(probability(kind, row, points, dot, gain, power, lapse))
-        for row, weight, lapse in zip(rows, weights, lapses, strict=True)
-    )
-
-
 def capped_answers(kind, rows, votes, cap):
     """Each distinct answer's weight, with no question above the cap."""
     answers, questions = Counter(), Counter()

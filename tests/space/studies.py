@@ -2,9 +2,12 @@
 
 import numpy as np
 import pandas as pd
+import pytest
+from sklearn.base import clone
 
 import dcomp
 from dcomp.data.table.kinds import n_options
+from dcomp.models.space.fitting import checkpoint, training
 
 
 def quick(**options):
@@ -48,3 +51,26 @@ def assert_same(one, other):
     pd.testing.assert_frame_equal(one.embedding_, other.embedding_, check_exact=True)
     pd.testing.assert_frame_equal(one.deviations_, other.deviations_, check_exact=True)
     assert (one.held_out_, one.lapse_) == (other.held_out_, other.lapse_)
+
+
+def assert_resumes(space, answers, path, monkeypatch):
+    """A fit that is killed after every leg does each leg once, and gives the model of an unbroken one."""
+    monkeypatch.setattr(checkpoint, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(checkpoint, "_SHARE_OF_TIME", np.inf)
+    legs, allowed, run = [], np.inf, training.Trainer._legs
+
+    def counted(self, runs):
+        if len(legs) >= allowed:
+            raise KeyboardInterrupt
+        legs.append([each.name for each in runs])
+        return run(self, runs)
+
+    monkeypatch.setattr(training.Trainer, "_legs", counted)
+    unbroken, needed = clone(space).fit(answers), legs.copy()
+    legs.clear()
+    for allowed in range(1, len(needed)):  # noqa: B007
+        with pytest.raises(KeyboardInterrupt):
+            clone(space).fit(answers, checkpoint=path)
+    allowed = np.inf
+    assert_same(unbroken, clone(space).fit(answers, checkpoint=path))
+    assert legs == needed

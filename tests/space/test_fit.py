@@ -8,8 +8,17 @@ from sklearn.base import clone
 import dcomp
 from dcomp.data.table import cache
 from dcomp.models.space.estimator import facts_of
-from dcomp.models.space.fitting import dataset, front, search, training
-from tests.space.studies import accuracy, assert_same, questions, quick, table, triplets, with_raters
+from dcomp.models.space.fitting import dataset, front, memory, training
+from tests.space.studies import (
+    accuracy,
+    assert_resumes,
+    assert_same,
+    questions,
+    quick,
+    table,
+    triplets,
+    with_raters,
+)
 
 
 def test_with_no_options_it_finds_the_truth_and_says_what_it_chose(answers, fresh, points):
@@ -81,7 +90,7 @@ def sharded(monkeypatch):
     """A table of 40,000 rows is then thinned, shuffled into shards and fitted in many tasks."""
     monkeypatch.setattr(dataset, "SHARD_ROWS", 8000)
     monkeypatch.setattr(dataset, "QUESTIONS_AN_ITEM", 400)
-    monkeypatch.setattr(training, "ROWS_A_TASK", 330_000)
+    monkeypatch.setattr(training, "ROWS_A_TASK", 130_000)
 
 
 @pytest.mark.slow
@@ -94,7 +103,7 @@ def test_shards_give_one_model_in_memory_on_disk_and_on_a_cluster(
     held = fit(1)
     assert 15_000 < held.n_answers_.sum() / 3 < 37_000
     assert accuracy(held, fresh) > 0.97
-    monkeypatch.setattr(training, "ROWS_A_TASK", 470_000)
+    monkeypatch.setattr(training, "ROWS_A_TASK", 170_000)
     with monkeypatch.context() as patch:
         patch.setattr(cache, "_SHARE_OF_MEMORY", 0)
         assert_same(held, fit(3))
@@ -103,11 +112,16 @@ def test_shards_give_one_model_in_memory_on_disk_and_on_a_cluster(
     assert accuracy(held, fresh) > 0.97
 
 
-def test_the_short_search_of_large_tables_finds_the_distance(answers, fresh, monkeypatch):
-    monkeypatch.setattr(search, "effort_for", lambda rows, effort=search.effort_for: effort(10**7))
-    space = dcomp.Space().fit(answers)
-    assert space.similarity_ == "distance"
-    assert accuracy(space, fresh) > 0.96
+def test_clean_answers_about_near_neighbours_get_a_weak_prior_and_many_dimensions():
+    generator = np.random.default_rng(0)
+    points, anchors = generator.normal(size=(500, 12)), generator.integers(500, size=9000)
+    nearest = np.argsort(np.linalg.norm(points[:, None] - points, axis=2), axis=1)
+    near, far = generator.integers(1, 6, 9000), generator.integers(6, 500, 9000)
+    rows = np.column_stack([anchors, nearest[anchors, near], nearest[anchors, far]])
+    space = dcomp.Space().fit(table(rows[:7000]))
+    assert space.prior_weight_ < 0.2
+    assert space.n_components_ > 12
+    assert accuracy(space, table(rows[7000:])) > 0.98
 
 
 def test_thinning_spares_rare_items_and_repeated_questions(points, sharded):
@@ -212,31 +226,7 @@ def test_a_killed_fit_resumes_to_the_same_model(answers, tmp_path, monkeypatch):
     answers, path = table(answers.to_array()[:1500]), tmp_path / "checkpoint"
     monkeypatch.setattr(dataset, "_MOST_FOLDS", 2)
     monkeypatch.setattr(training, "ROWS_A_TASK", 70_000)
-    monkeypatch.setattr(
-        "dcomp.models.space.fitting.checkpoint.FitCheckpoint.save_if_due", lambda self: self.save()
-    )
-    rounds, run = [], training.compute
-
-    def counted(calls):
-        rounds.append(len(calls))
-        return run(calls)
-
-    monkeypatch.setattr(training, "compute", counted)
-    unbroken = dcomp.Space().fit(answers)
-    needed = rounds.copy()
-
-    def dying(calls):
-        monkeypatch.setattr(training, "compute", lambda calls: 1 / 0)
-        return counted(calls)
-
-    rounds.clear()
-    for _ in range(len(needed) - 1):
-        monkeypatch.setattr(training, "compute", dying)
-        with pytest.raises(ZeroDivisionError):
-            dcomp.Space().fit(answers, checkpoint=path)
-    monkeypatch.setattr(training, "compute", counted)
-    assert_same(unbroken, dcomp.Space().fit(answers, checkpoint=path))
-    assert rounds == needed
+    assert_resumes(dcomp.Space(), answers, path, monkeypatch)
 
     before = path.read_bytes()
     for space, other in [(dcomp.Space(random_state=1), answers), (dcomp.Space(), answers.sample(0.9))]:
@@ -267,7 +257,7 @@ def test_bad_tables_are_refused(answers, monkeypatch):
         dcomp.Space().fit(pd.DataFrame())
     with pytest.raises(dcomp.InputError, match="no votes"):
         dcomp.Space().fit(table(np.array([[0, 1, 2]]), counts=[0]))
-    monkeypatch.setattr(front, "worker_size", lambda: 30_000)
+    monkeypatch.setattr(memory, "worker_size", lambda: 30_000)
     monkeypatch.setattr(front, "sample_questions", None)
     with pytest.raises(dcomp.InputError, match=r"60 items in 16 dimensions needs .* GiB on one worker"):
         dcomp.Space().fit(answers)

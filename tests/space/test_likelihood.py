@@ -6,7 +6,8 @@ from dcomp.base.runtime.lanes import widened
 from dcomp.data.table.block import Block
 from dcomp.data.table.questions import question_hashes
 from dcomp.models.space.fitting import rows as arranging
-from dcomp.models.space.likelihood import add_gradient, choices_of
+from dcomp.models.space.fitting.gradient import DRAW_UNIT, Sums, add_gradient
+from dcomp.models.space.likelihood import choices_of
 from dcomp.models.space.posterior import Posterior
 from dcomp.models.space.prediction import Link
 from tests.reference import space as reference
@@ -22,51 +23,60 @@ def random_rows(generator, n_items, n_rows, width):
     return rows
 
 
+def gradient_of(choices, start, stop, points, block, dot, gain, power):
+    draws = widened(np.round(points / DRAW_UNIT)).astype(np.int16)
+    sums = Sums(aligned_zeros(len(block), 2 * draws.shape[1]), np.zeros(5), np.zeros((3, 2)))
+    add_gradient(choices, start, stop, draws, block.start, dot, gain, power, LAPSES, sums)
+    return sums
+
+
 @pytest.mark.parametrize("dot", [False, True])
 @pytest.mark.parametrize(("kind", "width"), FORMS)
-def test_the_likelihood_and_its_gradient_are_those_of_the_definition(kind, width, dot):
-    generator = np.random.default_rng(0)
-    points = widened(generator.normal(0, 0.25, (7, 11)))
-    rows, weights, raters = (
-        random_rows(generator, 7, 80, width),
-        generator.random(80),
-        generator.integers(3, size=80),
-    )
-    gradient, guesses, some = aligned_zeros(*points.shape), np.zeros((3, 2)), slice(3, 78)
-    choices = choices_of(kind, rows, weights, raters)
-    value, by_gain, by_power = add_gradient(
-        choices, 3, 78, points, dot, GAIN, POWER, LAPSES, gradient, guesses
-    )
+def test_the_gradient_of_a_block_is_that_of_the_definition(kind, width, dot):
+    generator, block, some = np.random.default_rng(0), range(2, 5), range(3, 150)
+    points = np.round(generator.normal(0, 0.25, (7, 11)) / DRAW_UNIT) * DRAW_UNIT
+    rows, weights = random_rows(generator, 7, 160, width), generator.random(160)
+    raters = generator.integers(3, size=160)
+    found = gradient_of(choices_of(kind, rows, weights, raters), 3, 150, points, block, dot, GAIN, POWER)
 
     def naive(shift=0.0, log_gain=0.0, power=0.0):
-        lapses, gain = LAPSES[raters[some]].astype(float), GAIN * np.exp(log_gain)
-        moved = points.astype(float) + shift
-        return reference.log_likelihood(
-            kind, rows[some], weights[some], lapses, moved, dot, gain, POWER + power
+        moved, gain = points + shift, GAIN * np.exp(log_gain)
+        lapses = LAPSES[raters].astype(float)
+        return np.log(
+            [
+                reference.probability(kind, rows[at], moved, dot, gain, POWER + power, lapses[at])
+                for at in some
+            ]
         )
 
-    def slope(name, direction=1.0):
+    def slopes(name, direction=1.0):
         return (naive(**{name: 1e-6 * direction}) - naive(**{name: -1e-6 * direction})) / 2e-6
 
-    assert value == pytest.approx(naive(), rel=1e-5)
-    assert (by_gain, by_power) == pytest.approx((slope("log_gain"), slope("power")), rel=1e-4, abs=1e-4)
-    for direction in generator.normal(size=(5, *points.shape)):
-        assert np.sum(gradient * direction) == pytest.approx(slope("shift", direction), rel=1e-4, abs=1e-4)
+    weights, gains, powers = weights[some], slopes("log_gain"), slopes("power")
+    expected = np.array([gains, powers, gains**2, gains * powers, powers**2]) @ weights
+    checked = [0, 2] if dot else slice(None)
+    assert found.link[checked] == pytest.approx(expected[checked], rel=1e-4, abs=1e-3)
+    for item, axis in [(2, 0), (3, 10), (4, 8)]:
+        direction = np.zeros(points.shape)
+        direction[item, axis] = 1
+        by_row = slopes("shift", direction)
+        assert found.items[item - 2, [axis, 16 + axis]] == pytest.approx(
+            [weights @ by_row, weights @ by_row**2], rel=1e-4, abs=1e-4
+        )
 
-    expected = np.zeros((3, 2))
-    for row, weight, rater in zip(rows[some], weights[some], raters[some], strict=True):
-        own = reference.probability(kind, row, points.astype(float), dot, GAIN, POWER, LAPSES[rater])
-        expected[rater] += weight * LAPSES[rater] / len(reference.options(kind, row)) / own, weight
-    assert guesses == pytest.approx(expected, rel=1e-4)
+    n_options = np.array([len(reference.options(kind, row)) for row in rows[some]])
+    guessed = weights * LAPSES[raters[some]] / n_options / np.exp(naive())
+    by_rater = [np.bincount(raters[some], each) for each in (guessed, weights)]
+    assert np.transpose(by_rater) == pytest.approx(found.guesses, rel=1e-4)
 
 
 def test_extreme_scores_give_finite_gradients():
-    points = widened(np.array([[0.0], [0.0], [1e3], [-1e3]]))
+    points = np.array([[0.0], [0.0], [7.9], [-7.9]])
     choices = choices_of("triplet", np.array([[0, 1, 2], [0, 2, 1], [2, 3, 0]]), np.ones(3))
     for dot in (False, True):
-        gradient = aligned_zeros(4, 8)
-        found = add_gradient(choices, 0, 3, points, dot, 1e4, 1.0, LAPSES, gradient, np.zeros((1, 2)))
-        assert np.isfinite([*found, *gradient.ravel()]).all()
+        assert all(
+            np.isfinite(each).all() for each in gradient_of(choices, 0, 3, points, range(4), dot, 1e4, 1.0)
+        )
 
 
 @pytest.mark.parametrize("dot", [False, True])

@@ -20,6 +20,10 @@ def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     return room[start : start + size].reshape(shape)
 
 
+def is_aligned(values: NDArray[Any]) -> bool:
+    return values.ctypes.data % _CACHE_LINE == 0
+
+
 def aligned_copy(values: NDArray[Any]) -> NDArray[Any]:
     copy = aligned_zeros(*values.shape, dtype=values.dtype)
     copy[...] = values

@@ -25,6 +25,7 @@ Lanes = Any
 
 _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
+_SHORTS = ir.VectorType(ir.IntType(16), LANES)
 _DOUBLES, _LONGS = (ir.VectorType(each, DOUBLE_LANES) for each in (ir.DoubleType(), ir.IntType(64)))
 
 
@@ -106,6 +107,11 @@ def _total(builder: Any, value: Any) -> Any:
     return builder.extract_element(value, _INT(0))
 
 
+def _neighbour_sums(builder: Any, one: Any, two: Any) -> Any:
+    evens, odds = (builder.shuffle_vector(one, two, _INTS(list(range(at, 2 * LANES, 2)))) for at in (0, 1))
+    return builder.fadd(evens, odds)
+
+
 def _times_power_of_two(builder: Any, value: Any, exponent: Any) -> Any:
     shift = builder.shl(builder.fptosi(exponent, _INTS), _INTS([23] * LANES))
     return builder.bitcast(builder.add(builder.bitcast(value, _INTS), shift), _FLOATS)
@@ -139,6 +145,8 @@ if_greater = _operation(lambda b, one, two, then, other: b.select(b.fcmp_ordered
 # For floats.
 total = _operation(_total, returns=types.float32)
 sqrt = _operation(lambda builder, one: _call(builder, "sqrt", one))
+# The sums of lanes 0 and 1, 2 and 3, ... of one value and then of another. Seven such calls total eight values.
+neighbour_sums = _operation(_neighbour_sums)
 _floor = _operation(lambda builder, one: _call(builder, "floor", one))
 _ldexp = _operation(_times_power_of_two)
 _exponent = _operation(_nearest_exponent)
@@ -194,6 +202,27 @@ def _store(_: Any, array: Any, position: Any, value: Any) -> Any:
     return (types.void(array, position, value), generate) if lanes else None
 
 
+def _load_whole(_: Any, array: Any, position: Any) -> Any:
+    """From 16-bit integers."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, _SHORTS)
+        return builder.sitofp(builder.sext(builder.load(address, align=2, typ=_SHORTS), _INTS), _FLOATS)
+
+    return (_floats(array, position), generate) if array.dtype == types.int16 else None
+
+
+def _store_whole(_: Any, array: Any, position: Any, value: Any) -> Any:
+    """As the nearest 16-bit integers, in whose range they must lie."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        nearest = _call(builder, "floor", builder.fadd(values[2], _FLOATS([0.5] * LANES)))
+        address = _address(context, builder, signature, values, _SHORTS)
+        builder.store(builder.trunc(builder.fptosi(nearest, _INTS), _SHORTS), address, align=2)
+
+    return (types.void(array, position, _floats), generate) if array.dtype == types.int16 else None
+
+
 def _prefetch(_: Any, array: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values, ir.IntType(8))
@@ -206,10 +235,12 @@ def _prefetch(_: Any, array: Any, position: Any) -> Any:
 
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
+load_whole: Any = intrinsic(_load_whole)
+store_whole: Any = intrinsic(_store_whole)
 prefetch: Any = intrinsic(_prefetch)
 
 
-@kernel
+@kernel(inline=True)
 def exp(value: Lanes) -> Lanes:
     """Right to six digits between -40 and 40, and constant beyond."""
     value = smaller(larger(value, -40.0), 40.0)
@@ -219,7 +250,7 @@ def exp(value: Lanes) -> Lanes:
     return _ldexp(1.0 + rest * (1.0 + rest * (0.5 + rest * tail)), twos)
 
 
-@kernel
+@kernel(inline=True)
 def log(value: Lanes) -> Lanes:
     """Right to six digits, for positive numbers."""
     twos = _exponent(value)

@@ -61,6 +61,8 @@ class _HeldPiece(Piece):
 
     def ranges(self, name: str, starts: Positions, ends: Positions) -> NDArray[Any]:
         array = self._values[name]
+        if len(starts) == 1:
+            return np.asarray(array[starts[0] : ends[0]])
         return np.concatenate([array[:0], *map(array.__getitem__, map(slice, starts, ends))])
 
     def __sizeof__(self) -> int:
@@ -124,6 +126,12 @@ class Cache:
         if self.held:
             return [task(name, function, piece, *args) for piece in self.held]
         return [task(name, partial(function, piece), *args) for piece in self._stored]
+
+    def groups(self, name: str) -> list[tuple[Sequence[int], Delayed]]:
+        """The groups of `map_groups`, for a graph of one's own: their pieces' numbers, and a task that lists those."""
+        numbers = range(len(self.held) or len(self._stored))
+        nodes = self.map_groups(name, list)
+        return [(numbers[first :: len(nodes)], node) for first, node in enumerate(nodes)]
 
     def map_groups(self, name: str, function: Callable[..., Any], *args: Any) -> list[Delayed]:
         """As few tasks as keep all threads busy, each calling `function(list of pieces, *args)`.

@@ -31,16 +31,19 @@ ROWS_AT_ONCE = 2**21
 _DESTINATION, _BLOCK = "destination", "block"
 
 
-def regroup(parts: Sequence[Delayed], dtypes: Dtypes, key: str, npartitions: int) -> list[Delayed]:
+def regroup(
+    parts: Sequence[Delayed], dtypes: Dtypes, key: str, npartitions: int, *, numbered: bool = False
+) -> list[Delayed]:
     """Shuffle dicts of equally long arrays into `npartitions` such dicts, with each key's rows in one.
 
     The results have the columns in `dtypes`, which need not include the key, and their rows are in no
-    particular order. On a cluster, the number of tasks is linear in the partitions.
+    particular order. On a cluster, the number of tasks is linear in the partitions. With `numbered`,
+    the key is the number of a row's result.
     """
     if npartitions == 1:
         return [task("gather-rows", partial(_concatenate, dtypes), list(parts))]
 
-    packed = [task("pack-rows", partial(_pack, dtypes, key, npartitions), part) for part in parts]
+    packed = [task("pack-rows", partial(_pack, dtypes, key, npartitions, numbered), part) for part in parts]
     return [
         task("unpack-rows", partial(_unpack, dtypes), parcels)
         for parcels in _deliver(packed, dtypes, npartitions)
@@ -86,7 +89,7 @@ def _join(finish: Step, blocks: list[Block]) -> Block:
 def _pack_block(kind: str, asked: str, npartitions: int, number: int, block: Block) -> pd.DataFrame:
     """Carried columns may have any type, so each destination's rows travel as one pickled block."""
     keys = frozen(asked_hashes(block, kind, asked).astype(np.uint32), np.uint32)
-    order, bounds = order_by_destination(keys, npartitions)
+    order, bounds = order_by_destination(keys, npartitions, False)
     parts = np.split(order, bounds[1:-1])
     pickles = [pickle.dumps((number, block.take(rows))) if len(rows) else b"" for rows in parts]
     return _parcels({_BLOCK: np.frombuffer(b"".join(pickles), np.uint8)}, np.cumsum([0, *map(len, pickles)]))
@@ -102,9 +105,9 @@ def _concatenate(dtypes: Dtypes, parts: list[Columns]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts], dtype=dtypes[name]) for name in dtypes}
 
 
-def _pack(dtypes: Dtypes, key: str, npartitions: int, columns: Columns) -> pd.DataFrame:
+def _pack(dtypes: Dtypes, key: str, npartitions: int, numbered: bool, columns: Columns) -> pd.DataFrame:
     keys = columns[key]
-    order, bounds = order_by_destination(frozen(keys, keys.dtype.type), npartitions)
+    order, bounds = order_by_destination(frozen(keys, keys.dtype.type), npartitions, numbered)
     return _parcels({name: np.asarray(columns[name], dtypes[name]).take(order) for name in dtypes}, bounds)
 
 

@@ -10,7 +10,7 @@ from dcomp.base.storage.array_files import ArrayFile, Arrays, Content, Header, P
 from dcomp.base.storage.files import Url
 
 SPACE = ArrayFile("space", 2, "dcomp fit or Space.save", "fit anew")
-CHECKPOINT = SPACE._replace(tag="space-checkpoint", newest=1, made_by="an earlier run of this fit")
+CHECKPOINT = SPACE._replace(tag="space-checkpoint", newest=2, made_by="an earlier run of this fit")
 
 
 def archive_pieces(kind: ArrayFile, header: Mapping[str, Any], arrays: Arrays) -> Pieces:

@@ -42,8 +42,8 @@ from dcomp.models.space.features import (
 from dcomp.models.space.fitting import front, placing
 from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import as_asked, prepared
-from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
 from dcomp.models.space.fitting.recipes import SpaceSettings
+from dcomp.models.space.fitting.rounds import MOST_DIMENSIONS
 from dcomp.models.space.geometry.models import of_features
 from dcomp.models.space.guessing import guessing_in
 from dcomp.models.space.item_map import item_map

@@ -22,12 +22,12 @@ from dcomp.models.space.geometry.reduction import Reduced, components, reduced
 from dcomp.models.space.geometry.shape import Geometry
 from dcomp.models.space.geometry.tables import FeatureTable, all_items, check_match, feature_tables
 from dcomp.models.space.geometry.tuning import KERNEL_LENGTH
+from dcomp.models.space.ridge import Ridge
 
 __all__ = ["Basis", "FeatureTable", "LinearMap", "Regression", "all_items", "check_match", "feature_tables"]
 
 _FEWEST_VECTORS, _MOST_VECTORS, _MOST_BASIS_CELLS = 32, 512, 2**27
 _ROWS_AT_ONCE = 8192
-_PENALTIES = np.geomspace(1e-3, 1e3, 25)
 _PROBES = 8
 
 
@@ -150,19 +150,10 @@ class Basis:
             turn /= np.sqrt(strengths)
             self._to_coefficients, self._vectors = whitening @ turn, mapped @ turn
         self._lengths = np.sqrt(strengths)
-        penalties = _PENALTIES * strengths.sum() / len(values)
-        self._shrinkage = (strengths[:, None] / (strengths[:, None] + penalties)).astype(np.float32)
-        self._log_volumes = np.log1p(strengths[:, None] / penalties).sum(axis=0)
-        self._leverage = np.minimum(np.square(self._vectors) @ self._shrinkage, 0.9999)
-
-    def left_out(self, targets: Floats) -> Floats:
-        """Each item's targets as the other items predict them. With its own, it would be its own prior."""
-        _, weighted, spectrum, penalty = self._solve(targets)
-        residuals = (weighted - self._vectors @ spectrum) / (1 - self._leverage[:, penalty])
-        return np.asarray(targets - residuals / self._roots)
+        self.ridge = Ridge.of(self.has, self._roots, self._vectors, strengths)
 
     def regression(self, targets: Floats) -> Regression:
-        intercept, _, spectrum, _ = self._solve(targets)
+        intercept, spectrum, _ = self.ridge.solve(self.ridge.sums(targets))
         coefficients = self._to_coefficients @ spectrum
         return Regression.of(self.reduced, self._landmarks, coefficients, intercept)
 
@@ -174,16 +165,6 @@ class Basis:
     def on_landmarks(self, weights: Floats) -> Floats:
         """The coefficients with which the kernel gives `design @ weights`."""
         return np.asarray(self._to_coefficients @ (self._lengths[:, None] * weights))
-
-    def _solve(self, targets: Floats) -> tuple[Floats, Floats, Floats, NDArray[np.intp]]:
-        """Each column gets the penalty with the highest marginal likelihood."""
-        intercept = np.average(targets, axis=0, weights=self._roots[:, 0] ** 2)
-        weighted = (targets - intercept) * self._roots
-        spectrum = self._vectors.T @ weighted
-        squares = np.square(weighted).sum(axis=0, dtype=float)
-        unexplained = np.maximum(squares - self._shrinkage.T @ np.square(spectrum), 1e-6 * squares + 1e-30)
-        penalty = (len(targets) * np.log(unexplained) + self._log_volumes[:, None]).argmin(axis=0)
-        return intercept, weighted, spectrum * self._shrinkage[:, penalty], penalty
 
 
 def _kernel(values: Floats, landmarks: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The probability of a choice among pairs, and its gradient.
+"""The probability of a choice among pairs. `fitting.gradient` has its gradient.
 
 A pair's similarity is `gain * x.y` for the dot product, and `-gain * (|x - y|^2 + SOFTENING)^power / power`
 for the distance. An attentive rater picks by a softmax over the pairs on offer. With the probability of their
@@ -12,18 +12,15 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Floats
 from dcomp.base.runtime.jit import kernel
-from dcomp.base.runtime.lanes import LANES, exp, larger, load, log, prefetch, spread, store, total
+from dcomp.base.runtime.lanes import LANES, load, prefetch, spread, total
 from dcomp.data.table.block import frozen
 from dcomp.data.table.kinds import KINDS
 
 Codes = NDArray[np.int32]
 Doubles = NDArray[np.float64]
-Places = NDArray[np.int64]
 
 # Keeps the slope finite where two items coincide. A typical squared distance is 1.
 SOFTENING = 0.02
-# Rows are taken so many at a time, so that their items are still in the cache when the gradient is added.
-_CHUNK = 64
 _LOOK_AHEAD = 12
 
 
@@ -31,7 +28,8 @@ class Choices(NamedTuple):
     """Answers as the kernels take them. Option k of a row is the pair of items in the columns `pairs[k]`.
 
     Option 0 was picked. `sign` is 1 if the most similar pair was asked for, and -1 if the least. A row with
-    fewer options than others is filled up with the code -1. `raters` is empty if there is only one.
+    fewer options than others is filled up with the code -1. `raters` is empty if there is only one, and
+    `weights` may be if all are 1.
     """
 
     codes: Codes
@@ -51,137 +49,6 @@ def choices_of(kind: str, codes: Codes, weights: Floats, raters: Codes | None = 
         frozen(pairs, np.int32),
         -1.0 if KINDS[kind].farthest else 1.0,
     )
-
-
-@kernel
-def _locate(
-    codes: Codes, pairs: Codes, first: int, stop: int, width: int, ones: Places, twos: Places, offered: Floats
-) -> None:
-    """Where the two items of each option begin, for a chunk of rows. The last row fills up a short chunk."""
-    for option in range(len(pairs)):
-        left, right = np.uint64(pairs[option, 0]), np.uint64(pairs[option, 1])
-        for at in range(_CHUNK):
-            row, cell = np.uint64(min(first + at, stop - 1)), np.uint64(option * _CHUNK + at)
-            ones[cell] = codes[row, left] * width
-            twos[cell] = max(codes[row, right], 0) * width
-            offered[cell] = codes[row, right] >= 0
-
-
-@kernel
-def add_gradient(
-    choices: Choices,
-    start: int,
-    stop: int,
-    points: Floats,
-    dot: bool,
-    gain: float,
-    power: float,
-    lapses: Floats,
-    gradient: Floats,
-    guesses: Doubles,
-) -> tuple[float, float, float]:
-    """Add the gradient of the log likelihood of some rows by `points` to `gradient`.
-
-    Adds to each rater's row of `guesses` the expected weight of their guesses, and that of all their answers.
-    Returns the log likelihood, and its derivatives by the logarithm of `gain` and by `power`.
-    """
-    codes, weights, raters, pairs, sign = choices
-    width, n_cells = points.shape[1], len(pairs) * _CHUNK
-    # The tables hold `_CHUNK` numbers for each option.
-    values = np.ones(n_cells, np.float32)
-    offered = np.ones(n_cells, np.float32)
-    scores = np.ones(n_cells, np.float32)
-    logs = np.ones(n_cells, np.float32)
-    odds = np.ones(n_cells, np.float32)
-    slopes = np.ones(n_cells, np.float32)
-    weight = np.ones(_CHUNK, np.float32)
-    lapse = np.full(_CHUNK, lapses[0], np.float32)
-    guessed = np.ones(_CHUNK, np.float32)
-    coming_offered = np.ones(n_cells, np.float32)
-    ones, twos = np.zeros(n_cells, np.int64), np.zeros(n_cells, np.int64)
-    coming_ones, coming_twos = np.zeros(n_cells, np.int64), np.zeros(n_cells, np.int64)
-    _locate(codes, pairs, start, stop, width, coming_ones, coming_twos, coming_offered)
-    likelihood = by_gain = by_power = 0.0
-
-    for first in range(start, stop, _CHUNK):
-        size = min(_CHUNK, stop - first)
-        # The places of the next chunk's items, so that they can be fetched from memory meanwhile.
-        ones, twos, coming_ones, coming_twos = coming_ones, coming_twos, ones, twos
-        offered, coming_offered = coming_offered, offered
-        _locate(codes, pairs, first + _CHUNK, stop, width, coming_ones, coming_twos, coming_offered)
-        for cell in range(n_cells):
-            one, two, summed, axis = ones[cell], twos[cell], spread(0.0), 0
-            while True:
-                x, y = load(points, one + axis), load(points, two + axis)
-                summed += x * y if dot else (x - y) * (x - y)
-                prefetch(points, coming_ones[cell] + axis)
-                prefetch(points, coming_twos[cell] + axis)
-                axis += LANES
-                if axis == width:
-                    break
-            values[cell] = total(summed)
-        for at in range(_CHUNK):
-            weight[at] = weights[np.uint64(first + at)] if at < size else 0.0
-        if len(raters):
-            for at in range(size):
-                lapse[at] = lapses[raters[first + at]]
-
-        sum_likelihood = sum_gain = sum_power = sum_guessed = sum_weight = spread(0.0)
-        for at in range(0, _CHUNK, LANES):
-            cells = range(at, n_cells, _CHUNK)
-            best, count, normaliser = spread(-1e30), spread(0.0), spread(0.0)
-            for cell in cells:
-                if dot:
-                    score, slope = load(values, cell) * (sign * gain), spread(sign * gain)
-                else:
-                    softened = load(values, cell) + SOFTENING
-                    logarithm = log(softened)
-                    score = exp(logarithm * power) * (-sign * gain / power)
-                    slope = score * (2.0 * power) / softened
-                    store(logs, cell, logarithm - 1.0 / power)
-                store(scores, cell, score)
-                store(slopes, cell, slope)
-                best = larger(best, score + (load(offered, cell) - 1.0) * 1e30)
-                count += load(offered, cell)
-            for cell in cells:
-                odd = exp(load(scores, cell) - best) * load(offered, cell)
-                store(odds, cell, odd)
-                normaliser += odd
-            votes, guess = load(weight, at), load(lapse, at) / count
-            attentive = (1.0 - load(lapse, at)) * load(odds, at) / normaliser
-            meant = votes * attentive / (attentive + guess)
-            store(guessed, at, votes - meant)
-            sum_guessed += votes - meant
-            sum_weight += votes
-            sum_likelihood += votes * log(attentive + guess)
-            for cell in cells:
-                surprise = meant * ((1.0 if cell == at else 0.0) - load(odds, cell) / normaliser)
-                store(slopes, cell, surprise * load(slopes, cell))
-                sum_gain += surprise * load(scores, cell)
-                sum_power += surprise * load(scores, cell) * load(logs, cell)
-        likelihood += total(sum_likelihood)
-        by_gain += total(sum_gain)
-        by_power += 0.0 if dot else total(sum_power)
-        if len(raters):
-            for at in range(size):
-                guesses[raters[first + at], 0] += guessed[at]
-                guesses[raters[first + at], 1] += weight[at]
-        else:
-            guesses[0, 0] += total(sum_guessed)
-            guesses[0, 1] += total(sum_weight)
-
-        for cell in range(n_cells):
-            one, two, pull, axis = ones[cell], twos[cell], spread(slopes[cell]), 0
-            while True:
-                x, y = load(points, one + axis), load(points, two + axis)
-                store(gradient, one + axis, load(gradient, one + axis) + pull * (y if dot else x - y))
-                store(gradient, two + axis, load(gradient, two + axis) + pull * (x if dot else y - x))
-                prefetch(gradient, coming_ones[cell] + axis)
-                prefetch(gradient, coming_twos[cell] + axis)
-                axis += LANES
-                if axis == width:
-                    break
-    return likelihood, by_gain, by_power
 
 
 @kernel

@@ -1,13 +1,15 @@
 """The tuned values that steer a space. Limits of memory stand beside the code that they bound.
 
-The steps and rates of each kind of fit are in `fitting.recipes`. The benchmark `space` and the tests of quality guard
+The rounds of each kind of fit are in `fitting.recipes`. The benchmark `space` and the tests of quality guard
 the fit, and `compare_quality` the terms.
 """
+
+from typing import NamedTuple
 
 # --- The prior
 
 #: At 1, variational Bayes drops dimensions that the answers do support. Far below, it keeps some that are noise.
-PRIOR_WEIGHTS = (1.4, 1.15, 0.95, 0.8, 0.67, 0.56, 0.46, 0.37, 0.28, 0.2, 0.12, 0.06)
+PRIOR_WEIGHTS = (1.4, 1.15, 0.95, 0.8, 0.67, 0.56, 0.46, 0.37, 0.28, 0.2, 0.12, 0.06, 0.03, 0.015)
 #: For a fit that tries no other.
 USUAL_PRIOR_WEIGHT = 0.67
 #: With so few answers about an item, the usual weight would prune every dimension.
@@ -19,29 +21,65 @@ LAPSE_PRIOR_ANSWERS = 8.0
 #: The kernel on features is a Gaussian one plus this much of a linear one, which carries a trend beyond known items.
 LINEAR_SHARE = 0.1
 
-# --- The descent
+# --- The rounds
 
-#: Steps keep their full size for this share of a stage, and then fall to this share of it, where their noise is small.
-FULL_RATE_SHARE, LAST_RATE = 0.3, 0.02
-#: The size of a step of the link, which all answers inform, and how fast the estimate of the curvature forgets.
-LINK_STEP, FORGETTING = 0.02, 0.015
+
+class Pace(NamedTuple):
+    """How rounds move the items.
+
+    Attributes:
+        rows_an_item: a batch has so many rows for each item.
+        cold_rate: a cold stage's share of a Newton step, where one batch is the whole table.
+        momentum: the share of the running gradient that a round keeps.
+        forgetting: the share of the curvature that a round replaces. It must be well below 1 - `momentum`: under
+            sharp answers, the step of an old gradient would otherwise never shrink.
+        review_rounds: the axes, the prior and the lapse rates are learnt again after so many.
+        full_rate_share, last_rate: steps keep their size for this share of a stage, and then fall to this share of it.
+    """
+
+    rows_an_item: int
+    cold_rate: float
+    momentum: float
+    forgetting: float
+    review_rounds: int
+    full_rate_share: float
+    last_rate: float
+
+
+#: Many short rounds get more from each row. Few long ones suit a scheduler, from so many items.
+SHORT_ROUNDS, LONG_ROUNDS = Pace(16, 0.9, 0.7, 0.1, 8, 0.3, 0.02), Pace(50, 1.7, 0.5, 0.2, 1, 0.5, 0.05)
+FEWEST_ITEMS_FOR_LONG_ROUNDS = 4096
+#: The rates of later stages, as shares of the cold one.
+HEAT_RATE, POLISH_RATE, FINAL_RATE = 0.7, 0.55, 0.35
+#: The link's share of its Newton step.
+LINK_RATE = 0.5
+#: The share of the guesses so far that counts in the next review.
+KEPT_GUESSES = 0.3
+#: In this first share of a cold stage, neither the link nor the prior is learnt.
+COLD_SHARE = 0.1
+#: The prior starts with this share of its weight, and would gain all of it over this share of a cold stage.
+FIRST_WEIGHT_SHARE, RISING_SHARE = 0.2, 0.3
 #: Among more items, structure emerges from noise much sooner under the dot product.
 MOST_ITEMS_BY_DISTANCE = 1000
 
 # --- The search
 
-#: It starts from these weights. With fewer answers about an item, the stronger is the better guess.
-FIRST_WEIGHTS, FEW_ANSWERS = (0.8, 0.56), 200
-#: It goes on to the next weight while the log loss falls by this share.
-WORTH_ANOTHER_TRY = 1e-4
+#: The first heat and the later ones take folds until they have so many held-out rows, or so many folds.
+FIRST_HEAT, LATER_HEATS = (2000, 2), (4000, 4)
+#: For the one cold fit from which all candidates of a large table start.
+START_PRIOR_WEIGHT = 0.56
+#: Under other settings, a dimension starts with at least this share of the mean prior variance.
+REVIVED_SHARE = 0.25
+#: Each step away from the usual weight must raise the held-out log likelihood by this much.
+WEIGHT_PRICE = 0.5
+#: A line in the order of the items' ids stays, unless another start raises it by this much.
+ORDER_BONUS = 6.0
 #: Distances are easier to read, so the dot product must raise the held-out log likelihood by this much.
 DOT_PRICE = 3.0
 #: A dimension stays if it raises the held-out log likelihood by so much, and by this share.
 DIMENSION_PRICE, DIMENSION_SHARE = 1.5, 2e-5
-#: A dimension whose means fill less than this share of its prior is not even tried.
+#: A dimension whose means have less than this share of their posterior's variance is not even tried.
 DEAD_SHARE = 0.01
-#: The stability of non-negative dimensions is averaged over so many other starts.
-STABILITY_SEEDS = 4
 #: It is averaged over so many refits to resampled answers.
 STABILITY_RESAMPLES = 4
 #: A warm start keeps its settings until the table has grown or shrunk by this factor.

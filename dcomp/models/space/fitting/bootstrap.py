@@ -47,7 +47,7 @@ def refits(
         answers = np.bincount(dataset.answered, dataset.counts[:, 0], len(table.items)).astype(float)
         recipe, batches = refit_recipe(earlier, dataset.size), dataset.batches(None)
         shared = Shared(
-            _Refitting(recipe, dataset.reader(), dataset.context(seed), batches, answers, by_rater)
+            _Refitting(recipe, dataset.reader(), dataset.context(seed), batches, answers, by_rater), "refit"
         )
         yield lambda draw: task("refit-space", _refit, shared.node(), draw, *dataset.shards)
 

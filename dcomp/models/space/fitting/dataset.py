@@ -6,7 +6,6 @@ The number of shards and the rows of each depend on the answers and the seed, no
 import contextlib
 import hashlib
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -32,14 +31,7 @@ from dcomp.data.table.resampling import Stream
 from dcomp.data.table.shuffle import regroup
 from dcomp.errors import InputError
 from dcomp.models.space.fitting import rows
-from dcomp.models.space.fitting.descent import precision_limits
-from dcomp.models.space.fitting.recipes import (
-    FEWEST_BATCHES,
-    ROWS_AN_ITEM,
-    SMALLEST_BATCH,
-    FitSize,
-    rows_in_fit,
-)
+from dcomp.models.space.fitting.recipes import FitSize, rows_in_fit
 from dcomp.models.space.fitting.state import Context
 from dcomp.models.space.likelihood import Choices, choices_of
 
@@ -47,22 +39,17 @@ SHARD_ROWS = 2**22
 # A table keeps about so many questions for each item, but at least `SHARD_ROWS` in all.
 QUESTIONS_AN_ITEM = 1500
 
-# With few items, a batch is a fiftieth of the table, within these bounds.
-_SMALL_BATCHES = SMALLEST_BATCH, 6000
+# A shard has at least so many rows for each item, so that its counts by item are the smaller part.
+_SHARD_ROWS_AN_ITEM = 4
 _FOLD_SHARE, _MOST_FOLDS = 0.1, 10
-_WANTED_HELD_OUT, _MOST_HELD_OUT = 10_000, 200_000
+_WANTED_HELD_OUT, _MOST_HELD_OUT, _FRONT_ROWS = 10_000, 100_000, 200_000
 
 
 class Fold(NamedTuple):
-    """Held-out questions: a range of the first shard's rows.
-
-    Attributes:
-        most_batch_rows: a bound on the batches of the other rows, for where those are few.
-    """
+    """Held-out questions: a range of the first shard's rows."""
 
     start: int
     stop: int
-    most_batch_rows: float = math.inf
 
 
 class Reader(NamedTuple):
@@ -86,6 +73,7 @@ class Dataset:
         rater_answers: by the code that `raters` gives, or one total.
         front: the first rows of the first shard, from which folds are taken.
         digest: differs between tables that would give different fits.
+        n_columns, unweighted: the most items that a row has, and whether every row has the weight 1.
         marks_chosen: whether the last bit of `questions` is set for those outside the random share.
     """
 
@@ -100,6 +88,8 @@ class Dataset:
     rater_answers: Doubles
     front: rows.Columns
     digest: str
+    n_columns: int
+    unweighted: bool
     marks_chosen: bool = False
 
     @property
@@ -111,16 +101,16 @@ class Dataset:
         return float(self.rater_answers.sum())
 
     @property
-    def batch_rows(self) -> int:
-        wanted = max(ROWS_AN_ITEM * len(self.answered), np.clip(self.n_rows // 50, *_SMALL_BATCHES))
-        return int(max(min(wanted, self.n_rows // FEWEST_BATCHES), 1))
-
-    @property
     def size(self) -> FitSize:
-        return FitSize(len(self.answered), self.counts[:, 0].mean(), self.batch_rows)
+        return FitSize(len(self.answered), self.counts[:, 0].mean(), self.n_rows)
+
+    def size_without(self, fold: Fold) -> FitSize:
+        n_items, answers_an_item, n_rows = self.size
+        left = n_rows - (fold.stop - fold.start)
+        return FitSize(n_items, answers_an_item * left / n_rows, left)
 
     def context(self, seed: int) -> Context:
-        return Context(seed, self.rater_answers, precision_limits(self.counts[:, 0]))
+        return Context.of(seed, self.rater_answers, self.counts[:, 0])
 
     def reader(self) -> Reader:
         if np.array_equal(self.answered, np.arange(self.n_codes)):
@@ -145,7 +135,7 @@ class Dataset:
         questions, stop = self.front["questions"], round((1 - share) * self.n_rows)
         if stop < len(questions):
             stop = int(np.searchsorted(questions, questions[stop], side="right"))
-        return Fold(0, stop, max((self.n_rows - stop) / FEWEST_BATCHES, 1))
+        return Fold(0, stop)
 
     def held_out(self, fold: Fold) -> tuple[Choices, NDArray[np.uint32]]:
         """A fold's choices as far as `front` has them, and the question of each."""
@@ -153,17 +143,15 @@ class Dataset:
         return self.reader().choices(part, self.raters is not None), part["questions"]
 
     def batches(self, without: Fold | None) -> NDArray[np.int64]:
-        """A shard's number and a range of its rows, for each batch."""
-        stretches = [(shard, 0, size) for shard, size in enumerate(self.sizes)]
-        batch_rows: float = self.batch_rows
-        if without is not None:
-            batch_rows = min(batch_rows, without.most_batch_rows)
-            stretches[:1] = [(0, 0, without.start), (0, without.stop, self.sizes[0])]
-        batches = []
-        for shard, start, stop in stretches:
-            n_batches = max(round((stop - start) / batch_rows), int(stop > start))
-            edges = np.linspace(start, stop, n_batches + 1).astype(np.int64)
-            batches.append(np.column_stack([np.full(n_batches, shard), edges[:-1], edges[1:]]))
+        """A shard's number and a range of its rows, for each batch. One that spans the fold goes round it."""
+        gap = without or Fold(0, 0)
+        sizes = [self.sizes[0] - (gap.stop - gap.start), *self.sizes[1:]]
+        batch_rows, batches = self.size_without(gap).batch_rows, []
+        for shard, size in enumerate(sizes):
+            edges = np.linspace(0, size, max(round(size / batch_rows), int(size > 0)) + 1).astype(np.int64)
+            # The rows of the first shard begin after the fold, and go on at its start.
+            edges += gap.stop * (shard == 0)
+            batches.append(np.column_stack([np.full(len(edges) - 1, shard), edges[:-1], edges[1:]]))
         return np.concatenate(batches)
 
 
@@ -202,11 +190,11 @@ def prepared(table: Comparisons, seed: int) -> Iterator[Dataset]:
     dtypes |= {RATER: np.int32} if raters is not None else {}
     dtypes |= dict.fromkeys(question_columns(table), np.int64)
     dtypes |= {PURPOSE: np.uint8} if rows_by_purpose(table).keys() > {RANDOM} else {}
-    routing = Shared(_Routing(table.kind, table.weighted, seed, raters, keep))
+    routing = Shared(_Routing(table.kind, table.weighted, seed, raters, keep), "routing")
     carried = [name for name in (RATER, TRIAL, PURPOSE) if name in dtypes]
     parts = map_blocks(table, "route-answers", _routed, routing.node(), carried=carried)
-    n_shards = max(round(n_rows / max(SHARD_ROWS, ROWS_AN_ITEM * n_items)), 1)
-    # A fit reads all shards on one worker, so they are held only if one worker has room for them.
+    n_shards = max(round(n_rows / max(SHARD_ROWS, _SHARD_ROWS_AN_ITEM * n_items)), 1)
+    # A small table's fit reads all shards on one worker, so they are held only if one worker has room for them.
     n_workers = max(worker_memory() * thread_count() / worker_size(), 1)
     n_bytes = n_rows * 4 * (len(dtypes) + 2) * n_workers
     shuffled = regroup(parts, dtypes, "key", n_shards)
@@ -231,6 +219,8 @@ def prepared(table: Comparisons, seed: int) -> Iterator[Dataset]:
             total.rater_answers,
             front,
             digest,
+            total.n_columns,
+            total.unweighted,
             PURPOSE in dtypes,
         )
 
@@ -302,6 +292,8 @@ class _Summary(NamedTuple):
     digests: list[bytes]
     counts: Doubles
     rater_answers: Doubles
+    n_columns: int
+    unweighted: bool
 
 
 def _summary(piece: Piece, n_items: int, n_raters: int) -> _Summary:
@@ -312,18 +304,28 @@ def _summary(piece: Piece, n_items: int, n_raters: int) -> _Summary:
         digest.update(column.ravel().data)
     counts = rows.count_by_item(codes, weights, frozen(piece["questions"], np.uint32), n_items)
     by_rater = np.bincount(raters, weights, n_raters) if n_raters else weights.sum(dtype=float, keepdims=True)
-    return _Summary([len(codes)], [digest.digest()], counts, by_rater.astype(float))
+    unweighted = bool((weights == 1).all())
+    return _Summary(
+        [len(codes)], [digest.digest()], counts, by_rater.astype(float), codes.shape[1], unweighted
+    )
 
 
 def _merged(parts: list[_Summary]) -> _Summary:
-    sizes, digests, counts, by_rater = zip(*parts, strict=True)
+    sizes, digests, counts, by_rater, widths, unweighted = zip(*parts, strict=True)
     flat = [[each for part in lists for each in part] for lists in (sizes, digests)]
-    return _Summary(flat[0], flat[1], sum(counts[1:], counts[0]), sum(by_rater[1:], by_rater[0]))
+    return _Summary(
+        flat[0],
+        flat[1],
+        sum(counts[1:], counts[0]),
+        sum(by_rater[1:], by_rater[0]),
+        max(widths),
+        all(unweighted),
+    )
 
 
 def _front(piece: Piece, with_raters: bool) -> rows.Columns:
     questions = piece["questions"]
-    last = questions[: _MOST_HELD_OUT + 1][-1:]
+    last = questions[: _FRONT_ROWS + 1][-1:]
     end = np.searchsorted(questions, last, side="right")
     names = ["codes", "weights", "questions", *(["raters"] if with_raters else [])]
     return {name: piece.ranges(name, np.zeros_like(end), end) for name in names}

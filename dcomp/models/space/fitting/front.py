@@ -7,8 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dcomp.base.runtime.lanes import LANES
-from dcomp.base.runtime.resources import worker_size
 from dcomp.base.runtime.tasks import compute
 from dcomp.base.storage.files import StorageOptions, Url
 from dcomp.data.table.comparisons import Comparisons
@@ -20,29 +18,14 @@ from dcomp.models.space.features import Basis, FeatureTable, all_items
 from dcomp.models.space.fitting import placing
 from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import Dataset, prepared
-from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
+from dcomp.models.space.fitting.memory import most_dimensions
 from dcomp.models.space.fitting.recipes import SpaceSettings, first_width, warm_recipe
+from dcomp.models.space.fitting.review import evidence, sparsity_shift
 from dcomp.models.space.fitting.search import Search, SearchResult
-from dcomp.models.space.fitting.state import PLAIN, column_means, evidence, plain_prior_mean
-from dcomp.models.space.fitting.training import Trainer
+from dcomp.models.space.fitting.state import PLAIN, State, column_means
+from dcomp.models.space.fitting.training import Trainer, training
 from dcomp.models.space.fitting.validation import shifted
 from dcomp.models.space.model import Model
-from dcomp.models.space.prediction import Link
-
-# A task holds a state's three matrices twice, its draws and gradient, and a few more while it turns the axes.
-_BYTES_A_COORDINATE = 4 * 12
-
-
-def most_dimensions(n_items: int, settings: SpaceSettings) -> int:
-    """As many as fit on the largest worker. Too few for the first fits is an error."""
-    room = worker_size() // (_BYTES_A_COORDINATE * max(n_items, 1)) // LANES * LANES
-    if (width := first_width(n_items, settings.n_components)) > room:
-        raise InputError(
-            f"Fitting {n_items:,} items in {width:,} dimensions needs "
-            f"{_BYTES_A_COORDINATE * n_items * width / 2**30:.3g} GiB on one worker, and the largest has "
-            f"{worker_size() / 2**30:.3g} GiB. Use larger workers, or a smaller `n_components=`."
-        )
-    return min(room, MOST_DIMENSIONS)
 
 
 def fit(
@@ -61,7 +44,7 @@ def fit(
     It has no terms. `for_terms` says that they will follow, which takes all the answers.
     """
     earlier = None if earlier is None else replace(earlier, terms=None)
-    room = most_dimensions(len(table.items), settings)
+    room = most_dimensions(len(table.items), first_width(len(table.items), settings.n_components))
     items = all_items([table.items, *(each.items for each in features)])
     questions = compute(sample_questions(table), "Sampling questions")
     with prepared(table, seed) as dataset:
@@ -89,54 +72,53 @@ def fit(
                 "The features are only of items that have no answers, so nothing can be learnt of them."
             )
         basis = Basis(features, answered, dataset.counts[:, 0], seed) if features else None
-        context = dataset.context(seed)._replace(basis=basis)
-        trainer = Trainer(dataset, context, checkpoint)
-        if earlier is not None and _still_suits(earlier, settings, dataset, features):
-            model = _model(refit(earlier, trainer, answered, features), trainer, answered, questions)
-            model = replace(model, searched_answers=earlier.searched_answers, start="refitted")
-        else:
-            model = _model(Search(trainer, settings, room).run(), trainer, answered, questions)
+        context = dataset.context(seed)._replace(ridge=None if basis is None else basis.ridge)
+        with training(dataset, context, checkpoint) as trainer:
+            if earlier is not None and _still_suits(earlier, settings, dataset, features):
+                model = refit(earlier, trainer, answered, questions, features, basis)
+                model = replace(model, searched_answers=earlier.searched_answers, start="refitted")
+            else:
+                model = _model(Search(trainer, settings, room).run(), trainer, answered, questions, basis)
     if not model.found_signal:
         model = _predicting_chance(model, keep_coordinates=settings.n_components is not None)
     return placing.with_items(model, items, features)
 
 
 def refit(
-    earlier: Model, trainer: Trainer, answered: pd.Index, features: Sequence[FeatureTable]
-) -> SearchResult:
-    """One short stage from an earlier model, with its settings. `answered` names the dataset's items."""
-    dataset, basis, link = trainer.dataset, trainer.context.basis, earlier.link
+    earlier: Model,
+    trainer: Trainer,
+    answered: pd.Index,
+    questions: QuestionSample,
+    features: Sequence[FeatureTable] = (),
+    basis: Basis | None = None,
+) -> Model:
+    """One short stage from an earlier model, with its settings and axes. `answered` names the dataset's items."""
+    dataset, ridge = trainer.dataset, trainer.context.ridge
     known = placing.with_items(earlier, all_items([earlier.items, answered]), features)
-    rows, used = codes_of(known.items, answered), np.s_[:, : earlier.n_components]
+    rows, used = codes_of(known.items, answered), slice(earlier.n_components)
     lapses = np.zeros(0) if dataset.raters is None else earlier.posterior.lapses_of(dataset.raters.index)
     shift = earlier.judgement.lapse_shift if earlier.judgement else 0.0
     recipe = warm_recipe(earlier.posterior, dataset.size)
-    start = recipe.start_at(
-        known.means[rows], earlier.spreads, link, shifted(np.append(lapses, earlier.lapse), -shift)
+    common, items = recipe.start_at(
+        known.means[rows], earlier.spreads, earlier.link, shifted(np.append(lapses, earlier.lapse), -shift)
     )
-    start.prior_means[used] = plain_prior_mean(start)
-    if basis is not None:
-        start.prior_means = start.prior_means.repeat(len(rows), axis=0)
-        start.prior_means[basis.has, used[1]] = basis.left_out(start.means[basis.has, used[1]])
-    from_answers = 1 / known.variances[rows] - start.prior_precisions(basis)[used]
-    start.curvature[used] = earlier.prior_weight * np.maximum(from_answers, 0)
-    (state,) = trainer.follow("Fitting all answers", recipe, {None: start})
-    stability = None
-    if earlier.stability is not None:
-        matches = np.corrcoef(state.means[used].T, known.means[rows].T)[
-            : earlier.n_components, earlier.n_components :
-        ]
-        stability = earlier.stability[np.nan_to_num(matches).argmax(axis=1)]
-    return SearchResult(state, earlier.judgement, stability)
+    items.prior_means[:, used] = sparsity_shift(common, PLAIN) if common.nonnegative else earlier.centre
+    if ridge is not None:
+        items = items._replace(prior_means=items.prior_means.repeat(len(rows), axis=0))
+        items.prior_means[ridge.has, used] = ridge.left_out(items.means[ridge.has, used])
+    from_answers = 1 / known.variances[rows] - common.given(trainer.context).prior_precisions[:, used]
+    items.curvature[:, used] = earlier.prior_weight * np.maximum(from_answers, 0)
+    (fit,) = trainer.follow("Fitting all answers", [(recipe, trainer.placed(State(common, items)), None)])
+    model = _model(SearchResult(fit, earlier.judgement), trainer, answered, questions, basis, oriented=True)
+    return replace(model, stability=earlier.stability)
 
 
 def refitted(earlier: Model, table: Comparisons, seed: int) -> Model:
     """The earlier model's settings, fitted to this table alone. It has no stability of dimensions."""
-    earlier = replace(earlier, stability=None)
-    with prepared(table, seed) as dataset:
-        answered = table.items[dataset.answered]
-        trainer = Trainer(dataset, dataset.context(seed), FitCheckpoint())
-        model = _model(refit(earlier, trainer, answered, []), trainer, answered, earlier.questions)
+    with prepared(table, seed) as dataset, training(dataset, dataset.context(seed)) as trainer:
+        model = refit(
+            replace(earlier, stability=None), trainer, table.items[dataset.answered], earlier.questions
+        )
     return placing.with_items(model, earlier.items, [])
 
 
@@ -191,28 +173,39 @@ def _fingerprint(
     return digest.hexdigest()
 
 
-def _model(outcome: SearchResult, trainer: Trainer, items: pd.Index, questions: QuestionSample) -> Model:
-    (state, judgement, stability), dataset, basis = outcome, trainer.dataset, trainer.context.basis
-    state, used = state.resized(), np.s_[:, : state.n_components]
-    if not state.nonnegative:
+def _model(
+    outcome: SearchResult,
+    trainer: Trainer,
+    items: pd.Index,
+    questions: QuestionSample,
+    basis: Basis | None,
+    *,
+    oriented: bool = False,
+) -> Model:
+    """`oriented` says that the axes keep their directions."""
+    common, judgement, dataset = outcome.fit.common, outcome.judgement, trainer.dataset
+    means, variances, link, lapses = compute(trainer.fitted(outcome.fit))
+    signs = np.ones(common.n_components, np.float32)
+    if not (common.nonnegative or oriented):
         # An axis points to its longer tail, so that refits agree on it.
-        skews = column_means((state.means[used] - column_means(state.means[used])) ** 3)
-        for matrix in (state.means, state.prior_means):
-            matrix[used] *= np.where(skews < 0, -1, 1).astype(np.float32)
-    means, variances = state.means[used].copy(), state.variances(trainer.context)[used].copy()
-    centre, spreads = column_means(means), state.spreads.copy()
-    spreads[PLAIN] = (
-        column_means(np.square(means - centre) + variances) if state.nonnegative else spreads[PLAIN]
-    )
-    lapses = shifted(state.lapses, judgement.lapse_shift if judgement else 0.0)
+        centred = means - column_means(means)
+        signs[np.einsum("ij,ij,ij->j", centred, centred, centred) < 0] = -1
+        means *= signs
+    centre, spreads = column_means(means), common.spreads.copy()
+    if common.nonnegative:
+        spreads[PLAIN] = column_means(np.square(means - centre) + variances)
+    lapses = shifted(lapses, judgement.lapse_shift if judgement else 0.0)
+    regression = None
+    if basis is not None:
+        regression = basis.regression(evidence(trainer.fetched(outcome.fit), basis.ridge) * signs)
     return Model(
         items=items,
         means=means,
         variances=variances,
         counts=dataset.counts,
-        link=Link(state.dot, state.gain, state.power, judgement.sharpness if judgement else 1.0),
-        nonnegative=state.nonnegative,
-        prior_weight=state.prior_weight,
+        link=link._replace(sharpness=judgement.sharpness if judgement else 1.0),
+        nonnegative=common.nonnegative,
+        prior_weight=common.prior_weight,
         centre=centre,
         spreads=spreads,
         lapse=float(np.average(lapses, weights=dataset.rater_answers)),
@@ -222,8 +215,7 @@ def _model(outcome: SearchResult, trainer: Trainer, items: pd.Index, questions: 
         judgement=judgement,
         searched_answers=dataset.n_answers,
         questions=questions,
-        stability=stability,
-        regression=None if basis is None else basis.regression(evidence(state, basis, variances)),
+        regression=regression,
     )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.lanes import widened
+from dcomp.base.runtime.tasks import compute
 from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import after, question_columns
@@ -16,10 +17,9 @@ from dcomp.data.table.ids import codes_of
 from dcomp.models.space.features import FeatureTable
 from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import Dataset
-from dcomp.models.space.fitting.descent import Given
 from dcomp.models.space.fitting.recipes import placing_recipe
-from dcomp.models.space.fitting.state import FEATURED, PLAIN, precisions_of
-from dcomp.models.space.fitting.training import Trainer
+from dcomp.models.space.fitting.state import FEATURED, PLAIN, State, precisions_of
+from dcomp.models.space.fitting.training import training
 from dcomp.models.space.model import Model
 
 
@@ -71,26 +71,16 @@ def updated(
         if dataset.raters is None
         else [*model.posterior.lapses_of(dataset.raters.index), model.lapse]
     )
-    recipe = placing_recipe(model.posterior)
-    start = recipe.start_at(model.means[rows], model.spreads, link, np.array(lapses))
-    context = dataset.context(seed)
-    prior = Given(
-        widened(model.means[rows]),
-        precisions_of(model.variances[rows]),
-        context.limits,
-        np.array(lapses, np.float32),
-        link.dot,
-        model.nonnegative,
-        n_fixed,
+    recipe = placing_recipe(model.posterior, dataset.size)
+    common, start = recipe.start_at(model.means[rows], model.spreads, link, np.array(lapses))
+    start = start._replace(prior_means=widened(model.means[rows]))
+    context = dataset.context(seed)._replace(
+        prior_precisions=precisions_of(model.variances[rows]), n_fixed=n_fixed
     )
-    trainer = Trainer(dataset, context._replace(prior=prior), checkpoint)
-    (state,) = trainer.follow("Placing items", recipe, {None: start})
+    with training(dataset, context, checkpoint) as trainer:
+        (fit,) = trainer.follow("Placing items", [(recipe, trainer.placed(State(common, start)), None)])
+        placed = compute(trainer.fitted(fit))
 
-    means, variances, moved = (
-        model.means.copy(),
-        model.variances.copy(),
-        np.s_[n_fixed:, : model.n_components],
-    )
-    means[rows[n_fixed:]] = state.means[moved]
-    variances[rows[n_fixed:]] = state.variances(trainer.context)[moved]
+    means, variances = model.means.copy(), model.variances.copy()
+    means[rows[n_fixed:]], variances[rows[n_fixed:]] = placed.means[n_fixed:], placed.variances[n_fixed:]
     return replace(model, means=means, variances=variances, counts=counts)

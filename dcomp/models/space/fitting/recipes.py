@@ -4,10 +4,11 @@
 checkpoint. The search runs the recipes of its candidates a stage at a time, so that it can judge them.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,16 +17,19 @@ from dcomp.base.runtime.arrays import Doubles, Floats
 from dcomp.base.runtime.lanes import padded
 from dcomp.data.table.block import Codes
 from dcomp.models.space import tuning
-from dcomp.models.space.fitting.descent import LOG_GAIN, POWER, precision_limits
 from dcomp.models.space.fitting.stages import Stage, advance
-from dcomp.models.space.fitting.state import PLAIN, Context, State, random_state
+from dcomp.models.space.fitting.state import PLAIN, Common, Context, State, items_at, random_items
 from dcomp.models.space.likelihood import Choices, choices_of
 from dcomp.models.space.posterior import Posterior
 from dcomp.models.space.prediction import Link
 
-# Under sharp answers, an item far from its place has no gradient. So placing raises the gain by these shares.
-_PLACING = [(0.15, Stage(200, 0.7, cold=True)), (0.4, Stage(200, 0.5)), (1.0, Stage(600, 0.3))]
-ROWS_AN_ITEM, SMALLEST_BATCH, FEWEST_BATCHES = 4, 1000, 8
+# Under sharp answers, an item far from its place has no gradient. So placing raises the gain by these shares, each
+# for so many rounds at this rate.
+_PLACING = [(0.15, 60, 1.0), (0.4, 60, 0.7), (1.0, 160, 0.4)]
+# With few items, a batch is a fiftieth of the table, within these bounds.
+_SMALL_BATCHES = 2000, 24_000
+# More would make the steps too short to arrive, and a block names its batches by a byte.
+_MOST_BATCHES_FOR_RATE, _MOST_LONG_BATCHES = 50, 120
 
 
 class SpaceSettings(NamedTuple):
@@ -42,46 +46,76 @@ class FitSize(NamedTuple):
 
     n_items: int
     answers_an_item: float
-    batch_rows: int
+    n_rows: int
+
+    @property
+    def pace(self) -> tuning.Pace:
+        return (
+            tuning.LONG_ROUNDS if self.n_items >= tuning.FEWEST_ITEMS_FOR_LONG_ROUNDS else tuning.SHORT_ROUNDS
+        )
+
+    @property
+    def n_batches(self) -> int:
+        wanted = max(self.pace.rows_an_item * self.n_items, np.clip(self.n_rows // 50, *_SMALL_BATCHES))
+        n_batches = max(round(self.n_rows / wanted), 1)
+        return min(n_batches, _MOST_LONG_BATCHES) if self.pace is tuning.LONG_ROUNDS else n_batches
+
+    @property
+    def batch_rows(self) -> int:
+        return max(self.n_rows // self.n_batches, 1)
 
 
 class Effort(NamedTuple):
     """How hard to search.
 
     Attributes:
-        cold, polish, final: the steps of those stages.
-        branch: if not 0, all candidates take so many steps from one cold fit, instead of each from nothing.
-        first_weights, most_weights: how many weights of the prior are tried at first, and in all.
+        cold, heat, polish, final: the rounds of those stages.
+        from_dot: whether all candidates start from one cold fit with the dot product, instead of each from nothing.
+        grid: the first heat's similarities (true for the dot product) and weights of the prior.
+        survivors: how many of them go on.
+        strides: how far the neighbours of each further heat lie, among `PRIOR_WEIGHTS`.
     """
 
-    trial_rate: float
     cold: int
-    branch: int
+    heat: int
     polish: int
     final: int
-    first_weights: int
-    most_weights: int
+    from_dot: bool
+    grid: tuple[tuple[bool, float], ...]
+    survivors: int
+    strides: tuple[int, ...]
 
 
-def effort_for(batch_rows: int) -> Effort:
-    if batch_rows <= 40_000:
-        return Effort(0.35, 600, 0, 1000, 600, 2, len(tuning.PRIOR_WEIGHTS))
-    if batch_rows <= 800_000:
-        return Effort(0.7, 240, 160, 500, 200, 1, 5)
-    return Effort(0.8, 200, 100, 260, 100, 1, 3)
+def effort_for(size: FitSize) -> Effort:
+    if size.pace is tuning.SHORT_ROUNDS:
+        grid = tuple(itertools.product((False, True), (0.95, 0.56, 0.2, 0.03)))
+        return Effort(80, 48, 160, 160, size.n_items > tuning.MOST_ITEMS_BY_DISTANCE, grid, 3, (1, 1, 1))
+    # A sparse table's rounds are cheaper, and its structure takes more of them to emerge. So does that of more items.
+    longer = min(max(size.pace.rows_an_item * size.n_items / size.batch_rows, 1) ** 1.5, 5)
+    cold, heat, polish, final = (round(n * longer) for n in (2 * math.log(size.n_items), 10, 20, 20))
+    return Effort(cold, heat, polish, final, True, ((False, 0.56), (True, 0.56), (False, 0.06)), 1, (1,))
 
 
-def first_width(n_items: int, n_components: int | None, answers_an_item: float = math.inf) -> int:
-    """Spare dimensions let groups of items pass each other, but too many drown a sparse table's signal."""
+def first_width(
+    n_items: int,
+    n_components: int | None,
+    answers_an_item: float = math.inf,
+    prior_weight: float = tuning.USUAL_PRIOR_WEIGHT,
+) -> int:
+    """Spare dimensions let groups of items pass each other, but too many drown a sparse table's signal.
+
+    Under a weaker prior, each answer counts for more.
+    """
     if n_components is not None:
         return padded(n_components + 2)
-    return padded(int(min(32 if n_items <= 20_000 else 16, n_items / 4, answers_an_item / 10)))
+    counted = answers_an_item * max(tuning.START_PRIOR_WEIGHT / prior_weight, 1)
+    return padded(int(min(32 if n_items <= 20_000 else 16, n_items / 4, counted / 10)))
 
 
-def rate_for(size: FitSize, n_components: int) -> float:
-    """Steps are measured in posterior deviations. Where many answers make those tiny, they must be longer."""
-    answers_a_coordinate = size.answers_an_item / n_components
-    return 0.3 * float(np.clip(math.sqrt(answers_a_coordinate / 50), 1, 3.3))
+def stage_for(size: FitSize, n_rounds: int, share: float = 1.0, **options: Any) -> Stage:
+    """With a share of the cold rate. A batch's Newton step has a noise of sqrt(batches) posterior deviations."""
+    rate = share * size.pace.cold_rate / math.sqrt(min(size.n_batches, _MOST_BATCHES_FOR_RATE))
+    return Stage(n_rounds, rate, size.pace, **options)
 
 
 class Recipe(NamedTuple):
@@ -90,7 +124,6 @@ class Recipe(NamedTuple):
     Attributes:
         width: the dimensions at the start. A stage may drop some.
         from_dot: whether the cold stage uses the dot product, whatever the similarity.
-        most_batches: for `fit_arrays`. A table's dataset has batches of its own.
     """
 
     dot: bool
@@ -99,99 +132,76 @@ class Recipe(NamedTuple):
     width: int
     stages: list[Stage]
     from_dot: bool = False
-    most_batches: float = math.inf
 
-    def start(self, n_items: int, n_raters: int, seed: list[int]) -> State:
-        return random_state(
-            (n_items, self.width),
-            n_raters,
-            seed,
-            dot=self.dot or self.from_dot,
-            nonnegative=self.nonnegative,
-            prior_weight=self.prior_weight,
-        )
+    def start(self, n_raters: int) -> Common:
+        dot, weight = self.dot or self.from_dot, self.prior_weight
+        return Common.first(self.width, n_raters, dot=dot, nonnegative=self.nonnegative, prior_weight=weight)
 
     def start_at(self, means: Floats, spreads: Doubles, link: Link, lapses: Doubles) -> State:
         """Where an earlier fit ended."""
-        state = State.around(
-            means,
-            spreads,
-            len(lapses),
-            dot=self.dot,
-            nonnegative=self.nonnegative,
-            prior_weight=self.prior_weight,
+        common = self.start(len(lapses))._replace(
+            spreads=spreads, link=np.array([np.log(link.gain), link.power]), lapses=lapses.astype(np.float32)
         )
-        state.link[[LOG_GAIN, POWER]], state.lapses[:] = (np.log(link.gain), link.power), lapses
-        return state
+        return State(common, items_at(means))
 
-    def entering(self, number: int, state: State) -> State:
-        """A copy of the state, ready for the stage of this number."""
-        leaves_dot = self.from_dot and number > 0 and self.stages[number - 1].cold
-        state = state.branched(self.dot, self.prior_weight) if leaves_dot else state.resized()
-        if (gain := self.stages[number].gain) is not None:
-            state.link[LOG_GAIN] = np.log(gain)
-        state.steps = 0
-        return state
+    def entering(self, number: int, common: Common) -> Common:
+        """Ready for the stage of this number."""
+        if self.from_dot and number > 0 and self.stages[number - 1].cold:
+            common = common.branched(self.dot, self.prior_weight, common.n_components)
+        gain = self.stages[number].gain
+        return (common if gain is None else common.with_gain(gain))._replace(rounds=0)
 
     def run(self, batches: NDArray[np.int64], load: Callable[[int], Choices], context: Context) -> Posterior:
         """Of the items that have answers. `batches` and `load` are as for `advance`."""
-        state = self.start(len(context.limits), len(context.rater_answers), [context.seed])
+        common = self.start(len(context.rater_answers))
+        items = random_items(common, context, 0)
         for number, stage in enumerate(self.stages):
-            state = advance(self.entering(number, state), stage, stage.n_steps, batches, load, context)
-        means, variances = (each[:, : state.n_components] for each in (state.means, state.variances(context)))
+            state = State(self.entering(number, common), items)
+            common, items = advance(state, stage, stage.n_rounds, batches, load, context)
+        means, variances, link, lapses = State(common, items).fitted(context)
         return Posterior.of(
             means,
             variances,
-            link=Link(state.dot, state.gain, state.power),
-            lapse=float(np.average(state.lapses, weights=context.rater_answers)),
+            link=link,
+            lapse=float(np.average(lapses, weights=context.rater_answers)),
             centre=means.mean(axis=0, dtype=float).astype(np.float32),
-            prior_variances=state.spreads[PLAIN],
+            prior_variances=common.spreads[PLAIN],
             prior_weight=self.prior_weight,
             nonnegative=self.nonnegative,
         )
 
 
-def trial_recipe(settings: SpaceSettings, effort: Effort, size: FitSize) -> Recipe:
-    """The cold stage of one candidate of the search. Only the dimensions may be left open."""
-    assert settings.prior_weight is not None
-    width = first_width(size.n_items, settings.n_components, size.answers_an_item)
-    stage = Stage(effort.cold, max(effort.trial_rate, rate_for(size, width)), True, settings.n_components)
-    return Recipe(bool(settings.dot), settings.nonnegative, settings.prior_weight, width, [stage])
-
-
-def refit_recipe(earlier: Posterior, size: FitSize) -> Recipe:
-    """The settings of an earlier fit, with as many steps as the search gives its choice."""
-    effort, n_components = effort_for(size.batch_rows), earlier.n_components
+def refit_recipe(earlier: Posterior, size: FitSize, share: float = 1.0) -> Recipe:
+    """The settings of an earlier fit, with as many rounds as the search gives its choice, or a share of the last."""
+    effort, n_components = effort_for(size), earlier.n_components
+    # Non-negative dimensions cannot turn, and take long to sort themselves out.
+    n_cold = effort.cold * (5 if earlier.nonnegative else 1)
     stages = [
-        Stage(effort.cold, effort.trial_rate, cold=True, n_components=n_components),
-        Stage(effort.branch + effort.final, rate_for(size, n_components)),
+        stage_for(size, n_cold, cold=True, n_components=n_components),
+        stage_for(size, effort.heat + round(share * effort.final), tuning.POLISH_RATE),
     ]
     width = first_width(size.n_items, n_components)
-    return Recipe(
-        earlier.link.dot, earlier.nonnegative, earlier.prior_weight, width, stages, bool(effort.branch)
-    )
+    return Recipe(earlier.link.dot, earlier.nonnegative, earlier.prior_weight, width, stages, effort.from_dot)
 
 
 def validation_recipe(earlier: Posterior, size: FitSize) -> Recipe:
-    """A refit with about half the steps. Its coordinates are rougher, but its held-out accuracy is the same."""
-    recipe, effort = refit_recipe(earlier, size), effort_for(size.batch_rows)
-    cold, warm = recipe.stages
-    steps = min(cold.n_steps, 400), effort.branch + effort.final // 3
-    return recipe._replace(stages=[cold._replace(n_steps=steps[0]), warm._replace(n_steps=steps[1])])
+    """A shorter refit. Its coordinates are rougher, but its held-out accuracy is the same."""
+    return refit_recipe(earlier, size, 0.25)
 
 
 def warm_recipe(earlier: Posterior, size: FitSize) -> Recipe:
-    """The search's last stage, to go on from an earlier fit with its settings."""
-    stage = Stage(effort_for(size.batch_rows).final, rate_for(size, earlier.n_components), name="warm")
+    """The search's last stage, to go on from an earlier fit with its settings and its axes."""
+    stage = stage_for(size, effort_for(size).final, tuning.FINAL_RATE, turns=False, name="warm")
     return Recipe(earlier.link.dot, earlier.nonnegative, earlier.prior_weight, earlier.n_components, [stage])
 
 
-def placing_recipe(earlier: Posterior) -> Recipe:
+def placing_recipe(earlier: Posterior, size: FitSize) -> Recipe:
     """For new answers under an earlier posterior. That is a true prior, so it has the weight 1."""
-    link = earlier.link
+    link, shorter = earlier.link, size.pace.rows_an_item // tuning.SHORT_ROUNDS.rows_an_item
+    gain = link.gain * link.sharpness
     stages = [
-        stage._replace(gain=share * link.gain * link.sharpness, name=f"place {share}")
-        for share, stage in _PLACING
+        stage_for(size, n_rounds // shorter, rate, cold=not number, gain=share * gain, name=f"place {share}")
+        for number, (share, n_rounds, rate) in enumerate(_PLACING)
     ]
     return Recipe(link.dot, earlier.nonnegative, 1.0, earlier.n_components, stages)
 
@@ -203,18 +213,20 @@ def rough_recipe(size: FitSize) -> Recipe:
         if size.answers_an_item > tuning.SPARSE_ANSWERS
         else tuning.SPARSE_PRIOR_WEIGHT
     )
-    width = min(first_width(size.n_items, None, size.answers_an_item), 16)
+    width, effort = min(first_width(size.n_items, None, size.answers_an_item), 16), effort_for(size)
     return Recipe(
-        size.n_items > tuning.MOST_ITEMS_BY_DISTANCE, False, weight, width, [Stage(400, 0.5, cold=True)]
+        effort.from_dot, False, weight, width, [stage_for(size, effort.cold + effort.heat, cold=True)]
     )
 
 
 def simulation_recipe(n_components: int, size: FitSize) -> Recipe:
     """For simulated answers about few points, whose dimensions are known."""
-    n_components = min(n_components, size.n_items - 1)
-    stages = [Stage(400, 0.7, cold=True, n_components=n_components), Stage(400, 0.3)]
-    width = first_width(size.n_items, n_components)
-    return Recipe(False, False, tuning.USUAL_PRIOR_WEIGHT, width, stages, most_batches=50)
+    n_components, effort = min(n_components, size.n_items - 1), effort_for(size)
+    stages = [
+        stage_for(size, effort.cold + effort.heat, cold=True, n_components=n_components),
+        stage_for(size, 2 * effort.heat, tuning.POLISH_RATE),
+    ]
+    return Recipe(False, False, tuning.USUAL_PRIOR_WEIGHT, first_width(size.n_items, n_components), stages)
 
 
 def fit_arrays(
@@ -237,12 +249,10 @@ def fit_arrays(
     choices = choices_of(
         kind, rows_in_fit(answered, n_items)[codes], weights, raters if raters.any() else None
     )
-    size = FitSize(len(answered), answers[answered].mean(), max(ROWS_AN_ITEM * len(answered), SMALLEST_BATCH))
-    recipe = recipe_for(size)
-    n_batches = int(np.clip(len(codes) // size.batch_rows, FEWEST_BATCHES, recipe.most_batches))
-    edges = np.linspace(0, len(codes), n_batches + 1).astype(np.int64)
-    batches = np.column_stack([np.zeros(n_batches, np.int64), edges[:-1], edges[1:]])
-    context = Context(seed, np.bincount(raters, weights).astype(float), precision_limits(answers[answered]))
+    size = FitSize(len(answered), answers[answered].mean(), len(codes))
+    recipe, edges = recipe_for(size), np.linspace(0, len(codes), size.n_batches + 1).astype(np.int64)
+    batches = np.column_stack([np.zeros(size.n_batches, np.int64), edges[:-1], edges[1:]])
+    context = Context.of(seed, np.bincount(raters, weights).astype(float), answers[answered])
     return by_code(recipe.run(batches, lambda _: choices, context), answers)
 
 

@@ -1,41 +1,58 @@
-"""Choosing the similarity, the prior's weight and the dimension by held-out questions, and the final fit."""
+"""Choosing the similarity, the prior's weight and the dimension by a race on held-out questions, and the final fit.
 
-from collections.abc import Sequence
+A heat trains some candidates for the same few rounds, and judges them. The first has settings that lie far apart.
+Only the best go on: for longer, then against their neighbours, then against twice their dimensions.
+"""
+
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from dask.delayed import Delayed
 
-from dcomp.base.runtime.arrays import Doubles
+from dcomp.base.runtime.lanes import padded
+from dcomp.base.runtime.tasks import compute, task
+from dcomp.base.storage.shared import Shared
 from dcomp.models.space import tuning
-from dcomp.models.space.fitting.descent import MOST_DIMENSIONS
-from dcomp.models.space.fitting.recipes import (
-    SpaceSettings,
-    effort_for,
-    rate_for,
-    trial_recipe,
-)
-from dcomp.models.space.fitting.stages import Stage
-from dcomp.models.space.fitting.state import State
-from dcomp.models.space.fitting.training import StageRun, Trainer
-from dcomp.models.space.fitting.validation import Judgement, Validation
+from dcomp.models.space.fitting.recipes import SpaceSettings, effort_for, first_width, stage_for
+from dcomp.models.space.fitting.rounds import MOST_DIMENSIONS
+from dcomp.models.space.fitting.state import Common, State, items_at
+from dcomp.models.space.fitting.training import Fit, StageRun, Trainer
+from dcomp.models.space.fitting.validation import Judgement, Validation, among_named_items
 
 
-class Hyperparameters(NamedTuple):
+class Candidate(NamedTuple):
+    """`in_order` starts with the items on a line, in the order of their ids."""
+
     dot: bool
     prior_weight: float
+    width: int
+    in_order: bool = False
+
+
+class _Result(NamedTuple):
+    """A candidate after a heat. `name` and a fold's number name its state."""
+
+    name: str
+    candidate: Candidate
+    judgement: Judgement
 
     @property
-    def name(self) -> str:
-        return f"{'dot' if self.dot else 'distance'} {self.prior_weight}/"
+    def cost(self) -> float:
+        """With little evidence, the usual settings win."""
+        dot, weight, _, in_order = self.candidate
+        unusual = abs(_rung(weight) - _rung(tuning.USUAL_PRIOR_WEIGHT))
+        prices = tuning.DOT_PRICE * dot + tuning.WEIGHT_PRICE * unusual - tuning.ORDER_BONUS * in_order
+        return self.judgement.log_loss * self.judgement.answers + prices
 
 
 class SearchResult(NamedTuple):
-    """`judgement` is None if the table has too few questions to hold any out."""
+    """`folds` has, for each fold, the chosen fit that never saw it. Without folds there is no `judgement`."""
 
-    state: State
+    fit: Fit
     judgement: Judgement | None
-    stability: Doubles | None = None
+    folds: Sequence[Fit] = ()
 
 
 class Search:
@@ -44,150 +61,247 @@ class Search:
     ) -> None:
         dataset = trainer.dataset
         self._trainer, self._settings, self._notes = trainer, settings, trainer.checkpoint.notes
-        self._n_items, self._n_raters = len(dataset.answered), len(dataset.rater_answers)
-        self._most_dimensions = min(most_dimensions, self._n_items - 1)
-        self._effort, self._folds = effort_for(dataset.batch_rows), dataset.folds()
-        self._size = dataset.size
-        sparse = self._size.answers_an_item < tuning.FEW_ANSWERS
-        weights = (tuning.FIRST_WEIGHTS if sparse else tuning.FIRST_WEIGHTS[::-1])[
-            : self._effort.first_weights
-        ]
-        self._first_weights = weights if settings.prior_weight is None else (settings.prior_weight,)
-        self._tried: dict[Hyperparameters, Judgement] = {}
-        if self._folds:
-            self._held_out = Validation([dataset.held_out(fold) for fold in self._folds], trainer.context)
+        self._size, self._folds = dataset.size, dataset.folds()[: 1 if trainer.in_blocks else None]
+        self._most_dimensions = min(most_dimensions, self._size.n_items - 1)
+        self._effort = effort_for(self._size)
+        self._held_out, items = among_named_items([dataset.held_out(fold) for fold in self._folds])
+        self._items = [Shared(each, "held-out-items").node() for each in items]
+        self._first_folds, self._racing_folds = (
+            min(int(np.searchsorted([fold.stop for fold in self._folds], n_rows)) + 1, most, len(self._folds))
+            for n_rows, most in (tuning.FIRST_HEAT, tuning.LATER_HEATS)
+        )
 
     def run(self) -> SearchResult:
+        trainer, effort = self._trainer, self._effort
         if not self._folds:
-            candidate = Hyperparameters(bool(self._settings.dot), self._settings.prior_weight or 1.0)
-            return SearchResult(
-                self._trainer.train("Fitting", [self._cold_run("only", candidate, 0)])[0], None
-            )
-        best = self._choose()
-        states = self._trainer.train("", self._trial_runs(best))
-        states, judgement = self._polish(states, self._tried[best])
-        if self._trainer.dataset.marks_chosen:
-            judgement = self._held_out.on_random_share(states, judgement)
-        if not judgement.found_signal and self._settings.n_components is None:
-            return SearchResult(states[0], judgement)
-        rate = rate_for(self._size, states[0].n_components) / 2
-        final = StageRun("final", states[0].resized, Stage(self._effort.final, rate))
-        state = self._trainer.train("Fitting all answers", [final])[0]
-        return SearchResult(state, judgement, self._stability(state) if state.nonnegative else None)
-
-    def _choose(self) -> Hyperparameters:
-        """Both similarities are tried, and then neighbouring weights for the better one, while that helps."""
-        settings = self._settings
-        dots = [False, True] if settings.dot is None else [settings.dot]
-        best = self._try([Hyperparameters(dot, weight) for dot in dots for weight in self._first_weights])
-        while settings.prior_weight is None:
-            at, before = tuning.PRIOR_WEIGHTS.index(best.prior_weight), self._tried[best]
-            nearby = [
-                best._replace(prior_weight=each) for each in tuning.PRIOR_WEIGHTS[max(at - 1, 0) : at + 2]
+            only = self._candidate(bool(self._settings.dot), self._settings.prior_weight or 1.0)
+            return SearchResult(trainer.train("Fitting", [self._cold_run("only", only, None)])[0], None)
+        with trainer.showing("Fitting a space", self._planned_rounds()):
+            best = self._from_earlier_format() or self._race()
+            best, n_components = self._in_useful_dimensions(best)
+            fits = [
+                fit.changed(partial(Common.resized, n_components=n_components)) for fit in self._fits(best)
             ]
-            new = [candidate for candidate in nearby if candidate not in self._tried]
-            if not new or sum(each.dot == best.dot for each in self._tried) >= self._effort.most_weights:
-                break
-            best = self._try(new)
-            if self._tried[best].log_loss > before.log_loss * (1 - tuning.WORTH_ANOTHER_TRY):
+            judgement = self._final_judgement(fits)
+            if not judgement.found_signal and self._settings.n_components is None:
+                return SearchResult(fits[0], judgement, fits)
+            final = StageRun("final", lambda: fits[0], stage_for(self._size, effort.final, tuning.FINAL_RATE))
+            return SearchResult(trainer.train("Fitting all answers", [final])[0], judgement, fits)
+
+    def _race(self) -> _Result:
+        effort = self._effort
+        results = self._heat("first", dict.fromkeys(self._grid()), self._first_folds, effort.survivors)
+        if len(results) > 1:
+            results = self._heat("second", {each.candidate: each for each in results}, self._racing_folds)
+        best = results[0]
+        for number, stride in enumerate(effort.strides if self._settings.prior_weight is None else ()):
+            rungs = np.clip(
+                _rung(best.candidate.prior_weight) + np.array([0, -stride, stride]), 0, _LAST_RUNG
+            )
+            nearby = [self._reweighted(best.candidate, tuning.PRIOR_WEIGHTS[rung]) for rung in rungs]
+            (best,) = self._heat(f"neighbours {number}", dict.fromkeys(nearby, best), self._racing_folds)
+            if best.candidate == nearby[0] and stride == 1:
                 break
         return best
 
-    def _try(self, candidates: Sequence[Hyperparameters]) -> Hyperparameters:
-        """Judge more candidates, and give the best so far. Only its states are kept."""
-        new = [candidate for candidate in candidates if candidate.name not in self._notes]
-        self._trainer.train("Trying settings", [run for each in new for run in self._trial_runs(each)])
-        for candidate in new:
-            self._notes[candidate.name] = self._held_out.judge(
-                self._trainer.train("", self._trial_runs(candidate))
+    def _grid(self) -> list[Candidate]:
+        dot, weight = self._settings.dot, self._settings.prior_weight
+        pairs = [
+            (each_dot if dot is None else dot, weight or each_weight)
+            for each_dot, each_weight in self._effort.grid
+        ]
+        grid = [self._candidate(*pair) for pair in pairs]
+        if self._settings.n_components == 1 and not dot:
+            # A line cannot unfold, and answers about ordered levels often fit a folded one nearly as well.
+            grid.append(Candidate(False, weight or tuning.USUAL_PRIOR_WEIGHT, 1, in_order=True))
+        return grid
+
+    def _candidate(self, dot: bool, weight: float) -> Candidate:
+        width = first_width(
+            self._size.n_items, self._settings.n_components, self._size.answers_an_item, weight
+        )
+        return Candidate(dot, weight, min(width, padded(self._most_dimensions)))
+
+    def _reweighted(self, candidate: Candidate, weight: float) -> Candidate:
+        """A weaker prior has use for more dimensions."""
+        width = max(candidate.width, self._candidate(candidate.dot, weight).width)
+        return candidate._replace(prior_weight=weight, width=width)
+
+    def _in_useful_dimensions(self, best: _Result) -> tuple[_Result, int]:
+        """Train longer, on all folds. While nearly all dimensions are useful, twice as many are tried first."""
+        given, most = self._settings.n_components, self._most_dimensions
+        n_components = given or self._useful(best)
+        while not given and best.judgement.found_signal and best.candidate.width - 2 < n_components < most:
+            if (width := min(2 * best.candidate.width, most)) <= best.candidate.width:
+                break
+            entries = dict.fromkeys([best.candidate, best.candidate._replace(width=width)], best)
+            (best,) = self._heat(f"{width} dimensions", entries, self._racing_folds, long=True)
+            n_components = self._useful(best)
+            if best.candidate.width < width:
+                break
+        # Spare dimensions cost nothing within a lane, and one that was slow to emerge may still do so.
+        width = given or min(padded(n_components + 1), best.candidate.width, most)
+        (best,) = self._heat(
+            "chosen", {best.candidate._replace(width=width): best}, len(self._folds), long=True
+        )
+        return best, given or self._useful(best)
+
+    def _heat(
+        self,
+        name: str,
+        entries: Mapping[Candidate, _Result | None],
+        n_folds: int,
+        n_kept: int = 1,
+        *,
+        long: bool = False,
+    ) -> list[_Result]:
+        """The best candidates. Each goes on from an earlier result, if it has one. All other states are dropped."""
+        trainer, names = self._trainer, {each: f"{name} {number}/" for number, each in enumerate(entries)}
+        if is_new := name not in self._notes:
+            starts = self._starts(entries, n_folds)
+            runs = [
+                self._run(f"{names[each]}{number}", each, number, starts.get((each, number)), long)
+                for each in entries
+                for number in range(n_folds)
+            ]
+            fits = trainer.train(_TITLES.get(name.split()[0], f"Trying {name}"), runs)
+            validation = Shared(Validation(self._held_out[:n_folds]), "held-out-answers").node()
+            calls = [
+                task("judge-fit", Validation.judge, validation, self._fitted(fits[at : at + n_folds]))
+                for at in range(0, len(fits), n_folds)
+            ]
+            self._notes[name] = compute(calls)
+        results = [
+            _Result(names[each], each, Judgement(*found))
+            for each, found in zip(entries, self._notes[name], strict=True)
+        ]
+        results = sorted(results, key=lambda result: result.cost)[:n_kept]
+        if is_new:
+            kept = tuple(each.name for each in results)
+            for dropped in [each for each in trainer.fits if not each.startswith(kept)]:
+                del trainer.fits[dropped]
+        trainer.held_out_loss = results[0].judgement.log_loss
+        return results
+
+    def _starts(
+        self, entries: Mapping[Candidate, _Result | None], n_folds: int
+    ) -> dict[tuple[Candidate, int], Fit]:
+        """The earlier results' states. A fold that they were not run on gets a cold fit first."""
+        runs = {}
+        for candidate, earlier in entries.items():
+            for number in range(n_folds):
+                if earlier is not None:
+                    runs[candidate, number] = self._cold_run(
+                        f"{earlier.name}{number}", earlier.candidate, number
+                    )
+                elif self._effort.from_dot and not candidate.in_order:
+                    trunk = self._candidate(True, self._settings.prior_weight or tuning.START_PRIOR_WEIGHT)
+                    runs[candidate, number] = self._cold_run(f"start/{number}", trunk, number)
+        fits = self._trainer.fits
+        # A cold fit that a checkpoint holds may be unfinished, so it gets its name only when it is done.
+        missing = {
+            run.name: run._replace(name=f"cold {run.name}") for run in runs.values() if run.name not in fits
+        }
+        fits.update(zip(missing, self._trainer.train("Finding a start", list(missing.values())), strict=True))
+        for run in missing.values():
+            del fits[run.name]
+        return {key: fits[run.name] for key, run in runs.items()}
+
+    def _run(self, name: str, candidate: Candidate, number: int, start: Fit | None, long: bool) -> StageRun:
+        if start is None:
+            return self._cold_run(name, candidate, number)
+        n_rounds, rate = (
+            (self._effort.polish, tuning.POLISH_RATE) if long else (self._effort.heat, tuning.HEAT_RATE)
+        )
+        width = self._settings.n_components or candidate.width
+        change = partial(
+            Common.branched, dot=candidate.dot, prior_weight=candidate.prior_weight, n_components=width
+        )
+        return StageRun(
+            name, partial(start.changed, change), stage_for(self._size, n_rounds, rate), self._folds[number]
+        )
+
+    def _cold_run(self, name: str, candidate: Candidate, number: int | None) -> StageRun:
+        dot, weight, width, in_order = candidate
+        n_raters, settings = len(self._trainer.context.rater_answers), self._settings
+        common = Common.first(width, n_raters, dot=dot, nonnegative=settings.nonnegative, prior_weight=weight)
+        fold = None if number is None else self._folds[number]
+        if in_order:
+            stage = stage_for(self._size, self._effort.cold, tuning.FINAL_RATE)
+            return StageRun(
+                name, lambda: self._trainer.placed(_in_order(common, self._size.n_items)), stage, fold
             )
-        self._tried |= {candidate: Judgement(*self._notes[candidate.name]) for candidate in candidates}
-        best = min(self._tried, key=self._cost)
-        for candidate in self._tried.keys() - {best}:
-            self._trainer.forget(candidate.name)
-        return best
+        stage = stage_for(self._size, self._effort.cold, cold=True, n_components=settings.n_components)
+        return StageRun(name, partial(Fit, common, number or 0), stage, fold)
 
-    def _cost(self, candidate: Hyperparameters) -> float:
-        judgement = self._tried[candidate]
-        return judgement.log_loss * judgement.answers + tuning.DOT_PRICE * candidate.dot
+    def _from_earlier_format(self) -> _Result | None:
+        """A checkpoint of format 1 gives its best state as the race's winner."""
+        if "earlier" not in self._notes:
+            if (fit := self._trainer.fits.get("earlier/0")) is None:
+                return None
+            common = fit.common
+            judgement = Validation(self._held_out[:1]).judge(compute(self._fitted([fit])))
+            self._notes["earlier"] = [common.dot, common.prior_weight, common.n_components], judgement
+        candidate, judgement = self._notes["earlier"]
+        return _Result("earlier/", Candidate(*candidate), Judgement(*judgement))
 
-    def _trial_runs(self, candidate: Hyperparameters) -> list[StageRun]:
-        runs = []
-        for number, fold in enumerate(self._folds):
-            run = self._cold_run(f"{candidate.name}{number}", candidate, number)._replace(without=fold)
-            if self._effort.branch:
-                # Among many items, structure emerges from noise much sooner under the dot product.
-                trunk = self._cold_run(
-                    f"start/{number}", Hyperparameters(True, self._first_weights[0]), number
-                )
-                (state,) = self._trainer.train("Finding a start", [trunk._replace(without=fold)])
-                stage = run.stage._replace(n_steps=self._effort.branch, cold=False)
-                run = run._replace(start=partial(state.branched, *candidate), stage=stage)
-            runs.append(run)
-        return runs
+    def _fits(self, result: _Result) -> list[Fit]:
+        names = [f"{result.name}{number}" for number in range(len(self._folds))]
+        return [self._trainer.fits[name] for name in names if name in self._trainer.fits]
 
-    def _cold_run(self, name: str, candidate: Hyperparameters, number: int) -> StageRun:
-        settings = self._settings._replace(dot=candidate.dot, prior_weight=candidate.prior_weight)
-        recipe, seed = trial_recipe(settings, self._effort, self._size), [self._trainer.context.seed, number]
-        return StageRun(name, partial(recipe.start, self._n_items, self._n_raters, seed), recipe.stages[0])
+    def _fitted(self, fits: Sequence[Fit]) -> list[Delayed]:
+        """Lazily, and only of the items that each fold names."""
+        return [self._trainer.fitted(fit, items) for fit, items in zip(fits, self._items, strict=False)]
 
-    def _polish(self, states: list[State], judgement: Judgement) -> tuple[list[State], Judgement]:
-        """Train longer in the useful dimensions. While nearly all are useful, try twice as many."""
-        n_components = self._settings.n_components
-        if n_components is None:
-            n_components = self._held_out.useful_dimensions(states, judgement)
-            while (
-                judgement.found_signal and states[0].n_components - 2 < n_components < self._most_dimensions
-            ):
-                width = min(2 * states[0].n_components, self._most_dimensions)
-                if width <= states[0].n_components:
-                    break
-                wider, verdict = self._continue(f"{width} dimensions", states, width)
-                if verdict.log_loss >= judgement.log_loss:
-                    break
-                states, judgement = wider, verdict
-                n_components = self._held_out.useful_dimensions(states, judgement)
-        n_components = min(n_components, self._most_dimensions)
-        states, judgement = self._continue("the chosen dimensions", states, n_components)
-        if self._settings.n_components is not None:
-            return states, judgement
-        # A dimension that only made up for too short a trial has died by now.
-        n_components = self._held_out.useful_dimensions(states, judgement)
-        states = [state.resized(min(n_components, state.n_components)) for state in states]
-        return states, self._held_out.judge(states)
-
-    def _continue(
-        self, name: str, states: Sequence[State], n_components: int
-    ) -> tuple[list[State], Judgement]:
-        stage = Stage(self._effort.polish, rate_for(self._size, n_components))
-        runs = [
-            StageRun(
-                f"{name}/{number}",
-                partial(state.resized, n_components),
-                stage,
-                fold,
+    def _useful(self, result: _Result) -> int:
+        if (name := f"useful {result.name}") not in self._notes:
+            fits = compute(self._fitted(self._fits(result)))
+            self._notes[name] = Validation(self._held_out[: len(fits)]).useful_dimensions(
+                fits, result.judgement
             )
-            for number, (state, fold) in enumerate(zip(states, self._folds, strict=True))
-        ]
-        trained = self._trainer.train(f"Fitting {name}", runs)
-        return trained, self._held_out.judge(trained)
+        return min(int(self._notes[name]), self._most_dimensions)
 
-    def _stability(self, state: State) -> Doubles:
-        """Each dimension's correlation with its best match in a fit from another start, averaged over such fits."""
-        candidate, first = Hyperparameters(True, state.prior_weight), len(self._folds)
-        runs = [self._cold_run(f"seed {n}", candidate, first + n) for n in range(tuning.STABILITY_SEEDS)]
-        runs = [
-            run._replace(stage=run.stage._replace(n_steps=self._effort.cold + self._effort.polish))
-            for run in runs
-        ]
-        ours = _standardised(state)
-        matches = [
-            (ours.T @ _standardised(other)).max(axis=1) for other in self._trainer.train("Other seeds", runs)
-        ]
-        return np.asarray(np.clip(np.mean(matches, axis=0, dtype=float), 0, 1))
+    def _final_judgement(self, fits: list[Fit]) -> Judgement:
+        validation, fitted = Validation(self._held_out), compute(self._fitted(fits))
+        judgement = validation.judge(fitted)
+        return (
+            validation.on_random_share(fitted, judgement) if self._trainer.dataset.marks_chosen else judgement
+        )
+
+    def _planned_rounds(self) -> int:
+        """For the time left. A race may take a heat more or fewer."""
+        effort, n_first = self._effort, len(set(self._grid()))
+        first = effort.cold + n_first * effort.heat if effort.from_dot else n_first * effort.cold
+        survivors = min(effort.survivors, n_first)
+        n_later = survivors * (survivors > 1) + 3 * (self._settings.prior_weight is None)
+        new_folds = (
+            survivors * (self._racing_folds - self._first_folds) + len(self._folds) - self._racing_folds
+        )
+        heats = (
+            first * self._first_folds + n_later * effort.heat * self._racing_folds + new_folds * effort.cold
+        )
+        return heats + effort.polish * len(self._folds) + effort.final
 
 
-def _standardised(state: State) -> Doubles:
-    means = state.means[:, : state.n_components]
-    centred = means - means.mean(axis=0)
-    return np.asarray(centred / (np.linalg.norm(centred, axis=0) + 1e-20))
+_TITLES = {
+    "first": "Racing settings",
+    "second": "Racing the best settings",
+    "neighbours": "Racing weights of the prior",
+    "chosen": "Fitting the chosen settings",
+}
+_LAST_RUNG = len(tuning.PRIOR_WEIGHTS) - 1
+
+
+def _rung(weight: float) -> int:
+    """The place of the nearest weight that the race can try."""
+    return int(np.abs(np.log(tuning.PRIOR_WEIGHTS) - np.log(weight)).argmin())
+
+
+def _in_order(common: Common, n_items: int) -> State:
+    """Evenly spaced, and sure enough of it that the first draws keep the order."""
+    line = np.linspace(-1, 1, n_items, dtype=np.float32)[:, None] * np.float32(
+        np.sqrt(3 * common.spreads[0, 0])
+    )
+    items = items_at(line)
+    items.curvature[:, 0] = min(n_items, 30) ** 2
+    return State(common, items)

@@ -1,4 +1,4 @@
-"""A stage is a run of steps with a falling rate. It can be cut after any step, and go on in another task."""
+"""A stage is a run of rounds with a falling rate. This module runs them on a table that is one block."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,102 +8,115 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Doubles, aligned_zeros
 from dcomp.models.space import tuning
-from dcomp.models.space.fitting.descent import LINK_RATE, PRIOR_WEIGHT, descend, noise_table
-from dcomp.models.space.fitting.state import Context, State, learn_lapses, learn_prior, turn_axes
+from dcomp.models.space.fitting.gradient import N_LINK_SUMS, Sums
+from dcomp.models.space.fitting.review import Moments, Revision, moments, review, revised
+from dcomp.models.space.fitting.rounds import PRIOR_WEIGHT, noise_table, run_rounds
+from dcomp.models.space.fitting.state import Common, Context, State, resized
 from dcomp.models.space.likelihood import Choices
-
-# The axes, the prior and the lapse rates are learnt again after so many steps.
-REVIEW_STEPS = 20
 
 
 class Stage(NamedTuple):
     """How to train.
 
     Attributes:
-        rate: the first steps' size, in posterior deviations.
+        rate: the first rounds' share of a Newton step.
         cold: whether it starts from random points. The prior then gains its weight gradually.
         n_components: if given, only so many dimensions are kept after the first half.
         gain: if given, the link's gain at the start.
+        turns: whether the axes may turn.
         name: under which a checkpoint keeps its state.
     """
 
-    n_steps: int
+    n_rounds: int
     rate: float
+    pace: tuning.Pace
     cold: bool = False
     n_components: int | None = None
     gain: float | None = None
+    turns: bool = True
     name: str = ""
 
-    def schedule(self, prior_weight: float) -> Doubles:
-        """A row for each step, with the columns that `descend` names."""
-        steps = np.arange(self.n_steps)
-        done = steps / self.n_steps
-        fall = np.minimum(1, tuning.LAST_RATE + (1 - done) / (1 - tuning.FULL_RATE_SHARE))
-        if not self.cold:
-            return np.column_stack(
-                np.broadcast_arrays(
-                    self.rate * fall, tuning.LINK_STEP * fall, prior_weight, tuning.FORGETTING
-                )
+    def schedule(self, common: Common, context: Context) -> Doubles:
+        """A row for each round and one after the last, with the columns that `rounds` names."""
+        rounds, pace = np.arange(self.n_rounds + 1), self.pace
+        done = rounds / self.n_rounds
+        fall = np.minimum(1, pace.last_rate + (1 - done) / (1 - pace.full_rate_share))
+        link_rate = tuning.LINK_RATE * fall * (context.prior_precisions is None)
+        weight, forgetting = np.full(len(done), common.prior_weight), np.full(len(done), pace.forgetting)
+        if self.cold:
+            # Until there is a structure, the best gain is 0, and the best posterior is the prior.
+            link_rate = link_rate * (done > tuning.COLD_SHARE)
+            weight = weight * np.minimum(1, tuning.FIRST_WEIGHT_SHARE + done / tuning.RISING_SHARE)
+            forgetting = np.maximum(
+                np.where(done < tuning.COLD_SHARE, 2 * forgetting, forgetting), 1 / (rounds + 1)
             )
-        # Until there is a structure, the best gain is 0, and the best posterior is the prior.
         return np.column_stack(
-            [
-                self.rate * fall,
-                tuning.LINK_STEP * fall * (done > 0.05),
-                prior_weight * np.minimum(1, 0.2 + done / 0.3),
-                np.where(steps < 30, 0.15, tuning.FORGETTING),
-            ]
+            [self.rate * fall, link_rate, weight, forgetting, np.full(len(done), pace.momentum)]
         )
+
+    def reviews(self, common: Common, context: Context) -> bool:
+        return common.rounds % self.pace.review_rounds == 0 and context.prior_precisions is None
+
+    def review(self, common: Common, found: Moments, context: Context) -> tuple[Common, Revision]:
+        """What follows from the moments, which may be fewer dimensions."""
+        learns = not self.cold or common.rounds > tuning.COLD_SHARE * self.n_rounds
+        common, revision = review(common, found, context, turns=self.turns, learns=learns)
+        if (
+            self.n_components
+            and self.n_components < common.n_components
+            and 2 * common.rounds >= self.n_rounds
+        ):
+            return common.resized(self.n_components), revision
+        return common, revision
+
+
+def follow(state: State, after: Common, revision: Revision, context: Context) -> State:
+    """The block after a review."""
+    items = revised(state, revision, context)
+    narrower = after.n_components < state.common.n_components
+    return State(after, resized(items, after.n_components) if narrower else items)
 
 
 def advance(
     state: State,
     stage: Stage,
-    n_steps: int,
+    n_rounds: int,
     batches: NDArray[np.int64],
     load_shard: Callable[[int], Choices],
     context: Context,
 ) -> State:
-    """The state after more steps. Each row of `batches` has a shard's number and a range of its rows."""
-    state, last = state.resized(), state.steps + n_steps
-    schedule = stage.schedule(state.prior_weight)
-    if context.prior is not None:
-        schedule[:, LINK_RATE] = 0
-    points = gradient = aligned_zeros(0, 0)
-    while state.steps < last:
-        if points.shape != state.means.shape:
-            points, gradient = aligned_zeros(*state.means.shape), aligned_zeros(*state.means.shape)
-        until_review = REVIEW_STEPS - state.steps % REVIEW_STEPS
-        coming = batches[(state.clock + np.arange(min(until_review, last - state.steps))) % len(batches)]
-        shard = coming[0, 0]
-        ranges = np.ascontiguousarray(coming[np.logical_and.accumulate(coming[:, 0] == shard), 1:])
-        descend(
-            load_shard(int(shard)),
+    """The state after more rounds. Each row of `batches` has a shard's number and a range of its rows."""
+    common, items = state.common, resized(state.items, state.common.n_components)
+    last, schedule = common.rounds + n_rounds, stage.schedule(common, context)
+    variances = aligned_zeros(0, 0)
+    while common.rounds < last:
+        if variances.shape != (shape := items.means.shape):
+            variances, draws = aligned_zeros(*shape), aligned_zeros(*shape, dtype=np.int16)
+            item_sums = aligned_zeros(shape[0], 2 * shape[1])
+        until_review = stage.pace.review_rounds - common.rounds % stage.pace.review_rounds
+        coming = batches[(common.clock + np.arange(min(until_review, last - common.rounds))) % len(batches)]
+        ranges = coming[np.logical_and.accumulate(coming[:, 0] == coming[0, 0]), 1:].copy()
+        link, guesses = common.link.copy(), common.guesses.copy()
+        run_rounds(
+            load_shard(int(coming[0, 0])),
             ranges,
             float(len(batches)),
-            schedule[state.steps :],
-            context.seed // 2 + state.clock,
-            state.moving,
-            context.prior or state.given(context),
+            schedule[common.rounds :],
+            context.seed // 2,
+            common.clock,
+            items,
+            common.given(context),
+            common.dot,
+            link,
+            np.require(common.lapses, requirements="W"),
             noise_table(),
-            points,
-            gradient,
+            (variances, draws, Sums(item_sums, np.zeros(N_LINK_SUMS), guesses)),
         )
-        state.steps += len(ranges)
-        state.clock += len(ranges)
-        if state.steps % REVIEW_STEPS == 0:
-            state = _review(state, stage, context, float(schedule[state.steps - 1, PRIOR_WEIGHT]))
-    return state
-
-
-def _review(state: State, stage: Stage, context: Context, prior_weight: float) -> State:
-    if context.prior is not None:
-        return state
-    turn_axes(state)
-    if not stage.cold or state.steps > 0.1 * stage.n_steps:
-        learn_lapses(state, context.rater_answers)
-        learn_prior(state, context, prior_weight)
-    state.guesses *= 0.3
-    if stage.n_components and stage.n_components < state.n_components and 2 * state.steps >= stage.n_steps:
-        return state.resized(stage.n_components)
-    return state
+        common = common._replace(
+            link=link, guesses=guesses, rounds=common.rounds + len(ranges), clock=common.clock + len(ranges)
+        )
+        if stage.reviews(common, context):
+            state = State(common, items)
+            found = moments(state, state.variances(context, schedule[common.rounds, PRIOR_WEIGHT]), context)
+            common, items = follow(state, *stage.review(common, found, context), context)
+    return State(common, items)

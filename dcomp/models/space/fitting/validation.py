@@ -13,9 +13,13 @@ from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.runtime.lanes import widened
 from dcomp.base.statistics.accuracy import Accuracy, beats_chance, credit
 from dcomp.models.space import tuning
-from dcomp.models.space.fitting.state import Context, State, column_means
+from dcomp.models.space.fitting.recipes import rows_in_fit
+from dcomp.models.space.fitting.state import Fitted, column_means
 from dcomp.models.space.likelihood import Choices
-from dcomp.models.space.prediction import Link, option_scores, softmax
+from dcomp.models.space.prediction import option_scores, softmax
+
+HeldOut = tuple[Choices, NDArray[np.uint32]]
+"""A fold's choices, and the question of each."""
 
 
 class Judgement(NamedTuple):
@@ -50,16 +54,21 @@ def shifted(lapses: NDArray[Any], shift: float) -> Doubles:
     return np.asarray(expit(logit(lapses.astype(float)) + shift))
 
 
-class Validation:
-    """The choices of some folds, each of which has a state that never saw it."""
+def among_named_items(folds: Sequence[HeldOut]) -> tuple[list[HeldOut], list[NDArray[np.intp]]]:
+    """The folds, with codes that count only the items which each names, and those. Of a million, that is a few."""
+    recoded, named = [], []
+    for choices, questions in folds:
+        named.append(np.flatnonzero(np.bincount(choices.codes.ravel() + 1)[1:]))
+        codes = rows_in_fit(named[-1], named[-1][-1] + 1)[choices.codes]
+        recoded.append((choices._replace(codes=codes), questions))
+    return recoded, named
 
-    def __init__(self, folds: Sequence[tuple[Choices, NDArray[np.uint32]]], context: Context) -> None:
-        self._context, self._choices = context, []
-        # Of a million items, only some are in the held-out rows.
-        self._items = [np.setdiff1d(choices.codes, [-1]) for choices, _ in folds]
-        for (choices, _), items in zip(folds, self._items, strict=True):
-            codes = np.where(choices.codes < 0, -1, np.searchsorted(items, choices.codes))
-            self._choices.append(choices._replace(codes=codes.astype(np.int32)))
+
+class Validation:
+    """The choices of some folds, each of which has a fit that never saw it."""
+
+    def __init__(self, folds: Sequence[HeldOut]) -> None:
+        self._choices = [choices for choices, _ in folds]
         self._weights = np.concatenate([choices.weights for choices in self._choices]).astype(float)
         questions = np.concatenate([each for _, each in folds])
         self._questions, self._unmarked = np.unique(questions, return_inverse=True)[1], questions % 2 == 0
@@ -67,8 +76,8 @@ class Validation:
             [(c.codes[:, c.pairs[:, 1]] >= 0).sum(axis=1) for c in self._choices]
         )
 
-    def judge(self, states: Sequence[State], calibration: Doubles | None = None) -> Judgement:
-        scores, lapses = self._scores(states, self._moments(states)), self._lapses(states)
+    def judge(self, fits: Sequence[Fitted], calibration: Doubles | None = None) -> Judgement:
+        scores, lapses = self._scores(fits), self._lapses(fits)
         if calibration is None:
             calibration = minimize(
                 self._loss, [0.0, 0.0], (scores, lapses), jac=True, method="L-BFGS-B", tol=1e-7
@@ -91,22 +100,22 @@ class Validation:
             deviations=float(agreement.sum() / (np.linalg.norm(agreement) + 1e-12)),
         )
 
-    def on_random_share(self, states: Sequence[State], judgement: Judgement) -> Judgement:
+    def on_random_share(self, fits: Sequence[Fitted], judgement: Judgement) -> Judgement:
         """The figures for people. Chosen questions help to pick and calibrate a fit, but understate its accuracy."""
         if not self._unmarked.any():
             return judgement
         fair = copy.copy(self)
         fair._weights = self._weights * self._unmarked
-        found = fair.judge(states, np.array([np.log(judgement.sharpness), judgement.lapse_shift]))
+        found = fair.judge(fits, np.array([np.log(judgement.sharpness), judgement.lapse_shift]))
         return found._replace(deviations=max(found.deviations, judgement.deviations))
 
-    def useful_dimensions(self, states: Sequence[State], judgement: Judgement) -> int:
+    def useful_dimensions(self, fits: Sequence[Fitted], judgement: Judgement) -> int:
         """How many of the leading dimensions predict best, at a small price for each."""
-        moments, lapses = self._moments(states), self._lapses(states)
+        lapses = self._lapses(fits)
         calibration = np.array([np.log(judgement.sharpness), judgement.lapse_shift])
         costs: dict[int, float] = {}
-        for n_components in range(max(_living_dimensions(state) for state in states), 0, -1):
-            own = self._own(calibration, self._scores(states, moments, n_components), lapses)[0]
+        for n_components in range(max(_living_dimensions(fit) for fit in fits), 0, -1):
+            own = self._own(calibration, self._scores(fits, n_components), lapses)[0]
             loss = -self._weights @ np.log(own)
             costs[n_components] = loss + n_components * max(
                 tuning.DIMENSION_PRICE, tuning.DIMENSION_SHARE * loss
@@ -115,26 +124,21 @@ class Validation:
                 break
         return min(costs, key=costs.__getitem__)
 
-    def _moments(self, states: Sequence[State]) -> list[tuple[Any, Any]]:
-        pairs = zip(states, self._items, strict=True)
-        return [(state.means[items], state.variances(self._context)[items]) for state, items in pairs]
-
-    def _scores(
-        self, states: Sequence[State], moments: list[tuple[Any, Any]], keep: int | None = None
-    ) -> Doubles:
+    def _scores(self, fits: Sequence[Fitted], keep: int | None = None) -> Doubles:
         parts = []
-        for state, choices, pair in zip(states, self._choices, moments, strict=True):
-            means, variances = (widened(matrix[:, : keep or state.n_components]) for matrix in pair)
-            link = Link(state.dot, state.gain, state.power)
-            parts.append(choices.sign * option_scores(choices.codes, choices.pairs, means, variances, link))
+        for fit, choices in zip(fits, self._choices, strict=True):
+            means, variances = widened(fit.means[:, :keep]), widened(fit.variances[:, :keep])
+            parts.append(
+                choices.sign * option_scores(choices.codes, choices.pairs, means, variances, fit.link)
+            )
         scores = np.concatenate(parts, axis=1)
         return np.asarray(scores - scores[0])
 
-    def _lapses(self, states: Sequence[State]) -> Doubles:
+    def _lapses(self, fits: Sequence[Fitted]) -> Doubles:
         """Their log odds, by row."""
         rates = [
-            state.lapses[choices.raters] if len(choices.raters) else state.lapses.repeat(len(choices.codes))
-            for state, choices in zip(states, self._choices, strict=True)
+            fit.lapses[choices.raters] if len(choices.raters) else fit.lapses.repeat(len(choices.codes))
+            for fit, choices in zip(fits, self._choices, strict=True)
         ]
         return np.asarray(logit(np.concatenate(rates).astype(float)))
 
@@ -161,8 +165,9 @@ class Validation:
         return np.asarray(np.bincount(self._questions, self._weights * values))
 
 
-def _living_dimensions(state: State) -> int:
-    """Up to the last one in which the means fill a noticeable share of the prior."""
-    means = state.means[:, : state.n_components]
-    living = column_means(np.square(means - column_means(means))) > tuning.DEAD_SHARE * state.spreads[0]
+def _living_dimensions(fit: Fitted) -> int:
+    """Up to the last one in which the means differ noticeably."""
+    living = column_means(np.square(fit.means - column_means(fit.means))) > tuning.DEAD_SHARE * column_means(
+        fit.variances
+    )
     return int(np.flatnonzero(living).max(initial=0)) + 1
