@@ -39,6 +39,8 @@ def gave(name):
     then = json.loads((RELEASED / f"{name}.json").read_text())
     if name.endswith("unfitted"):  # A classifier gave a reason for its way before it had gone any.
         then.pop("via_reason_", None)
+    if name.endswith("nonnegative"):  # Its neighbours went by the dot product, which has a test of its own.
+        del then["similar"]
     return then
 
 
@@ -170,3 +172,12 @@ def test_a_pickled_classifier_trains_on(release):
     model.set_params(n_rounds=90, warm_start=True).fit(answers(), labels())
     assert model.n_rounds_ == 90
     np.testing.assert_array_equal(model.votes_[:60], earlier)
+
+
+def test_the_matrix_holds_the_dot_products_that_similar_gave():
+    name = "0b2c9b3/space-nonnegative"
+    matrix, then = unpickled(name).similarity_matrix(), json.loads((RELEASED / f"{name}.json").read_text())
+    items, _, neighbors, products = zip(*then["similar"]["values"], strict=True)
+    assert [matrix.loc[pair] for pair in zip(items, neighbors, strict=True)] == pytest.approx(
+        products, abs=1e-5
+    )

@@ -36,6 +36,7 @@ def test_the_folder_holds_one_tree_in_every_form(cli, survey, tmp_path):
     assert (out / "tree.nwk").read_text() == model.tree_.to_newick() + "\n"
     assert dcomp.Tree.load(out) == model.tree_
     summary = json.loads((out / "summary.json").read_text())
+    assert summary.pop("provenance")["options"]["clusters"] == 2
     assert summary == {
         **{"linkage": "regraft", "revenue": model.revenue_, "items": 5, "rows": 30},
         **{"via": "answers", "via_reason": model.via_reason_},

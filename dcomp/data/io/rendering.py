@@ -98,7 +98,7 @@ def compressed(content: bytes, compression: str | None) -> bytes:
     return bytes(sink.getvalue())
 
 
-def workbook(table: pa.Table, id_columns: Collection[str]) -> bytes:
+def workbook(table: pa.Table, id_columns: Collection[str], description: str | None = None) -> bytes:
     """One sheet. Ids are text cells, so that Excel neither runs nor rounds them, and so is all it would alter."""
     check_fits_sheet(len(table))
     openpyxl = require("openpyxl", "excel")
@@ -111,6 +111,7 @@ def workbook(table: pa.Table, id_columns: Collection[str]) -> bytes:
         if len(text) > _CELL_CHARACTERS or _NOT_IN_XML.search(text):
             raise _unwritable(text, "A workbook")
     book = openpyxl.Workbook(write_only=True)
+    book.properties.description = description
     sheet = book.create_sheet("dcomp")
 
     def cell(value: object) -> object:

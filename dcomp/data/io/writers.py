@@ -13,6 +13,7 @@ from dcomp.base.runtime.progress import progress
 from dcomp.base.runtime.resources import thread_count
 from dcomp.base.runtime.tasks import compute
 from dcomp.base.storage.files import StorageOptions, Url, write_whole
+from dcomp.base.storage.json_text import json_text
 from dcomp.base.storage.shared import Shared
 from dcomp.data.io import rendering
 from dcomp.data.io.input_file import COMPRESSIONS, FORMATS, without_compression
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 ONE_PARQUET_FILE_ROWS = 100_000_000
 
+PROVENANCE_KEY = "dcomp.provenance"
+
 _SEPARATORS = {"": ",", ".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 
 
@@ -39,6 +42,7 @@ class Destination(NamedTuple):
     separator: str = ","
     compression: str | None = None
     parquet_options: Mapping[str, Any] = {}
+    description: str | None = None
 
 
 def destination(url: Url | None) -> Destination:
@@ -64,9 +68,15 @@ def write_frame(
     *,
     storage_options: StorageOptions = None,
     id_columns: Collection[str] = ("item", "label", RATER),
+    made_by: Callable[[], Mapping[str, Any]] | None = None,
 ) -> None:
-    """Write a result, or print it as CSV if `url` is None. An index is written if it has a name."""
+    """Write a result, or print it as CSV if `url` is None. An index is written if it has a name.
+
+    `made_by` gives its provenance, and is called only for a format that has room for it.
+    """
     where = destination(url)
+    if made_by and where.format in ("parquet", "xlsx"):
+        where = where._replace(description=json_text(made_by()))
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         id_columns = [*id_columns, *map(str, frame.index.names)]
         frame = frame.reset_index()
@@ -74,6 +84,8 @@ def write_frame(
         [to_arrow(column) for _, column in frame.items()], names=[str(name) for name in frame.columns]
     )
     table = rendering.with_plain_text(table)
+    if where.description:
+        table = table.replace_schema_metadata({PROVENANCE_KEY: where.description})
     _write(where, table.schema, [_render(where, table)], id_columns, storage_options)
 
 
@@ -193,7 +205,7 @@ def _write(
             elif where.format == "npy":
                 rendering.write_npy(pa.concat_tables(chunks), id_columns, file)
             elif where.format == "xlsx":
-                file.write(rendering.workbook(pa.concat_tables(chunks), id_columns))
+                file.write(rendering.workbook(pa.concat_tables(chunks), id_columns, where.description))
             else:
                 for content, raised in _text(where, schema, chunks):
                     file.write(content)

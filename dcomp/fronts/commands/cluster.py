@@ -99,7 +99,8 @@ class ClusterCommand(Command[Clustered]):
             budget=self.budget,
             random_state=self.seed,
         ).fit(self.source.with_space(self.source.open(), self.given_space(self.space)))
-        return Clustered(model, write_tree_folder(model, self.out, storage_options=self.storage_options))
+        summary = write_tree_folder(model, self.out, self.provenance(), storage_options=self.storage_options)
+        return Clustered(model, summary)
 
     def show(self, result: Clustered) -> None:
         model = result.model
@@ -137,19 +138,25 @@ def _print_groups(model: Hierarchy) -> None:
 
 
 def write_tree_folder(
-    model: Hierarchy, url: Url, *, storage_options: StorageOptions = None
+    model: Hierarchy,
+    url: Url,
+    made_by: dict[str, Any] | None = None,
+    *,
+    storage_options: StorageOptions = None,
 ) -> dict[str, Any]:
-    """Write a fitted model's results, and return its summary.
+    """Write a fitted model's results, and return its summary. The file also gets the provenance, `made_by`.
 
     Each file appears whole. `summary.json` is removed first and written last, so it marks a complete set.
     """
     from dcomp.base.storage.files import rewriting
 
     with rewriting(url, [*_FILES, *_OPTIONAL_FILES], storage_options):
-        return _write_files(model, os.fspath(url).rstrip("/"), storage_options)
+        return _write_files(model, os.fspath(url).rstrip("/"), made_by, storage_options)
 
 
-def _write_files(model: Hierarchy, folder: str, storage_options: StorageOptions) -> dict[str, Any]:
+def _write_files(
+    model: Hierarchy, folder: str, made_by: dict[str, Any] | None, storage_options: StorageOptions
+) -> dict[str, Any]:
     import pandas as pd
 
     from dcomp.base.storage.files import write_whole
@@ -186,7 +193,7 @@ def _write_files(model: Hierarchy, folder: str, storage_options: StorageOptions)
         # pandas writes heights as 1.0, so that they are read back as the floats that SciPy insists on.
         "linkage.csv": merges.to_csv(index=False, lineterminator="\n"),
         "tree.nwk": tree.to_newick() + "\n",
-        "summary.json": json_text(summary, indent=2) + "\n",
+        "summary.json": json_text(summary | {"provenance": made_by}, indent=2) + "\n",
     }
     for name, text in texts.items():
         with write_whole(f"{folder}/{name}", storage_options) as file:

@@ -96,7 +96,9 @@ class CompareCommand(Command["Differences"]):
             _space_to_save(found).save(f"{folder}/{_SPACE}", storage_options=storage_options)
             _write_plots(found, folder, storage_options)
             with write_whole(f"{folder}/{_SUMMARY}", storage_options) as file:
-                file.write(json_text(_facts(found), indent=2).encode() + b"\n")
+                file.write(
+                    json_text(_facts(found) | {"provenance": self.provenance()}, indent=2).encode() + b"\n"
+                )
 
     def show(self, found: Differences) -> None:
         for sentence in found._facts().values():
@@ -175,6 +177,7 @@ def _facts(found: Differences) -> dict[str, Any]:
         "permutations": found.n_permutations,
         "tested_share": found.tested_share,
         "can_tell": found.can_tell,
+        "between_axes": found.between_axes,
         "values": len(found.values),
         "kinds": found.n_kinds,
         "moved_items": found.items.index[found.items["moved"]].tolist(),

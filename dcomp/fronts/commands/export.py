@@ -61,7 +61,7 @@ class ExportCommand(Command["Space | None"]):
             chosen = {name: getattr(self.reading, name) for name in self.reading.given()}
             export(self.source, self.out, **chosen, storage_options=self.storage_options)
             return None
-        space = AnswerSource((self.source,), self.reading).open_space()
+        space = AnswerSource((self.source,), self.reading, opened=self.loaded).open_space()
         if not space.n_components_:
             warn(f"{self.source} found nothing, so its items have no coordinates: {why_nothing(space)}.")
         if self.linear_map:

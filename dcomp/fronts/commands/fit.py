@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from dcomp.base.options import REQUIRED, option
-from dcomp.errors import InputError, warn
+from dcomp.errors import InputError
 from dcomp.fronts.commands.shared.answers import SPACE_SUFFIX, AnswerSource
 from dcomp.fronts.commands.shared.command import (
     Command,
@@ -90,8 +90,6 @@ class FitCommand(Command["Space"]):
         known = all_items([answers.items, space.items]) if self.warm_start else answers.items
         tables = source.read_features(self.features, known)
         evidence, seed = source.evidence(answers), self.seed or 0
-        for caution in evidence.cautions(counting=False):
-            warn(caution)
         progress: dict[str, Any] = {"checkpoint": self.checkpoint, "storage_options": self.storage_options}
         if tables is None and space.get_params() == Space(random_state=seed).get_params():
             space = evidence.space(

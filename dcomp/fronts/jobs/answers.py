@@ -43,7 +43,7 @@ class JobAnswers(AnswerSource):
     def but(self, **changes: object) -> Self:
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
 
-    def open(self) -> Comparisons:
+    def _read(self) -> Comparisons:
         store = Store(self.urls[0], self.storage_options)
         table = table_of(store, store.require(self.options.version), without=self.without)
         table = narrowed(with_used_items(table) if self.without else table, self.options)

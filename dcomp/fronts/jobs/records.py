@@ -14,6 +14,7 @@ from dcomp.base.storage.files import StorageOptions, locate
 from dcomp.base.storage.redaction import redact
 from dcomp.data.io.input_file import InputFile
 from dcomp.data.store.fingerprints import content_id, fingerprint
+from dcomp.data.store.format.manifest import Manifest
 from dcomp.data.store.sieve import Sieve
 from dcomp.errors import DcompWarning, InputError
 from dcomp.fronts.jobs.gate import held_out_by
@@ -28,6 +29,12 @@ _PACKAGES = ("dask", "distributed", "fsspec", "numba", "numpy", "pandas", "pyarr
 def package_versions() -> dict[str, str]:
     versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
     return {"dcomp": BUILD, "python": platform.python_version(), **versions}
+
+
+def content_fingerprint(manifest: Manifest) -> str:
+    """Stands for the sources' content and the rows that are left of it. It takes no pass over the store."""
+    sources = sorted(f"{each.id} {each.rows}\n" for each in manifest.sources)
+    return content_id(line.encode() for line in [*sources, str(manifest.n_rows)])
 
 
 def hidden(value: Any, sieve: Sieve) -> Any:

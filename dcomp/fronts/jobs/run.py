@@ -36,6 +36,7 @@ from dcomp.fronts.jobs.publishing import ERASED, FORMAT, Output, Record, same_ba
 from dcomp.fronts.jobs.quarantine import Quarantine
 from dcomp.fronts.jobs.records import (
     SideFiles,
+    content_fingerprint,
     for_the_record,
     hidden,
     may_start_warm,
@@ -313,6 +314,7 @@ class _Run:
             "rows": manifest.n_rows,
             "items": manifest.items.rows,
             "skipped": manifest.skipped,
+            "fingerprint": content_fingerprint(manifest),
         }
         if mark := erasure_mark(manifest):
             self.record["store"]["erasures"] = mark

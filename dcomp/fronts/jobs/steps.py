@@ -213,11 +213,14 @@ class ClusterStep(Step):
 
     def perform(self, turn: Turn) -> Facts:
         turn.made[self.folder] = Made("tree", f"{turn.out}/tree.json", turn.answers)
-        model, summary = ClusterCommand(source=turn.answers, out=turn.out, **self.with_space(turn))()
+        cluster = ClusterCommand(source=turn.answers, out=turn.out, **self.with_space(turn))
+        model, summary = cluster()
         if not turn.retired:
             return summary
         prune(model, turn.retired)
-        return write_tree_folder(model, turn.out, storage_options=turn.answers.storage_options)
+        return write_tree_folder(
+            model, turn.out, cluster.provenance(), storage_options=turn.answers.storage_options
+        )
 
 
 class TrainStep(Step):

@@ -10,6 +10,7 @@ from dcomp.base.arguments import plain_numbers
 from dcomp.base.storage.files import StorageOptions, Url, write_whole
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.kinds import PREFERENCE
+from dcomp.data.table.provenance import provenance
 from dcomp.errors import InputError
 from dcomp.fronts.plot.names import Names
 from dcomp.fronts.plot.pictures import Images, Pictures
@@ -119,7 +120,11 @@ def make_report(
             return Report(f"{page}\n".encode(errors="replace"), key)
         findings = investigate(answers, request, cautions)
         findings, key = (findings, key_of({})) if request.name_raters else numbered(findings)
-        page = render(findings, title or _DEFAULT_TITLE, pictures, spell)
+        options = {name: getattr(request, name) for name in ("by", "via", "n_resamples")}
+        made_by = provenance(
+            evidence.table, options=options, space=findings.space and findings.space.provenance_
+        )
+        page = render(findings, title or _DEFAULT_TITLE, pictures, spell, made_by)
         return Report(f"{page}\n".encode(errors="replace"), key)
 
     if out is None:

@@ -9,8 +9,8 @@ from importlib import resources
 
 import jinja2
 
-import dcomp
 from dcomp.base.storage.redaction import redact
+from dcomp.data.table.provenance import Provenance, provenance
 from dcomp.errors import counted
 from dcomp.fronts.plot.names import short_name, short_names
 from dcomp.fronts.plot.pictures import Pictures
@@ -29,7 +29,11 @@ _LONGEST_CAUTION = 1000
 
 
 def render(
-    findings: Findings, title: str, pictures: Pictures | None, spell: Callable[[str], str] = str
+    findings: Findings,
+    title: str,
+    pictures: Pictures | None,
+    spell: Callable[[str], str] = str,
+    made_by: Provenance | None = None,
 ) -> str:
     """`spell` rewrites the Python arguments that a message names."""
     highlights = highlights_of(findings)
@@ -55,6 +59,7 @@ def render(
         pictures=json.dumps({"addresses": by_row, "box": found.box}),
         n_pictures=None if pictures is None else len(found.addresses),
         most_fitted_items=MOST_FITTED_ITEMS,
+        made_by=made_by or provenance(),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -77,9 +82,7 @@ def template(name: str, spell: Callable[[str], str]) -> jinja2.Template:
     }
     environment.tests["nan"] = math.isnan
     style = resources.files(__package__).joinpath("page.css").read_text("utf-8")
-    return environment.get_template(
-        f"{name}.html.jinja", globals={"style": style, "version": dcomp.__version__}
-    )
+    return environment.get_template(f"{name}.html.jinja", globals={"style": style})
 
 
 def _content_that_fits(findings: Findings, highlights: Highlights, title: str) -> Content:

@@ -10,6 +10,7 @@ from dcomp.base.runtime.tasks import compute
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.groups import find_groups
 from dcomp.data.table.kinds import RATER
+from dcomp.data.table.provenance import provenance
 from dcomp.data.table.purposes import lacks_random_share
 from dcomp.errors import InputError, warn
 from dcomp.fronts.plot.pictures import Pictures
@@ -70,6 +71,7 @@ def scale_page(
             addresses = dict(zip(ids, album(pictures, ids, 0, _PICTURE_BYTES).addresses, strict=False))
     page = template("scale_page", spell).render(
         title=title,
+        made_by=provenance(table, options={"by": request.by}),
         signal=model.signal,
         fits=not model.misfit.is_found,
         points=summary(model),

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from dcomp.base.storage.array_files import ArrayFile, Layout, Pieces, write_pieces
 from dcomp.base.storage.files import StorageOptions, Url
 from dcomp.data.table.ids import codes_of, sorted_index
+from dcomp.data.table.provenance import provenance
 from dcomp.errors import InputError
 from dcomp.models.boosting.calibration import Calibration
 from dcomp.models.boosting.class_labels import Label
@@ -84,6 +85,7 @@ def model_pieces(model: BoostedModel) -> Pieces:
     state = model.state
     header: dict[str, Any] = {
         "method": "tripletboost",
+        "provenance": provenance(),
         "items": [str(item) for item in model.items],
         "classes": model.classes,
         "multilabel": model.multilabel,

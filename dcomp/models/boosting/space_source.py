@@ -9,12 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcomp.base.runtime.tasks import compute, tree_reduce
-from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.data.table.graph import map_blocks
 from dcomp.data.table.ids import codes_of
-from dcomp.data.table.questions import combined
+from dcomp.data.table.provenance import checksum
 from dcomp.errors import InputError
 from dcomp.models.boosting import tuning
 from dcomp.models.boosting.checkpoint import Checkpoint
@@ -97,13 +94,7 @@ def boosted(
 
 def _digest(table: Comparisons, features: Any) -> str:
     """Stands for the answers and the features, whatever the order of the rows."""
-    total = compute(tree_reduce("sum-answers", sum, map_blocks(table, "hash-answers", _checksum)))
-    digest = hashlib.sha256(repr((table.kind, total % 2**64, table.items.tolist())).encode())
+    digest = hashlib.sha256(repr((table.kind, checksum(table), table.items.tolist())).encode())
     for each in feature_tables(features):
         digest.update(each.digest())
     return digest.hexdigest()
-
-
-def _checksum(block: Block) -> int:
-    hashes = combined(np.zeros(len(block), np.uint64), *block.codes)
-    return int((hashes if block.counts is None else hashes * block.counts.astype(np.uint64)).sum())

@@ -91,7 +91,7 @@ class Embedding(Pickled, BaseEstimator):  # type: ignore[misc]
         self.embedding_ = pd.DataFrame(points, index=table.items.copy(), columns=columns)
         self.loss_ = solution.loss
         self.n_iter_ = solution.iterations
-        _warn_about(counts, table.items, self.n_components)
+        _warn_about(counts, table.items, len(np.unique(evidence.parts.roots[compared])), self.n_components)
         if not solution.converged:
             warn(f"The embedding was still improving after {self.max_iter:,} iterations. Allow more.")
         return self
@@ -174,13 +174,13 @@ def _checked(answers: Comparisons) -> Comparisons:
     return answers
 
 
-def _warn_about(counts: graph.TableCounts, items: pd.Index, n_components: int) -> None:
+def _warn_about(counts: graph.TableCounts, items: pd.Index, n_parts: int, n_components: int) -> None:
     unasked = items[counts.item_votes == 0]
     if len(unasked):
         warn(f"These items have no answers, and so no coordinates: {name_some(unasked)}.")
-    if (counts.separate_groups or 1) > 1:
+    if n_parts > 1:
         warn(
-            f"The items fall into {counts.separate_groups:,} groups that no answer connects. "
+            f"The items fall into {n_parts:,} groups that no answer connects. "
             "Where the groups lie relative to each other is arbitrary."
         )
     coordinates = (len(items) - len(unasked)) * n_components

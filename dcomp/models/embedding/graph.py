@@ -44,11 +44,10 @@ _FEWEST_STARTS, _MOST_REPEATS, _CHEAP_ROWS = 3, 10, 5000
 
 
 class TableCounts(NamedTuple):
-    """The votes on each item, and two counts that are None for a table that is larger than the sample."""
+    """The votes on each item, and the distinct rows, which are None for a table that is larger than the sample."""
 
     item_votes: Sums
     distinct_rows: int | None
-    separate_groups: int | None
 
 
 def fit(table: Comparisons, settings: SolverSettings, n_starts: int | None) -> tuple[Solution, TableCounts]:
@@ -143,7 +142,7 @@ def _check_votes(item_votes: Sums, n_components: int) -> None:
 def _outcome(sketch: sketches.Sketch, starts: list[Solution | None]) -> tuple[Solution | None, TableCounts]:
     solved = [start for start in starts if start is not None]
     distinct_rows = len(sketch.sample.votes) if sketch.complete else None
-    counts = TableCounts(sketch.item_votes, distinct_rows, sketches.separate_groups(sketch))
+    counts = TableCounts(sketch.item_votes, distinct_rows)
     return best(solved) if solved else None, counts
 
 

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from dcomp.base.runtime.hashing import mix
 from dcomp.base.runtime.jit import kernel
@@ -42,16 +40,6 @@ def votes_by_item(rows: Quadruplets, n_items: int) -> Sums:
     for column in rows.codes.T:
         np.add.at(votes, column, rows.votes)
     return votes
-
-
-def separate_groups(sketch: Sketch) -> int | None:
-    """How many groups of items share no row, where the sample can tell."""
-    if not sketch.complete:
-        return None
-    codes, size = sketch.sample.codes, len(sketch.item_votes)
-    edges = np.ones(3 * len(codes), np.bool_), (codes[:, :-1].ravel(), codes[:, 1:].ravel())
-    groups = connected_components(coo_array(edges, shape=(size, size)), directed=False)[1]
-    return len(np.unique(groups[sketch.item_votes > 0]))
 
 
 def _smallest_hashes(rows: Quadruplets, size: int) -> tuple[Quadruplets, bool]:

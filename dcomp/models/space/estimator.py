@@ -26,6 +26,7 @@ from dcomp.data.oracles.base import CodeArray, MetricOracle
 from dcomp.data.table.base import Table
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
+from dcomp.data.table.provenance import Provenance, fingerprint, provenance
 from dcomp.data.table.purposes import NO_RANDOM_SHARE, lacks_random_share, without_shared
 from dcomp.errors import InputError, check_count, check_type, counted, name_some, warn
 from dcomp.migrations import Fields, Pickled
@@ -120,6 +121,8 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
         n_answers_: the answers about each item that the fit used. A question counts at most 16 times.
         well_answered_: whether an item has enough of them to be called similar to another, or typical.
         parts_: each item's connected part. Nothing is known of how the items of different parts compare.
+        provenance_: a dict of what made it: the build of dcomp, the options, the seed and a fingerprint of the
+            answers. None for a space of an earlier release.
         dimensions_: each dimension's share of the variance, and for non-negative ones their stability.
         linear_map_: `weights` and `offset`, with which rows of `features @ weights + offset` are compared by their
             dot product. None without features.
@@ -175,7 +178,9 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
             if self.warm_start and self.__sklearn_is_fitted__() and self._model.searched_answers:
                 raise InputError("A warm start needs answers. To add items by their features, use `extend`.")
             with threadpool_limits(1, "blas"):
-                self._fitted = of_features(feature_tables(features), settings)
+                model = of_features(feature_tables(features), settings)
+            made = provenance(options=_parameters(self) | {"features": True}, seed=seed)
+            self._fitted = replace(model, provenance=made)
             return self
         if answers is None:
             raise InputError("A space needs a table of answers, or `features=`, or both.")
@@ -207,7 +212,10 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
                     model = replace(model, stability=stability_of(model.posterior, table, seed))
         if len(model.raters) and model.start != "added":
             model = replace(model, guesses=guessing_in(answers).lapses_of(model.raters))
-        self._fitted = replace(model, parts=parts)
+        made = provenance(answers, options=_parameters(self) | {"features": bool(tables)}, seed=seed)
+        if earlier is not None and earlier.provenance and model.start != "searched":
+            made["earlier_answers"] = earlier.provenance.get("answers")
+        self._fitted = replace(model, parts=parts, provenance=made)
         self._warn_of_parts(
             "The space says nothing of how they compare. `ask` gives questions that connect them."
         )
@@ -479,6 +487,10 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     def parts_(self) -> pd.Series:
         return pd.Series(self._posterior.parts.astype(np.int64), self.items, name="part")
 
+    @property
+    def provenance_(self) -> Provenance | None:
+        return copy.deepcopy(self._model.provenance)
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
 
@@ -638,6 +650,8 @@ def with_new_items(space: AnySpace, answers: Comparisons | None, features: Any) 
             seed = seed_from(space.random_state)
             with prepared(placing.about(table, unknown), seed) as dataset:
                 model = placing.updated(model, dataset, table.items, seed, FitCheckpoint(), only_new=True)
+    if model.provenance and answers is not None:
+        model = replace(model, provenance=model.provenance | {"placed_by": fingerprint(answers)})
     return with_model(space, replace(model, parts=grown_parts(space._model, model, table, tables))), items[
         new
     ]
@@ -714,8 +728,11 @@ def is_space_file(url: Url, storage_options: StorageOptions = None) -> bool:
 
 def file_of(space: Space) -> Pieces:
     """What `save` writes."""
-    parameters = {name: np.asarray(value).item() for name, value in space.get_params().items()}
-    return model_pieces(space._model, parameters | {"warm_start": False})
+    return model_pieces(space._model, _parameters(space) | {"warm_start": False})
+
+
+def _parameters(space: Space) -> dict[str, Any]:
+    return {name: np.asarray(value).item() for name, value in space.get_params().items()}
 
 
 def from_file(kind: type[AnySpace], content: bytes, url: Url) -> AnySpace:

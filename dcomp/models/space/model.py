@@ -14,6 +14,7 @@ from dcomp.base.storage.array_files import Arrays, Pieces
 from dcomp.base.storage.files import Url
 from dcomp.data.table.block import Codes
 from dcomp.data.table.ids import sorted_index
+from dcomp.data.table.provenance import Provenance
 from dcomp.data.table.question_sample import QuestionSample
 from dcomp.models.space import tuning
 from dcomp.models.space.archive import SPACE, archive_pieces, parse_archive
@@ -46,6 +47,7 @@ class Model:
         stability: of each non-negative dimension.
         terms: how the values of a column depart from all this.
         parts: as `Posterior.parts`. None if they are not on record, and all items then count as one part.
+        provenance: what made it. None if that is not on record.
     """
 
     items: pd.Index
@@ -69,6 +71,7 @@ class Model:
     regression: Regression | None = None
     terms: Terms | None = None
     parts: Codes | None = None
+    provenance: Provenance | None = None
 
     @property
     def n_components(self) -> int:
@@ -136,6 +139,7 @@ _TERM_ARRAYS = ("logs", "keys", "offsets")
 def model_pieces(model: Model, parameters: dict[str, Any]) -> Pieces:
     header = {
         "parameters": parameters,
+        "provenance": model.provenance,
         "items": [str(item) for item in model.items],
         "raters": [str(rater) for rater in model.raters],
         "link": model.link._asdict(),
@@ -177,6 +181,7 @@ def _model(header: dict[str, Any], arrays: Arrays) -> tuple[Model, dict[str, Any
         else Judgement(*(float(header["held_out"][name]) for name in Judgement._fields)),
         questions=QuestionSample(arrays["questions"]),
         start=str(header["start"]),
+        provenance=dict(header.get("provenance") or {}) or None,
         regression=regression,
         **fields,
     )

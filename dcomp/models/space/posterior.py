@@ -271,8 +271,9 @@ class Posterior(MetricOracle):
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """An earlier pickle of a draw has no parts."""
-        vars(self).update({"parts": np.zeros(len(state["means"]), np.int32)} | state)
+        """An earlier pickle of a draw lacks some fields."""
+        gained = {"parts": np.zeros(len(state["means"]), np.int32), "featured_variances": None}
+        vars(self).update(gained | state)
 
     def __sizeof__(self) -> int:
         return int(self.means.nbytes + self.variances.nbytes)

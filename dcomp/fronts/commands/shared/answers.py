@@ -24,10 +24,15 @@ SPACE_SUFFIX = ".space"
 
 @dataclasses.dataclass(frozen=True)
 class AnswerSource:
-    """The files, store or space that the user named, and how to read them. Nothing is read until it is opened."""
+    """The files, store or space that the user named, and how to read them. Nothing is read until it is opened.
+
+    Attributes:
+        opened: what this source or one of its variants opened last, for the provenance of results.
+    """
 
     urls: tuple[str, ...]
     options: ReadOptions
+    opened: list[Any] = dataclasses.field(default_factory=list, compare=False, repr=False, kw_only=True)
     shares_evidence: ClassVar[bool] = False
 
     @property
@@ -54,10 +59,14 @@ class AnswerSource:
         return any(url.lower().endswith(SPACE_SUFFIX) for url in self.urls)
 
     def open(self) -> "Comparisons | Oracle":
-        from dcomp.data.reading import read_with
-
         if self.is_space:
             return self.open_space()
+        self.opened[:] = [found := self._read()]
+        return found
+
+    def _read(self) -> "Comparisons | Oracle":
+        from dcomp.data.reading import read_with
+
         return read_with(self.urls[0] if len(self.urls) == 1 else self.urls, self.options)
 
     def open_space(self) -> "Space":
@@ -69,7 +78,8 @@ class AnswerSource:
             raise InputError(
                 f"A space holds no answers, so `{min(unusable)}=` does not apply. Pass it to dcomp fit."
             )
-        return Space.load(self.urls[0], storage_options=self.storage_options)
+        self.opened[:] = [space := Space.load(self.urls[0], storage_options=self.storage_options)]
+        return space
 
     def open_table(self) -> "Comparisons":
         from dcomp.data.table.comparisons import Comparisons

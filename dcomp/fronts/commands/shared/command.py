@@ -1,7 +1,7 @@
 """The base of every command, and the options that several have."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from dcomp.base.options import REQUIRED, declared, option
@@ -28,9 +28,11 @@ class Command(Generic[Result]):
 
     Attributes:
         spell: rewrites the Python arguments in a message that goes into a result.
+        loaded: the spaces that it has opened.
     """
 
     spell: Callable[[str], str] = str
+    loaded: list[Any] = field(default_factory=list, compare=False, repr=False)
 
     def __call__(self) -> Result:
         self.check()
@@ -72,12 +74,40 @@ class Command(Generic[Result]):
         from dcomp.data.io.writers import write_frame
 
         if url is not None:
-            write_frame(frame, url, storage_options=self.storage_options, **options)
+            write_frame(frame, url, storage_options=self.storage_options, made_by=self.provenance, **options)
+
+    def provenance(self) -> dict[str, Any]:
+        """What made the results. An option that could name a path or a rater only says that it was given.
+
+        The reading options are left out, since the answers' fingerprint covers what they did.
+        """
+        from dcomp.data.table.base import Table
+        from dcomp.data.table.provenance import provenance
+
+        options, used = {}, list(self.loaded)
+        for each in declared(self):
+            value, facts = getattr(self, each.name), each.metadata
+            if isinstance(value, AnswerSource):
+                used += value.opened if value.urls else []
+            elif not (facts["type"] is ReadOptions or facts.get("writes") or value is None or value == ()):
+                is_setting = facts["type"] in (int, float, bool) or "choices" in facts
+                is_setting |= facts["metavar"] == "COLUMN" or isinstance(each.default, str)
+                options[each.name] = value if is_setting else "given"
+        made: dict[str, Any] = {
+            "command": type(self).__name__.removesuffix("Command").lower(),
+            "options": options,
+        }
+        if "seed" in vars(self):
+            made["seed"] = options.pop("seed", None)
+        if spaces := [each.provenance_ for each in used if hasattr(each, "provenance_")]:
+            made["spaces"] = spaces
+        return provenance(next((each for each in used if isinstance(each, Table)), None), **made)
 
     def load_space(self, url: str) -> "Space":
         from dcomp.models.space.estimator import Space
 
-        return Space.load(url, storage_options=self.storage_options)
+        self.loaded.append(space := Space.load(url, storage_options=self.storage_options))
+        return space
 
     def given_space(self, url: str | None) -> "Space | None":
         return self.load_space(url) if url else None
