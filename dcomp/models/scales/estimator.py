@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,6 +21,7 @@ from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.kinds import RATER
 from dcomp.data.table.operations.exports import lazy_rows, row_index
+from dcomp.data.table.provenance import provenance
 from dcomp.data.table.purposes import lacks_random_share
 from dcomp.errors import InputError, check_type, warn
 from dcomp.migrations import Fields, Pickled
@@ -84,8 +86,10 @@ class Scale(Pickled, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, answers: Comparisons | Evidence) -> Self:
         """Fit the scale. It warns if the answers are noise, run in circles, or leave some items unlinked."""
-        table = evidence_of(answers, None, "a table from dcomp.read or Comparisons.from_frame").answers
-        self._fitted = fit_scale(table, self._settings())
+        evidence = evidence_of(answers, None, "a table from dcomp.read or Comparisons.from_frame")
+        table, settings = evidence.answers, self._settings()
+        model = fit_scale(table, settings)
+        self._fitted = replace(model, provenance=provenance(evidence.table, seed=settings.random_state))
         for caution in cautions(self._fitted, is_fair=not lacks_random_share(table)):
             warn(caution)
         return self

@@ -13,6 +13,7 @@ from dcomp.base.statistics.intervals import Z
 from dcomp.base.storage.array_files import ArrayFile, Arrays, Header, Pieces
 from dcomp.base.storage.files import Url
 from dcomp.data.table.block import Codes, frozen
+from dcomp.data.table.provenance import Provenance
 from dcomp.models.evidence.signal import Signal
 from dcomp.models.scales import tuning
 from dcomp.models.scales.checks import Misfit
@@ -51,6 +52,7 @@ class ScaleModel:
     signal: Signal
     log_loss: float | None
     misfit: Misfit
+    provenance: Provenance | None = None
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -149,6 +151,7 @@ def model_pieces(model: ScaleModel, settings: dict[str, Any]) -> Pieces:
     entries, covariance = model.entries, model.covariance
     header = {
         "settings": settings,
+        "provenance": model.provenance,
         **{name: getattr(model, name) for name in ("of_levels", "bias", "prior", "log_loss")},
         "items": entries.items.tolist(),
         "by": entries.by,
@@ -194,6 +197,7 @@ def _built(header: Header, arrays: Arrays) -> tuple[ScaleModel, dict[str, Any]]:
         of_levels=bool(header["of_levels"]),
         bias=None if header["bias"] is None else float(header["bias"]),
         prior=float(header["prior"]),
+        provenance=header.get("provenance"),
         log_loss=header["log_loss"],
         **{name: arrays[name] for name in ("scores", "answers", "parts", "by_rater")},
     )
