@@ -48,7 +48,7 @@ def disagreements(candidate: Any, answers: Comparisons | Evidence, *, top: int =
     check_count("`top=`", top, most=MOST_QUESTIONS)
     table, ready = as_asked(answers), as_candidate(name, candidate, answers.items, answers.asked)
     kind = KINDS[table.kind]
-    shared = Shared(ready.only_predicting()).node()
+    shared = Shared(ready.only_predicting(), "candidate").node()
     parts = gather_ballots(
         table, map_blocks(table, "list-votes", partial(_ballots, kind.name)), labelled=False
     )

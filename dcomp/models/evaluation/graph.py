@@ -76,7 +76,7 @@ def prepared(
     ]
     columns = {name for each in candidates if each.personal for name in each.personal.carried}
     table = shuffled(as_asked(table, {*columns, *keep}))
-    return table, Shared(Setup(table.kind, candidates, baseline, id_hashes(table.items))).node()
+    return table, Shared(Setup(table.kind, candidates, baseline, id_hashes(table.items)), "candidates").node()
 
 
 def added(parts: list[Totals]) -> Totals:
