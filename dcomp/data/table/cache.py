@@ -116,7 +116,7 @@ class Cache:
     def __init__(self, held: Sequence[Delayed] = (), stored: Sequence[_StoredPiece] = ()) -> None:
         self.held, self._stored = list(held), list(stored)
         n_groups = min(len(stored), thread_count())
-        self._groups = [self._stored[first::n_groups] for first in range(n_groups)]
+        self._groups = _in_runs(self._stored, n_groups)
         # Values that stayed with the pieces may be large, so they go to the workers once for each graph.
         share = any(piece.others for piece in stored)
         self._group_nodes = [Shared(group).node() for group in self._groups] if share else []
@@ -131,7 +131,7 @@ class Cache:
         """The groups of `map_groups`, for a graph of one's own: their pieces' numbers, and a task that lists those."""
         numbers = range(len(self.held) or len(self._stored))
         nodes = self.map_groups(name, list)
-        return [(numbers[first :: len(nodes)], node) for first, node in enumerate(nodes)]
+        return list(zip(_in_runs(numbers, len(nodes)), nodes, strict=True))
 
     def map_groups(self, name: str, function: Callable[..., Any], *args: Any) -> list[Delayed]:
         """As few tasks as keep all threads busy, each calling `function(list of pieces, *args)`.
@@ -144,6 +144,10 @@ class Cache:
         if self._group_nodes:
             return [task(name, function, group, *args) for group in self._group_nodes]
         return [task(name, partial(function, group), *args) for group in self._groups]
+
+
+def _in_runs(values: Sequence[Any], n_runs: int) -> list[list[Any]]:
+    return [list(values[len(values) * at // n_runs : len(values) * (at + 1) // n_runs]) for at in range(n_runs)]
 
 
 @contextlib.contextmanager

@@ -16,6 +16,8 @@ USUAL_PRIOR_WEIGHT = 0.67
 SPARSE_PRIOR_WEIGHT, SPARSE_ANSWERS = 0.3, 15
 #: The rate of the exponential prior that makes non-negative dimensions sparse.
 SPARSITY = 10.0
+#: Two non-negative dimensions that correlate by more than this become one.
+SAME_DIMENSION = 0.85
 #: A rater's lapse rate is shrunk toward the common one as by so many answers.
 LAPSE_PRIOR_ANSWERS = 8.0
 #: The kernel on features is a Gaussian one plus this much of a linear one, which carries a trend beyond known items.
@@ -33,7 +35,7 @@ class Pace(NamedTuple):
         momentum: the share of the running gradient that a round keeps.
         forgetting: the share of the curvature that a round replaces. It must be well below 1 - `momentum`: under
             sharp answers, the step of an old gradient would otherwise never shrink.
-        review_rounds: the axes, the prior and the lapse rates are learnt again after so many.
+        most_reviews: the axes, the prior and the lapse rates are learnt again about so often in a stage.
         full_rate_share, last_rate: steps keep their size for this share of a stage, and then fall to this share of it.
     """
 
@@ -41,13 +43,13 @@ class Pace(NamedTuple):
     cold_rate: float
     momentum: float
     forgetting: float
-    review_rounds: int
+    most_reviews: int
     full_rate_share: float
     last_rate: float
 
 
 #: Many short rounds get more from each row. Few long ones suit a scheduler, from so many items.
-SHORT_ROUNDS, LONG_ROUNDS = Pace(16, 0.9, 0.7, 0.1, 8, 0.3, 0.02), Pace(50, 1.7, 0.5, 0.2, 1, 0.5, 0.05)
+SHORT_ROUNDS, LONG_ROUNDS = Pace(16, 0.9, 0.7, 0.1, 8, 0.3, 0.02), Pace(50, 1.7, 0.5, 0.2, 40, 0.5, 0.05)
 FEWEST_ITEMS_FOR_LONG_ROUNDS = 4096
 #: The rates of later stages, as shares of the cold one.
 HEAT_RATE, POLISH_RATE, FINAL_RATE = 0.7, 0.55, 0.35

@@ -51,7 +51,6 @@ class _Plan(NamedTuple):
 class _Report(NamedTuple):
     """What one block tells after a round."""
 
-    first_item: int
     draws: Draws
     moments: Moments
     link_sums: Doubles
@@ -80,7 +79,7 @@ class _Frozen(NamedTuple):
 
 
 class BlockGraph:
-    """A group is the blocks that one task takes. Which they are changes no result."""
+    """A group is a run of blocks that one task takes. Where the runs end changes no result."""
 
     def __init__(self, blocks: Blocks, context: Context, n_rows: int) -> None:
         self._blocks, self._context, self._copies = blocks, context, blocks.n_rows / n_rows
@@ -185,11 +184,11 @@ def _report(plan: _Plan, state: State, context: Context, link_sums: Doubles) -> 
     variances = state.variances(context, plan.schedule[common.rounds, PRIOR_WEIGHT])
     draws = np.empty(means.shape, np.int16)
     draw_items(means, variances, common.given(context), context.seed // 2, common.clock, noise_table(), draws)
-    return _Report(context.first_item, draws, moments(state, variances, context), link_sums)
+    return _Report(draws, moments(state, variances, context), link_sums)
 
 
-def _in_order(messages: list[_Message]) -> list[_Report]:
-    return sorted((each for message in messages for each in message.reports), key=attrgetter("first_item"))
+def _reports(messages: list[_Message]) -> list[_Report]:
+    return [report for message in messages for report in message.reports]
 
 
 def _absorbed(plan: _Plan, messages: list[_Message]) -> Common:
@@ -197,13 +196,13 @@ def _absorbed(plan: _Plan, messages: list[_Message]) -> Common:
     common, guesses = messages[0].common, [each.guesses for each in messages if each.guesses is not None]
     if not guesses:
         return common
-    link, sums = common.link.copy(), np.sum([each.link_sums for each in _in_order(messages)], axis=0)
+    link, sums = common.link.copy(), np.sum([each.link_sums for each in _reports(messages)], axis=0)
     move_link(link, sums, common.dot, plan.schedule[common.rounds - 1, LINK_RATE])
     return common._replace(link=link, guesses=common.guesses + np.sum(guesses, axis=0) / plan.copies)
 
 
 def _frozen(plan: _Plan, context: Context, messages: list[_Message]) -> _Frozen:
-    common, reports = _absorbed(plan, messages), _in_order(messages)
+    common, reports = _absorbed(plan, messages), _reports(messages)
     draws = aligned_zeros(sum(len(each.draws) for each in reports), reports[0].draws.shape[1], dtype=np.int16)
     np.concatenate([each.draws for each in reports], out=draws)
     after, revision = common._replace(rounds=common.rounds + 1, clock=common.clock + 1), None

@@ -175,7 +175,7 @@ def refit_recipe(earlier: Posterior, size: FitSize, share: float = 1.0) -> Recip
     """The settings of an earlier fit, with as many rounds as the search gives its choice, or a share of the last."""
     effort, n_components = effort_for(size), earlier.n_components
     # Non-negative dimensions cannot turn, and take long to sort themselves out.
-    n_cold = effort.cold * (5 if earlier.nonnegative else 1)
+    n_cold = effort.cold * (3 if earlier.nonnegative else 1)
     stages = [
         stage_for(size, n_cold, cold=True, n_components=n_components),
         stage_for(size, effort.heat + round(share * effort.final), tuning.POLISH_RATE),

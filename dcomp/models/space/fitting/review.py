@@ -82,7 +82,8 @@ def review(
     covariance = found.products / n_items - np.outer(centre, centre)
     turn: NDArray[Any] = np.eye(common.n_components)
     if turns and common.nonnegative:
-        turn = turn[:, np.argsort(-covariance.diagonal(), kind="stable")]
+        turn = _merging(covariance) if learns else turn
+        turn = turn[:, np.argsort(-((covariance @ turn) * turn).sum(axis=0), kind="stable")]
     elif turns:
         turn = np.linalg.eigh(covariance)[1][:, ::-1]
         # An axis keeps its direction, so that a review changes little once a fit has settled.
@@ -119,6 +120,17 @@ def review(
     )
 
 
+def _merging(covariance: Doubles) -> Doubles:
+    """The turn that makes one of two non-negative dimensions which are nearly the same. No step would do it."""
+    deviations, turn = np.sqrt(np.abs(covariance.diagonal())) + 1e-9, np.eye(len(covariance))
+    correlations = np.triu(covariance / np.outer(deviations, deviations), 1)
+    pair = np.array(np.unravel_index(correlations.argmax(), correlations.shape))
+    if correlations.max() > tuning.SAME_DIMENSION:
+        one, two = deviations[pair] / np.linalg.norm(deviations[pair])
+        turn[np.ix_(pair, pair)] = [[one, -two], [two, one]]
+    return turn
+
+
 def revised(state: State, revision: Revision, context: Context) -> Items:
     """`state` is as the review found it. Its prior means may be changed."""
     (means, momentum, curvature, prior_means), ridge = state.items, context.ridge
@@ -138,6 +150,8 @@ def revised(state: State, revision: Revision, context: Context) -> Items:
         revision.prior_mean
     )
     np.matmul(means - shift, turn, out=means)
+    if state.common.nonnegative:
+        np.maximum(means, 0, out=means)
     np.matmul(momentum.copy(), inverse, out=momentum)
     np.matmul(curvature.copy(), np.square(inverse), out=curvature)
     return Items(means, momentum, curvature, prior_means)

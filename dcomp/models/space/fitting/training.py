@@ -7,6 +7,7 @@ task. A large table's leg is a graph, after which its items are set aside, so th
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -145,17 +146,16 @@ class Trainer:
     def fetched(self, fit: Fit) -> State:
         """The whole state, in the caller."""
         assert not isinstance(fit.groups, int)
-        return State(fit.common, joined_items(_in_order(self._ends, compute(list(fit.groups)))))
+        return State(fit.common, joined_items(list(chain(*compute(list(fit.groups))))))
 
     def fitted(self, fit: Fit, items: Delayed | None = None) -> Delayed:
         """The `Fitted` of all items, or of some in rising order."""
         assert not isinstance(fit.groups, int)
-        common = Shared(fit.common, "link-and-prior").node()
         parts = [
-            task("read-items", _fitted, common, contexts, group, items)
+            task("read-items", partial(_fitted, fit.common), contexts, group, items)
             for contexts, group in zip(self._contexts, fit.groups, strict=True)
         ]
-        return task("join-items", partial(_joined, self._ends), parts)
+        return parts[0] if len(parts) == 1 else task("join-items", _joined, parts)
 
     def _started(self) -> dict[str, State]:
         """A run that has not begun can start again."""
@@ -218,9 +218,8 @@ def _advance(
     return advance(State(common, items), stage, n_rounds, batches, load, context)
 
 
-def _fitted(
-    common: Common, contexts: list[Context], group: list[Items], wanted: NDArray[Any] | None
-) -> list[Fitted]:
+def _fitted(common: Common, contexts: list[Context], group: list[Items], wanted: NDArray[Any] | None) -> Fitted:
+    """Of one group's blocks, one after the other."""
     found = []
     for context, items in zip(contexts, group, strict=True):
         fitted = State(common, items).fitted(context)
@@ -228,20 +227,9 @@ def _fitted(
             start, stop = np.searchsorted(wanted, [context.first_item, context.first_item + len(items.means)])
             fitted = fitted.take(wanted[start:stop] - context.first_item)
         found.append(fitted)
-    return found
+    return _joined(found)
 
 
-def _in_order(ends: list[list[tuple[int, int]]], groups: Sequence[list[Any]]) -> list[Any]:
-    """What each group has for each of its blocks, by block."""
-    by_ends = {
-        at: part for own, parts in zip(ends, groups, strict=True) for at, part in zip(own, parts, strict=True)
-    }
-    return [by_ends[at] for at in sorted(by_ends)]
-
-
-def _joined(ends: list[list[tuple[int, int]]], groups: list[list[Fitted]]) -> Fitted:
-    parts = _in_order(ends, groups)
-    means, variances = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("means", "variances")
-    )
+def _joined(parts: list[Fitted]) -> Fitted:
+    means, variances = (np.concatenate([getattr(part, name) for part in parts]) for name in ("means", "variances"))
     return Fitted(means, variances, parts[0].link, parts[0].lapses)
