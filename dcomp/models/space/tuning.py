@@ -52,7 +52,7 @@ class Pace(NamedTuple):
 SHORT_ROUNDS, LONG_ROUNDS = Pace(16, 0.9, 0.7, 0.1, 8, 0.3, 0.02), Pace(50, 1.7, 0.5, 0.2, 40, 0.5, 0.05)
 FEWEST_ITEMS_FOR_LONG_ROUNDS = 4096
 #: The rates of later stages, as shares of the cold one.
-HEAT_RATE, POLISH_RATE, FINAL_RATE = 0.7, 0.55, 0.35
+HEAT_RATE, POLISH_RATE, FINAL_RATE = 0.5, 0.42, 0.3
 #: The link's share of its Newton step.
 LINK_RATE = 0.5
 #: The share of the guesses so far that counts in the next review.
@@ -76,6 +76,8 @@ REVIVED_SHARE = 0.25
 WEIGHT_PRICE = 0.5
 #: A line in the order of the items' ids stays, unless another start raises it by this much.
 ORDER_BONUS = 6.0
+#: The chosen settings are trained with so many dimensions beyond the useful ones.
+SPARE_DIMENSIONS = 2
 #: Distances are easier to read, so the dot product must raise the held-out log likelihood by this much.
 DOT_PRICE = 3.0
 #: A dimension stays if it raises the held-out log likelihood by so much, and by this share.

@@ -169,7 +169,7 @@ def _moved(
             lapses,
             sums,
         )
-        move_items(items, common.given(context), sums.items, float(plan.n_batches), settings)
+        move_items(items, common.given(context), sums.items, plan.n_batches, settings)
         guesses += summable(sums.guesses)
         state = State(frozen.after, items)
         if frozen.revision is not None:
@@ -183,7 +183,7 @@ def _report(plan: _Plan, state: State, context: Context, link_sums: Doubles) -> 
     common, means = state.common, state.items.means
     variances = state.variances(context, plan.schedule[common.rounds, PRIOR_WEIGHT])
     draws = np.empty(means.shape, np.int16)
-    draw_items(means, variances, common.given(context), context.seed // 2, common.clock, noise_table(), draws)
+    draw_items(means, variances, common.given(context), context.seed // 2, common.clock, plan.n_batches, noise_table(), draws)
     return _Report(draws, moments(state, variances, context), link_sums)
 
 

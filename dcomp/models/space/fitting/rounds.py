@@ -113,13 +113,14 @@ def find_variances(curvature: Floats, given: Given, prior_weight: float, varianc
 
 @kernel
 def draw_items(
-    means: Floats, variances: Floats, given: Given, seed: int, clock: int, noise: Floats, draws: Draws
+    means: Floats, variances: Floats, given: Given, seed: int, clock: int, n_batches: int, noise: Floats, draws: Draws
 ) -> None:
-    """Every other round has the noise of the one before, reversed. Most of its effect on the means then cancels."""
-    n_items, width = means.shape
-    least, sign = 0.0 if given.nonnegative else -32767.0, 1.0 - 2 * (clock % 2)
+    """The noise comes back reversed with the next batch, and in the next pass. Most of its effect then cancels."""
+    (n_items, width), (n_passes, batch) = means.shape, divmod(clock, n_batches)
+    least, sign = 0.0 if given.nonnegative else -32767.0, 1.0 - 2 * ((n_passes + batch) % 2)
+    seed += n_passes // 2 * n_batches + batch // 2
     for item in range(n_items):
-        place = np.int64(draw(seed + clock // 2, given.first_item + item) >> np.uint64(64 - _NOISE_BITS))
+        place = np.int64(draw(seed, given.first_item + item) >> np.uint64(64 - _NOISE_BITS))
         at, end = item * width, (item + 1) * width
         while at < end:
             point = load(means, at) + sqrt(load(variances, at)) * load(noise, place) * sign
@@ -128,7 +129,7 @@ def draw_items(
 
 
 @kernel
-def move_items(items: Items, given: Given, item_sums: Floats, n_batches: float, settings: Doubles) -> None:
+def move_items(items: Items, given: Given, item_sums: Floats, n_batches: int, settings: Doubles) -> None:
     """One step of each item, by the sums of one of `n_batches` batches. `settings` is a row of a schedule."""
     means, momentum, curvature, prior_means = items
     n_items, width = means.shape
@@ -175,7 +176,7 @@ def move_link(link: Doubles, sums: Doubles, dot: bool, rate: float) -> None:
 def run_rounds(
     choices: Choices,
     batches: NDArray[np.int64],
-    n_batches: float,
+    n_batches: int,
     schedule: Doubles,
     seed: int,
     clock: int,
@@ -194,7 +195,7 @@ def run_rounds(
     (variances, draws, sums), n_rows = room, len(choices.codes)
     for step in range(len(batches)):
         find_variances(items.curvature, given, schedule[step, PRIOR_WEIGHT], variances)
-        draw_items(items.means, variances, given, seed, clock + step, noise, draws)
+        draw_items(items.means, variances, given, seed, clock + step, n_batches, noise, draws)
         sums.items[:], sums.link[:] = 0, 0
         start, stop, gain = batches[step, 0], batches[step, 1], math.exp(link[LOG_GAIN])
         for shift in (0, n_rows):

@@ -139,8 +139,8 @@ class Search:
             n_components = self._useful(best)
             if best.candidate.width < width:
                 break
-        # Spare dimensions cost nothing within a lane, and one that was slow to emerge may still do so.
-        width = given or min(padded(n_components + 1), best.candidate.width, most)
+        # A dimension that is slow to emerge may still do so.
+        width = given or min(n_components + tuning.SPARE_DIMENSIONS, best.candidate.width, most)
         (best,) = self._heat(
             "chosen", {best.candidate._replace(width=width): best}, len(self._folds), long=True
         )

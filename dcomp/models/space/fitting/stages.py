@@ -104,7 +104,7 @@ def advance(
         run_rounds(
             load_shard(int(coming[0, 0])),
             ranges,
-            float(len(batches)),
+            len(batches),
             schedule[common.rounds :],
             context.seed // 2,
             common.clock,
