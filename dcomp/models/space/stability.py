@@ -3,7 +3,7 @@
 import numpy as np
 
 from dcomp.base.runtime.arrays import Doubles, Floats
-from dcomp.base.runtime.hashing import draw
+from dcomp.base.runtime.hashing import derived_seed
 from dcomp.base.runtime.tasks import compute, task
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.comparisons import Comparisons
@@ -15,7 +15,7 @@ from dcomp.models.space.posterior import Posterior
 def stability_of(posterior: Posterior, table: Comparisons, seed: int) -> Doubles:
     """Each dimension's correlation with its match in a refit to resampled questions, averaged over such refits."""
     ours = Shared(posterior.for_items(table.items).means).node()
-    seeds = [int(draw(seed, number) >> np.uint64(1)) for number in range(tuning.STABILITY_RESAMPLES)]
+    seeds = [derived_seed(seed, number) for number in range(tuning.STABILITY_RESAMPLES)]
     with refits(table, posterior, seed, by_rater=False) as refit:
         matches = [task("match-dimensions", _matches, ours, refit(each)) for each in seeds]
         return np.asarray(np.mean(compute(matches, "Resampling the answers"), axis=0))
