@@ -1,74 +1,165 @@
-"""The space on simulated triplets about ten groups of points, a tenth of them flipped, read from a store.
+"""The space on simulated triplets about ten groups of points, a tenth of them flipped, beside the last release.
 
-    python -m benchmarks.bench_space_scale ITEMS ANSWERS [embedding]
+Each fit reads a store, and runs in a process of its own with either source, so this file uses only public names there.
+
+    python -m benchmarks.bench_space_scale STORE ITEMS threads|workers COUNT
 
 runs one fit alone, and prints its figures as JSON.
 """
 
+import contextlib
+import hashlib
 import json
 import resource
-import subprocess
 import sys
 import time
 
+import dask
+import numpy as np
+import psutil
+
 import dcomp
-from benchmarks.harness import ROOT, Result, slowdown, speedup, work_folder
+from benchmarks.harness import (
+    ROOT,
+    Result,
+    best_times,
+    output_of,
+    released_source,
+    slowdown,
+    small_cluster,
+    speedup,
+    work_folder,
+)
 from benchmarks.simulated import FLIP, clustered_points
 
-
-def stored(folder, n_items, n_rows):
-    path = folder / f"space-{n_items}-{n_rows}"
-    if not path.exists():
-        dcomp.ingest(clustered_points(n_items)[0].sample("triplet", n_rows, flip=FLIP), path)
-    return path
-
-
-def measure(n_items, n_rows, method="space"):
-    with work_folder() as folder:
-        answers, oracle = dcomp.read(stored(folder, n_items, n_rows)), clustered_points(n_items)[0]
-        model = dcomp.Space() if method == "space" else dcomp.Embedding(n_components=10, n_init=1)
-        model.fit(clustered_points(50)[0].sample("triplet", 5000))  # Compiles the kernels.
-        started, cpu = time.perf_counter(), time.process_time()
-        model.fit(answers)
-        found = {"seconds": time.perf_counter() - started, "cpu": time.process_time() - cpu}
-    found["gib"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    fresh = oracle.sample("triplet", 200_000, random_state=1)
-    found["accuracy"] = 100 * dcomp.evaluate(model, fresh)["accuracy"].iloc[0]
-    return found | {"dimensions": model.embedding_.shape[1]}
-
-
-def in_own_process(*arguments):
-    command = [sys.executable, "-m", __spec__.name, *map(str, arguments)]
-    return json.loads(subprocess.check_output(command, cwd=ROOT).splitlines()[-1])
-
-
-def accuracy(name, found, at_least=None):
-    detail = f"{found['dimensions']} dimensions; {found['seconds']:.0f} s, {found['cpu']:.0f} s of CPU"
-    return Result(f"{name}: noise-free questions predicted", found["accuracy"], "%", at_least, detail=detail)
+# A fit has only one of each at a time.
+SERIAL_TASKS = ("join-", "learn-link", "judge-fit", "hold-out")
 
 
 def run(quick):
-    n_items, many_items = (1000, 20_000) if quick else (50_000, 1_000_000)
+    yield from kernel(20_000 if quick else 1_000_000)
+    with work_folder() as folder:
+        yield from on_every_core(folder, 40_000 if quick else 100_000)
+        if not quick:
+            yield from a_million(folder)
+
+
+def on_every_core(folder, n_items):
     name = f"space, {n_items:,} items and {100 * n_items:,} answers"
-    base, rival = in_own_process(n_items, 100 * n_items), in_own_process(n_items, 100 * n_items, "embedding")
-    yield accuracy(name, base, 88)
-    result = speedup(f"{name}: faster than t-STE in 10 dimensions", base["seconds"], rival["seconds"], 5)
-    result.detail += f"; t-STE predicts {rival['accuracy']:.1f}%"
-    yield result
-
-    name, dense = (
-        f"space, {n_items:,} items and {1000 * n_items:,} answers",
-        in_own_process(n_items, 1000 * n_items),
+    one, two, workers = (
+        fitted(folder, n_items, *each) for each in (("threads", 1), ("threads", 2), ("workers", 2))
     )
-    yield accuracy(name, dense, round(base["accuracy"], 2))
-    yield slowdown(f"{name}: against a tenth of the answers", dense["seconds"], base["seconds"], 3)
+    release = fitted(folder, n_items, "threads", 2, source=released_source(folder))
+    yield accuracy(name, two, release)
+    yield Result(
+        f"{name}: different models", len({each["model"] for each in (one, two, workers)}), "", at_most=1
+    )
+    yield speedup(f"{name}: two threads against one", two["seconds"], one["seconds"], 1.7)
+    yield speedup(f"{name}: two workers against one thread", workers["seconds"], one["seconds"], 1.6)
+    yield slowdown(f"{name}: two threads against the release", two["seconds"], release["seconds"], 0.75)
 
-    name = f"space, {many_items:,} items and {100 * many_items:,} answers"
-    large = in_own_process(many_items, 100 * many_items)
-    yield accuracy(name, large, 88)
-    yield Result(f"{name}: memory", large["gib"], "GiB", at_most=8)
-    yield slowdown(f"{name}: against {n_items:,} items", large["seconds"], base["seconds"], 30)
+
+def a_million(folder):
+    name, found = "space, a million items and 100 million answers", fitted(folder, 10**6, "workers", 2)
+    release = fitted(folder, 10**6, "threads", 2, source=released_source(folder))
+    yield accuracy(name, found, release)
+    yield slowdown(
+        f"{name}: two workers of 2 GiB against the release", found["seconds"], release["seconds"], 1
+    )
+    yield Result(
+        f"{name}: client", found["gib"], "GiB", at_most=1, detail=f"the release takes {release['gib']:.1f}"
+    )
+    detail = ", ".join(f"{task} {seconds:.0f} s" for task, seconds in found["tasks"].items() if seconds > 2)
+    yield Result(
+        f"{name}: serial CPU time", 100 * found["serial"] / found["cpu"], "%", at_most=5, detail=detail
+    )
+
+
+def kernel(n_items, n_rows=2_000_000, width=16):
+    """One block's round, against merely fetching its rows' draws, and against copying as many bytes."""
+    from dcomp.base.runtime.arrays import aligned_copy, aligned_zeros
+    from dcomp.models.space.fitting.gradient import N_LINK_SUMS, Sums, add_gradient
+    from dcomp.models.space.likelihood import choices_of
+
+    generator, n_own = np.random.default_rng(0), 2**14
+    codes = generator.integers(n_items, size=(n_rows, 3), dtype=np.int32)
+    codes[np.arange(n_rows), generator.integers(3, size=n_rows)] = np.arange(n_rows) * n_own // n_rows
+    draws = aligned_copy(generator.normal(0, 700, (n_items, width)).astype(np.int16))
+    sums = Sums(aligned_zeros(n_own, 2 * width), np.zeros(N_LINK_SUMS), np.zeros((1, 2)))
+    choices, lapses = choices_of("triplet", codes, np.zeros(0)), np.array([0.1], np.float32)
+    # A row's codes, and a cache line for each of the two items that are not of the block.
+    source, target = np.ones((2, n_rows * (12 + 2 * 64)), np.uint8)
+    times = best_times(
+        {
+            "round": lambda: add_gradient(choices, 0, n_rows, draws, 0, False, 3.0, 0.5, lapses, sums),
+            "copy": lambda: np.copyto(target, source),
+        }
+    )
+    speeds = {name: source.nbytes / seconds / 1e9 for name, seconds in times.items()}
+    detail = f"{1e9 * times['round'] / n_rows:.0f} ns a row: {speeds['round']:.1f} GB/s against {speeds['copy']:.1f}"
+    share = 100 * speeds["round"] / speeds["copy"]
+    yield Result(
+        f"space, the gradient among {n_items:,} items: of one core's bandwidth", share, "%", detail=detail
+    )
+
+
+def accuracy(name, found, release):
+    detail = f"{found['dimensions']} dimensions; the release predicts {release['accuracy']:.2f}%"
+    return Result(f"{name}: noise-free questions predicted", found["accuracy"], "%", 89.5, detail=detail)
+
+
+def fitted(folder, n_items, scheduler, count, source=ROOT):
+    if not (store := folder / f"space-{n_items}").exists():
+        # The release writes it, because it may not read today's format.
+        output_of(released_source(folder), __file__, store, n_items)
+    return json.loads(output_of(source, __file__, store, n_items, scheduler, count).splitlines()[-1])
+
+
+def measure(store, n_items, scheduler, count):
+    with small_cluster(count) if scheduler == "workers" else dask.config.set(num_workers=count) as client:
+        _compile()
+        answers, before = dcomp.read(store), _durations(client)
+        started, cpu, own_cpu = time.perf_counter(), _cpu_seconds(), time.process_time()
+        space = dcomp.Space().fit(answers)
+        found = {"seconds": time.perf_counter() - started, "cpu": _cpu_seconds() - cpu}
+        found["gib"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        found["tasks"] = {name: seconds - before.get(name, 0) for name, seconds in _durations(client).items()}
+        # This process is the client and the scheduler.
+        serial = sum(seconds for name, seconds in found["tasks"].items() if name.startswith(SERIAL_TASKS))
+        found["serial"] = time.process_time() - own_cpu + serial
+    fresh = clustered_points(n_items)[0].sample("triplet", 200_000, random_state=1)
+    found["accuracy"] = 100 * dcomp.evaluate(space, fresh)["accuracy"].iloc[0]
+    found["model"] = hashlib.sha256(space.embedding_.to_numpy().tobytes()).hexdigest()
+    return found | {"dimensions": space.n_components_}
+
+
+def _compile():
+    """On every worker, and for a table in blocks too."""
+    answers = clustered_points(50)[0].sample("triplet", 5000)
+    dcomp.Space().fit(answers)
+    with contextlib.suppress(ImportError):
+        from unittest import mock
+
+        from dcomp.models.space.fitting import blocks
+
+        with mock.patch.multiple(blocks, MANY_ITEMS=1, BLOCK_ITEMS=8):
+            dcomp.Space(2, similarity="dot", prior_weight=1).fit(answers.sample(0.1))
+
+
+def _cpu_seconds():
+    return sum(
+        sum(each.cpu_times()[:2]) for each in [psutil.Process(), *psutil.Process().children(recursive=True)]
+    )
+
+
+def _durations(client):
+    prefixes = client.cluster.scheduler.task_prefixes if hasattr(client, "cluster") else {}
+    return {name: each.all_durations["compute"] for name, each in list(prefixes.items())}
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(int(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:])))
+    store, n_items = sys.argv[1], int(sys.argv[2])
+    if len(sys.argv) == 3:
+        dcomp.ingest(clustered_points(n_items)[0].sample("triplet", 100 * n_items, flip=FLIP), store)
+    else:
+        print(json.dumps(measure(store, n_items, sys.argv[3], int(sys.argv[4]))))

@@ -147,7 +147,9 @@ class Cache:
 
 
 def _in_runs(values: Sequence[Any], n_runs: int) -> list[list[Any]]:
-    return [list(values[len(values) * at // n_runs : len(values) * (at + 1) // n_runs]) for at in range(n_runs)]
+    return [
+        list(values[len(values) * at // n_runs : len(values) * (at + 1) // n_runs]) for at in range(n_runs)
+    ]
 
 
 @contextlib.contextmanager

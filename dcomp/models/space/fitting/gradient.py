@@ -83,11 +83,12 @@ def add_gradient(
     by_row = np.zeros(_ROW_POWER + _CHUNK, np.float32)
     by_row[_VOTES:_LAPSE], by_row[_LAPSE:_BEST] = 1, lapses[0]
     partners, n_partners = _partners(pairs, codes.shape[1])
-    owned = np.zeros(_CHUNK + 1, np.int64)
+    owned, n_owned = np.zeros((codes.shape[1], _CHUNK + 1), np.int64), np.zeros(codes.shape[1], np.int64)
 
     for first in range(start, stop, _CHUNK):
         size = min(_CHUNK, stop - first)
-        _gather(codes[first : first + size], draws, places, points)
+        _locate(codes[first : first + size], width, first_item, len(sums.items), places, owned, n_owned)
+        _gather(draws, places, size, points)
         _compare(
             points, pairs, width, dot, values, codes[first + size : min(first + size + _CHUNK, stop)], draws
         )
@@ -106,13 +107,8 @@ def add_gradient(
         _pull(values, offered, len(pairs), dot, sign * gain, power, by_row, scratch, pulls, sums.link)
         _add_guesses(by_row, raters[first : first + size], sums.guesses)
         for column in range(codes.shape[1]):
-            # Without a branch, which no processor could foresee.
-            n_owned, own = 0, places[column]
-            for at in range(size):
-                owned[uint64(n_owned)] = at
-                n_owned += int(uint64(own[uint64(at)] - first_item * width) < uint64(len(sums.items) * width))
-            mine = partners[column, : max(n_partners[column], 2)]
-            _scatter(points, column, mine, dot, pulls, by_row, owned[:n_owned], own, first_item, sums.items)
+            mine, rows = partners[column, : max(n_partners[column], 2)], owned[column, : n_owned[column]]
+            _scatter(points, column, mine, dot, pulls, by_row, rows, places[column], first_item, sums.items)
 
 
 @kernel
@@ -130,16 +126,31 @@ def _partners(pairs: Codes, n_columns: int) -> tuple[Places, Places]:
 
 
 @kernel
-def _gather(codes: Codes, draws: Draws, places: Places, points: Floats) -> None:
-    """`places` are where each item's draw begins. They are negative where a row is short."""
-    width = draws.shape[1]
+def _locate(
+    codes: Codes, width: int, first_item: int, n_items: int, places: Places, owned: Places, n_owned: Places
+) -> None:
+    """By column, where each item's draw begins, and the rows in which the item is of the block.
+
+    A place is negative where a row is short.
+    """
     for column in range(codes.shape[1]):
-        own = places[column]
+        own, rows, count = places[column], owned[column], uint64(0)
         for at in range(len(codes)):
-            own[uint64(at)] = codes[uint64(at), uint64(column)] * width
+            code = codes[uint64(at), uint64(column)]
+            own[uint64(at)], rows[count] = code * width, at
+            # Without a branch, which no processor could foresee.
+            count += uint64(uint64(code - first_item) < uint64(n_items))
+        n_owned[column] = count
+
+
+@kernel
+def _gather(draws: Draws, places: Places, size: int, points: Floats) -> None:
+    width = draws.shape[1]
+    for column in range(len(places)):
+        own = places[column]
         for axis in range(0, width, LANES):
             slab = (column * width + axis) * _CHUNK
-            for at in range(len(codes)):
+            for at in range(size):
                 store(points, slab + at * LANES, load_whole(draws, max(own[uint64(at)], 0) + axis))
 
 

@@ -183,7 +183,16 @@ def _report(plan: _Plan, state: State, context: Context, link_sums: Doubles) -> 
     common, means = state.common, state.items.means
     variances = state.variances(context, plan.schedule[common.rounds, PRIOR_WEIGHT])
     draws = np.empty(means.shape, np.int16)
-    draw_items(means, variances, common.given(context), context.seed // 2, common.clock, plan.n_batches, noise_table(), draws)
+    draw_items(
+        means,
+        variances,
+        common.given(context),
+        context.seed // 2,
+        common.clock,
+        plan.n_batches,
+        noise_table(),
+        draws,
+    )
     return _Report(draws, moments(state, variances, context), link_sums)
 
 

@@ -90,9 +90,10 @@ def effort_for(size: FitSize) -> Effort:
     if size.pace is tuning.SHORT_ROUNDS:
         grid = tuple(itertools.product((False, True), (0.95, 0.56, 0.2, 0.03)))
         return Effort(80, 48, 160, 160, size.n_items > tuning.MOST_ITEMS_BY_DISTANCE, grid, 3, (1, 1, 1))
-    # A sparse table's rounds are cheaper, and its structure takes more of them to emerge. So does that of more items.
-    longer = min(max(size.pace.rows_an_item * size.n_items / size.batch_rows, 1) ** 1.5, 5)
-    cold, heat, polish, final = (round(n * longer) for n in (2 * math.log(size.n_items), 10, 20, 20))
+    # A sparse table's rounds are cheaper, and its structure takes more of them to emerge. A smaller one can afford more.
+    sparseness = max(size.pace.rows_an_item * size.n_items / size.batch_rows, 1)
+    longer = min(sparseness**1.5 * np.clip(math.sqrt(60_000 / size.n_items), 1, 2), 6)
+    cold, heat, polish, final = (round(n * longer) for n in (1.6 * math.log(size.n_items), 8, 14, 16))
     return Effort(cold, heat, polish, final, True, ((False, 0.56), (True, 0.56), (False, 0.06)), 1, (1,))
 
 

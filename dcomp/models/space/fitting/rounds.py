@@ -113,7 +113,14 @@ def find_variances(curvature: Floats, given: Given, prior_weight: float, varianc
 
 @kernel
 def draw_items(
-    means: Floats, variances: Floats, given: Given, seed: int, clock: int, n_batches: int, noise: Floats, draws: Draws
+    means: Floats,
+    variances: Floats,
+    given: Given,
+    seed: int,
+    clock: int,
+    n_batches: int,
+    noise: Floats,
+    draws: Draws,
 ) -> None:
     """The noise comes back reversed with the next batch, and in the next pass. Most of its effect then cancels."""
     (n_items, width), (n_passes, batch) = means.shape, divmod(clock, n_batches)

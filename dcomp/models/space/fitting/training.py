@@ -218,7 +218,9 @@ def _advance(
     return advance(State(common, items), stage, n_rounds, batches, load, context)
 
 
-def _fitted(common: Common, contexts: list[Context], group: list[Items], wanted: NDArray[Any] | None) -> Fitted:
+def _fitted(
+    common: Common, contexts: list[Context], group: list[Items], wanted: NDArray[Any] | None
+) -> Fitted:
     """Of one group's blocks, one after the other."""
     found = []
     for context, items in zip(contexts, group, strict=True):
@@ -231,5 +233,7 @@ def _fitted(common: Common, contexts: list[Context], group: list[Items], wanted:
 
 
 def _joined(parts: list[Fitted]) -> Fitted:
-    means, variances = (np.concatenate([getattr(part, name) for part in parts]) for name in ("means", "variances"))
+    means, variances = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("means", "variances")
+    )
     return Fitted(means, variances, parts[0].link, parts[0].lapses)
