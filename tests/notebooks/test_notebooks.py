@@ -35,6 +35,9 @@ assert revenues.loc["4al", "all answers"] == 152_198
 assert all(model.history_["validation_error"].dropna().iloc[-1] < 0.3 for model in models.values())
 assert quality["per-label"]["precision@1"] > quality["commonest genres"]["precision@1"] + 0.2
 """,
+    "features": """
+assert (results["before"] < 0.5).all() and (results["after"] > 0.9).all()
+""",
     "scale": """
 assert (answers.n_rows, answers.version) == (400_000, 2)
 assert adjusted_rand_score(clusters, tree.cut(8)) > 0.95

@@ -50,6 +50,15 @@ def test_they_are_placed_by_answers_by_features_and_best_by_both(space, points, 
     assert extended.n_answers_[160:].tolist() == [30] * 40
 
 
+@pytest.mark.parametrize("n_others", [1, 6000])
+def test_a_place_does_not_depend_on_what_else_is_placed(space, points, n_others):
+    own = triplets(points, questions(160, 6, 3, anchors=[190]))
+    others = triplets(points, questions(160, n_others, 4, anchors=np.arange(160, 190)))
+    alone, among = (space.transform(table(rows)).loc[190] for rows in (own, np.vstack([others, own])))
+    np.testing.assert_allclose(among, alone, atol=1e-3)
+    assert np.linalg.norm(alone) > 0.1
+
+
 def test_features_follow_their_names_and_survive_the_file(space, features, tmp_path):
     space.save(tmp_path / "a.space")
     reordered = features[::-1][features.columns[::-1]]
@@ -70,7 +79,7 @@ def test_features_of_some_items_help_a_sparse_table(points, features):
     plain, helped = quick().fit(sparse), quick().fit(sparse, halves)
     assert accuracy(helped, test) > accuracy(plain, test) + 0.02
     assert len(helped.items) == 200
-    assert not helped.well_answered_[160:].any()
+    assert helped.n_answers_[160:].eq(0).all()
 
 
 @pytest.mark.slow
@@ -82,10 +91,18 @@ def test_useless_features_do_no_harm(space, old, points):
     assert accuracy(quick().fit(old, noise), test) > accuracy(quick().fit(old), test) - 0.005
 
 
+def test_a_warm_start_adds_answers_under_the_same_features(space, features, points, tmp_path):
+    space.save(tmp_path / "a.space")
+    more, test = about_new(points, 1200, 1, flip=0.1), about_new(points, 4000, 2)
+    warm = dcomp.Space.load(tmp_path / "a.space").set_params(warm_start=True).fit(more, features)
+    assert "added" in facts_of(warm)["warm start"]
+    assert accuracy(warm, test) > accuracy(space.extend(None, features), test) + 0.01
+
+
+@pytest.mark.slow
 def test_a_warm_start_keeps_using_features(space, old, features, points, tmp_path):
     space.save(tmp_path / "a.space")
     warm = dcomp.Space.load(tmp_path / "a.space").set_params(warm_start=True).fit(old, features)
-    assert "warm start" in facts_of(warm)
     test = about_new(points, 4000, 2)
     assert accuracy(warm, test) == pytest.approx(accuracy(space.extend(None, features), test), abs=0.01)
 

@@ -96,5 +96,5 @@ def _digest(table: Comparisons, features: Any) -> str:
     """Stands for the answers and the features, whatever the order of the rows."""
     digest = hashlib.sha256(repr((table.kind, checksum(table), table.items.tolist())).encode())
     for each in feature_tables(features):
-        digest.update(each.digest())
+        each.feed(digest.update)
     return digest.hexdigest()

@@ -642,13 +642,14 @@ def with_new_items(space: AnySpace, answers: Comparisons | None, features: Any) 
         new = (model.counts[:, 0] == 0) & (codes_of(all_items(named), items) >= 0)
         if table is not None:
             unknown = new[codes_of(items, table.items)]
-            if unknown.all() and len(unknown) and not tables:
+            is_placed = model.posterior.placed[codes_of(items, table.items)]
+            if unknown.all() and len(unknown) and not (tables or is_placed.any()):
                 raise InputError(
                     f"These answers name no item that the space knows, only {name_some(table.items, 3)}. "
                     "Check that the ids match."
                 )
             seed = seed_from(space.random_state)
-            with prepared(placing.about(table, unknown), seed) as dataset:
+            with prepared(placing.about(table, unknown), seed, fewest_raters=1) as dataset:
                 model = placing.updated(model, dataset, table.items, seed, FitCheckpoint(), only_new=True)
     if model.provenance and answers is not None:
         model = replace(model, provenance=model.provenance | {"placed_by": fingerprint(answers)})

@@ -75,6 +75,7 @@ class Dataset:
         digest: differs between tables that would give different fits.
         n_columns, unweighted: the most items that a row has, and whether every row has the weight 1.
         marks_chosen: whether the last bit of `questions` is set for those outside the random share.
+        whole_rounds: as in `FitSize`.
     """
 
     kind: str
@@ -91,6 +92,7 @@ class Dataset:
     n_columns: int
     unweighted: bool
     marks_chosen: bool = False
+    whole_rounds: bool = False
 
     @property
     def n_rows(self) -> int:
@@ -102,12 +104,12 @@ class Dataset:
 
     @property
     def size(self) -> FitSize:
-        return FitSize(len(self.answered), self.counts[:, 0].mean(), self.n_rows)
+        return FitSize(len(self.answered), self.counts[:, 0].mean(), self.n_rows, self.whole_rounds)
 
     def size_without(self, fold: Fold) -> FitSize:
-        n_items, answers_an_item, n_rows = self.size
+        n_items, answers_an_item, n_rows, whole_rounds = self.size
         left = n_rows - (fold.stop - fold.start)
-        return FitSize(n_items, answers_an_item * left / n_rows, left)
+        return FitSize(n_items, answers_an_item * left / n_rows, left, whole_rounds)
 
     def context(self, seed: int) -> Context:
         return Context.of(seed, self.rater_answers, self.counts[:, 0])
@@ -175,11 +177,14 @@ class _Routing(NamedTuple):
 
 
 @contextlib.contextmanager
-def prepared(table: Comparisons, seed: int) -> Iterator[Dataset]:
-    """The dataset of a table in the kind that was asked. It lasts as long as this block."""
+def prepared(table: Comparisons, seed: int, *, fewest_raters: int = 2) -> Iterator[Dataset]:
+    """The dataset of a table in the kind that was asked. It lasts as long as this block.
+
+    Fewer raters than `fewest_raters` are not told apart from unknown ones.
+    """
     n_items, n_rows = len(table.items), table.n_rows
     raters = compute(find_labels(table, RATER), "Listing raters") if RATER in table.carried else None
-    raters = raters if raters is not None and len(raters.index) > 1 else None
+    raters = raters if raters is not None and len(raters.index) >= fewest_raters else None
     keep, limit = None, max(QUESTIONS_AN_ITEM * n_items, SHARD_ROWS)
     # Rows of one trial have different items, and must stay together.
     if n_rows > limit and not question_columns(table):

@@ -25,6 +25,8 @@ from dcomp.models.space.fitting.search import Search, SearchResult
 from dcomp.models.space.fitting.state import PLAIN, State, column_means
 from dcomp.models.space.fitting.training import Trainer, training
 from dcomp.models.space.fitting.validation import shifted
+from dcomp.models.space.geometry.models import with_linear_map
+from dcomp.models.space.geometry.weighing import weighed
 from dcomp.models.space.model import Model
 
 
@@ -77,8 +79,15 @@ def fit(
             if earlier is not None and _still_suits(earlier, settings, dataset, features):
                 model = refit(earlier, trainer, answered, questions, features, basis)
                 model = replace(model, searched_answers=earlier.searched_answers, start="refitted")
+                model = model if basis is None else with_linear_map(model, basis.reduced)
             else:
-                model = _model(Search(trainer, settings, room).run(), trainer, answered, questions, basis)
+                found = Search(trainer, settings, room).run()
+                model = _model(found, trainer, answered, questions, basis)
+                if basis is not None:
+                    fits = compute([trainer.fitted(fit) for fit in found.folds])
+                    model = weighed(model, basis, dataset, fits, settings)
+    if model.geometry is not None:
+        return placing.with_items(model, items, [])
     if not model.found_signal:
         model = _predicting_chance(model, keep_coordinates=settings.n_components is not None)
     return placing.with_items(model, items, features)
@@ -152,6 +161,7 @@ def _still_suits(
     fitted = [] if earlier.regression is None else earlier.regression.columns
     return (
         earlier.found_signal
+        and earlier.geometry is None
         and _same_settings(earlier, settings)
         and 1 / tuning.GROWTH_TO_SEARCH_AGAIN < growth < tuning.GROWTH_TO_SEARCH_AGAIN
         and [len(names) for names in fitted] == [len(each.columns) for each in features]
@@ -167,7 +177,7 @@ def _fingerprint(
 ) -> str:
     digest = hashlib.sha256(repr((dataset.digest, dataset.kind, tuple(settings), seed)).encode())
     for table in features:
-        digest.update(table.digest())
+        table.feed(digest.update)
     if earlier is not None:
         digest.update(earlier.means.tobytes())
     return digest.hexdigest()

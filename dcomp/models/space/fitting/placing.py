@@ -14,6 +14,7 @@ from dcomp.data.table.block import Block
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import after, question_columns
 from dcomp.data.table.ids import codes_of
+from dcomp.data.table.question_sample import id_hashes
 from dcomp.models.space.features import FeatureTable
 from dcomp.models.space.fitting.checkpoint import FitCheckpoint
 from dcomp.models.space.fitting.dataset import Dataset
@@ -54,15 +55,16 @@ def updated(
 ) -> Model:
     """The posterior after more answers, with the model's posterior as the prior. `items` are those of their table.
 
-    With `only_new`, items that had answers stay where they are. Their doubt still counts.
+    With `only_new`, items that had answers stay where they are. Their doubt still counts. A new item's path then
+    depends on its id and its own rows alone, and not on what else is placed.
     """
     rows = codes_of(model.items, items[dataset.answered])
     fixed = model.counts[rows, 0] > 0 if only_new else np.zeros(len(rows), bool)
     order, n_fixed = np.argsort(~fixed, kind="stable"), int(fixed.sum())
-    dataset, rows = dataset.reordered(order), rows[order]
+    dataset, rows = replace(dataset.reordered(order), whole_rounds=only_new), rows[order]
     counts = model.counts.copy()
     counts[rows[n_fixed:]] += dataset.counts[n_fixed:]
-    if n_fixed == len(rows) or not model.found_signal:
+    if n_fixed == len(rows) or not model.posterior.found_signal:
         return replace(model, counts=counts)
 
     link = model.link
@@ -75,7 +77,9 @@ def updated(
     common, start = recipe.start_at(model.means[rows], model.spreads, link, np.array(lapses))
     start = start._replace(prior_means=widened(model.means[rows]))
     context = dataset.context(seed)._replace(
-        prior_precisions=precisions_of(model.variances[rows]), n_fixed=n_fixed
+        prior_precisions=precisions_of(model.variances[rows]),
+        n_fixed=n_fixed,
+        keys=(id_hashes(model.items[rows]) >> np.uint64(1)).astype(np.int64),
     )
     with training(dataset, context, checkpoint) as trainer:
         (fit,) = trainer.follow("Placing items", [(recipe, trainer.placed(State(common, start)), None)])

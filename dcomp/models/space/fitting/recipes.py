@@ -42,22 +42,25 @@ class SpaceSettings(NamedTuple):
 
 
 class FitSize(NamedTuple):
-    """What a recipe needs to know of the answers. Items without any do not count."""
+    """What a recipe needs to know of the answers. Items without any do not count.
+
+    With `whole_rounds`, every round takes all rows, and the size of the table changes no item's path.
+    """
 
     n_items: int
     answers_an_item: float
     n_rows: int
+    whole_rounds: bool = False
 
     @property
     def pace(self) -> tuning.Pace:
-        return (
-            tuning.LONG_ROUNDS if self.n_items >= tuning.FEWEST_ITEMS_FOR_LONG_ROUNDS else tuning.SHORT_ROUNDS
-        )
+        is_large = self.n_items >= tuning.FEWEST_ITEMS_FOR_LONG_ROUNDS and not self.whole_rounds
+        return tuning.LONG_ROUNDS if is_large else tuning.SHORT_ROUNDS
 
     @property
     def n_batches(self) -> int:
         wanted = max(self.pace.rows_an_item * self.n_items, np.clip(self.n_rows // 50, *_SMALL_BATCHES))
-        n_batches = max(round(self.n_rows / wanted), 1)
+        n_batches = 1 if self.whole_rounds else max(round(self.n_rows / wanted), 1)
         return min(n_batches, _MOST_LONG_BATCHES) if self.pace is tuning.LONG_ROUNDS else n_batches
 
     @property
@@ -175,6 +178,8 @@ class Recipe(NamedTuple):
 def refit_recipe(earlier: Posterior, size: FitSize, share: float = 1.0) -> Recipe:
     """The settings of an earlier fit, with as many rounds as the search gives its choice, or a share of the last."""
     effort, n_components = effort_for(size), earlier.n_components
+    if earlier.featured_variances is not None:  # Most of its dimensions are the features'.
+        n_components = min(n_components, first_width(size.n_items, None, size.answers_an_item))
     # Non-negative dimensions cannot turn, and take long to sort themselves out.
     n_cold = effort.cold * (3 if earlier.nonnegative else 1)
     stages = [

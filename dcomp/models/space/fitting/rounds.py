@@ -63,6 +63,7 @@ class Given(NamedTuple):
     Attributes:
         limits: each item's `precision_limits`.
         scales: by how much each item has more answers than its block holds.
+        keys: what decides each item's noise.
         first_item: the number of the block's first item among all.
         n_fixed: so many of the block's first items stay where they are.
     """
@@ -70,6 +71,7 @@ class Given(NamedTuple):
     prior_precisions: Floats
     limits: Floats
     scales: Floats
+    keys: NDArray[np.int64]
     nonnegative: bool
     first_item: int
     n_fixed: int
@@ -127,7 +129,7 @@ def draw_items(
     least, sign = 0.0 if given.nonnegative else -32767.0, 1.0 - 2 * ((n_passes + batch) % 2)
     seed += n_passes // 2 * n_batches + batch // 2
     for item in range(n_items):
-        place = np.int64(draw(seed, given.first_item + item) >> np.uint64(64 - _NOISE_BITS))
+        place = np.int64(draw(seed, given.keys[item]) >> np.uint64(64 - _NOISE_BITS))
         at, end = item * width, (item + 1) * width
         while at < end:
             point = load(means, at) + sqrt(load(variances, at)) * load(noise, place) * sign

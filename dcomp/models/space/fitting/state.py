@@ -31,6 +31,7 @@ class Context(NamedTuple):
         limits, scales, first_item, n_fixed: as in `Given`.
         ridge: the regression that sets the prior means of items with features.
         prior_precisions: if given, the prior and the link stay as they are, and only items move.
+        keys: as in `Given`. By default, the items' numbers.
     """
 
     seed: int
@@ -41,6 +42,7 @@ class Context(NamedTuple):
     prior_precisions: Floats | None = None
     first_item: int = 0
     n_fixed: int = 0
+    keys: NDArray[np.int64] | None = None
 
     @classmethod
     def of(cls, seed: int, rater_answers: Doubles, item_answers: Doubles) -> Self:
@@ -55,6 +57,7 @@ class Context(NamedTuple):
             ridge=self.ridge and self.ridge.block(start, stop),
             prior_precisions=None if self.prior_precisions is None else self.prior_precisions[start:stop],
             first_item=start,
+            keys=None if self.keys is None else self.keys[start:stop],
             n_fixed=min(max(self.n_fixed - start, 0), stop - start),
         )
 
@@ -126,10 +129,11 @@ class Common(NamedTuple):
         if precisions is None:
             rows = [PLAIN] if ridge is None else [FEATURED] if ridge.has.all() else ridge.has.astype(np.intp)
             precisions = precisions_of(self.spreads)[rows]
-        precisions, limits, scales = (
-            np.require(each, requirements="W") for each in (precisions, context.limits, context.scales)
+        keys = context.first_item + np.arange(len(context.limits)) if context.keys is None else context.keys
+        precisions, limits, scales, keys = (
+            np.require(each, requirements="W") for each in (precisions, context.limits, context.scales, keys)
         )
-        return Given(precisions, limits, scales, self.nonnegative, context.first_item, context.n_fixed)
+        return Given(precisions, limits, scales, keys, self.nonnegative, context.first_item, context.n_fixed)
 
 
 class Fitted(NamedTuple):

@@ -63,7 +63,8 @@ def training(
     dataset: Dataset, context: Context, checkpoint: FitCheckpoint | None = None, *, one_block: bool = False
 ) -> Iterator["Trainer"]:
     """In blocks, a run can leave out only the dataset's first fold."""
-    if one_block or not needs_blocks(len(dataset.answered), dataset.n_rows):
+    spans_shards = dataset.whole_rounds and len(dataset.shards) > 1
+    if one_block or not (spans_shards or needs_blocks(len(dataset.answered), dataset.n_rows)):
         yield Trainer(dataset, context, checkpoint or FitCheckpoint(), None)
         return
     with in_blocks(dataset) as blocks:

@@ -225,7 +225,7 @@ def cross_validated_weights(bending: Bending, folds: NDArray[np.intp], n_folds: 
         0 < each.sum() < len(folds) for each in held
     ):
         return None
-    judges, shared = [bending.on(rows) for rows in held], Shared(bending).node()
+    judges, shared = [bending.on(rows) for rows in held], Shared(bending, "features").node()
     order = np.concatenate([np.flatnonzero(rows) for rows in held])
     judged = bending.choices._replace(weights=bending.choices.weights[order])
 

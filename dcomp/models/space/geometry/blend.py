@@ -23,6 +23,7 @@ class Halves(NamedTuple):
     Attributes:
         points: the features' geometry. An item without features is where its learnt coordinates suggest.
         covariance, residual: of the points, and of what the learnt coordinates leave open of them.
+        slopes: the regression of the points on the learnt coordinates.
     """
 
     means: Floats
@@ -31,12 +32,16 @@ class Halves(NamedTuple):
     has: NDArray[np.bool_]
     covariance: Doubles
     residual: Doubles
+    slopes: Floats
 
     @classmethod
     def of(cls, means: Floats, variances: Floats, points: Floats, has: NDArray[np.bool_]) -> "Halves":
         """It fills in the rows of `points` that `has` does not mark."""
+        slopes = np.zeros((means.shape[1], points.shape[1]), np.float32)
         if not has.any():
-            return cls(means, variances, points, has, *np.zeros((2, points.shape[1], points.shape[1])))
+            return cls(
+                means, variances, points, has, *np.zeros((2, points.shape[1], points.shape[1])), slopes
+            )
         rows = np.flatnonzero(has)[sampled(int(has.sum()), _MOST_SAMPLED)]
         own, centre = means[rows].mean(axis=0), points[rows].mean(axis=0)
         known, centred = means[rows] - own, points[rows] - centre
@@ -47,7 +52,7 @@ class Halves(NamedTuple):
             points[~has] = centre + (means[~has] - own) @ slopes
             centred -= known @ slopes
             residual = (centred.T @ centred).astype(float) / len(rows)
-        return cls(means, variances, points, has, covariance, residual)
+        return cls(means, variances, points, has, covariance, residual, slopes)
 
     def score_spread(self, *, dot: bool) -> float:
         """About the deviation of the gap between two options' scores, at a gain of 1."""
@@ -99,7 +104,9 @@ def blended(halves: Halves, mixture: Mixture, n_components: int | None) -> Blend
         some = slice(start, start + _ROWS_AT_ONCE)
         means[some] = np.hstack([halves.means[some], halves.points[some]]) @ turn + shift
         variances[some] = halves.variances[some] @ np.square(turn[:n_learnt]) + blur.astype(np.float32)
-    variances[~halves.has] += np.maximum(unknown, 0).astype(np.float32)
+    # Where the learnt coordinates stand in for features, their doubt reaches both halves.
+    through_both = np.square(turn[:n_learnt] + halves.slopes @ turn[n_learnt:])
+    variances[~halves.has] = halves.variances[~halves.has] @ through_both + blur + np.maximum(unknown, 0)
     return Blend(means, variances, turn, shift, blur)
 
 

@@ -1,10 +1,9 @@
 """The user's sets of features, checked and matched to items."""
 
-import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from dcomp.data.table.feature_parts import FeatureParts, Matrix, in_parts
 from dcomp.data.table.ids import canonical, distinct, index_for, sorted_index
 
 _SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 2**24, 1024, 2**15
+_HASHED_CELLS = 2**26
 
 
 @dataclass(frozen=True)
@@ -47,16 +47,14 @@ class FeatureTable:
         for places, found in self.parts.gather(self.rows[codes[wanted]], convert, self.name):
             out[wanted[places]] = found
 
-    def digest(self) -> bytes:
-        """Differs between sets with other ids or values, whatever the order of their rows."""
-        checks = np.empty((len(self.items), 1), np.uint64)
-        factors = np.random.default_rng(0).integers(2**63, size=len(self.columns), dtype=np.uint64) * 2 + 1
-        self.fill(checks, np.arange(len(checks)), partial(_checksums, factors))
-        return hashlib.sha256(repr(self.items.tolist()).encode() + checks.tobytes()).digest()
-
-
-def _checksums(factors: NDArray[np.uint64], values: Matrix) -> Matrix:
-    return np.asarray(values.astype(np.float32, order="C").view(np.uint32) @ factors[:, None])
+    def feed(self, update: Callable[[bytes], None]) -> None:
+        """Give a hash the ids and the values, in the order of the ids. Stored checkpoints depend on these bytes."""
+        update(repr(self.items.tolist()).encode())
+        step = max(_HASHED_CELLS // len(self.columns), 1)
+        for codes in np.split(np.arange(len(self.items)), range(step, len(self.items), step)):
+            values = np.empty((len(codes), len(self.columns)), np.float32)
+            self.fill(values, codes, np.asarray)
+            update(values.tobytes())
 
 
 def sampled(count: int, most: int) -> NDArray[np.intp]:
