@@ -61,12 +61,12 @@ def decode(path):
 def _rank_scores(path, size, floor_bound):
     table = dcomp.read(path)
     second_pass = table.repartition(table.n_partitions)  # Without the sums that reading kept.
-    ours = dcomp.centrality(table).rank_score.dropna()
+    ours = dcomp.centrality(table, via="answers").rank_score.dropna()
     for theirs in (duckdb_rank(path), polars_rank(path).to_pandas()):
         np.testing.assert_allclose(theirs.sort_values("item").score, ours)
     times = best_times(
         {
-            "read and score": lambda: dcomp.centrality(dcomp.read(path)),
+            "read and score": lambda: dcomp.centrality(dcomp.read(path), via="answers"),
             "DuckDB": lambda: duckdb_rank(path),
             "Polars": lambda: polars_rank(path),
         },
@@ -74,7 +74,7 @@ def _rank_scores(path, size, floor_bound):
     )
     times |= best_times(
         {
-            "score": lambda: dcomp.centrality(second_pass),
+            "score": lambda: dcomp.centrality(second_pass, via="answers"),
             "decode": lambda: decode(path),
         },
         rounds=9,

@@ -98,11 +98,13 @@ def scores(folder: Path, n_rows: int, n_items: int, target: float) -> Iterator[R
     appended = linked_copy(store, folder / "appended")
     dcomp.ingest(day_of_answers(folder, n_items), appended, append=True)
     theirs = polars_rank(plain).sort("item")["score"]
-    np.testing.assert_allclose(dcomp.centrality(dcomp.read(store))["rank_score"].dropna(), theirs)
+    np.testing.assert_allclose(
+        dcomp.centrality(dcomp.read(store), via="answers")["rank_score"].dropna(), theirs
+    )
     times = best_times(
         {
-            "store": lambda: dcomp.centrality(dcomp.read(store)),
-            "appended": lambda: dcomp.centrality(dcomp.read(appended)),
+            "store": lambda: dcomp.centrality(dcomp.read(store), via="answers"),
+            "appended": lambda: dcomp.centrality(dcomp.read(appended), via="answers"),
             "DuckDB": lambda: duckdb_rank(plain),
             "Polars": lambda: polars_rank(plain),
         },

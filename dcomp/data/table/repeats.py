@@ -80,7 +80,7 @@ def _search(table: Table, buckets: Votes | None) -> MuchRepeated | None:
     if buckets is None and asked.first_pass:
         buckets = asked.first_pass.buckets
     elif buckets is None:
-        keys = Shared(sample_keys(asked)).node()
+        keys = Shared(sample_keys(asked), "item-keys").node()
         parts = map_blocks(asked, "find-repeats", partial(_fill, asked.kind), keys)
         buckets = compute(tree_reduce("find-repeats", sum, parts), "Looking for repeats")
     suspects = find_suspects(np.asarray(buckets))
@@ -105,8 +105,8 @@ def count_suspects(
 ) -> Delayed:
     """The ballots on the questions in the suspects' buckets, by group. If there are none, no block is loaded."""
     keys, wanted = (
-        Shared(sample_keys(table)).node(),
-        suspects if isinstance(suspects, Delayed) else Shared(suspects).node(),
+        Shared(sample_keys(table), "item-keys").node(),
+        suspects if isinstance(suspects, Delayed) else Shared(suspects, "repeat-buckets").node(),
     )
     parts = [
         task(

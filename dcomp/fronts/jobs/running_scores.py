@@ -169,7 +169,7 @@ class RunningScores:
         if files:
             recipe.output.write(f"{recipe.folder}/{_MARKER}", b"")
             recipe = dataclasses.replace(recipe, output=recipe.output.with_own_fence())
-            shared, trusting = Shared(keys).node(), not self.afresh
+            shared, trusting = Shared(keys, "item-keys").node(), not self.afresh
             tasks = [
                 task("count-votes", partial(recipe.sums, key, file, depth, trusting), shared)
                 for key, file in files.items()

@@ -21,8 +21,8 @@ class DensityLimits:
 
     # Scores (benchmark evidence_quality). Wrong answers pull counts together however many there are, so no density
     # is enough. But counts of random questions are unbiased, and beyond these sizes fits take over half a minute.
-    most_fitted_rows: int = 2_000_000
-    most_fitted_items: int = 20_000
+    most_fitted_rows: int = 5_000_000
+    most_fitted_items: int = 50_000
     most_fitted_groups: int = 12
 
     # Trees (benchmark groups_quality). From these votes for each pair of items, counting has a space's revenue.
@@ -115,7 +115,9 @@ def choose(
 
 def seconds_to_score(n_rows: int, n_items: int, n_groups: int = 1) -> float:
     """Roughly how long scores through a space take on two cores, from the sizes in docs/benchmarks.md."""
-    return 1.5 * n_groups + 1e-5 * n_rows + 5e-4 * n_items * n_groups
+    # A fit thins a long table, and the draws of a large space share a fixed amount of work.
+    fitted_rows, draws = min(n_rows, max(5e6, 1500 * n_items) * n_groups), 2 * min(n_items / 1000, 1)
+    return (2 + draws + 5e-4 * n_items) * n_groups + 6e-7 * fitted_rows + 5e-8 * n_rows
 
 
 def _about(seconds: float) -> str:
@@ -148,7 +150,7 @@ class ItemDensity(NamedTuple):
             )
         for size, most, unit in (
             (self.n_groups, LIMITS.most_fitted_groups, "groups"),
-            (self.n_items, LIMITS.most_fitted_items, "items"),
+            (self.n_items * self.n_groups, LIMITS.most_fitted_items, "items to place"),
             (self.n_rows, LIMITS.most_fitted_rows, "rows"),
         ):
             if size > most:

@@ -35,7 +35,7 @@ def score_all_triples(oracle: MetricOracle, scores: Sequence[str]) -> Delayed:
     """Stripes of rows are measured once and sorted. Bands of edge length are then swept independently."""
     n, sweep = len(oracle.items), set(scores) != {"rank"}
     _check_size(n, smallest=3, largest=MOST_ITEMS_TO_SWEEP if sweep else MOST_ITEMS)
-    shared = Shared(oracle).node()
+    shared = Shared(oracle, "items").node()
     stripes = [
         task("sort-distances", _sort_stripe, shared, *span, sweep)
         for span in _stripes(n, WORD if sweep else 1)
@@ -54,7 +54,11 @@ def score_all_triples(oracle: MetricOracle, scores: Sequence[str]) -> Delayed:
         bands = [task("sweep-triangles", _sweep, edges, bounds, band) for band in range(n_bands)]
         swept = tree_reduce("add-counts", sum, bands)
     return task(
-        "scores", partial(_report_all_triples, scores), Shared(oracle.items).node(), sorted_counts, swept
+        "scores",
+        partial(_report_all_triples, scores),
+        Shared(oracle.items, "ids").node(),
+        sorted_counts,
+        swept,
     )
 
 
@@ -63,17 +67,17 @@ def score_new_items(oracle: MetricOracle, scores: Sequence[str], new: object) ->
     n = len(oracle.items)
     _check_size(n, smallest=2, largest=MOST_ITEMS_TO_SWEEP)
     ids, described = oracle._check_new(new)
-    shared = Shared(oracle).node()
+    shared = Shared(oracle, "items").node()
     stripes = [(span[0], task("measure-distances", _measure, shared, *span)) for span in _stripes(n, 1)]
     batches = []
     for batch in np.array_split(
         described, max(math.ceil(len(ids) * n / NEW_CELLS), min(thread_count(), len(ids)), 1)
     ):
-        from_new = task("measure-new-items", _measure_new, shared, Shared(batch).node())
+        from_new = task("measure-new-items", _measure_new, shared, Shared(batch, "new-items").node())
         count = partial(_count_for_new, set(scores) != {"rank"})
         parts = [task("score-new-items", count, stripe, start, from_new) for start, stripe in stripes]
         batches.append(tree_reduce("add-counts", sum, parts))
-    return task("scores", partial(_report_new, scores, n), Shared(ids.rename("item")).node(), batches)
+    return task("scores", partial(_report_new, scores, n), Shared(ids.rename("item"), "ids").node(), batches)
 
 
 def _check_size(n: int, smallest: int, largest: int) -> None:

@@ -44,10 +44,13 @@ def score_posterior(posterior: Posterior, scores: Sequence[str], halves: Sequenc
             tuning.DISTANCES_IN_ALL // (n * tuning.FEWEST_REFERENCES), tuning.FEWEST_DRAWS, tuning.MOST_DRAWS
         )
     )
-    shared = Shared(posterior).node()
+    shared = Shared(posterior, "space").node()
     members = task("list-parts", _members, shared)
     whole = _moments(shared, members, n, n_draws, n_draws)
-    checks = [_moments(Shared(half).node(), members, n, n_draws, tuning.FEWEST_DRAWS) for half in halves]
+    checks = [
+        _moments(Shared(half, "space-of-half").node(), members, n, n_draws, tuning.FEWEST_DRAWS)
+        for half in halves
+    ]
     return task("scores", partial(_report, scores), shared, whole, *checks)
 
 

@@ -148,7 +148,7 @@ class Scorer:
         self.table = table.to_kind("triplet" if table.asked == CHOICES else table.asked)
         self.columns, self.exact = by_columns(table, by), exact_intervals
         self.request = _Request(self.table.kind, table.asked, len(table.items), scores, cap)
-        self.keys = Shared(sample_keys(table)).node()
+        self.keys = Shared(sample_keys(table), "item-keys").node()
 
     def lazily(self) -> Delayed:
         """The task that gives a `Counted`."""
@@ -156,7 +156,7 @@ class Scorer:
         total, *others = self._first_pass(groups, share)
         suspects = task("find-repeats", find_suspects, task("find-repeats", attrgetter("buckets"), total))
         counts = count_suspects(self.table, suspects, groups, self.columns)
-        items = Shared(self.table.items).node()
+        items = Shared(self.table.items, "ids").node()
         return task(
             "scores",
             partial(_conclude, self.request),
@@ -193,7 +193,8 @@ class Scorer:
         table, suspects = self.table, find_suspects(total.buckets)
         if suspects and counts is None:
             counts = compute(
-                count_suspects(table, suspects, Shared(groups).node(), self.columns), "Counting repeats"
+                count_suspects(table, suspects, Shared(groups, "groups").node(), self.columns),
+                "Counting repeats",
             )
         keys = sample_keys(table)
         return _conclude(
@@ -216,7 +217,13 @@ class Scorer:
         each_block = partial(map_blocks, table, carried=self.columns)
         if kept and not self.columns and isinstance(share, float) and kept.share >= share:
             parts = [
-                task("count-votes", partial(_recall, request.kind), Shared(kept).node(), self.keys, share)
+                task(
+                    "count-votes",
+                    partial(_recall, request.kind),
+                    Shared(kept, "first-pass").node(),
+                    self.keys,
+                    share,
+                )
             ]
         else:
             parts = each_block("count-votes", partial(_summarise, request), groups, self.keys, share)

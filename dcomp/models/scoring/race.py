@@ -94,7 +94,7 @@ def tally(table: Table) -> RaceTally:
     """Each question has one say in a score, however many votes it got."""
     n_items = len(table.items)
     by_question = table if table.n_partitions == 1 else shuffled(table)
-    items = Shared(table.items).node()
+    items = Shared(table.items, "ids").node()
     parts = map_blocks(by_question, "tally-race", _sums, table.kind, items, carried=race_columns(table))
     questions, votes, shares, inverses = compute(tree_reduce("tally-race", sum, parts), "Counting")
     own = possible_questions(table.kind, n_items) * n_options(table.kind) / n_items

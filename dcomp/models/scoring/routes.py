@@ -184,7 +184,7 @@ class _Spaces:
 
 
 def _as_wanted(frame: pd.DataFrame, compute: bool) -> pd.DataFrame | Delayed:
-    return frame if compute else tasks.task("scores", pd.DataFrame.copy, Shared(frame).node())
+    return frame if compute else tasks.task("scores", pd.DataFrame.copy, Shared(frame, "scores").node())
 
 
 def _lazy_result(way: Way, counted: Counted) -> pd.DataFrame:
