@@ -67,7 +67,7 @@ MOST_ITEMS_BY_DISTANCE = 1000
 # --- The search
 
 #: The first heat and the later ones take folds until they have so many held-out rows, or so many folds.
-FIRST_HEAT, LATER_HEATS = (2000, 2), (4000, 4)
+FIRST_HEAT, LATER_HEATS = (2000, 2), (4000, 3)
 #: For the one cold fit from which all candidates of a large table start.
 START_PRIOR_WEIGHT = 0.56
 #: Under other settings, a dimension starts with at least this share of the mean prior variance.

@@ -92,7 +92,7 @@ class Effort(NamedTuple):
 def effort_for(size: FitSize) -> Effort:
     if size.pace is tuning.SHORT_ROUNDS:
         grid = tuple(itertools.product((False, True), (0.95, 0.56, 0.2, 0.03)))
-        return Effort(80, 48, 160, 160, size.n_items > tuning.MOST_ITEMS_BY_DISTANCE, grid, 3, (1, 1, 1))
+        return Effort(64, 32, 96, 320, size.n_items > tuning.MOST_ITEMS_BY_DISTANCE, grid, 3, (1, 1))
     # A sparse table's rounds are cheaper, and its structure takes more of them to emerge. A smaller one can afford more.
     sparseness = max(size.pace.rows_an_item * size.n_items / size.batch_rows, 1)
     longer = min(sparseness**1.5 * np.clip(math.sqrt(60_000 / size.n_items), 1, 2), 6)
@@ -176,7 +176,7 @@ class Recipe(NamedTuple):
 
 
 def refit_recipe(earlier: Posterior, size: FitSize, share: float = 1.0) -> Recipe:
-    """The settings of an earlier fit, with as many rounds as the search gives its choice, or a share of the last."""
+    """The settings of an earlier fit, with about the rounds that the search gives its choice, or a share of them."""
     effort, n_components = effort_for(size), earlier.n_components
     if earlier.featured_variances is not None:  # Most of its dimensions are the features'.
         n_components = min(n_components, first_width(size.n_items, None, size.answers_an_item))
@@ -184,7 +184,7 @@ def refit_recipe(earlier: Posterior, size: FitSize, share: float = 1.0) -> Recip
     n_cold = effort.cold * (3 if earlier.nonnegative else 1)
     stages = [
         stage_for(size, n_cold, cold=True, n_components=n_components),
-        stage_for(size, effort.heat + round(share * effort.final), tuning.POLISH_RATE),
+        stage_for(size, effort.heat + round(2 * share * effort.polish), tuning.POLISH_RATE),
     ]
     width = first_width(size.n_items, n_components)
     return Recipe(earlier.link.dot, earlier.nonnegative, earlier.prior_weight, width, stages, effort.from_dot)
@@ -221,7 +221,7 @@ def rough_recipe(size: FitSize) -> Recipe:
     )
     width, effort = min(first_width(size.n_items, None, size.answers_an_item), 16), effort_for(size)
     return Recipe(
-        effort.from_dot, False, weight, width, [stage_for(size, effort.cold + effort.heat, cold=True)]
+        effort.from_dot, False, weight, width, [stage_for(size, effort.cold + 2 * effort.heat, cold=True)]
     )
 
 
@@ -229,8 +229,8 @@ def simulation_recipe(n_components: int, size: FitSize) -> Recipe:
     """For simulated answers about few points, whose dimensions are known."""
     n_components, effort = min(n_components, size.n_items - 1), effort_for(size)
     stages = [
-        stage_for(size, effort.cold + effort.heat, cold=True, n_components=n_components),
-        stage_for(size, 2 * effort.heat, tuning.POLISH_RATE),
+        stage_for(size, effort.cold + 2 * effort.heat, cold=True, n_components=n_components),
+        stage_for(size, effort.polish, tuning.POLISH_RATE),
     ]
     return Recipe(False, False, tuning.USUAL_PRIOR_WEIGHT, first_width(size.n_items, n_components), stages)
 
