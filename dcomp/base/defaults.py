@@ -14,7 +14,7 @@ TOP_LABELS = 1
 TOP_REASONS = 5
 
 # Hierarchy
-LINKAGE: Final = "regraft"
+LINKAGE: Final = "auto"
 RESAMPLE_BY = "question"
 
 # Embedding

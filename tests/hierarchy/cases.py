@@ -1,15 +1,18 @@
 """Small random tables, with repeats, contradictions and initial clusters."""
 
+import dataclasses
 from functools import cache as cache_result
 from typing import NamedTuple
 from unittest import mock
 
 import dask
 import numpy as np
+import pandas as pd
 from hypothesis import strategies as st
 
-from dcomp import Comparisons, Hierarchy
+from dcomp import Comparisons, Hierarchy, Space
 from dcomp.data.table import cache
+from dcomp.models.space.estimator import model_of, with_model
 from dcomp.oracles import Points
 from tests.reference.trees import clusters_made
 
@@ -78,3 +81,27 @@ def sparse_case():
     answers = Comparisons.from_frame(frame.assign(rater=np.arange(len(frame)) % 6), "triplet")
     with dask.config.set(scheduler="threads"):  # The first test to ask may have a cluster.
         return answers, truth, Hierarchy(n_clusters=3, n_resamples=6).fit(answers)
+
+
+@cache_result
+def _some_model():
+    return model_of(sparse_case()[2].space_)
+
+
+def space_of(points, noise=0.02, seed=0, parts=None):
+    """A space as a study would give it: the points, off by this share of their spread. It costs no fit."""
+    points = points / np.sqrt(points.var(axis=0).sum())
+    n, width = points.shape
+    model = dataclasses.replace(
+        _some_model(),
+        items=pd.RangeIndex(n),
+        means=(points + noise * np.random.default_rng(seed).normal(size=points.shape)).astype(np.float32),
+        variances=np.full(points.shape, noise**2 / 1.2, np.float32),
+        counts=np.full((n, _some_model().counts.shape[1]), 600.0),
+        centre=np.zeros(width, np.float32),
+        spreads=np.ones((len(_some_model().spreads), width)),
+        link=_some_model().link._replace(dot=False),
+        prior_weight=1.0,
+        parts=np.zeros(n, np.int32) if parts is None else np.asarray(parts, np.int32),
+    )
+    return with_model(Space(), model)

@@ -3,16 +3,15 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.cluster.hierarchy import average
 from scipy.spatial.distance import cdist, squareform
 from sklearn.metrics import adjusted_rand_score
 
-from dcomp import Comparisons, Hierarchy, Tree
+from dcomp import Comparisons, Hierarchy
 from dcomp.errors import DcompWarning, InputError
-from dcomp.models.hierarchy.groups import Grouping, medoids
+from dcomp.metrics import revenue
+from dcomp.models.hierarchy.description import described
 from dcomp.models.hierarchy.kernels.pairs import row_starts
 from dcomp.models.hierarchy.kernels.spectrum import multiply
-from dcomp.models.hierarchy.start import Start
 from dcomp.models.space.posterior import Posterior
 from dcomp.oracles import Points
 from tests.hierarchy.cases import blobs, car_answers, cases
@@ -20,10 +19,6 @@ from tests.hierarchy.cases import blobs, car_answers, cases
 
 def exactly(points):
     return Posterior.of(points, np.zeros_like(points))
-
-
-def grouping(points):
-    return Grouping(Tree(average(points)), Start.of(pd.RangeIndex(len(points))), exactly(points), 0)
 
 
 @pytest.fixture(scope="module")
@@ -36,10 +31,10 @@ def ten_groups():
 
 def test_a_lopsided_cut_is_corrected_and_the_tree_is_not(ten_groups):
     answers, truth = ten_groups
-    model = Hierarchy(n_clusters=10).fit(answers)
+    model = Hierarchy("regraft", n_clusters=10).fit(answers)
     assert "lopsided" in model.clusters_reason_
     with pytest.warns(DcompWarning, match='leave out `via="answers"`'):
-        plain = Hierarchy(n_clusters=10, via="answers").fit(answers)
+        plain = Hierarchy("regraft", n_clusters=10, via="answers").fit(answers)
     assert (model.via_, model.tree_, model.space_) == ("answers", plain.tree_, None)
     assert plain.labels_.equals(model.tree_.cut(10))
     assert adjusted_rand_score(truth, plain.labels_) < 0.7 < 0.93 < adjusted_rand_score(truth, model.labels_)
@@ -51,7 +46,9 @@ def test_a_lopsided_cut_is_corrected_and_the_tree_is_not(ten_groups):
 @pytest.mark.parametrize(("sizes", "apart", "kept"), [([20] * 10, 4, False), ([20] * 3, 8, True)])
 def test_an_even_cut_stays_unless_it_misses_clear_groups(sizes, apart, kept):
     points, truth = blobs(sizes, apart)
-    model = Hierarchy(n_clusters=len(sizes)).fit(Points(points).sample("triplet", 200_000, flip=0.1))
+    model = Hierarchy("regraft", n_clusters=len(sizes)).fit(
+        Points(points).sample("triplet", 200_000, flip=0.1)
+    )
     assert model.labels_.equals(model.tree_.cut(len(sizes))) == kept
     assert adjusted_rand_score(truth, model.labels_) > 0.85
 
@@ -67,7 +64,11 @@ def test_a_published_linkage_keeps_its_cut(ten_groups):
 
 @pytest.mark.slow
 def test_the_number_of_groups_is_found_in_a_dense_table(ten_groups):
-    assert Hierarchy(n_clusters="auto").fit(ten_groups[0]).n_clusters_ == 10
+    model = Hierarchy(n_clusters="auto").fit(ten_groups[0])
+    assert (model.via_, model.n_clusters_) == ("answers", 10)
+    assert model.labels_.equals(model.tree_.cut(10))
+    assert model.revenue_ == revenue(model.tree_, ten_groups[0])
+    assert model.space_.n_answers_.sum() < 3 * 300_000
     square = Points(np.random.default_rng(0).random((200, 2))).sample("triplet", 200_000, flip=0.1)
     assert Hierarchy(n_clusters="auto").fit(square).n_clusters_ == 1
 
@@ -79,39 +80,17 @@ def test_the_cars_keep_their_groups(shared):
     assert round(adjusted_rand_score(classes, labels), 2) >= 0.67
 
 
-@pytest.mark.parametrize(
-    ("points", "count"),
-    [
-        (np.random.default_rng(0).normal(size=(300, 6)), 1),
-        (np.random.default_rng(0).random((300, 2)), 1),
-        (blobs([200, 60, 15], apart=6)[0], 3),
-    ],
-    ids=["cloud", "square", "unequal"],
-)
-@pytest.mark.slow
-def test_only_gaps_make_groups(points, count):
-    assert grouping(points).choose_count() == count
-
-
-def test_groups_that_are_really_unequal_stay_so():
-    points, truth = blobs([300, 8, 8, 8], apart=8)
-    assert adjusted_rand_score(truth, grouping(points).corrected(4, prefer_cut=True).labels) == 1
-
-
-def test_equal_points_still_give_as_many_groups_as_asked():
-    points = np.repeat([[0.0], [1.0]], 6, axis=0)
-    assert len(set(grouping(points).corrected(5, prefer_cut=False).labels)) == 5
-
-
 @pytest.mark.usefixtures("untested_for_noise")
 @pytest.mark.filterwarnings("ignore::dcomp.errors.DcompWarning")
 @given(case=cases(most_items=10), share=st.floats(0, 1))
 def test_there_are_k_groups_which_keep_initial_clusters_whole(case, share):
     count = 1 + int(share * (case.n - 1 - sum(len(cluster) - 1 for cluster in case.init)))
     model = Hierarchy(init=case.init, n_clusters=count).fit(case.table())
-    assert model.labels_.unique().tolist() == list(range(count))
+    grouped = model.labels_ >= 0
+    assert model.labels_[grouped].unique().tolist() == list(range(count))
+    assert model.labels_.equals(model.tree_.cut(count))
     assert all(model.labels_[cluster].nunique() == 1 for cluster in case.init)
-    assert model.confidence_.between(0, 1).all()
+    assert model.confidence_[grouped].between(0, 1).all()
 
 
 def test_guesses_are_one_group_and_give_no_confidence():
@@ -129,9 +108,9 @@ def test_a_medoid_has_the_least_summed_distance_and_enough_answers():
     sums = (cdist(points, points) * (labels[:, None] == labels)).sum(axis=1)
     ranked = [np.flatnonzero(labels == group)[np.argsort(sums[labels == group])] for group in (0, 1)]
     positions = exactly(points)
-    assert medoids(positions, labels).tolist() == [ranked[0][0], ranked[1][0]]
+    assert described(positions, labels).clusters["medoid"].tolist() == [ranked[0][0], ranked[1][0]]
     positions.well_answered[ranked[1][0]] = False
-    assert medoids(positions, labels).tolist() == [ranked[0][0], ranked[1][1]]
+    assert described(positions, labels).clusters["medoid"].tolist() == [ranked[0][0], ranked[1][1]]
 
 
 def test_the_product_with_the_condensed_matrix():

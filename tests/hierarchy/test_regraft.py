@@ -18,7 +18,7 @@ pytestmark = [
 
 @given(case=cases(most_items=10))
 def test_no_single_move_improves_the_result(case):
-    model = Hierarchy(init=case.init).fit(case.table())
+    model = Hierarchy("regraft", init=case.init).fit(case.table())
     tree = naive.clusters_made(model.tree_.linkage)
     assert model.revenue_ == naive.revenue(tree, case.rows)
     assert model.revenue_ >= Hierarchy("adds", init=case.init).fit(case.table()).revenue_
@@ -36,7 +36,7 @@ def test_any_given_tree_improves_until_it_is_stable(seed):
     better = regraft(given, table)
     assert revenue(better, table) > revenue(given, table)
     assert regraft(better, table) == better
-    model = Hierarchy(via="answers").fit(table)
+    model = Hierarchy("regraft", via="answers").fit(table)
     assert model.revenue_ == revenue(model.tree_, table)
 
 
@@ -49,7 +49,7 @@ def test_tree_and_answers_need_the_same_items():
 
 
 def test_revenue_on_the_cars(shared):
-    assert Hierarchy().fit(car_answers(shared)).revenue_ >= 168_000
+    assert Hierarchy("regraft").fit(car_answers(shared)).revenue_ >= 168_000
 
 
 @pytest.mark.slow

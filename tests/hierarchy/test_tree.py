@@ -74,7 +74,7 @@ def test_format_one_stays_as_it_is(tmp_path):
     [
         (FORMAT_1[:60], "not a whole tree file"),
         ("[1]", "not a tree file"),
-        (FORMAT_1.replace('"version":1', '"version":2'), "Upgrade dcomp"),
+        (FORMAT_1.replace('"version":1', '"version":3'), "Upgrade dcomp"),
         (FORMAT_1.replace(',"NA"', ""), "damaged.*2 ids"),
         (json.dumps({"format": "dcomp-tree", "version": 1}), "damaged"),
         (None, "no tree at"),

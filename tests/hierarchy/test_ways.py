@@ -73,7 +73,9 @@ def test_many_items_are_pooled_into_a_valid_tree(monkeypatch, regraft, scale):
     for name, value in {"MOST_UNPOOLED": 20, "CELLS": 8, "LARGEST_CELL": 25}.items():
         monkeypatch.setattr(tuning, name, value)
     points, truth = blobs([100, 100, 100], apart=20)
-    children = inferred.inferred_merges(scale * points, np.ones(300, int), dot=False, regraft=regraft, seed=0)
+    children = inferred.inferred_merges(
+        inferred.Leaves(scale * points, np.ones(300, int)), 300, dot=False, regraft=regraft, seed=0
+    )
     tree = Start.of(pd.RangeIndex(300)).tree(children)
     assert is_valid_linkage(tree.linkage)
     assert is_monotonic(tree.linkage)

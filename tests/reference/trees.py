@@ -120,3 +120,33 @@ def regraftings(tree, init=()):
 def transfer_distance(branch, other_branches):
     """The fewest leaves to add or remove, to make a branch one of the other tree, or a single leaf."""
     return min(len(branch) - 1, *(len(branch ^ other) for other in other_branches))
+
+
+def gap_between(first, second, ridge, depth, stronger_side):
+    """The log likelihood ratio of the clearest gap, and how far the less lengthwise set lies along the step."""
+    points, sides = np.vstack([first, second]), np.repeat([0.0, 1.0], [len(first), len(second)])
+    points, sides = points - points.mean(axis=0), sides - sides.mean()
+    spreads = [each - each.mean(axis=0) for each in (first, second)]
+    penalty = ridge * sum(np.square(each).sum() for each in spreads) / len(points) * np.eye(points.shape[1])
+    places = []
+    for row, point in enumerate(points):
+        x, y = np.delete(points, row, axis=0), np.delete(sides, row)
+        places.append(point @ np.linalg.solve(x.T @ x + penalty, x.T @ y))
+    start, end = np.mean(places[: len(first)]), np.mean(places[len(first) :])
+    places = 12 * (np.array(places) - start) / (end - start)
+
+    def ratio(gap, side):
+        counts = np.array([((low <= places) & (places < high)).sum() for low, high in (gap, side)])
+        widths = np.array([depth * (gap[1] - gap[0]), side[1] - side[0]])
+        expected = counts.sum() * widths / widths.sum()
+        return sum(n * np.log(n / e) for n, e in zip(counts, expected, strict=True) if n) * (
+            counts[0] < expected[0]
+        )
+
+    best = 0
+    for gap in combinations(range(13), 2) if end > start else ():
+        beside = combinations(range(-1, gap[0] + 1), 2), combinations(range(gap[1], 14), 2)
+        weaker, stronger = sorted(max(ratio(gap, side) for side in each) for each in beside)
+        best = max(best, weaker + stronger_side * min(stronger - weaker, weaker))
+    step = second.mean(axis=0) - first.mean(axis=0)
+    return best, min(np.square(each @ step).sum() / (step @ step) / np.square(each).sum() for each in spreads)

@@ -24,11 +24,18 @@ from dcomp.models.hierarchy.linkages import LINKAGES, check_linkage
 if TYPE_CHECKING:
     from dcomp.base.storage.files import StorageOptions, Url
     from dcomp.models.hierarchy.estimator import Hierarchy
+    from dcomp.models.space.estimator import Space
 
 
 _FILES = ("items.csv", "linkage.csv", "tree.json", "tree.nwk", "summary.json")
-# Each is written only by a run whose summary has this key, which is also the option that asks for it.
-_OPTIONAL_FILES = {"confidence.csv": "clusters", "medoids.csv": "clusters", "support.csv": "resamples"}
+# Each is written only by a run whose summary has this key.
+_OPTIONAL_FILES = {
+    "confidence.csv": "clusters",
+    "medoids.csv": "clusters",
+    "support.csv": "resamples",
+    "moves.csv": "moved",
+    "model.space": "space",
+}
 _MOST_SHOWN = 20
 
 
@@ -53,9 +60,15 @@ class ClusterCommand(Command[Clustered]):
         int, "K|auto", "Also find K groups, or as many as the answers show.", ge=1, choices=("auto",)
     )
     via: str | None = via_option(
-        "answers, space or auto. The default is auto for regraft, and answers for the other linkages."
+        "answers, space or auto. The default is auto for the linkages auto and regraft, and otherwise answers."
     )
     space: str | None = space_option()
+    previous: str | None = option(
+        str,
+        "DIR",
+        "An earlier result, whose groups keep their numbers and change only on clear evidence.",
+        job=False,
+    )
     resamples: int = option(int, "N", "Measure each branch's support with N resamples.", default=0, ge=0)
     resample_by: str = option(
         str,
@@ -70,6 +83,8 @@ class ClusterCommand(Command[Clustered]):
     landmarks: int | None = option(int, "N", "For 4kal-active: landmarks.", ge=1, job=False)
     references: int | None = option(int, "N", "For 4kal-active: reference pairs.", ge=1, job=False)
     seed: int = seed_option("The seed for all that is random.")
+    #: Whether `previous` only lends its numbers.
+    afresh: bool = False
 
     def check(self) -> None:
         from dcomp.base.storage.files import locate
@@ -80,13 +95,21 @@ class ClusterCommand(Command[Clustered]):
         filesystem, path = locate(self.out, self.storage_options)
         if filesystem.isfile(path):
             raise InputError(f"{self.out} is a file. A tree is written as several files, so name a folder.")
-        optional = [name for name, key in _OPTIONAL_FILES.items() if getattr(self, key)]
+        asked = {"clusters": self.clusters, "resamples": self.resamples, "moved": self.previous}
+        optional = [name for name, key in _OPTIONAL_FILES.items() if asked.get(key)]
         self.check_outputs(tables=[f"{self.out}/{name}" for name in ("items.csv", "linkage.csv", *optional)])
 
     def run(self) -> Clustered:
         from dcomp.data.io.readers.item_files import read_initial_clusters
         from dcomp.models.hierarchy.estimator import Hierarchy
+        from dcomp.models.hierarchy.labelling import Previous
+        from dcomp.models.hierarchy.tree import Tree
 
+        previous, options = None, self.storage_options
+        if self.previous is not None:
+            labels = Tree.load(self.previous, storage_options=options).labels
+            space = None if self.afresh or self.space else space_in(self.previous, options)
+            previous = Previous(labels, space, holds=not self.afresh)
         model = Hierarchy(
             self.linkage,
             init=None if self.init is None else read_initial_clusters(self.init, self.source.side_options),
@@ -98,9 +121,9 @@ class ClusterCommand(Command[Clustered]):
             n_references=self.references,
             budget=self.budget,
             random_state=self.seed,
-        ).fit(self.source.with_space(self.source.open(), self.given_space(self.space)))
-        summary = write_tree_folder(model, self.out, self.provenance(), storage_options=self.storage_options)
-        return Clustered(model, summary)
+        ).fit(self.source.with_space(self.source.open(), self.given_space(self.space)), previous=previous)
+        own = None if self.space or self.source.is_space else model.space_
+        return Clustered(model, write_tree_folder(model, self.out, self.provenance(), own, storage_options=options))
 
     def show(self, result: Clustered) -> None:
         model = result.model
@@ -118,11 +141,24 @@ class ClusterCommand(Command[Clustered]):
             say("The answers show no separate groups.")
         elif self.clusters is not None:
             _print_groups(model)
+        if self.clusters is not None and (strays := int((model.labels_ < 0).sum())):
+            say(f"No answer connects {counted(strays, 'item')} to a group. Their cluster is -1.")
+        if self.clusters is not None and model.moves_ is not None:
+            say(f"{counted(len(model.moves_), 'item')} changed group since {self.previous}: see moves.csv.")
+
+
+def space_in(folder: str, storage_options: StorageOptions) -> Space | None:
+    """The space that an earlier run fitted for itself, if it did."""
+    from dcomp.base.storage.files import locate
+    from dcomp.models.space.estimator import Space
+
+    filesystem, path = locate(url := f"{folder.rstrip('/')}/model.space", storage_options)
+    return Space.load(url, storage_options=storage_options) if filesystem.isfile(path) else None
 
 
 def _print_groups(model: Hierarchy) -> None:
     count, members = model.n_clusters_, model.labels_.groupby(model.labels_).groups
-    say(f"{counted(count, 'cluster')}: {model.clusters_reason_}.")
+    say(f"{model.clusters_summary_}\n{counted(count, 'cluster')}: {model.clusters_reason_}.")
     rows = [
         (
             name_some(members[label], 8),
@@ -130,32 +166,38 @@ def _print_groups(model: Hierarchy) -> None:
             f"{size:,}",
             "" if medoid is None else medoid,
             "" if math.isnan(confidence) else f"{confidence:.0%}",
+            "yes" if separate else "" if near < 0 else f"no: touches {near}",
         )
-        for label, size, medoid, confidence in model.clusters_.nlargest(_MOST_SHOWN, "size").itertuples()
+        for label, size, medoid, confidence, separate, near in model.clusters_.nlargest(
+            _MOST_SHOWN, "size"
+        ).itertuples()
     ]
     title = "Clusters" if count <= _MOST_SHOWN else f"The {_MOST_SHOWN} largest of {count:,} clusters"
-    print_table(title, ["items", "cluster", "size", "medoid", "confidence"], rows)
+    print_table(title, ["items", "cluster", "size", "medoid", "confidence", "gap"], rows)
 
 
 def write_tree_folder(
     model: Hierarchy,
     url: Url,
     made_by: dict[str, Any] | None = None,
+    space: Space | None = None,
     *,
     storage_options: StorageOptions = None,
 ) -> dict[str, Any]:
     """Write a fitted model's results, and return its summary. The file also gets the provenance, `made_by`.
+
+    `space` is kept for the next run to start from.
 
     Each file appears whole. `summary.json` is removed first and written last, so it marks a complete set.
     """
     from dcomp.base.storage.files import rewriting
 
     with rewriting(url, [*_FILES, *_OPTIONAL_FILES], storage_options):
-        return _write_files(model, os.fspath(url).rstrip("/"), made_by, storage_options)
+        return _write_files(model, os.fspath(url).rstrip("/"), made_by, space, storage_options)
 
 
 def _write_files(
-    model: Hierarchy, folder: str, made_by: dict[str, Any] | None, storage_options: StorageOptions
+    model: Hierarchy, folder: str, made_by: dict[str, Any] | None, space: Space | None, storage_options: StorageOptions
 ) -> dict[str, Any]:
     import pandas as pd
 
@@ -179,9 +221,18 @@ def _write_files(
     tables = {"items.csv": pd.DataFrame({"item": tree.items})}
     if model.n_clusters is not None:
         summary |= {"clusters": model.n_clusters_, "clusters_reason": model.clusters_reason_}
+        summary |= {
+            "clusters_summary": model.clusters_summary_,
+            "separate": int(model.clusters_["separate"].sum()),
+        }
         tables["items.csv"]["cluster"] = model.labels_.to_numpy()
         tables["confidence.csv"] = tables["items.csv"].assign(confidence=model.confidence_.to_numpy())
         tables["medoids.csv"] = model.clusters_.reset_index()
+        if model.moves_ is not None:
+            summary["moved"], tables["moves.csv"] = len(model.moves_), model.moves_.reset_index()
+    if space is not None:
+        summary["space"] = "model.space"
+        space.without_raters().save(f"{folder}/model.space", storage_options=storage_options)
     if model.support_ is not None:
         summary |= {"resamples": model.n_resamples, "resample_by": model.resample_by}
         columns = [merges["size"], model.support_, model.strict_support_]

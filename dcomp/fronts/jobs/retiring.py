@@ -79,6 +79,7 @@ def ranked_again(frame: pd.DataFrame, by: str, top: int) -> pd.DataFrame:
 def prune(model: "Hierarchy", retired: Sequence[str]) -> None:
     """Take the items out of the tree and its groups. A group's surest member stands in for a retired medoid."""
     from dcomp.fronts.reporting.content import pruned
+    from dcomp.models.hierarchy.description import summary_of
 
     tree, active = model.tree_, is_active(model.tree_.items, retired)
     if active.sum() < 2:
@@ -88,14 +89,22 @@ def prune(model: "Hierarchy", retired: Sequence[str]) -> None:
         model.strict_support_ = pruned(tree._with(None, model.strict_support_.to_numpy()), active).support
         model.strict_support_ = model.strict_support_.rename("strict_support")  # type: ignore[union-attr]
     if model.n_clusters is not None:
-        left, labels = np.unique(model.labels_[active], return_inverse=True)
-        model.labels_ = pd.Series(labels, smaller.items, name="cluster")
-        model.confidence_, model.n_clusters_ = model.confidence_[active], len(left)
-        medoids = model.clusters_["medoid"].loc[left].to_numpy()
-        if not pd.isna(medoids).any():
-            surest = model.confidence_.fillna(0).groupby(model.labels_).idxmax()
-            medoids = np.where(is_active(medoids, retired), medoids, surest)
-        model.clusters_ = model.confidence_.groupby(model.labels_).agg(size="size", confidence="mean")
-        model.clusters_.insert(1, "medoid", medoids)
+        model.labels_, model.confidence_ = model.labels_[active], model.confidence_[active]
+        labels, grouped = model.labels_.to_numpy(), model.labels_[model.labels_ >= 0]
+        left = model.confidence_.groupby(grouped).agg(size="size", confidence="mean")
+        clusters = model.clusters_.loc[left.index.astype(int)].assign(
+            size=left["size"], confidence=left["confidence"]
+        )
+        if clusters["medoid"].notna().all():
+            surest = model.confidence_.fillna(0).groupby(grouped).idxmax()
+            clusters["medoid"] = np.where(is_active(clusters["medoid"], retired), clusters["medoid"], surest)
+        clusters["nearest"] = clusters["nearest"].where(clusters["nearest"].isin(clusters.index), -1)
+        model.clusters_, model.n_clusters_, model.clusters_summary_ = (
+            clusters,
+            len(clusters),
+            summary_of(clusters),
+        )
+        if model.moves_ is not None:
+            model.moves_ = active_rows(model.moves_, retired)
     model.tree_ = smaller._with(labels, None if smaller.support is None else smaller.support.to_numpy())
     model.support_ = model.tree_.support

@@ -320,7 +320,17 @@ class _Run:
             self.record["store"]["erasures"] = mark
         self._note_inputs(Sieve.of(manifest))
         previous = self.previous
-        return previous is not None and same_basis(self.record, previous) and self.output.is_intact(previous)
+        if previous is None:
+            return False
+        records = [self.record]
+        if previous["packages"] != self.record["packages"]:
+            # A changed default alone starts no run.
+            now = self.record["parameters"]
+            steps = [
+                step.former_defaults | keys for step, keys in zip(self.job.steps, now["steps"], strict=True)
+            ]
+            records.append(self.record | {"parameters": now | {"steps": steps}})
+        return any(same_basis(each, previous) for each in records) and self.output.is_intact(previous)
 
     def _note_inputs(self, sieve: Sieve) -> None:
         """The job file may still name a rater who was erased, but the record must not."""
@@ -354,15 +364,17 @@ class _Run:
         made: dict[str, Made] = {}
         held_out, sieve = self.job.gate.held_out if self.job.gate else 0.0, Sieve.of(manifest)
         for step in self.job.steps:
+            if not force and (earlier := self._earlier_results(step, quarantine)[0]):
+                step.prepare(self._answers(quarantine, step), earlier)
+        for step in self.job.steps:
             tell("step-started", f"Running {step.folder}.", step=step.folder)
             # The record must name what the step reads, and hours may have passed since the start.
             self.side_files.refresh(step.side_files)
             self._note_inputs(sieve)
             out = f"{self.output.url}/{self.record['folder']}/{step.folder}"
             earlier, facts = (None, {}) if force else self._earlier_results(step, quarantine)
-            turn = Turn(
-                self._answers(quarantine, step), out, made, earlier, facts, held_out, sums, self.retired
-            )
+            answers, last = self._answers(quarantine, step), self._last_results(step)
+            turn = Turn(answers, out, made, earlier, facts, held_out, sums, self.retired, last)
             start, origin = time.perf_counter(), given(space_from=step.space_from(turn))
             with explained("make the results in", out, self.storage_options):
                 facts = step.perform(turn) | origin
@@ -379,16 +391,27 @@ class _Run:
 
     def _earlier_results(self, step: Step, quarantine: Quarantine) -> tuple[str | None, dict[str, Any]]:
         """The step's folder in the last published run, and its facts, if it may go on from there."""
-        previous = self.previous
+        previous, last = self.previous, self._last_results(step)
         if (
-            previous is not None
-            and getattr(step, "warm_start", None)
+            previous
+            and last
             and self._follows_previous()
-            and self.output.is_intact(previous)
             and may_start_warm(step, self.record, previous, quarantine)
         ):
-            return f"{self.output.url}/{previous['folder']}/{step.folder}", previous["steps"][step.folder]
+            return last, previous["steps"][step.folder]
         return None, {}
+
+    def _last_results(self, step: Step) -> str | None:
+        """For a step that starts warm, the folder of its like in the last published run, if that is still whole."""
+        previous = self.previous
+        if previous is None or not step.starts_warm or not self.output.is_intact(previous):
+            return None
+        ran = {each.get("name", each["run"]): each["run"] for each in previous["parameters"]["steps"]}
+        return (
+            f"{self.output.url}/{previous['folder']}/{step.folder}"
+            if ran.get(step.folder) == step.run
+            else None
+        )
 
     @contextlib.contextmanager
     def _timed(self, name: str) -> Iterator[None]:

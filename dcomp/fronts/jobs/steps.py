@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple,
 
 from pydantic import AfterValidator, Field, create_model, model_validator
 
-from dcomp.base import defaults
 from dcomp.base.options import declared
 from dcomp.base.storage.files import write_whole
 from dcomp.base.storage.json_text import json_text
 from dcomp.data.io.writers import write_frame
-from dcomp.fronts.commands.cluster import ClusterCommand, write_tree_folder
+from dcomp.fronts.commands.cluster import ClusterCommand, space_in, write_tree_folder
 from dcomp.fronts.commands.compare import CompareCommand
 from dcomp.fronts.commands.evaluate import EvaluateCommand
 from dcomp.fronts.commands.fit import FitCommand
@@ -71,6 +70,7 @@ class Turn:
         held_out: the share of the questions that the gate keeps out of every fit.
         running_scores: the sums that the job keeps from run to run.
         retired: the items that no result may list.
+        last: the step's folder in the last published run, even if it may not build on those results.
     """
 
     answers: JobAnswers
@@ -81,6 +81,7 @@ class Turn:
     held_out: float
     running_scores: "RunningScores"
     retired: tuple[str, ...]
+    last: str | None
 
     def side(self, *, held_out: bool) -> AnswerSource:
         """The answers to the questions that the gate holds out, or to the others."""
@@ -113,10 +114,14 @@ class Step(Section):
         command: what the step runs.
         recorded: the keys whose defaults a record holds even where the file leaves them out. A run compares its
             record with the last, so a further one would make every job run again after an upgrade.
+        holds_still: whether it builds on its last results unless `warm_start` is false.
+        former_defaults: what the records of earlier releases hold for keys that the file leaves out.
     """
 
     command: ClassVar[type[Command[Any]]]
     recorded: ClassVar[tuple[str, ...]] = ()
+    holds_still: ClassVar[bool] = False
+    former_defaults: ClassVar[dict[str, Any]] = {}
 
     run: str
     name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")] | None = None
@@ -140,6 +145,11 @@ class Step(Section):
     @property
     def folder(self) -> str:
         return self.name or self.run
+
+    @property
+    def starts_warm(self) -> bool:
+        asked: bool | None = getattr(self, "warm_start", None)
+        return self.holds_still if asked is None else asked
 
     @property
     def side_files(self) -> list[str]:
@@ -169,6 +179,9 @@ class Step(Section):
 
     def check_after(self, earlier: set[str]) -> None:
         """Raise a `ValueError` if the step needs a result that steps of these kinds do not make."""
+
+    def prepare(self, answers: JobAnswers, earlier: str) -> None:
+        """Before any step runs, take what is needed from the results that this one may build on."""
 
     def perform(self, turn: Turn) -> Facts:
         """Write the results, and give what the run's record should say of them."""
@@ -207,20 +220,28 @@ class ScoreStep(Step):
 
 
 class ClusterStep(Step):
-    command = ClusterCommand
+    command, holds_still, former_defaults = ClusterCommand, True, {"linkage": "regraft"}
     # The other linkages choose their own questions, which a store cannot answer.
-    linkage: Literal["regraft", "adds", "4al", "4kal"] = defaults.LINKAGE
+    linkage: Literal["auto", "regraft", "adds", "4al", "4kal"] | None = None
+    warm_start: bool | None = None
+
+    def prepare(self, answers: JobAnswers, earlier: str) -> None:
+        """Steps on the same rows share one space, and another may be the first to need it."""
+        evidence = answers.evidence(answers.open())
+        evidence.earlier = evidence.earlier or space_in(earlier, answers.storage_options)
 
     def perform(self, turn: Turn) -> Facts:
         turn.made[self.folder] = Made("tree", f"{turn.out}/tree.json", turn.answers)
-        cluster = ClusterCommand(source=turn.answers, out=turn.out, **self.with_space(turn))
-        model, summary = cluster()
-        if not turn.retired:
-            return summary
-        prune(model, turn.retired)
-        return write_tree_folder(
-            model, turn.out, cluster.provenance(), storage_options=turn.answers.storage_options
+        options = self.with_space(turn, warm_start=None)
+        cluster = ClusterCommand(
+            source=turn.answers, out=turn.out, previous=turn.last, afresh=turn.earlier is None, **options
         )
+        model, summary = cluster()
+        if turn.retired:
+            prune(model, turn.retired)
+            space, storage = model.space_ if "space" in summary else None, turn.answers.storage_options
+            summary = write_tree_folder(model, turn.out, cluster.provenance(), space, storage_options=storage)
+        return summary | {"warm_start": turn.earlier is not None}
 
 
 class TrainStep(Step):
@@ -305,7 +326,8 @@ class CompareStep(Step):
 
 class FitStep(Step):
     command, recorded = FitCommand, ("features", "dim", "nonnegative", "similarity", "seed")
-    warm_start: bool = False
+    holds_still, former_defaults = True, {"warm_start": False}
+    warm_start: bool | None = None
     format: Format = "csv"
 
     def fit(self, answers: AnswerSource, url: str, earlier: str | None = None) -> "Space":
@@ -314,7 +336,7 @@ class FitStep(Step):
     def perform(self, turn: Turn) -> Facts:
         url = f"{turn.out}/model.space"
         turn.made[self.folder] = Made("space", url, turn.answers, self.options()["features"])
-        earlier = f"{turn.earlier}/model.space" if self.warm_start and turn.earlier else None
+        earlier = f"{turn.earlier}/model.space" if turn.earlier else None
         space = self.fit(turn.side(held_out=False), url, earlier)
         turn.write(
             active_rows(space.embedding_.rename_axis("item"), turn.retired), f"coordinates.{self.format}"

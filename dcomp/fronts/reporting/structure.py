@@ -9,12 +9,9 @@ from numpy.typing import NDArray
 from dcomp.fronts.reporting.request import Request
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import NO_SIGNAL
+from dcomp.models.hierarchy.description import described
 from dcomp.models.hierarchy.estimator import Hierarchy
-from dcomp.models.hierarchy.groups import Grouping, medoids
-from dcomp.models.hierarchy.positions import positions_in
-from dcomp.models.hierarchy.start import Start
 from dcomp.models.hierarchy.tree import Tree
-from dcomp.models.hierarchy.tuning import MOST_CORRECTED
 from dcomp.models.space.estimator import Space, posterior_of
 
 # Up to so many items and rows, a report takes so many resamples. Each costs a fit and a tree.
@@ -67,9 +64,14 @@ def find_structure(
 
 
 def _groups_of(model: Hierarchy) -> ShownGroups:
-    found = model.tree_.items.get_indexer(model.clusters_["medoid"])
-    known = {label: int(code) for label, code in enumerate(found) if code >= 0}
-    return ShownGroups(model.labels_.to_numpy(), model.confidence_.to_numpy(), known)
+    return _shown(model.labels_.to_numpy(), model.confidence_.to_numpy(), model.clusters_, model.tree_.items)
+
+
+def _shown(
+    labels: NDArray[np.int64], confidence: NDArray[np.float64], clusters: pd.DataFrame, items: pd.Index
+) -> ShownGroups:
+    found = zip(clusters.index, items.get_indexer(clusters["medoid"]), strict=True)
+    return ShownGroups(labels, confidence, {int(label): int(code) for label, code in found if code >= 0})
 
 
 def _groups_beside(tree: Tree, items: pd.Index, space: Space | None) -> ShownGroups | None:
@@ -77,11 +79,6 @@ def _groups_beside(tree: Tree, items: pd.Index, space: Space | None) -> ShownGro
     if tree.labels is None:
         return space and _groups_of(Hierarchy(n_clusters="auto").fit(space))
     labels = tree.labels.reindex(items, fill_value=-1).to_numpy()
-    names, numbers = np.unique(labels, return_inverse=True)
-    if space is None or names[0] < 0 or len(names) > MOST_CORRECTED:
+    if space is None or labels.max() < 0:
         return ShownGroups(labels, np.full(len(items), np.nan), {})
-    positions = positions_in(posterior_of(space))
-    confidence = Grouping(tree, Start.of(items), positions, 0).confidence(numbers)
-    return ShownGroups(
-        labels, confidence, dict(zip(names.tolist(), medoids(positions, numbers).tolist(), strict=True))
-    )
+    return _shown(labels, *described(posterior_of(space), labels), items)

@@ -47,12 +47,16 @@ class Evidence:
     Args:
         space: a fitted space that has all the table's items. It stands in for every one that would be fitted to
             the table, even if it was fitted to other rows.
+        earlier: a space of much the same answers, from which the fit starts, so that the items move little.
     """
 
-    def __init__(self, table: Comparisons, space: "Space | None" = None) -> None:
+    def __init__(
+        self, table: Comparisons, space: "Space | None" = None, *, earlier: "Space | None" = None
+    ) -> None:
         if space is not None:
             _check_space(space, table)
         self.table, self.items, self.given_space = table, table.items, space
+        self.earlier = earlier
         self._spaces: dict[int | None, Space] = {}
 
     @cached_property
@@ -100,7 +104,9 @@ class Evidence:
 
         if (given := self.given_space) is None:
             if seed not in self._spaces:
-                self._spaces[seed] = Space(random_state=seed).fit(self.answers, None, **checkpoint)
+                self._spaces[seed] = self._from_earlier(seed) or Space(random_state=seed).fit(
+                    self.answers, None, **checkpoint
+                )
             return self._spaces[seed]
         if not self._spaces:
             if not posterior_of(given).found_signal:
@@ -134,6 +140,18 @@ class Evidence:
         """Warn of the `cautions` for a result that went this way. By default, it was counted."""
         for caution in self.cautions(counting=way is None or (way.name == "answers" and way != NO_SIGNAL)):
             warn(caution)
+
+    def _from_earlier(self, seed: int) -> "Space | None":
+        """None also if this table lacks most of the earlier answers, which a warm start would keep in effect."""
+        from dcomp.models.space.estimator import Space, model_of, with_model
+
+        if self.earlier is None or self.earlier.nonnegative:
+            return None
+        space = with_model(Space(warm_start=True, random_state=seed), model_of(self.earlier)).fit(
+            self.answers
+        )
+        space.warm_start = False
+        return None if model_of(space).start == "added" else space
 
     def _repeats(self, buckets: Votes | None) -> MuchRepeated | None:
         return fact(self.table, "repeats", lambda: much_repeated(self.answers, buckets))

@@ -6,16 +6,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
+from dcomp.base.runtime.tasks import compute, task
+from dcomp.base.storage.shared import Shared
 from dcomp.data.oracles.base import Oracle
 from dcomp.data.table.kinds import triplets_per_answer
 from dcomp.errors import InputError, warn
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import NO_SIGNAL, PairDensity, Way, choose
+from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.adds import Survey, Wanted, survey
-from dcomp.models.hierarchy.inferred import inferred_merges
+from dcomp.models.hierarchy.groups import Groups, Request, find_groups
+from dcomp.models.hierarchy.inferred import Leaves, inferred_merges
 from dcomp.models.hierarchy.limits import check_size, matrix_fits
 from dcomp.models.hierarchy.linkages import Asking, Linkage, Merges
-from dcomp.models.hierarchy.pair_votes import VoteCounts
+from dcomp.models.hierarchy.pair_votes import VoteCounts, warn_of_parts
 from dcomp.models.hierarchy.positions import contracted, no_positions, positions_in
 from dcomp.models.hierarchy.sources import as_table, budget_for, need_oracle
 from dcomp.models.hierarchy.start import Start
@@ -31,6 +37,8 @@ class Built(NamedTuple):
         posterior: that of the space, if the way went through one or it found nothing.
         evidence: the table, or an oracle's answers to random questions. None if there are none.
         asked: the questions that were put to the source, if it is an oracle.
+        groups: those that the tree keeps as branches, if the linkage does.
+        grouped_in: for a counted tree, the answers whose space gave those groups, if one did.
     """
 
     way: Way
@@ -39,24 +47,35 @@ class Built(NamedTuple):
     posterior: Posterior | None = None
     evidence: Evidence | None = None
     asked: int = 0
+    groups: Groups | None = None
+    grouped_in: Evidence | None = None
 
 
 @dataclass(frozen=True)
 class Builder:
-    """`n_axes` is the most dimensions that groups will take from the AddS matrix, which may be 0."""
+    """`n_axes` is the most dimensions that groups will take from the AddS matrix, which may be 0.
+
+    `request` is for the groups of a linkage that keeps them as branches. `wants_count` says that their number was
+    asked for, which only a space can tell.
+    """
 
     linkage: Linkage
     start: Start
     asking: Asking
     n_axes: int
     seed: int
+    request: Request | None
+    wants_count: bool
 
     def build(self, source: Evidence | Oracle, asked: Way) -> Built:
         if isinstance(source, Space):
             way = Way("space", "the source is a space, so every answer is inferred").announce()
             if not posterior_of(source).found_signal:
                 warn("This space found nothing in its answers, so the tree and its groups mean nothing.")
-            return self.through(posterior_of(source), way)
+            built = self.through(posterior_of(source), way)
+            assert built.positions is not None
+            warn_of_parts(built.positions.parts, self.start)
+            return built
         if isinstance(source, Oracle) and self.linkage.from_oracle and asked.name != "space":
             way = Way("answers", "this linkage chooses its own questions").announce()
             merges = self._ask(source)
@@ -76,11 +95,9 @@ class Builder:
 
     def through(self, posterior: Posterior, way: Way) -> Built:
         positions = contracted(positions_in(posterior), self.start)
+        groups = None
         if self.linkage.on_adds_matrix and self.asking.budget is None:
-            dot, sizes = posterior.link.dot, self.start.sizes
-            merges = Merges(
-                inferred_merges(positions.means, sizes, dot=dot, seed=self.seed, **self.linkage.options)
-            )
+            merges, groups = self._inferred(positions, posterior.link.dot)
         elif not positions.n_components:
             raise InputError("The space found nothing, so it can answer none of this linkage's questions.")
         elif self.linkage.from_oracle:
@@ -88,9 +105,27 @@ class Builder:
         else:
             check_size(self.start.n_clusters)
             quadruplets, _ = as_table(posterior, self.asking.budget, self.asking.random_state)
+            if self.request:
+                found = survey(quadruplets, self.start, Wanted(True, groups=self.request), positions)
+                assert found.merges is not None
+                return Built(
+                    way, Merges(found.merges.children), found.positions, posterior, groups=found.groups
+                )
             merges = self.linkage.function(str(self.linkage.from_table))(quadruplets, self.start)
         # Rows and revenue of inferred answers would pass for evidence.
-        return Built(way, Merges(merges.children), positions, posterior)
+        return Built(way, Merges(merges.children), positions, posterior, groups=groups)
+
+    def _inferred(self, positions: Posterior, dot: bool) -> tuple[Merges, Groups | None]:
+        given = Shared(positions, "positions").node(), Shared(self.start.sizes, "sizes").node()
+        groups = self.request and task(
+            "find-groups", find_groups, *given, Shared(self.request, "request").node()
+        )
+        leaves = task("list-leaves", Leaves.of, *given, groups)
+        children = inferred_merges(
+            leaves, self.start.n_clusters, dot=dot, seed=self.seed, run=task, **self.linkage.options
+        )
+        children, groups = compute((children, groups), "Building the tree")
+        return Merges(children), groups
 
     def _ask(self, oracle: Oracle) -> Merges:
         check_size(self.start.n_clusters, here=True)
@@ -112,7 +147,9 @@ class _FromEvidence:
             by_density=self._by_density,
             space_finds_signal=lambda: self._posterior.found_signal,
         )
-        built = self._builder.through(self._posterior, way) if way.name == "space" else self._count(way)
+        built = (
+            self._builder.through(self._posterior, way) if way.name == "space" else self._count(way, asked)
+        )
         return built._replace(evidence=self._evidence)
 
     @cached_property
@@ -141,11 +178,17 @@ class _FromEvidence:
         if self._at_most and not self._at_most.suffices:
             return self._at_most.way
         check_size(self._start.n_clusters)
-        self._found = self._survey(self._builder.n_axes, only_if_dense=True)
+        if self._builder.request:
+            # The tree has to wait for its groups.
+            self._found = survey(self._quadruplets, self._start, Wanted(None))
+        else:
+            self._found = self._survey(self._builder.n_axes, only_if_dense=True)
         return self._found.density.way
 
-    def _count(self, way: Way) -> Built:
-        is_noise = way == NO_SIGNAL
+    def _count(self, way: Way, asked: Way) -> Built:
+        is_noise, builder = way == NO_SIGNAL, self._builder
+        if builder.request and not is_noise:
+            return self._count_around_groups(way, asked)
         found, n_axes = (None, 0) if is_noise else (self._found, self._builder.n_axes)
         if found is None and (self._linkage.on_adds_matrix or n_axes):
             found = self._survey(n_axes)
@@ -156,9 +199,47 @@ class _FromEvidence:
         else:
             merges = self._linkage.function(str(self._linkage.from_table))(self._quadruplets, self._start)
         if is_noise:
-            return Built(way, merges, no_positions(self._start.n_clusters), self._posterior)
-        return Built(way, merges, found.positions if found else None)
+            positions = (found and found.positions) or no_positions(self._start.n_clusters)
+            return Built(way, merges, positions, self._posterior, groups=found and found.groups)
+        return Built(way, merges, found and found.positions, groups=found and found.groups)
+
+    def _count_around_groups(self, way: Way, asked: Way) -> Built:
+        """The AddS matrix bends even one cloud into a curve, whose pieces would pass for groups. So a space finds them.
+
+        Without one, the matrix still gives a stated number of compact groups.
+        """
+        builder, density = self._builder, self._found.density if self._found else self._at_most
+        assert builder.request is not None
+        source, positions = None, None
+        if builder.wants_count or (asked.name == "auto" and not (density and density.is_tiny)):
+            if self._found is None:
+                self._found = survey(self._quadruplets, self._start, Wanted(None))
+            self._found.counts.check(self._start)
+            source = self._enough_answers()
+            posterior = source.posterior(builder.seed)
+            positions = contracted(positions_in(posterior), self._start) if posterior.found_signal else None
+        n_axes = builder.n_axes if builder.request.count and not source else 0
+        found = survey(
+            self._quadruplets, self._start, Wanted(True, n_axes, groups=builder.request), positions
+        )
+        if source is None:
+            found.counts.check(self._start)
+        assert found.merges is not None
+        return Built(way, found.merges, found.positions, groups=found.groups, grouped_in=source)
+
+    def _enough_answers(self) -> Evidence:
+        """More would hardly sharpen the groups, and their fit would take far longer than counting does."""
+        evidence, most = self._evidence, tuning.ANSWERS_FOR_GROUPS * len(self._start.items)
+        assert self._found is not None
+        rows = self._found.counts.rows / triplets_per_answer(evidence.answers.kind)
+        if evidence.given_space is not None or (share := max(most, tuning.FEWEST_FOR_GROUPS) / rows) > 0.5:
+            return evidence
+        some = Evidence(evidence.answers.split(share)[1], earlier=evidence.earlier)
+        # A sample could miss an item with few answers.
+        return some if np.array_equal(some.parts.roots, evidence.parts.roots) else evidence
 
     def _survey(self, n_axes: int, *, only_if_dense: bool = False) -> Survey:
-        wanted = Wanted(self._linkage.options.get("regraft"), n_axes, only_if_dense)
+        wanted = Wanted(
+            self._linkage.options.get("regraft"), n_axes, only_if_dense, groups=self._builder.request
+        )
         return survey(self._quadruplets, self._start, wanted)

@@ -19,14 +19,14 @@ from dcomp.errors import InputError, name_some, warn
 from dcomp.migrations import Pickled
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import Way, requested
-from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.adds import adds_merges
 from dcomp.models.hierarchy.building import Builder, Built
-from dcomp.models.hierarchy.groups import FlatClusters, Grouping, dimensions_for, is_lopsided, medoids
-from dcomp.models.hierarchy.inferred import inferred_merges
+from dcomp.models.hierarchy.description import describe
+from dcomp.models.hierarchy.groups import Request, is_lopsided
+from dcomp.models.hierarchy.labelling import Previous, label_items
 from dcomp.models.hierarchy.limits import check_resamples, check_size
 from dcomp.models.hierarchy.linkages import Asking, Linkage, check_linkage
-from dcomp.models.hierarchy.positions import contracted, no_positions, positions_in
+from dcomp.models.hierarchy.positions import contracted, dimensions_for, positions_in
 from dcomp.models.hierarchy.revenue import leaves_for, measure_tree
 from dcomp.models.hierarchy.sources import budget_for, checked_source
 from dcomp.models.hierarchy.start import Start
@@ -39,9 +39,16 @@ from dcomp.models.hierarchy.support import (
 )
 from dcomp.models.hierarchy.tree import Tree, by_merge, check_cluster_count
 from dcomp.models.space.estimator import Space
-from dcomp.models.space.posterior import Posterior
 
-_ABOUT_GROUPS = ("labels_", "n_clusters_", "confidence_", "clusters_", "clusters_reason_")
+_ABOUT_GROUPS = (
+    "labels_",
+    "n_clusters_",
+    "confidence_",
+    "clusters_",
+    "clusters_reason_",
+    "clusters_summary_",
+    "moves_",
+)
 
 
 @plain_numbers
@@ -49,17 +56,18 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """A tree of items, and groups of them, from a table of answers of any kind, a `Space` or another oracle.
 
     Args:
-        linkage: "regraft" improves the AddS tree until no subtree has a better place. "adds" is from
+        linkage: "auto" finds groups of any shape, and then the tree that explains the answers best with each group
+            as a branch. "regraft" improves the AddS tree until no subtree has a better place. "adds" is from
             Perrot et al. (2020) and Mandal et al. (2023). "4al", "4kal", "4kal-active", "single" and
             "complete" are from Ghoshdastidar, Perrot and von Luxburg (2019); the last three choose
             their own questions.
         init: clusters to start from, which stay whole: lists of items, or a Series or dict from item
             to cluster. Items that it does not name start alone.
-        n_clusters: also find exactly this many groups, as `labels_`. "auto" chooses how many, which may be one.
-            That takes the table's space, which then gives the groups too, unless `via` is "answers".
-        via: "answers" runs the linkage on the answers, and gives the tree's plain cut as groups. "space" fits
-            a space, and runs on that. "auto" counts the answers of a dense table, and corrects a poor cut; it
-            takes a sparse table through a space. The default is "auto" for "regraft", and otherwise "answers".
+        n_clusters: also give exactly this many groups, as `labels_`. "auto" gives as many as gaps part, which may
+            be one.
+        via: "answers" runs the linkage on the answers. "space" fits a space, and runs on that. "auto" counts the
+            answers of a dense table, and takes a sparse one through a space. It is the default for the linkages
+            "auto" and "regraft". The others go by the answers, and then give their tree's plain cut as groups.
         n_resamples: how many bootstrap resamples measure the support of each branch. At most 10,000.
         resample_by: whether they draw "question"s or "rater"s.
         n_landmarks, n_references: for "4kal-active". By default they follow from the budget.
@@ -70,10 +78,14 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         tree_: the `Tree`.
         via_, via_reason_: the way that the fit went, "answers" or "space", and why.
         space_: the space that the tree or the groups needed, given or fitted. None if counting was enough.
-        labels_, n_clusters_: with `n_clusters`, each item's group as a Series, and the number of groups.
-        confidence_: the probability of each item's own group. NaN if an oracle's questions were chosen.
-        clusters_: each group's size, medoid and mean confidence.
-        clusters_reason_: how the groups were found.
+        labels_, n_clusters_: with `n_clusters`, each item's group as a Series, and the number of groups. An item
+            that no answer connects to any group has -1.
+        confidence_: the chance that each item stays with its group in another study like this one. NaN if an
+            oracle's questions were chosen.
+        clusters_: each group's size, medoid and mean confidence; `separate`, whether gaps part it from all others;
+            and `nearest`, the group that it is least parted from.
+        clusters_summary_, clusters_reason_: whether gaps part the groups, as a sentence, and how they were found.
+        moves_: with `previous`, the items that changed group: previous, cluster and confidence. Otherwise None.
         support_: for each row of the linkage, how nearly the resamples' trees have that branch, from 0 to 1.
             None without resamples.
         strict_support_: the share of those trees that have exactly that branch.
@@ -110,22 +122,45 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(
-        self, source: Comparisons | Evidence | Oracle, y: None = None, *, space: Space | None = None
+        self,
+        source: Comparisons | Evidence | Oracle,
+        y: None = None,
+        *,
+        space: Space | None = None,
+        previous: Hierarchy | Tree | Previous | None = None,
     ) -> Self:
         """Build the tree. `y` is ignored.
 
         Args:
             space: the table's fitted space, which serves wherever one would be fitted. It must have all the
                 table's items. Revenue, support and warnings rest on the table, whatever the space was fitted to.
+            previous: an earlier fit, or its tree. Its groups keep their numbers, and change only on clear
+                evidence. A space that has to be fitted starts from the earlier one, and keeps its axes.
         """
         linkage, seed = check_linkage(self.linkage), seed_from(self.random_state)
         source = checked_source(source, space)
         budget_for(source, self.budget)
-        asked = requested(self.via, published=None if self.linkage == "regraft" else self.linkage)
+        asked = requested(self.via, published=None if self.linkage in ("auto", "regraft") else self.linkage)
         if self.via == "answers" and isinstance(source, Space):
             raise InputError('A space holds no answers. Leave out `via="answers"`, or give the table.')
         start = Start.of(source.items, self.init)
-        n_axes = self._check_clusters(len(start.items), asked)
+        count = (
+            None
+            if self.n_clusters is None or self._chooses_count
+            else check_cluster_count(self.n_clusters, len(start.items))
+        )
+        earlier = _previous(previous)
+        request = Request(count, seed, earlier and earlier.to_hold(start))
+        if (
+            earlier
+            and earlier.space
+            and isinstance(source, Evidence)
+            and not (source.has_space or source.earlier)
+        ):
+            source = Evidence(source.table, earlier=earlier.space)
+        # Another linkage takes the number of groups from a space, and needs the matrix only to judge a plain cut.
+        by_matrix = linkage.keeps_groups or count or (self._chooses_count and asked.name == "answers")
+        n_axes, kept = dimensions_for(count) if by_matrix else 0, request if linkage.keeps_groups else None
         if self.linkage != "4kal-active" and (self.n_landmarks, self.n_references) != (None, None):
             raise InputError(f"Landmarks and references belong to 4kal-active, not to {self.linkage}.")
         check_resamples(self.n_resamples)
@@ -136,12 +171,16 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         asking = Asking(self.budget, self.n_landmarks, self.n_references, self.random_state)
         # The libraries' threads would spin beside Dask's, and round their sums by their number.
         with threadpool_limits(1):
-            built = Builder(linkage, start, asking, n_axes, seed).build(source, asked)
+            built = Builder(linkage, start, asking, n_axes, seed, kept, self._chooses_count).build(
+                source, asked
+            )
             tree = start.tree(built.merges.children)
-            support = _support(built, start, linkage, resampling)
+            support = _support(built, start, linkage, resampling, kept)
             for name in _ABOUT_GROUPS:
                 self.__dict__.pop(name, None)
-            labels = None if self.n_clusters is None else self._group(tree, built, start, asked, seed)
+            labels = (
+                None if self.n_clusters is None else self._group(tree, built, start, asked, request, earlier)
+            )
         self.tree_ = tree._with(labels, support.forgiving if support else None)
         self.via_, self.via_reason_, self.space_ = *built.way, self._space_used(source, built, seed)
         self.support_ = self.tree_.support
@@ -150,20 +189,17 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit_predict(
-        self, source: Comparisons | Evidence | Oracle, y: None = None, *, space: Space | None = None
+        self,
+        source: Comparisons | Evidence | Oracle,
+        y: None = None,
+        *,
+        space: Space | None = None,
+        previous: Hierarchy | Tree | Previous | None = None,
     ) -> pd.Series:
         """Build the tree, and return each item's cluster."""
         if self.n_clusters is None:
             raise InputError("Set n_clusters to get labels, or call fit and then tree_.cut(k).")
-        return self.fit(source, space=space).labels_
-
-    def _check_clusters(self, n_items: int, asked: Way) -> int:
-        """How many dimensions the groups may take from the AddS matrix."""
-        if self.n_clusters is None:
-            return 0
-        if self._chooses_count:
-            return dimensions_for(tuning.GROUPS_EXPECTED) if asked.name == "answers" else 0
-        return dimensions_for(check_cluster_count(self.n_clusters, n_items))
+        return self.fit(source, space=space, previous=previous).labels_
 
     @property
     def _chooses_count(self) -> bool:
@@ -172,58 +208,41 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def _space_used(self, source: Evidence | Oracle, built: Built, seed: int) -> Space | None:
         if isinstance(source, Space):
             return source
-        needed = built.posterior is not None or self._chooses_count
+        if built.grouped_in is not None:
+            return built.grouped_in.space(seed)
+        needed = built.posterior is not None or (self._chooses_count and built.groups is None)
         return built.evidence.space(seed) if built.evidence and needed else None
 
-    def _group(self, tree: Tree, built: Built, start: Start, asked: Way, seed: int) -> Any:
+    def _group(
+        self, tree: Tree, built: Built, start: Start, asked: Way, request: Request, earlier: Previous | None
+    ) -> Any:
         """Set the attributes about groups, and give each item's."""
-        posterior, positions = built.posterior, built.positions or no_positions(start.n_clusters)
-        grouping, known = Grouping(tree, start, positions, seed), built.positions is not None
-        prefer_cut = built.way.name == "answers"
-        if self._chooses_count:
-            own, in_space = self._grouping_in_space(tree, built, start, seed)
-            count = in_space.choose_count()
-            if asked.name != "answers":
-                posterior, grouping, known, prefer_cut = own, in_space, True, False
-        else:
-            count = check_cluster_count(self.n_clusters, len(start.items))
-        if asked.name == "answers":
-            groups = grouping.plain(count)
-            if self.linkage == "regraft":
-                _warn_if_lopsided(groups)
-        else:
-            groups = grouping.corrected(count, prefer_cut=prefer_cut)
-
-        labels, items = groups.labels, start.items
-        confidence = grouping.confidence(labels) if known else np.full(len(items), np.nan)
-        self.labels_ = pd.Series(labels, items, name="cluster", copy=True)
-        self.confidence_ = pd.Series(confidence, items, name="confidence")
-        self.n_clusters_, self.clusters_reason_ = count, groups.reason
-        self.clusters_ = self.confidence_.groupby(self.labels_).agg(size="size", confidence="mean")
-        by_item = positions_in(posterior) if posterior else positions.take(start.labels)
-        self.clusters_.insert(1, "medoid", items[medoids(by_item, labels)] if by_item.n_components else None)
+        posterior, in_space = (
+            built.grouped_in.posterior(request.seed) if built.grouped_in else built.posterior,
+            None,
+        )
+        if request.count is None and built.groups is None:
+            posterior = posterior or (built.evidence.posterior(request.seed) if built.evidence else None)
+            if posterior is None:
+                raise InputError(
+                    f"{self.linkage} asks too few questions to choose the number of groups. "
+                    'Give a number, or pass `via="space"`.'
+                )
+            in_space = contracted(positions_in(posterior), start)
+        labels, reason, positions, routes = label_items(
+            tree, built, start, request, in_space, asked.name == "answers"
+        )
+        if self.linkage == "regraft" and asked.name == "answers":
+            _warn_if_lopsided(labels)
+        labels = earlier.renumbered(labels, start.items) if earlier else labels
+        by_item = positions_in(posterior) if posterior and start.n_clusters < len(start.items) else None
+        found = describe(positions, start, labels, request.seed, routes, by_item)
+        self.labels_ = pd.Series(labels, start.items, name="cluster", copy=True)
+        self.confidence_ = pd.Series(found.confidence, start.items, name="confidence")
+        self.clusters_, self.n_clusters_ = found.clusters, len(found.clusters)
+        self.clusters_summary_, self.clusters_reason_ = found.summary, reason
+        self.moves_ = earlier.moves(self.labels_, self.confidence_) if earlier else None
         return labels
-
-    def _grouping_in_space(
-        self, tree: Tree, built: Built, start: Start, seed: int
-    ) -> tuple[Posterior, Grouping]:
-        """The AddS matrix bends even one cloud into a curve, whose pieces would pass for groups.
-
-        The search starts from cuts of the space's own tree, so that it finds what the space alone would give.
-        """
-        posterior = built.posterior or (built.evidence.posterior(seed) if built.evidence else None)
-        if posterior is None:
-            raise InputError(
-                f"{self.linkage} asks too few questions to choose the number of groups. "
-                'Give a number, or pass `via="space"`.'
-            )
-        positions = contracted(positions_in(posterior), start)
-        if built.way.name == "answers":
-            dot, regraft = posterior.link.dot, self.linkage != "adds"
-            tree = start.tree(
-                inferred_merges(positions.means, start.sizes, dot=dot, regraft=regraft, seed=seed)
-            )
-        return posterior, Grouping(tree, start, positions, seed)
 
     def _measure(self, built: Built, start: Start, source: Evidence | Oracle) -> None:
         _, rows, revenue = built.merges
@@ -237,26 +256,42 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
             self.n_rows_ = rows // triplets_per_answer(source.answers.kind)
 
 
-def _support(built: Built, start: Start, linkage: Linkage, resampling: Resampling) -> Support | None:
+def _previous(given: Hierarchy | Tree | Previous | None) -> Previous | None:
+    if given is None or isinstance(given, Previous):
+        return given
+    if isinstance(given, Tree):
+        return Previous(given.labels)
+    if not isinstance(given, Hierarchy):
+        raise InputError(f"`previous=` is a fitted Hierarchy or its Tree, not {type(given).__name__}.")
+    if not hasattr(given, "tree_"):
+        raise InputError("The `previous=` Hierarchy is not fitted yet.")
+    return Previous(getattr(given, "labels_", None), getattr(given, "space_", None))
+
+
+def _support(
+    built: Built, start: Start, linkage: Linkage, resampling: Resampling, request: Request | None
+) -> Support | None:
     """For the merges of the whole tree. Those inside initial clusters were imposed, and have none."""
     if not resampling.n_resamples or built.evidence is None:
         return None
     children, answers = built.merges.children, built.evidence.answers
+    # A resample is another study, which knows no earlier groups.
+    request = request and built.groups and Request(request.count, request.seed, routes=built.groups.routes)
     if built.posterior is None:
-        support = support_by_answers(children, answers, start, linkage, resampling)
+        support = support_by_answers(children, answers, start, linkage, resampling, request, built.grouped_in)
     elif built.posterior.found_signal:
-        support = support_by_space(children, answers, built.posterior, start, linkage, resampling)
+        support = support_by_space(children, answers, built.posterior, start, linkage, resampling, request)
     else:
         support = Support.of_noise(len(children))
     imposed = len(start.items) - start.n_clusters
     return Support(*(np.pad(each, (imposed, 0), constant_values=np.nan) for each in support))
 
 
-def _warn_if_lopsided(groups: FlatClusters) -> None:
-    if is_lopsided(groups.labels):
+def _warn_if_lopsided(labels: Any) -> None:
+    if is_lopsided(labels):
         warn(
-            f"Half of these clusters have at most {np.median(np.bincount(groups.labels)):,.0f} of the "
-            f"{len(groups.labels):,} items, because regraft splits outlying items off first. "
+            f"Half of these clusters have at most {np.median(np.bincount(labels)):,.0f} of the "
+            f"{len(labels):,} items, because regraft splits outlying items off first. "
             'For better groups, leave out `via="answers"`.'
         )
 

@@ -1,4 +1,4 @@
-"""The `adds` and `regraft` trees of the answers that coordinates would give to every triplet.
+"""The `auto`, `regraft` and `adds` trees of the answers that coordinates would give to every triplet.
 
 Nobody has to list those answers. Anchor i prefers j to as many items as lie farther from it, so the AddS matrix
 follows from ranks. Many items are first pooled into cells of neighbours. The linkage then joins the cells, and
@@ -8,32 +8,59 @@ average linkage builds the tree inside each.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
+from dcomp.base.runtime.hashing import derived_seed
 from dcomp.models.hierarchy import tuning
+from dcomp.models.hierarchy.gaps import Labels, Rows, members_of
+from dcomp.models.hierarchy.groups import Groups
 from dcomp.models.hierarchy.kernels.merging import as_children, average_linkage
-from dcomp.models.hierarchy.kernels.pairs import Floats, Ints
-from dcomp.models.hierarchy.kernels.regraft import improve, node_sizes
+from dcomp.models.hierarchy.kernels.pairs import Floats, Ints, writable
+from dcomp.models.hierarchy.nesting import in_order_of_size, joined, nested_merges
 from dcomp.models.hierarchy.positions import means_by
+from dcomp.models.space.posterior import Posterior
 
 _POINTS_AT_ONCE = 2048
+_LEAVES_A_TASK = 50_000
 # The matrix is scaled to about this sum. Times the number of items, revenue then fits in 64 bits.
 _LARGEST_REVENUE = 2.0**60
 
 
-def inferred_merges(points: Floats, sizes: Ints, *, dot: bool, regraft: bool, seed: int) -> Ints:
-    """The children of each merge, for leaves of these sizes. `dot` takes the dot product for the similarity."""
-    if not points.shape[1]:
-        points = np.zeros((len(points), 1))
-    if len(points) <= tuning.MOST_UNPOOLED:
-        return _linked(points, sizes, dot, regraft)
-    generator = np.random.default_rng(seed)
-    cells = _cells(points, tuning.CELLS, generator)
-    top = _linked(means_by(cells, points, sizes), np.bincount(cells, sizes).astype(np.int64), dot, regraft)
-    children = _joined(points, cells, top, generator)
-    return _in_order_of_size(children, sizes) if regraft else children
+class Leaves(NamedTuple):
+    """A row and a number of items for each leaf. `levels` are as `nested_merges` takes them."""
+
+    points: Floats
+    sizes: Ints
+    levels: Sequence[Labels] = ()
+
+    @classmethod
+    def of(cls, positions: Posterior, sizes: Ints, groups: Groups | None) -> Leaves:
+        points = positions.means if positions.n_components else np.zeros((len(sizes), 1))
+        return cls(points, writable(sizes), groups.levels() if groups else ())
+
+
+def _at_once(name: str, function: Callable[..., Any], *args: Any) -> Any:
+    return function(*args)
+
+
+def inferred_merges(
+    leaves: Any, n_leaves: int, *, dot: bool, regraft: bool, seed: int, run: Callable[..., Any] = _at_once
+) -> Any:
+    """The children of each merge. With `run=task` it is a graph, and the `Leaves` may be one too.
+
+    `dot` takes the dot product for the similarity.
+    """
+    if n_leaves <= tuning.MOST_UNPOOLED:
+        return run("build-tree", _linked, leaves, dot, regraft)
+    cells, n_tasks = run("pool-items", _pooled, leaves, seed), math.ceil(n_leaves / _LEAVES_A_TASK)
+    top = run("join-cells", _of_cells, leaves, cells, dot, regraft)
+    inner = [run("build-cells", _in_cells, leaves, cells, first, n_tasks, seed) for first in range(n_tasks)]
+    return run("assemble-tree", _assembled, leaves, cells, top, inner, regraft)
 
 
 def inferred_votes(points: Floats, sizes: Ints, dot: bool) -> Floats:
@@ -49,14 +76,55 @@ def inferred_votes(points: Floats, sizes: Ints, dot: bool) -> Floats:
     return np.asarray(squareform(distances + distances.T, checks=False))
 
 
-def _linked(points: Floats, sizes: Ints, dot: bool, regraft: bool) -> Ints:
+def _linked(leaves: Leaves, dot: bool, regraft: bool) -> Ints:
     from scipy.spatial.distance import squareform
 
+    points, sizes = leaves.points.astype(float), writable(leaves.sizes)
     scale = min(1.0, _LARGEST_REVENUE / float(sizes.sum()) ** 4)
     pairs = squareform(np.outer(sizes, sizes), checks=False)
-    matrix = np.rint(inferred_votes(points, sizes, dot) * pairs * scale).astype(np.int64)
-    children = as_children(average_linkage(matrix.copy(), sizes))
-    return improve(matrix, children, sizes)[0] if regraft else children
+    with threadpool_limits(1):
+        matrix = np.rint(inferred_votes(points, sizes, dot) * pairs * scale).astype(np.int64)
+    return (
+        nested_merges(matrix, sizes, leaves.levels)
+        if regraft
+        else as_children(average_linkage(matrix, sizes))
+    )
+
+
+def _pooled(leaves: Leaves, seed: int) -> list[Rows]:
+    """The leaves of each cell. A group has its share of the cells, to itself."""
+    generator, n = np.random.default_rng(seed), len(leaves.sizes)
+    cells: list[Rows] = []
+    with threadpool_limits(1):
+        for rows in members_of(leaves.levels[0]) if leaves.levels else [np.arange(n)]:
+            count = min(round(tuning.CELLS * len(rows) / n), len(rows))
+            labels = _cells(leaves.points[rows].astype(float), count, generator) if count > 1 else 0 * rows
+            cells += [rows[each] for each in members_of(labels)]
+    return cells
+
+
+def _of_cells(leaves: Leaves, cells: list[Rows], dot: bool, regraft: bool) -> Ints:
+    points, sizes, levels = leaves
+    centres = np.array([np.average(points[rows], 0, sizes[rows]) for rows in cells])
+    if levels:
+        levels = [levels[0][[rows[0] for rows in cells]], *levels[1:]]
+    return _linked(Leaves(centres, np.array([sizes[rows].sum() for rows in cells]), levels), dot, regraft)
+
+
+def _in_cells(leaves: Leaves, cells: list[Rows], first: int, step: int, seed: int) -> list[Ints]:
+    with threadpool_limits(1):
+        return [
+            _within(leaves.points[cells[cell]].astype(float), np.random.default_rng(derived_seed(seed, cell)))
+            for cell in range(first, len(cells), step)
+        ]
+
+
+def _assembled(leaves: Leaves, cells: list[Rows], top: Ints, inner: list[list[Ints]], regraft: bool) -> Ints:
+    children = joined(
+        cells, [inner[cell % len(inner)][cell // len(inner)] for cell in range(len(cells))], top
+    )
+    between_groups = int(leaves.levels[0].max()) if leaves.levels else 0
+    return in_order_of_size(children, leaves.sizes, between_groups) if regraft else children
 
 
 def _cells(points: Floats, n_cells: int, generator: np.random.Generator) -> Ints:
@@ -91,23 +159,5 @@ def _within(points: Floats, generator: np.random.Generator) -> Ints:
     if len(points) <= tuning.LARGEST_CELL:
         return np.asarray(average(pdist(points))[:, :2], np.int64)
     cells = _cells(points, min(math.ceil(4 * len(points) / tuning.LARGEST_CELL), tuning.CELLS), generator)
-    return _joined(points, cells, _within(means_by(cells, points), generator), generator)
-
-
-def _joined(points: Floats, cells: Ints, top: Ints, generator: np.random.Generator) -> Ints:
-    """The merges inside each cell, and then those of `top`, whose leaves are the cells."""
-    merges, roots, made = [], [], len(points)
-    for members in np.split(np.argsort(cells, kind="stable"), np.cumsum(np.bincount(cells))[:-1]):
-        nodes = np.concatenate([members, made + np.arange(len(members) - 1)])
-        merges.append(nodes[_within(points[members], generator)])
-        roots.append(nodes[-1])
-        made += len(members) - 1
-    return np.concatenate([*merges, np.concatenate([roots, made + np.arange(len(top))])[top]])
-
-
-def _in_order_of_size(children: Ints, sizes: Ints) -> Ints:
-    n = len(sizes)
-    order = np.argsort(node_sizes(children, sizes)[n:], kind="stable")
-    renamed = np.arange(2 * n - 1)
-    renamed[n + order] = np.arange(n, 2 * n - 1)
-    return np.asarray(renamed[children[order]])
+    top, members = _within(means_by(cells, points), generator), members_of(cells)
+    return joined(members, [_within(points[rows], generator) for rows in members], top)

@@ -46,11 +46,13 @@ class Linkage(NamedTuple):
         from_oracle: takes an oracle, the `Start` and an `Asking`. With None, an oracle is asked random
             questions, and its answers go to `from_table`.
         options: more keyword arguments for both.
+        keeps_groups: whether the groups are found first, and are branches of the tree.
     """
 
     from_table: str | None
     from_oracle: str | None = None
     options: Mapping[str, Any] = {}
+    keeps_groups: bool = False
 
     @property
     def on_adds_matrix(self) -> bool:
@@ -61,6 +63,7 @@ class Linkage(NamedTuple):
 
 
 LINKAGES = {
+    "auto": Linkage("adds:adds_merges", options={"regraft": True}, keeps_groups=True),
     "regraft": Linkage("adds:adds_merges", options={"regraft": True}),
     "adds": Linkage("adds:adds_merges", options={"regraft": False}),
     "4al": Linkage("four_al:four_al_merges"),

@@ -17,7 +17,10 @@ from dcomp.models.hierarchy.kernels.pairs import Floats
 
 
 class Mixture(NamedTuple):
-    """`whitening` turns the common shape into a unit sphere. `centres` and `widths` (variances) lie behind it."""
+    """`whitening` turns the common shape into a unit sphere. `centres` and `widths` (variances) lie behind it.
+
+    It reads as many of a point's leading dimensions as it was fitted to.
+    """
 
     whitening: Floats
     centres: Floats
@@ -28,6 +31,15 @@ class Mixture(NamedTuple):
     def of_labels(cls, points: Floats, weights: Floats, labels: NDArray[Any], n_groups: int) -> Mixture:
         members = csr_array((weights, (labels, np.arange(len(labels)))), (n_groups, len(labels)))
         return cls._of(points, members)
+
+    @classmethod
+    def of_centres(cls, centres: Floats) -> Mixture:
+        """Equal spheres, of which the likeliest is the nearest."""
+        count, n_dimensions = centres.shape
+        return cls(np.eye(n_dimensions), centres, np.ones(count), np.full(count, 1 / count))
+
+    def take(self, groups: NDArray[Any]) -> Mixture:
+        return Mixture(self.whitening, self.centres[groups], self.widths[groups], self.shares[groups])
 
     @classmethod
     def _of(cls, points: Floats, members: Any) -> Mixture:
@@ -47,25 +59,26 @@ class Mixture(NamedTuple):
         widths = (scatter / n_dimensions + tuning.WIDTH_PRIOR) / (sizes + tuning.WIDTH_PRIOR)
         return cls(whitening, centres, widths, sizes / sizes.sum())
 
-    def improved(self, points: Floats, weights: Floats) -> tuple[Mixture, float]:
-        """The mixture after expectation maximisation, and its mean log likelihood."""
+    def improved(self, points: Floats, weights: Floats, most_steps: int) -> Mixture:
+        """The mixture after expectation maximisation."""
         mixture, before = self, -np.inf
-        for _ in range(tuning.MOST_EM_STEPS):
+        for _ in range(most_steps):
             chances, likelihoods = normalised(mixture.log_densities(points))
             now = float(np.average(likelihoods, weights=weights))
             if now - before < tuning.EM_TOLERANCE:
                 break
             mixture, before = self._of(points, chances * weights), now
-        return mixture, now
+        return mixture
 
-    def log_densities(self, points: Floats, variances: Floats | None = None) -> Floats:
-        """By group and point, up to a constant. A point's own variance widens every group for it."""
-        white, widths = points @ self.whitening, self.widths[:, None]
-        if variances is not None:
-            widths = widths + variances @ np.square(self.whitening).mean(axis=1)
-        distances = _squares(white) - 2 * self.centres @ white.T + _squares(self.centres)[:, None]
-        base = np.log(self.shares)[:, None] + np.linalg.slogdet(self.whitening)[1]
-        return np.asarray(base - 0.5 * points.shape[1] * np.log(widths) - distances * (0.5 / widths))
+    def log_densities(self, points: Floats) -> Floats:
+        """By group and point, up to a constant."""
+        white, scales = points[:, : len(self.whitening)] @ self.whitening, 0.5 / self.widths
+        base = (
+            np.log(self.shares) - 0.5 * white.shape[1] * np.log(self.widths) - scales * _squares(self.centres)
+        )
+        base += np.linalg.slogdet(self.whitening)[1]
+        factors = np.column_stack([2 * scales[:, None] * self.centres, -scales, base])
+        return np.asarray(factors @ np.column_stack([white, _squares(white), np.ones(len(white))]).T)
 
 
 def normalised(log_densities: Floats) -> tuple[Floats, Floats]:

@@ -34,13 +34,18 @@ class VoteCounts(NamedTuple):
         """Refuse a table without answers, and warn of items that no answer ties to the largest group."""
         if self.votes == 0:
             raise InputError("The table holds no answers, so there is nothing to build a tree from.")
-        groups = self.roots[start.labels]
-        apart = start.items[groups != np.bincount(groups).argmax()]
-        if len(apart):
-            warn(
-                f"No answer connects {len(apart):,} of the {len(groups):,} items to the rest: "
-                f"{name_some(apart)}. They are in the tree, but where they join the rest means nothing."
-            )
+        warn_of_parts(self.roots, start)
+
+
+def warn_of_parts(parts: Codes, start: Start) -> None:
+    """`parts` is by initial cluster."""
+    by_item = parts[start.labels]
+    apart = start.items[by_item != np.bincount(by_item).argmax()]
+    if len(apart):
+        warn(
+            f"No answer connects {len(apart):,} of the {len(by_item):,} items to the rest: "
+            f"{name_some(apart)}. They are in the tree, but where they join the rest means nothing."
+        )
 
 
 class PairVotes(Parts):

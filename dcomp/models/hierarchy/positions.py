@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.kernels.pairs import Floats, Ints, pair_count, row_starts
@@ -17,24 +18,41 @@ from dcomp.models.space.posterior import Posterior
 
 
 def positions_in(found: Posterior) -> Posterior:
-    """In double precision. A space that found nothing has no dimensions here, even if their number was given."""
+    """With calibrated variances, and a part of its own for each item that has no place.
+
+    A space that found nothing has no dimensions here, even if their number was given.
+    """
     if not found.found_signal:
         return no_positions(len(found.items))
-    return replace(found, means=found.means.astype(float), variances=found.variances.astype(float))
+    lost = ~found.placed
+    parts = np.where(lost, found.parts.max() + np.cumsum(lost, dtype=np.int32), found.parts)
+    return Posterior.of(
+        found.means, found.calibrated_variances(), well_answered=found.well_answered, parts=parts
+    )
 
 
 def no_positions(count: int) -> Posterior:
     return Posterior.of(np.zeros((count, 0)), np.zeros((count, 0)))
 
 
+def dimensions_for(n_groups: int | None) -> int:
+    """How many to take from the AddS matrix."""
+    wanted = (n_groups or tuning.GROUPS_EXPECTED) + tuning.SPARE_DIMENSIONS
+    return int(np.clip(wanted, *tuning.SPECTRAL_DIMENSIONS))
+
+
 def contracted(positions: Posterior, start: Start) -> Posterior:
     """From a row for each item, the mean of each initial cluster."""
     if start.n_clusters == len(start.items):
         return positions
+    # An initial cluster joins the parts of its items.
+    shape = (int(positions.parts.max()) + 1, start.n_clusters)
+    links = csr_array((np.ones(len(start.items)), (positions.parts, start.labels)), shape)
     return Posterior.of(
         means_by(start.labels, positions.means),
         means_by(start.labels, positions.variances) / start.sizes[:, None],
         well_answered=np.bincount(start.labels, positions.well_answered) > 0,
+        parts=connected_components(links @ links.T)[1][positions.parts[start.firsts]],
     )
 
 

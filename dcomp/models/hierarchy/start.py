@@ -37,6 +37,11 @@ class Start(NamedTuple):
     def n_clusters(self) -> int:
         return len(self.sizes)
 
+    @property
+    def firsts(self) -> Ints:
+        """The code of each cluster's smallest item."""
+        return np.flatnonzero(np.diff(np.maximum.accumulate(self.labels), prepend=-1))
+
     def tree(self, children: Ints) -> Tree:
         """The tree over all items, given the children of each merge in a tree over the clusters.
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,15 +23,16 @@ from dcomp.data.table.groups import find_labels
 from dcomp.data.table.kinds import RATER
 from dcomp.errors import DcompWarning, InputError
 from dcomp.models.evidence.facts import Evidence
-from dcomp.models.hierarchy.adds import adds_children
-from dcomp.models.hierarchy.inferred import inferred_merges
+from dcomp.models.hierarchy.adds import Wanted, adds_children
+from dcomp.models.hierarchy.groups import Request, find_groups
+from dcomp.models.hierarchy.inferred import Leaves, inferred_merges
 from dcomp.models.hierarchy.kernels.ancestors import first_places
 from dcomp.models.hierarchy.kernels.pairs import Floats, Ints, writable
 from dcomp.models.hierarchy.kernels.regraft import node_sizes
 from dcomp.models.hierarchy.kernels.transfer import transfer_distances
 from dcomp.models.hierarchy.limits import trees_at_once
 from dcomp.models.hierarchy.linkages import Linkage
-from dcomp.models.hierarchy.positions import means_by
+from dcomp.models.hierarchy.positions import contracted, dimensions_for, positions_in
 from dcomp.models.hierarchy.start import Start
 from dcomp.models.space.estimator import Space
 from dcomp.models.space.fitting import refits
@@ -99,7 +102,7 @@ def check_resampling(
         )
     if linkage.from_oracle or (via != "answers" and not linkage.on_adds_matrix):
         raise InputError(
-            "Support needs the linkage regraft or adds, or 4al or 4kal by the answers. "
+            "Support needs the linkage auto, regraft or adds, or 4al or 4kal by the answers. "
             "Choose one of those, or leave out `n_resamples=`."
         )
     if by == RATER:
@@ -110,19 +113,34 @@ def check_resampling(
 
 
 def support_by_answers(
-    children: Ints, answers: Comparisons, start: Start, linkage: Linkage, resampling: Resampling
+    children: Ints,
+    answers: Comparisons,
+    start: Start,
+    linkage: Linkage,
+    resampling: Resampling,
+    request: Request | None,
+    grouped_in: Evidence | None,
 ) -> Support:
-    """`children` holds the merges of the initial clusters."""
+    """`children` holds the merges of the initial clusters.
 
-    def resampled(number: int) -> Delayed | Ints:
-        table = resampling.table(answers, number)
-        if linkage.on_adds_matrix:
-            return adds_children(table, start, **linkage.options)
-        # A resample may lose the one answer that connects an item. These linkages spread their own work.
-        with warnings.catch_warnings(action="ignore", category=DcompWarning):
-            return linkage.function(str(linkage.from_table))(table, start).children
+    Each resample finds the groups of `request` anew, in a space of its own if they came from that of `grouped_in`.
+    """
+    n_axes = dimensions_for(request.count) if request and request.count and not grouped_in else 0
+    with contextlib.ExitStack() as stack:
+        positions = None
+        if grouped_in and (fitted := grouped_in.posterior(resampling.seed)).found_signal:
+            positions = stack.enter_context(_positions(grouped_in.answers, fitted, start, resampling))
 
-    return _support(children, resampled, resampling.n_resamples, trees_at_once(start.n_clusters))
+        def resampled(number: int) -> Delayed | Ints:
+            table = resampling.table(answers, number)
+            if linkage.on_adds_matrix:
+                wanted = Wanted(linkage.options["regraft"], n_axes, groups=request)
+                return adds_children(table, start, wanted, positions(number) if positions else None)
+            # A resample may lose the one answer that connects an item. These linkages spread their own work.
+            with warnings.catch_warnings(action="ignore", category=DcompWarning):
+                return linkage.function(str(linkage.from_table))(table, start).children
+
+        return _support(children, resampled, resampling.n_resamples, trees_at_once(start.n_clusters))
 
 
 def support_by_space(
@@ -132,23 +150,51 @@ def support_by_space(
     start: Start,
     linkage: Linkage,
     resampling: Resampling,
+    request: Request | None,
 ) -> Support:
-    build = partial(_inferred, linkage.options["regraft"])
-    clusters = Shared((start.labels, start.sizes)).node()
-    with refits(answers, fitted, resampling.seed, by_rater=resampling.by_rater) as refit:
+    build = partial(_inferred, fitted.link.dot, linkage.options["regraft"], request)
+    sizes = Shared(start.sizes, "sizes").node()
+    with _positions(answers, fitted, start, resampling) as positions:
 
         def resampled(number: int) -> Delayed:
-            seed = resampling.seed_of(number)
-            return task("build-tree", build, refit(seed), clusters, seed)
+            return task("build-tree", build, positions(number), sizes, resampling.seed_of(number))
 
         at_once = thread_count() * (4 if len(start.items) <= 10_000 else 1)
         return _support(children, resampled, resampling.n_resamples, at_once)
 
 
-def _inferred(regraft: bool, refitted: Posterior, clusters: tuple[Any, Ints], seed: int) -> Ints:
-    labels, sizes = clusters
-    points = means_by(labels, refitted.means)
-    return inferred_merges(points, writable(sizes), dot=refitted.link.dot, regraft=regraft, seed=seed)
+@contextlib.contextmanager
+def _positions(
+    answers: Comparisons, fitted: Posterior, start: Start, resampling: Resampling
+) -> Iterator[Callable[[int], Delayed]]:
+    """Gives a function from a resample's number to the lazy positions in its space, with the first space's parts."""
+    clusters = Shared((start, contracted(positions_in(fitted), start).parts), "clusters").node()
+    with contextlib.ExitStack() as stack:
+        if fitted.featured_variances is None:
+            refit = stack.enter_context(
+                refits(answers, fitted, resampling.seed, by_rater=resampling.by_rater)
+            )
+        else:
+            # The answers alone would lose what the features know.
+            refit = partial(task, "draw-space", _drawn, Shared(fitted, "posterior").node())
+        yield lambda number: task("list-positions", _of_clusters, refit(resampling.seed_of(number)), clusters)
+
+
+def _drawn(fitted: Posterior, seed: int) -> Posterior:
+    return next(fitted.draws(1, seed))
+
+
+def _of_clusters(refitted: Posterior, clusters: tuple[Start, Any]) -> Posterior:
+    start, parts = clusters
+    return replace(contracted(positions_in(refitted), start), parts=parts)
+
+
+def _inferred(
+    dot: bool, regraft: bool, request: Request | None, positions: Posterior, sizes: Ints, seed: int
+) -> Ints:
+    leaves = Leaves.of(positions, sizes, request and find_groups(positions, sizes, request))
+    children: Ints = inferred_merges(leaves, len(sizes), dot=dot, regraft=regraft, seed=seed)
+    return children
 
 
 def _support(

@@ -21,8 +21,9 @@ from dcomp.data.table.ids import index_for
 from dcomp.errors import InputError, name_some
 from dcomp.migrations import Fields, Pickled
 
-FORMAT, FORMAT_VERSION = "dcomp-tree", 1
+FORMAT, FORMAT_VERSION = "dcomp-tree", 2
 _MOST_LISTED = 20
+_HIGHEST_LABEL = 2**24
 _ADVICE = "Give a file from Tree.save, or a folder from dcomp cluster."
 _IN_FILE = ("items", "_linkage", "_labels", "_support")
 # Newick reads an unquoted underscore as a space, so even that needs quotes.
@@ -40,7 +41,7 @@ class Tree(Pickled):
     Attributes:
         linkage: rows of left, right, height and size. In a fitted tree, merge t has height t + 1.
         items: the ids in sorted order. Leaf i is `items[i]`.
-        labels: the groups of the `Hierarchy` that made the tree, which need not be a cut of it. Or None.
+        labels: the groups of the `Hierarchy` that made the tree, or None. -1 is no group.
         support: that model's support for each merge, or None. Neither counts when trees are compared.
     """
 
@@ -71,15 +72,22 @@ class Tree(Pickled):
         return None if self._support is None else by_merge(self._support, "support")
 
     def cut(self, n_clusters: int) -> pd.Series:
-        """Each item's cluster after undoing the last merges. Clusters count from 0, in order of first item."""
+        """Each item's cluster after undoing the last merges. Clusters count from 0, in order of first item.
+
+        A cut that gives the tree's own groups has their `labels`.
+        """
         n = len(self.items)
-        check_cluster_count(n_clusters, n)
-        made = n - n_clusters
+        made = n - check_cluster_count(n_clusters, n)
         above = np.arange(n + made)
         above[self._children[:made]] = np.arange(n, n + made)[:, None]
         for _ in range(made.bit_length()):
             above = above[above]
-        return pd.Series(pd.factorize(above[:n])[0], index=self.items, name="cluster")
+        clusters = pd.factorize(above[:n])[0]
+        if (labels := self._labels) is not None:
+            (own, numbers), cut = pd.factorize(labels[labels >= 0]), clusters[labels >= 0]
+            if len(numbers) == n - made and np.array_equal(own, pd.factorize(cut)[0]):
+                clusters = labels.copy()
+        return pd.Series(clusters, index=self.items, name="cluster")
 
     def to_newick(self) -> str:
         """The tree as Newick text, with differences in height as branch lengths, and support as nodes' labels."""
@@ -127,10 +135,10 @@ class Tree(Pickled):
             raise InputError(f"{path} is not a whole tree file ({error}). {_ADVICE}") from error
         if not isinstance(record, dict) or record.get("format") != FORMAT:
             raise InputError(f"{path} is not a tree file. {_ADVICE}")
-        if record.get("version") != FORMAT_VERSION:
+        if record.get("version") not in (1, FORMAT_VERSION):
             raise InputError(
                 f"{path} has tree format {record.get('version')!r}, and this release of dcomp reads "
-                f"format {FORMAT_VERSION}. Upgrade dcomp."
+                f"up to format {FORMAT_VERSION}. Upgrade dcomp."
             )
         if not all(isinstance(record.get(key), list) for key in ("linkage", "items")):
             raise InputError(f"{path} is damaged: it lacks the list of items or of merges.")
@@ -139,8 +147,9 @@ class Tree(Pickled):
         try:
             tree = cls(record["linkage"], record["items"])
             n = len(tree.items)
-            labels = _numbers(record.get("labels"), "labels", n, n - 1, whole=True)
-            support = _numbers(record.get("support"), "support", n - 1, 1)
+            bounds = (0, n - 1) if record["version"] == 1 else (-1, _HIGHEST_LABEL)
+            labels = _numbers(record.get("labels"), "labels", n, *bounds, whole=True)
+            support = _numbers(record.get("support"), "support", n - 1, 0, 1)
             return tree._with(_in_id_order(labels, record["items"]), support)
         except (InputError, UnicodeError) as error:
             raise InputError(f"{path} is damaged. {error}") from error
@@ -181,9 +190,8 @@ class Tree(Pickled):
 
     def _repr_html_(self) -> str:
         clusters = self.labels
-        clusters = (
-            self.cut(min(len(self.items), 6)) if clusters is None else clusters[clusters < _MOST_LISTED]
-        )
+        clusters = self.cut(min(len(self.items), 6)) if clusters is None else clusters[clusters >= 0]
+        clusters = clusters[clusters.isin(np.unique(clusters)[:_MOST_LISTED])]
         rows = (
             (f"cluster {cluster}", f"size {len(members):,}", name_some(members, 8))
             for cluster, members in clusters.groupby(clusters).groups.items()
@@ -212,7 +220,9 @@ def by_merge(values: NDArray[Any], name: str) -> pd.Series:
 def _file_of(fields: Fields) -> bytes:
     items, linkage, labels, support = (fields[name] for name in _IN_FILE)
     merges = [[int(a), int(b), height, int(size)] for a, b, height, size in linkage.tolist()]
-    record = {"format": FORMAT, "version": FORMAT_VERSION, "items": items.tolist(), "linkage": merges}
+    # Format 2 only allows more labels. Without them, earlier releases can read the file.
+    version = 1 if labels is None or 0 <= labels.min() <= labels.max() < len(labels) else FORMAT_VERSION
+    record = {"format": FORMAT, "version": version, "items": items.tolist(), "linkage": merges}
     if labels is not None:
         record["labels"] = labels.tolist()
     if support is not None:
@@ -225,15 +235,15 @@ def _in_id_order(labels: NDArray[Any] | None, items: Any) -> NDArray[Any] | None
 
 
 def _numbers(
-    values: Any, name: str, count: int, most: int, *, whole: bool = False
+    values: Any, name: str, count: int, least: int, most: int, *, whole: bool = False
 ) -> NDArray[np.float64] | None:
     """An optional list of a tree file."""
     if values is None:
         return None
     kinds = (int,) if whole else (int, float, type(None))
     listed = isinstance(values, list) and len(values) == count
-    if not listed or not all(type(value) in kinds and 0 <= (value or 0) <= most for value in values):
-        raise InputError(f'"{name}" must list {count:,} numbers from 0 to {most:,}.')
+    if not listed or not all(type(value) in kinds and least <= (value or 0) <= most for value in values):
+        raise InputError(f'"{name}" must list {count:,} numbers from {least} to {most:,}.')
     return np.array(values, np.float64)
 
 
