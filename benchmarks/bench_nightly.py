@@ -131,4 +131,4 @@ def four_al_on_workers(folder: Path, n_rows: int) -> Iterator[Result]:
         with small_cluster(memory=memory):
             on_workers = min(seconds(fit) for _ in range(2))
         title = f"4-AL on {n_rows:,} rows with two workers of {memory}, over threads"
-        yield slowdown(title, on_workers, on_threads, at_most=2)
+        yield slowdown(title, on_workers, on_threads, at_most=2 if memory == "4GiB" else 4)

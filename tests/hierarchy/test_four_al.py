@@ -52,6 +52,16 @@ def test_the_switch_between_stages_keeps_the_tree(steps, task_rows, expected):
     assert len(steps) == expected
 
 
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_an_index_that_fits_one_worker_needs_no_map_reduce(steps, on_disk):
+    case = random_case(0, 40, 5000)
+    table, start = case.table(npartitions=3), Start.of(case.table().items)
+    with index_in(on_disk=on_disk):
+        found = four_al_tree(table, start, task_rows=990, index_bytes=10**6)
+    assert np.array_equal(found, four_al_tree(table, start))
+    assert not steps
+
+
 @pytest.mark.parametrize("task_rows", [0, None])
 def test_rescaling_and_contracting_early_change_nothing(monkeypatch, task_rows):
     case = random_case(1, 24, 900, init_sizes=(3, 2))

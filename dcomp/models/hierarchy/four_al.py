@@ -1,8 +1,8 @@
 """4-AL as a graph, in two stages that give the same merges.
 
-While the table is too large for one task, each partition is indexed by cluster, and a merge is one
-map-reduce over the entries of the two clusters. As soon as the table, contracted to the clusters left,
-fits in one task, that task finishes the tree.
+While the table is too large for one task, each partition is indexed by cluster. A merge is then one map-reduce over
+the entries of the two clusters, unless that index alone fits one worker. As soon as the table, contracted to the
+clusters left, fits in one task, that task finishes the tree.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from dcomp.base.runtime.progress import progress
-from dcomp.base.runtime.resources import worker_memory
+from dcomp.base.runtime.resources import usable_memory, worker_memory, worker_size
 from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.block import Block
@@ -21,7 +21,7 @@ from dcomp.data.table.cache import Piece, cache_blocks
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.graph import map_blocks
 from dcomp.data.table.running_sum import sum_blocks
-from dcomp.models.hierarchy.four_al_distributed import run_epoch
+from dcomp.models.hierarchy.four_al_distributed import run_epoch, run_epoch_in_one_task
 from dcomp.models.hierarchy.kernels.epoch import Epoch, Precision, four_al
 from dcomp.models.hierarchy.kernels.four_al import (
     PackedRows,
@@ -46,8 +46,13 @@ def four_al_merges(quadruplets: Comparisons, start: Start) -> Merges:
     return Merges(four_al_tree(quadruplets, start))
 
 
-def four_al_tree(quadruplets: Comparisons, start: Start, *, task_rows: int | None = None) -> Ints:
-    """The merges of the clusters. `task_rows` is the most rows for one task, which by default follows memory."""
+def four_al_tree(
+    quadruplets: Comparisons, start: Start, *, task_rows: int | None = None, index_bytes: int = 0
+) -> Ints:
+    """The merges of the clusters. `task_rows` is the most rows for one task, which by default follows memory.
+
+    With `task_rows`, `index_bytes` is the largest index for one task.
+    """
     counted = task(
         "count-votes", _measure, sum_pair_votes(quadruplets, start, far_sign=1), Shared(start.sizes).node()
     )
@@ -55,6 +60,7 @@ def four_al_tree(quadruplets: Comparisons, start: Start, *, task_rows: int | Non
     counts.check(start)
     precision = Precision.of(counts.votes, densest, start.sizes)
     budget = worker_memory() // TASK_BYTES_PER_ROW if task_rows is None else task_rows
+    room = usable_memory(worker_size()) if task_rows is None else index_bytes
 
     labels, sizes, rows = start.labels, start.sizes, counts.rows
     names, merges = np.arange(len(sizes)), []
@@ -70,7 +76,12 @@ def four_al_tree(quadruplets: Comparisons, start: Start, *, task_rows: int | Non
                 if rows <= budget:
                     break
                 epoch = _new_epoch(quadruplets, labels, sizes, precision, lengths)
-                made, left, renamed, sizes = run_epoch(epoch, index, budget, advance)
+                # The matrix is there twice, since a task changes a copy.
+                if INDEX_BYTES_PER_ROW * rows + 16 * pair_count(len(sizes)) <= room:
+                    made, left, renamed, sizes = run_epoch_in_one_task(epoch, index)
+                    advance(len(made))
+                else:
+                    made, left, renamed, sizes = run_epoch(epoch, index, budget, advance)
             merges.append(names[made])
             names, labels = names[left], renamed[labels]
 

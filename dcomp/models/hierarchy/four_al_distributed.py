@@ -21,7 +21,7 @@ from dcomp.base.runtime.pacing import Pace
 from dcomp.base.runtime.tasks import compute, current_client, task, tree_reduce
 from dcomp.base.storage.shared import Shared, keep
 from dcomp.data.table.cache import Cache, Piece
-from dcomp.models.hierarchy.kernels.epoch import Epoch, Merge, Sums, read_changes
+from dcomp.models.hierarchy.kernels.epoch import Epoch, Merge, Sums, read_changes, update_from
 from dcomp.models.hierarchy.kernels.four_al import Change, Index, add_changes, apply_change, decode, most_rows
 from dcomp.models.hierarchy.kernels.pairs import Codes, Ints, writable
 
@@ -43,6 +43,19 @@ def run_epoch(
         done = made
     outcome: tuple[Ints, Ints, Codes, Ints] = compute(task("list-merges", _outcome, epoch))
     return outcome
+
+
+def run_epoch_in_one_task(epoch: Delayed, index: Cache) -> tuple[Ints, Ints, Codes, Ints]:
+    """Like `run_epoch`, for an index that fits one worker. That spares each merge its trip to the scheduler."""
+    outcome: tuple[Ints, Ints, Codes, Ints] = compute(index.gather("merge-clusters", _merge_all, epoch))
+    return outcome
+
+
+def _merge_all(pieces: list[Piece], before: Epoch) -> tuple[Ints, Ints, Codes, Ints]:
+    epoch, indexes = copy.deepcopy(before), [Index(piece["offsets"], piece["entries"]) for piece in pieces]
+    while not epoch.is_spent():
+        epoch.merge_next(partial(update_from, indexes))
+    return _outcome(epoch)
 
 
 def _is_over(epoch: Epoch, budget: int) -> bool:

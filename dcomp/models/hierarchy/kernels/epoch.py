@@ -166,9 +166,18 @@ def read_changes(index: Index, merge: Merge) -> Iterable[Change]:
                 yield decode(index.entries[start : min(start + step, last)], labels, writable(steps))
 
 
-def _update(index: Index, merge: Merge, sums: Sums) -> None:
-    for names, steps in merge.sides:
-        apply_entries(*sums, *index, names, merge.labels, steps)
+def update_from(indexes: Sequence[Index], merge: Merge, sums: Sums) -> None:
+    """Add the change that a merge makes."""
+    for offsets, entries in indexes:
+        for names, steps in merge.sides:
+            apply_entries(*sums, writable(offsets), _read_only(entries), names, merge.labels, steps)
+
+
+def _read_only(array: Ints) -> Ints:
+    """Entries from a file or another worker are, so all are made so, for one compiled version."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def four_al(parts: Sequence[PackedRows], sizes: Ints, precision: Precision) -> Ints:
@@ -183,7 +192,7 @@ def four_al(parts: Sequence[PackedRows], sizes: Ints, precision: Precision) -> I
         index = build_index(parts, len(sizes))
         epoch = Epoch(matrix, sizes, precision, np.diff(index.offsets))
         while not epoch.is_spent():
-            epoch.merge_next(partial(_update, index))
+            epoch.merge_next(partial(update_from, [index]))
         merges.append(names[np.array(epoch.merges)])
         left, labels, sizes = epoch.outcome()
         del index, matrix, epoch
