@@ -38,9 +38,11 @@ def test_the_folder_holds_one_tree_in_every_form(cli, survey, tmp_path):
     summary = json.loads((out / "summary.json").read_text())
     assert summary.pop("provenance")["options"]["clusters"] == 2
     assert summary == {
-        **{"linkage": "regraft", "revenue": model.revenue_, "items": 5, "rows": 30},
+        **{"linkage": "auto", "revenue": model.revenue_, "items": 5, "rows": 30},
         **{"via": "answers", "via_reason": model.via_reason_},
         **{"clusters": 2, "clusters_reason": "they are the tree's cut"},
+        "clusters_summary": dcomp.Hierarchy(n_clusters=2).fit(dcomp.read(survey)).clusters_summary_,
+        "separate": 0,
     }
 
 
@@ -112,12 +114,36 @@ def test_groups_and_support_have_files_which_a_later_run_removes(cli, survey, tm
     assert "By the answers" in result.stderr
     assert "Of its 3 branches" in result.stdout
     assert list(pd.read_csv(out / "confidence.csv")) == ["item", "cluster", "confidence"]
-    assert list(pd.read_csv(out / "medoids.csv")) == ["cluster", "size", "medoid", "confidence"]
+    assert list(pd.read_csv(out / "medoids.csv")) == [
+        "cluster",
+        "size",
+        "medoid",
+        "confidence",
+        "separate",
+        "nearest",
+    ]
     support = pd.read_csv(out / "support.csv")
     assert list(support) == ["merge", "size", "support", "strict_support"]
     assert np.allclose(support["support"], dcomp.Tree.load(out).support)
     assert cli("cluster", survey, "--out", out).exit_code == 0
     assert sorted(path.name for path in out.glob("*.csv")) == ["items.csv", "linkage.csv"]
+
+
+def test_a_later_run_goes_on_from_an_earlier_folder(cli, tmp_path):
+    answers, _, fitted = sparse_case()
+    answers.to_frame().compute().to_csv(source := tmp_path / "answers.csv", index=False)
+    write_tree_folder(fitted, out := tmp_path / "tree", space=fitted.space_)
+    labels = 7 - fitted.labels_.to_numpy()
+    labels[0] = 5
+    fitted.tree_._with(labels, None).save(out / "tree.json")
+    result = cli("cluster", source, "--clusters", "auto", "--previous", out, "--out", out)
+    assert "1 item changed group" in result.stdout
+    assert pd.read_csv(out / "moves.csv").to_numpy()[:, :3].tolist() == [[0, 5, 7]]
+    space = dcomp.Space.load(out / "model.space")
+    assert space.raters_ is None
+    assert space.embedding_.corrwith(fitted.space_.embedding_).head(2).min() > 0.99
+    assert cli("cluster", source, "--via", "answers", "--out", out).exit_code == 0
+    assert not {"moves.csv", "model.space"} & {path.name for path in out.iterdir()}
 
 
 def test_a_space_is_a_source(cli, tmp_path):

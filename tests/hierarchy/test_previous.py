@@ -8,8 +8,8 @@ from sklearn.metrics import adjusted_rand_score
 import dcomp
 from dcomp import Hierarchy, Tree
 from dcomp.errors import InputError
-from dcomp.models.space.estimator import model_of
 from dcomp.models.hierarchy.groups import Request, find_groups
+from dcomp.models.space.estimator import model_of
 from dcomp.models.space.posterior import Posterior
 from dcomp.oracles import Points
 from tests.hierarchy.cases import blobs, space_of, sparse_case
@@ -50,15 +50,16 @@ def test_a_clear_gap_splits_a_group_and_a_lost_one_joins_two():
 
 
 def test_a_doubtful_gap_changes_nothing_either_way():
-    def count(apart, before=None):
-        halves = np.arange(200) // 100
-        points = np.random.default_rng(0).normal(size=(200, 2)) + np.outer(halves, [apart, 0])
-        request = Request(None, 0, None if before is None else halves % before)
-        return find_groups(Posterior.of(points, 0 * points), np.ones(200, int), request).labels.max() + 1
+    def groups(apart, before=None):
+        points = np.random.default_rng(0).normal(size=(200, 2)) + np.outer(np.arange(200) // 100, [apart, 0])
+        return find_groups(
+            Posterior.of(points, 0 * points), np.ones(200, int), Request(None, 0, before)
+        ).labels
 
-    seen = next(apart for apart in np.arange(3, 7, 0.2) if count(apart) == 2)
-    assert (count(seen, before=1), count(seen - 0.2, before=2)) == (1, 2)
-    assert (count(8, before=1), count(1, before=2)) == (2, 1)
+    seen = next(apart for apart in np.arange(3, 7, 0.1) if groups(apart).any())
+    one, two = np.zeros(200, int), groups(seen)
+    assert (groups(seen, one).max(), groups(seen - 0.1, two).max()) == (0, 1)
+    assert (groups(8, one).max(), groups(1, two).max()) == (1, 0)
 
 
 def test_slices_stay_where_they_were_unless_real_groups_show():

@@ -92,6 +92,19 @@ def test_a_job_makes_one_searched_fit_for_each_set_of_rows(job, fits):
     assert given == {"report": "fit", "similar": "fit"}
 
 
+def test_groups_hold_still_from_night_to_night_and_keep_their_numbers_after_a_deletion(job, disk, fits):
+    job.write(step("score", via="space") + step("cluster", clusters=3, via="space")).run()
+    before = job.results["cluster/items.csv"]
+    rows = answers(1, 12, items=16).assign(rater="g", site="north")
+    disk.put("in/1.csv", rows.to_csv(index=False))
+    facts = job.run().record["steps"]["cluster"]
+    assert (facts["warm_start"], facts["moved"], fits) == (True, 0, [None])
+    assert job.results["cluster/items.csv"] == before
+    dcomp.delete(disk / "store", "rater=g")
+    facts = job.run().record["steps"]["cluster"]
+    assert (facts["warm_start"], facts["moved"], fits) == (False, 0, [None, None])
+
+
 def test_later_steps_take_the_fit_steps_space_and_the_record_says_what_that_rests_on(job, disk, fits):
     first = job.write(FIT, GATE).run().record
     put_answers(disk, 1, 50, items=16)

@@ -123,7 +123,9 @@ class ClusterCommand(Command[Clustered]):
             random_state=self.seed,
         ).fit(self.source.with_space(self.source.open(), self.given_space(self.space)), previous=previous)
         own = None if self.space or self.source.is_space else model.space_
-        return Clustered(model, write_tree_folder(model, self.out, self.provenance(), own, storage_options=options))
+        return Clustered(
+            model, write_tree_folder(model, self.out, self.provenance(), own, storage_options=options)
+        )
 
     def show(self, result: Clustered) -> None:
         model = result.model
@@ -197,7 +199,11 @@ def write_tree_folder(
 
 
 def _write_files(
-    model: Hierarchy, folder: str, made_by: dict[str, Any] | None, space: Space | None, storage_options: StorageOptions
+    model: Hierarchy,
+    folder: str,
+    made_by: dict[str, Any] | None,
+    space: Space | None,
+    storage_options: StorageOptions,
 ) -> dict[str, Any]:
     import pandas as pd
 

@@ -71,7 +71,7 @@ def dendrogram(
             leaves = np.column_stack([np.zeros(len(classes)), np.arange(len(classes))])
             draw_categories(ax, leaves, classes, class_names, 30)
         elif max(drawn.leaf_clusters) >= 0:
-            # A group need not be a branch, so a leaf's colour may be on no link.
+            # With some linkages a group need not be a branch, so a leaf's colour may be on no link.
             colours = [palette.colour(cluster) for cluster in drawn.leaf_clusters]
             ax.scatter(np.zeros(len(colours)), range(len(colours)), 14, colours, clip_on=False, zorder=2.5)
     else:

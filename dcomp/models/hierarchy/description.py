@@ -65,6 +65,7 @@ def describe(
     seed: int,
     routes: Routes | None = None,
     by_item: Posterior | None = None,
+    enough: float = 0.0,
 ) -> Description:
     """Describe groups by the positions of the initial clusters.
 
@@ -72,6 +73,7 @@ def describe(
         labels: each item's group.
         routes: those that found the groups, if they are no cut.
         by_item: the items' own positions, if there are any, for the medoids.
+        enough: the evidence from which a gap counts.
     """
     numbers, codes = np.unique(np.append(labels, -1), return_inverse=True)
     numbers, codes, firsts = numbers[1:], codes[:-1] - 1, start.firsts
@@ -91,7 +93,10 @@ def describe(
             studies = [
                 task("imitate-study", stays, grouped, derived_seed(seed, n)) for n in range(tuning.STUDIES)
             ]
-            tasks += [tree_reduce("add-studies", sum, studies), task("test-gaps", _gaps, grouped, seed)]
+            tasks += [
+                tree_reduce("add-studies", sum, studies),
+                task("test-gaps", _gaps, grouped, seed, enough),
+            ]
         rows, *judged = compute(tasks, "Judging the groups")
         medoids = start.items[rows]
         if judged:
@@ -118,9 +123,7 @@ def summary_of(clusters: pd.DataFrame) -> str:
     if separate == count:
         return f"Gaps part {'both' if count == 2 else f'all {count:,}'} groups from each other."
     if not separate:
-        return (
-            f"No gap parts any of the {count:,} groups from the rest, so they may be slices of larger ones."
-        )
+        return f"No clear gap parts any of the {count:,} groups from the rest, so they may be slices of larger ones."
     return f"Gaps part {separate:,} of the {count:,} groups from the rest. The others may be slices of larger ones."
 
 
@@ -180,7 +183,7 @@ def _share_inside(
     return inside / n_draws
 
 
-def _gaps(grouped: _Grouped, seed: int) -> tuple[NDArray[np.bool_], Labels]:
+def _gaps(grouped: _Grouped, seed: int, enough: float) -> tuple[NDArray[np.bool_], Labels]:
     """For each group, whether gaps part it from all others of its part, and the one that it is least parted from."""
     positions, sizes, labels = grouped
     separate, nearest = np.ones(labels.max() + 1, bool), np.full(labels.max() + 1, -1)
@@ -198,7 +201,7 @@ def _gaps(grouped: _Grouped, seed: int) -> tuple[NDArray[np.bool_], Labels]:
             graph = NeighbourGraph(part.points[part.sample])
             evidence, centres = graph.gaps(own), means_by(own, graph.points)
         np.fill_diagonal(evidence, np.inf)
-        separate[present] &= evidence.min(axis=1) > 0
+        separate[present] &= evidence.min(axis=1) > enough
         nearest[present] = present[np.lexsort((cdist(centres, centres), -graph.ties(own), evidence))[:, 0]]
     return separate, nearest
 

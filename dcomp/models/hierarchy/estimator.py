@@ -19,6 +19,7 @@ from dcomp.errors import InputError, name_some, warn
 from dcomp.migrations import Pickled
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import Way, requested
+from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.adds import adds_merges
 from dcomp.models.hierarchy.building import Builder, Built
 from dcomp.models.hierarchy.description import describe
@@ -236,7 +237,9 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
             _warn_if_lopsided(labels)
         labels = earlier.renumbered(labels, start.items) if earlier else labels
         by_item = positions_in(posterior) if posterior and start.n_clusters < len(start.items) else None
-        found = describe(positions, start, labels, request.seed, routes, by_item)
+        # The AddS matrix's own positions have shallow gaps where the items have none.
+        enough = 0.0 if posterior else tuning.NEW_GAP
+        found = describe(positions, start, labels, request.seed, routes, by_item, enough)
         self.labels_ = pd.Series(labels, start.items, name="cluster", copy=True)
         self.confidence_ = pd.Series(found.confidence, start.items, name="confidence")
         self.clusters_, self.n_clusters_ = found.clusters, len(found.clusters)
