@@ -46,7 +46,7 @@ def _against_the_truth(oracle, centres, whole, first_half):
     found = {}
     jobs = {
         "scores": lambda: dcomp.centrality(whole),
-        "regraft": lambda: dcomp.Hierarchy(n_clusters=CLUSTERS).fit(first_half).tree_,
+        "regraft": lambda: dcomp.Hierarchy("regraft", n_clusters=CLUSTERS).fit(first_half).tree_,
         "adds": lambda: dcomp.Hierarchy("adds").fit(first_half).tree_,
     }
     with small_cluster() as client, peak_memory() as peak:

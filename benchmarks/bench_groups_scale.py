@@ -20,10 +20,14 @@ def dense(n_items: int, n_answers: int) -> Iterator[Result]:
     # The first round loads the kernels, and makes the pass for the warnings, which both ways share.
     for via in ("answers", "auto") * 2:
         started = time.process_time()
-        dcomp.Hierarchy(n_clusters=CLUSTERS, via=via).fit(answers)
+        dcomp.Hierarchy("regraft", n_clusters=CLUSTERS, via=via).fit(answers)
         times[via] = time.process_time() - started
-    name = f"CPU time of auto over answers, for ten groups of {n_items:,} items from {n_answers:,} answers"
+    name = f"CPU time of regraft via auto over answers, for ten groups of {n_items:,} items from {n_answers:,} answers"
     yield slowdown(name, times["auto"], times["answers"], at_most=1.5)
+    started = time.process_time()
+    dcomp.Hierarchy(n_clusters="auto").fit(answers)
+    name = "CPU time of the default tree with its number of groups, over regraft by the answers"
+    yield slowdown(name, time.process_time() - started, times["answers"])
 
 
 def small_workers(n_items: int) -> Iterator[Result]:

@@ -34,7 +34,9 @@ def run(quick: bool) -> Iterator[Result]:
             timing.write_text(str(time.process_time() - started))
         fit = float(timing.read_text())
 
-        yield from _costs("a tree and groups", fit, ["cluster", space, "--clusters", "auto", "--out", folder])
+        yield from _costs(
+            "a tree and groups", fit, ["cluster", space, "--clusters", "auto", "--out", folder], at_most=0.25
+        )
         groups = pd.read_csv(folder / "items.csv")["cluster"]
         yield Result("Groups chosen", groups.nunique(), "", CLUSTERS, CLUSTERS)
         yield Result("Their adjusted Rand index", adjusted_rand_score(truth, groups), "")
@@ -52,8 +54,8 @@ def run(quick: bool) -> Iterator[Result]:
         yield Result("Their accuracy", (predicted[test.index] == test).mean(), "")
 
 
-def _costs(name: str, fit: float, *commands: list[object]) -> Iterator[Result]:
+def _costs(name: str, fit: float, *commands: list[object], at_most: float = 1) -> Iterator[Result]:
     before = cpu_of_children()
     memory = max(run_python("-m", "dcomp", *command)[1].total for command in commands)
-    yield slowdown(f"Time of {name}, over that of the fit", cpu_of_children() - before, fit, at_most=1)
+    yield slowdown(f"Time of {name}, over that of the fit", cpu_of_children() - before, fit, at_most=at_most)
     yield Result(f"Memory of {name}", memory, "GiB", at_most=8)

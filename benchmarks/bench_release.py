@@ -64,7 +64,7 @@ def _best_time(job, folder):
         "score": lambda: dcomp.centrality(dcomp.read(folder / "large")),
         "read": lambda: dcomp.read(folder / "named.csv"),
         "4al": lambda: dcomp.Hierarchy("4al").fit(dcomp.read(folder / "dense")),
-        "regraft": lambda: dcomp.Hierarchy().fit(dcomp.read(folder / "dense")),
+        "regraft": lambda: dcomp.Hierarchy("regraft").fit(dcomp.read(folder / "dense")),
         "boost": lambda: dcomp.TripletBoost(random_state=0).fit(dcomp.read(folder / "moons"), labels),
         "space": lambda: dcomp.Space().fit(dcomp.read(folder / "sparse")),
         "groups": lambda: dcomp.Hierarchy(n_clusters=10).fit(dcomp.read(folder / "sparse")),

@@ -41,7 +41,7 @@ def test_a_gap_follows_its_definition(apart, width):
     ratio, lengthwise = reference.gap_between(
         first, second, tuning.GAP_RIDGE, tuning.GAP_DEPTH, tuning.STRONGER_SIDE
     )
-    price = tuning.GAP_PRICE + tuning.LENGTHWISE_PRICE * lengthwise
+    price = tuning.GAP_PRICE + tuning.LENGTHWISE_PRICE * lengthwise * 31 / tuning.LONG_ENOUGH
     assert gap_between(first, second) == pytest.approx(ratio - price, abs=1e-5)
 
 

@@ -173,4 +173,5 @@ def gap_between(first: Floats, second: Floats, n_places: float = 1.0) -> float:
     lengthwise = project(np.concatenate([first, second]), len(first), tuning.GAP_RIDGE, places)
     ratio = clearest_gap(places, len(first), tuning.GAP_DEPTH, tuning.STRONGER_SIDE)
     search = math.log(n_places) * min(1.0, tuning.CROSSWISE_PLACES + lengthwise)
-    return ratio - tuning.GAP_PRICE - tuning.LENGTHWISE_PRICE * lengthwise - search
+    length = min(1.0, n_places * len(places) / tuning.LONG_ENOUGH)
+    return ratio - tuning.GAP_PRICE - tuning.LENGTHWISE_PRICE * lengthwise * length - search

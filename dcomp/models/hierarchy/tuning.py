@@ -45,6 +45,8 @@ GROUP_DIMENSIONS = 64
 #: The log likelihood ratio that a gap must pay. Two groups that lie end to end pay up to the second price more:
 #: along a curve, chance alone leaves empty stretches.
 GAP_PRICE, LENGTHWISE_PRICE = 3.3, 6.0
+#: Two groups with fewer members than this hardly make a curve, and pay the second price in proportion.
+LONG_ENOUGH = 80
 #: Groups that lie side by side pay only this share of the price for their many places.
 CROSSWISE_PLACES = 0.4
 #: Evidence counts up to this, which keeps one wide gap from paying for many weak ones.
