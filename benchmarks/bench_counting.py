@@ -1,5 +1,6 @@
 """Counted scores of pandas' default Parquet, and of a store with a million items, against DuckDB and Polars."""
 
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from benchmarks.rivals import duckdb_rank, polars_rank
 
 
 def run(quick: bool) -> Iterator[Result]:
-    n_rows = 8_000_000 if quick else 100_000_000
+    warnings.simplefilter("ignore", dcomp.DcompWarning)  # The store's answers are random.
+    n_rows = 24_000_000 if quick else 100_000_000
     with work_folder() as folder:
         files = pandas_files(folder, n_rows, 10_000)
         title = f"Read, check and score pandas' default Parquet, {n_rows:,} rows and 10,000 items"

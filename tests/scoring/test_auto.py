@@ -80,6 +80,18 @@ def test_random_questions_are_counted_beyond_each_limit(fits, monkeypatch, limit
     assert_frame_equal(scores, dcomp.centrality(table, by="site", via="answers"))
 
 
+@pytest.mark.filterwarnings("ignore::dcomp.DcompWarning")
+@pytest.mark.parametrize(("flip", "way"), [(0.1, "space"), (0.5, "answers")])
+def test_all_of_a_few_groups_go_the_same_way(fits, flip, way):
+    tables = random_table(flip=0.1), random_table(flip=flip, random_state=1)
+    table = dcomp.concat(
+        [each.map_partitions(pd.DataFrame.assign, site=at, day=None) for at, each in enumerate(tables)]
+    )
+    scores, counted = (dcomp.centrality(table, by=["site", "day"], via=each) for each in (None, "answers"))
+    assert (scores.attrs["via"], len(scores), scores.equals(counted)) == (way, 36, way == "answers")
+    assert error(scores.head(18).set_axis(EXACT.index)) < (0.04 if way == "space" else 0.08)
+
+
 def test_uneven_questions_go_through_a_space_at_any_size(fits, large):
     table = uneven_table()
     with warnings.catch_warnings(action="error"):

@@ -161,8 +161,7 @@ class _Spaces:
         parts = [score_evidence(each, names) for each in self._each]
         if not self.columns:
             return parts[0]
-        keys = list(zip(*self._groups.named(np.arange(len(parts))), strict=True))
-        return tasks.task("scores", partial(_by_group, keys, self.columns), parts)
+        return tasks.task("scores", partial(_by_group, self._groups), parts)
 
     @cached_property
     def _groups(self) -> Groups:
@@ -200,6 +199,7 @@ def _rows_of(groups: Groups, code: int, block: Block) -> Block:
     return block.take(groups.codes(block) == code)
 
 
-def _by_group(keys: list[tuple[Any, ...]], columns: Sequence[str], parts: list[pd.DataFrame]) -> pd.DataFrame:
+def _by_group(groups: Groups, parts: list[pd.DataFrame]) -> pd.DataFrame:
     answered = [part[part.iloc[:, 3] > 0] for part in parts]
-    return pd.concat(answered, keys=keys, names=[*columns, "item"])
+    rows, codes = pd.concat(answered), np.repeat(np.arange(len(parts)), list(map(len, answered)))
+    return rows.set_axis(pd.MultiIndex.from_arrays([*groups.named(codes), rows.index]))
