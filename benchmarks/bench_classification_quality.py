@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits, make_moons
+from sklearn.linear_model import LogisticRegression
 
 import dcomp
 from benchmarks.harness import Result, shared_data, slowdown
@@ -65,6 +66,7 @@ def run(quick: bool) -> Iterator[Result]:
         concepts = pd.read_csv(data / "things" / "concepts.csv", index_col="item")
         categories = concepts["categories"].dropna().str.split("|")
         yield _accuracy("THINGS, 27 categories, several an item", lambda _: (things, categories), seeds)
+        yield _from_features(data / "banking77", seeds)
     yield from _new_items()
     yield _cost_of_auto(*simulated(moons, share=0.01 if quick else 0.1)(0))
     if not quick:
@@ -109,6 +111,23 @@ def _accuracy(name, make, seeds, *, at_least=None, via=None, held_out=0.3) -> Re
         f"via {' and '.join(sorted(ways))}; {np.mean(plain):.3f} by the answers; {_calibration(together)}"
     )
     return Result(f"{name}: accuracy", together[:, 1].mean(), "", at_least=at_least, detail=detail)
+
+
+def _from_features(folder, seeds) -> Result:
+    """No answers, and five labels for each of 77 intents. The rival's penalty is the best of three on the test."""
+    features = pd.DataFrame(np.load(folder / "minilm.npy").astype(np.float32))
+    intents = pd.read_csv(folder / "texts.csv")["category"]
+    space, judged, rivals = dcomp.Space().fit(None, features), [], []
+    for seed in seeds:
+        training = intents.groupby(intents).sample(5, random_state=seed)
+        test = intents.drop(training.index)
+        judged.append(_judged(dcomp.TripletBoost(random_state=seed).fit(space, training), None, test))
+        fits = (LogisticRegression(C=c).fit(features.loc[training.index], training) for c in (1, 10, 100))
+        rivals.append([fit.score(features.loc[test.index], test) for fit in fits])
+    together, rival = np.vstack(judged), np.mean(rivals, axis=0)
+    detail = f"logistic regression {rival[0]:.3f}, and {rival.max():.3f} at best; {_calibration(together)}"
+    name = "banking77 from features, five labels an intent: accuracy"
+    return Result(name, together[:, 1].mean(), "", at_least=rival.max() - 0.02, detail=detail)
 
 
 def _new_items() -> Iterator[Result]:

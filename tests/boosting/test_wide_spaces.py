@@ -53,7 +53,7 @@ def test_an_item_stands_in_only_for_its_nearest_training_item(wide):
 
 def test_closer_pairs_keep_one_item_and_differ_in_their_labels(wide):
     points, pairs = wide[0].means, np.column_stack([np.arange(500), np.arange(500) + 1]).astype(np.int32)
-    closer = closer_pairs(points, LABELS, pairs, np.arange(500), 5, 0)
+    closer = closer_pairs(points, LABELS.astype(np.int32), pairs, np.arange(500), 5, 0)
     before, after = (np.linalg.norm(np.subtract(*points[each.T]), axis=1) for each in (pairs, closer))
     assert (closer[:, :1] == pairs).any(axis=1).all()
     assert (LABELS[closer[:, 0]] != LABELS[closer[:, 1]]).all()

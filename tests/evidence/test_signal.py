@@ -101,6 +101,19 @@ def test_a_curve_is_extended_and_inverted():
     assert (curve.share_for(curve.at(3)), curve.share_for(0.9)) == (pytest.approx(3, rel=0.01), np.inf)
 
 
+def test_enough_takes_more_where_the_curve_is_less_sure():
+    def curve(error):
+        shares = (0.125, 0.25, 0.5, 0.75, 0.9)
+        points = (Accuracy("a space", 0.8 - 0.01 / share, error, 0.5, 1, True) for share in shares)
+        return Curve(shares, tuple(points))
+
+    sure, unsure = curve(0.001), curve(0.04)
+    assert sure.share_that_suffices(0.9, 0.5) == pytest.approx(1 / 3.06, rel=0.25)
+    assert sure.share_that_suffices(0.9, 0.95) < 1 < unsure.share_that_suffices(0.9, 0.95)
+    wide, narrow = unsure.range_at(2), sure.range_at(2)
+    assert wide.low < narrow.low < 0.795 < narrow.high < wide.high
+
+
 def test_guessed_settings_seldom_take_guesses_for_a_signal():
     def finds(flip, seed):
         table = cloud(20).sample("triplet", 600, flip=flip, random_state=seed)

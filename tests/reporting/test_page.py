@@ -214,7 +214,7 @@ def test_too_few_answers_means_fewer_than_are_needed(needed, said):
     assert [
         "cover 1,500 distinct questions, and it takes about 2,345" in each for each in cautions
     ] == said * [True]
-    assert ("More would help" in verdict.verdict_on(description, None).points["More answers"]) == said
+    assert ("would add little" not in verdict.verdict_on(description, None).points["More answers"]) == said
 
 
 def test_a_given_tree_and_map_may_cover_some_of_the_items(answers, space):

@@ -7,6 +7,7 @@ import pandas as pd
 from dcomp.errors import counted, name_some
 from dcomp.fronts.plot.names import short_names
 from dcomp.models.evaluation.description import Description
+from dcomp.models.evaluation.sufficiency import WANTED_GAIN
 from dcomp.models.evidence.signal import USEFUL_GAIN, Signal
 
 _MODELS = {
@@ -16,7 +17,7 @@ _MODELS = {
 }
 _GOALS = {
     "score": "until nine tenths of the scores' spread is real and not noise",
-    "cluster": "until nine tenths of what can be learnt has been learnt",
+    "cluster": "to be sure that nine tenths of what can be learnt has been learnt",
 }
 # The verdict is mixed if doubtful raters gave this share of the answers, or if this share are guesses.
 _MANY_DOUBTFUL, _MANY_GUESSES = 0.2, 0.5
@@ -75,7 +76,7 @@ def chart_of(description: Description) -> dict[str, Any] | None:
     forecast = []
     if curve:
         rows = [(share * questions, *found.interval) for share, found in curve.points]
-        forecast = [(share * questions, curve.at(share)) for share in (curve.shares[-1], 2)]
+        forecast = [(share * questions, *curve.range_at(share)) for share in (curve.shares[-1], 2)]
     return {
         "measured": [dict(zip(("questions", "accuracy", "low", "high"), row, strict=True)) for row in rows],
         "forecast": forecast,
@@ -130,11 +131,14 @@ def _more_answers(description: Description) -> str:
         return "It takes more answers to tell whether there is anything to find."
     if description.curve is None:
         return "Whether more would help could not be measured, because the answers are too few for that."
-    needed, twice = description.enough["cluster"].needed, description.curve.at(2)
-    helps = needed is not None and needed > description.questions
+    needed, twice = description.enough["cluster"].needed, description.curve.range_at(2)
+    advice = "would add little"
+    if needed is not None and needed > description.questions:
+        is_likely = description.curve.share_that_suffices(WANTED_GAIN, 0.5) > 1
+        advice = "would help" if is_likely else "may help"
     return (
-        f"More would {'help' if helps else 'add little'}. "
-        f"With twice as many questions, the accuracy would be about {twice:.0%}."
+        f"More {advice}. With twice as many questions, the accuracy would be about {twice.value:.0%} "
+        f"(90% range {twice.low:.0%} to {twice.high:.0%})."
     )
 
 

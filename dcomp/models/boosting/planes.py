@@ -62,7 +62,7 @@ def blurred_signs(
 @kernel
 def closer_pairs(
     means: Floats,
-    label_sets: NDArray[np.int64],
+    label_sets: NDArray[np.int32],
     pairs: NDArray[np.int32],
     rounds: NDArray[np.int64],
     n_rivals: int,

@@ -37,7 +37,7 @@ def stand_ins(posterior: Posterior, training: LabelledItems) -> list[NDArray[np.
 
 
 def _owners(
-    labelled: Doubles, label_sets: NDArray[np.int64], others: NDArray[np.float32]
+    labelled: Doubles, label_sets: NDArray[np.int32], others: NDArray[np.float32]
 ) -> NDArray[np.intp]:
     """For each other item, the nearest labelled one, or -1 if the regression gives it other labels."""
     from sklearn.exceptions import ConvergenceWarning

@@ -23,7 +23,7 @@ from dcomp.data.table.kinds import CHOICES, check_kind, n_options
 from dcomp.data.table.purposes import NO_RANDOM_SHARE, lacks_random_share, without_shared
 from dcomp.errors import DcompWarning, InputError, check_count, warn
 from dcomp.models.design.simulation import ANSWERS_AN_ITEM, simulated_curves
-from dcomp.models.evidence.curve import FARTHEST, MULTIPLES, Curve, accuracy_and_curve
+from dcomp.models.evidence.curve import FARTHEST, MULTIPLES, RANGE, Curve, accuracy_and_curve
 from dcomp.models.evidence.facts import Evidence, evidence_of
 from dcomp.models.evidence.signal import sample_for_signal
 
@@ -34,7 +34,6 @@ Doubles = NDArray[np.float64]
 
 # A pilot's curve is measured on a sample that a fit holds as one shard.
 _MOST_PILOT_ROWS = 2**22
-_RANGE = (0.5, 0.05, 0.95)
 _USUAL_GAIN, _MOST_TARGETS, _MOST_DIMENSIONS, _FEWEST_PILOT_ROWS = 0.9, 6, 50, 100
 _DIMENSIONS, _WRONG = (2, 5, 15), (0.1, 0.25)
 
@@ -176,7 +175,7 @@ def _from_pilot(table: Comparisons, pilot: Curve, n_items: int, accuracy: float 
     _check_above_chance(accuracy, chance)
     votes = int(compute(tree_reduce("count-votes", sum, map_blocks(table, "count-votes", _votes))))
     unit = votes * n_items / len(table.items)
-    ends = np.quantile(pilot.forecasts(MULTIPLES, seed), _RANGE, axis=0)
+    ends = np.quantile(pilot.forecasts(MULTIPLES, seed), RANGE, axis=0)
     expected, low, high = ends
     first, last = math.floor(100 * expected[MULTIPLES == 1][0]) + 1, math.floor(100 * expected[-1])
     targets = np.unique(np.linspace(min(first, 100), min(max(first, last), 100), _MOST_TARGETS).round()) / 100

@@ -35,7 +35,7 @@ from dcomp.models.evaluation.repeats import (
 )
 from dcomp.models.evaluation.scales import enough_for_a_scale
 from dcomp.models.evaluation.sufficiency import Sufficiency, TableSize, verdicts
-from dcomp.models.evidence.curve import Curve, accuracy_and_curve
+from dcomp.models.evidence.curve import FARTHEST, Curve, accuracy_and_curve
 from dcomp.models.evidence.facts import Evidence, evidence_of
 from dcomp.models.evidence.signal import (
     Signal,
@@ -108,6 +108,12 @@ class Description:
                 {"questions": round(share * self.questions), "accuracy": found.value}
                 for share, found in self.curve.points
             ],
+            "forecast": self.curve
+            and [
+                {"questions": multiple * self.questions}
+                | dict(zip(("accuracy", "low", "high"), self.curve.range_at(multiple), strict=True))
+                for multiple in (2, 4, FARTHEST)
+            ],
             "enough": {command: verdict._asdict() for command, verdict in self.enough.items()},
             "answers_per_item": {
                 "min": int(answers.min()),
@@ -147,8 +153,10 @@ class Description:
             measured = [
                 f"{found.value:.1%} from {share * self.questions:,.0f}" for share, found in self.curve.points
             ]
+            twice = self.curve.range_at(2)
             facts["learning curve"] = (
-                f"{', '.join(measured)} questions; about {self.curve.at(2):.1%} from twice the table"
+                f"{', '.join(measured)} questions; about {twice.value:.1%} ({twice.low:.1%} to {twice.high:.1%}) "
+                "from twice the table"
             )
         return {name: value for name, value in facts.items() if value}
 

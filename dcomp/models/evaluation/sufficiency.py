@@ -11,7 +11,9 @@ from dcomp.models.evidence.curve import FARTHEST, Curve
 from dcomp.models.evidence.signal import Signal
 from dcomp.models.scoring.scores_by_kind import IDENTIFIED
 
-_WANTED = 0.9
+WANTED_GAIN = 0.9
+# "Enough" must seldom be wrong. The benchmark curve_quality guards this.
+_CERTAINTY = 0.85
 _PASSIVE = "cluster --linkage 4kal"
 
 
@@ -59,12 +61,12 @@ def verdicts(
 def _by_curve(size: TableSize, curve: Curve | None) -> Sufficiency:
     if curve is None:
         return Sufficiency(False, None, "not measured: a space could not learn from a sample this thin")
-    limit = curve.at(FARTHEST)
+    limit = curve.range_at(FARTHEST)
     # A flat curve shows only that its first point was enough.
-    share = max(curve.share_for(curve.chance + _WANTED * (limit - curve.chance)), curve.points[0][0])
+    share = max(curve.share_that_suffices(WANTED_GAIN, _CERTAINTY), curve.points[0][0])
     rule = (
-        f"a space reaches {_WANTED:.0%} of the gain over chance that {FARTHEST} times the questions "
-        f"would give it ({limit:.0%})"
+        f"a space very likely reaches {WANTED_GAIN:.0%} of the gain over chance that {FARTHEST} times the questions "
+        f"would give it ({limit.low:.0%} to {limit.high:.0%})"
     )
     return _needs(size, share * size.questions, rule)
 
@@ -81,8 +83,8 @@ def _for_counted_scores(kind: str, size: TableSize, picks: NDArray[np.int64]) ->
     between = float(shares.var()) - noise
     if between <= 0:
         return Sufficiency(False, None, "the counted scores differ no more than by chance")
-    rule = f"{_WANTED:.0%} of the spread of the counted scores is between items, not noise"
-    return _needs(size, size.questions * noise / between * _WANTED / (1 - _WANTED), rule)
+    rule = f"{WANTED_GAIN:.0%} of the spread of the counted scores is between items, not noise"
+    return _needs(size, size.questions * noise / between * WANTED_GAIN / (1 - WANTED_GAIN), rule)
 
 
 def _for_passive_kernel(kind: str, asked: str, size: TableSize, by_space: Sufficiency) -> Sufficiency:

@@ -14,6 +14,7 @@ import numpy as np
 
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.statistics.accuracy import Accuracy
+from dcomp.base.statistics.intervals import Estimate
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.signal import SignalSample, by_cross_validation, by_predictions, by_space, can_fit
@@ -26,8 +27,10 @@ FARTHEST = 16
 """A curve is extended to this many times the table's answers."""
 MULTIPLES = 2.0 ** (np.arange(-24, 8 * math.log2(FARTHEST) + 1) / 8)
 """The multiples of the table for which it is forecast."""
+RANGE = (0.5, 0.05, 0.95)
+"""The quantiles that give a forecast, and the ends of its 90% range."""
 
-# The benchmark design_quality guards these.
+# The benchmarks curve_quality and design_quality guard these.
 _SHARES = (0.125, 0.25, 0.5, 0.75)
 # A space's own figure comes from fits that each left out a tenth.
 _CROSS_VALIDATED_SHARE = 0.9
@@ -37,8 +40,9 @@ _N_DRAWS = 4000
 _GROWING_EXPONENT = 0.3
 # A curve leaves chance in a steep start, which says nothing of its tail. It ends at this share of the table's gain.
 _START = 0.7
-# Another sample of the same size, or another start, gives a fit that is about this much better or worse.
-_FIT_ERROR = 0.003
+# Another sample of the same size, or another start, gives a fit that is about this much better or worse. It is more
+# so among few answers, for which a point's standard error is widened by this factor.
+_FIT_ERROR, _WIDER = 0.003, 1.3
 # Up to here, the table's own space is fitted for the curve.
 _MOST_ITEMS = 10_000
 
@@ -49,7 +53,7 @@ class Curve:
 
     Attributes:
         dimensions_grow: whether more questions still reveal more dimensions.
-        best: the accuracy that the raters' guesses leave room for.
+        best: the accuracy that the fit's lapse rate leaves room for, which is only roughly the limit.
     """
 
     shares: tuple[float, ...]
@@ -67,13 +71,28 @@ class Curve:
         return self.accuracies[-1].chance
 
     @cached_property
+    def _plausible(self) -> Doubles:
+        return self.forecasts(MULTIPLES)
+
+    @cached_property
     def expected(self) -> Doubles:
         """The median forecast for each of `MULTIPLES`."""
-        return np.asarray(np.median(self.forecasts(MULTIPLES), axis=0))
+        return np.asarray(np.median(self._plausible, axis=0))
 
     def at(self, multiple: float) -> float:
         """The expected accuracy from this multiple of the table's questions."""
-        return float(np.interp(math.log(multiple), np.log(MULTIPLES), self.expected))
+        return self.range_at(multiple).value
+
+    def range_at(self, multiple: float) -> Estimate:
+        """The same, with its 90% range."""
+        ends = np.quantile(self._plausible, RANGE, axis=0)
+        return Estimate(*(float(np.interp(math.log(multiple), np.log(MULTIPLES), each)) for each in ends))
+
+    def share_that_suffices(self, wanted: float, certainty: float) -> float:
+        """The multiple of the table that gives this share of the farthest gain over chance, with this certainty."""
+        gains = self._plausible - self.chance
+        shortfalls = np.quantile(wanted * gains[:, -1:] - gains, certainty, axis=0)
+        return math.exp(np.interp(0, -shortfalls, np.log(MULTIPLES)))
 
     def share_for(self, accuracy: float) -> float:
         """The multiple of the table's questions that reaches an accuracy. Infinite if none within reach does."""
@@ -87,7 +106,7 @@ class Curve:
         is_start[-3:] = False
         shares, accuracies, errors = points[~is_start].T
         wrong = np.maximum(1 - accuracies, _FIT_ERROR)
-        values, weights = -np.log(wrong), wrong / np.hypot(errors, _FIT_ERROR)
+        values, weights = -np.log(wrong), wrong / np.hypot(_WIDER * errors, _FIT_ERROR)
         # Each exponent has a level and a slope at the whole table. A wide prior keeps them finite.
         designs = (
             np.stack(np.broadcast_arrays(1.0, _gain(shares, _EXPONENTS[:, None])), axis=2) * weights[:, None]
@@ -97,14 +116,17 @@ class Curve:
         misfits = np.square(np.einsum("epi,ei->ep", designs, fits) - values * weights).sum(axis=1)
         # Where even the best exponent fits worse than the errors allow, the errors were too small.
         excess = max(misfits.min() / max(len(shares) - 3, 1), 1.0)
-        odds = np.exp(
-            (misfits.min() - misfits) / excess / 2 - self.dimensions_grow * _EXPONENTS / _GROWING_EXPONENT
-        )
+        prior = -_EXPONENTS / _GROWING_EXPONENT * self.dimensions_grow
+        odds = np.exp((misfits.min() - misfits) / excess / 2 + prior)
         drawn = random.choice(len(_EXPONENTS), _N_DRAWS, p=odds / odds.sum())
         noise = np.linalg.cholesky(excess * covariances)[drawn] @ random.normal(size=(_N_DRAWS, 2, 1))
         level, slope = (fits[drawn] + noise[:, :, 0]).T[:, :, None]
         curves = level + np.maximum(slope, 0) * _gain(multiples, _EXPONENTS[drawn, None])
-        return np.asarray(np.clip(1 - np.exp(-curves), self.chance, min(self.best, 1)))
+        # Up to half of that lapse rate may be the fit's own misfit, and any of the other mistakes may be there to stay.
+        best, (misfit, staying) = min(self.best, 1), random.random((2, _N_DRAWS, 1))
+        limits = best + misfit * (1 - best) / 2 - staying * (best - accuracies[-1])
+        limits = np.maximum(limits, 1 - np.exp(-level))
+        return np.asarray(np.maximum(np.minimum(1 - np.exp(-curves), limits), self.chance))
 
 
 def accuracy_and_curve(

@@ -70,10 +70,13 @@ function drawCurve({ measured, forecast, chance, ceiling }, width) {
   const pen = { fill: "none", stroke: BLUE, "stroke-width": 2 };
   chart.append(svg("path", { d: line(measured.map(({ questions, accuracy }) => [questions, accuracy])), ...pen }));
   if (forecast.length) {
-    const [questions, accuracy] = forecast[forecast.length - 1];
+    const [questions, , least] = forecast[forecast.length - 1];
+    const lows = forecast.map(([count, , low]) => [count, low]);
+    const highs = forecast.map(([count, , , high]) => [count, high]).reverse();
     chart.append(
+      svg("path", { d: `${line([...lows, ...highs])}Z`, fill: BLUE, opacity: "0.15" }),
       svg("path", { d: line(forecast), ...pen, "stroke-dasharray": "4 4" }),
-      text("forecast", x(questions), y(accuracy) + 12, { ...end, ...HALO }),
+      text("forecast", x(questions), y(least) + 12, { ...end, ...HALO }),
     );
   }
   for (const { questions, accuracy, low, high } of measured) {

@@ -27,7 +27,7 @@ import { find } from "./dom.js";
  * @typedef {{questions: number, accuracy: number, low: number, high: number}} Measured
  * @typedef {object} CurveData
  * @property {Measured[]} measured
- * @property {[number, number][]} forecast Pairs of questions and accuracy.
+ * @property {[number, number, number, number][]} forecast Questions, accuracy, and the ends of its range.
  * @property {number} chance
  * @property {[number, number] | null} ceiling
  *
