@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 import dcomp
 from dcomp.base.runtime.tasks import compute
 from dcomp.data.table.graph import map_numbered_blocks
-from dcomp.data.table.kinds import COLUMNS
+from dcomp.data.table.kinds import COLUMNS, PREFERENCE
 from dcomp.data.table.operations.exports import FrameMaker
+
+SIMILARITY_KINDS = tuple(kind for kind in COLUMNS if kind != PREFERENCE)
 
 
 class Answers(NamedTuple):
@@ -33,7 +35,7 @@ class Answers(NamedTuple):
 
 
 @st.composite
-def answers(draw, kinds=tuple(COLUMNS), most_items=6):
+def answers(draw, kinds=SIMILARITY_KINDS, most_items=6):
     kind = draw(st.sampled_from(kinds))
     ids = [10 * code - 20 for code in range(draw(st.integers(3, most_items)))]
     row = st.permutations(ids).map(lambda items: tuple(items[:3]))
