@@ -33,6 +33,18 @@ def davidson(winners, losers, ties, sides, n_items, *, prior, side_prior, tie_pr
     return point[:-2], point[-2], chances(point)
 
 
+def log_likelihood(cells, at):
+    """Each rater's, averaged over the lapse rates that they may have."""
+    leads = at.scores[cells.codes] @ [1, -1] + at.bias * cells.side
+    odds = np.array([np.exp(leads / 2), at.tie_odds[cells.rater], np.exp(-leads / 2)])
+    careful = (odds / odds.sum(axis=0))[cells.outcome, np.arange(len(leads))]
+    ties = at.guessed_ties[cells.rater]
+    chances = np.outer(careful, 1 - at.rates) + np.outer(
+        np.where(cells.outcome == 1, ties, (1 - ties) / 2), at.rates
+    )
+    return cells.votes @ (at.beliefs[cells.rater] * np.log(chances)).sum(axis=1)
+
+
 def standard_errors(winners, losers, scores):
     """Of centred Bradley-Terry scores, from the dense Fisher information."""
     design = np.eye(len(scores))[winners] - np.eye(len(scores))[losers]

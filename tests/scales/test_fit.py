@@ -6,11 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import approx_fprime
 
 import dcomp
 from benchmarks.simulated_preferences import differences, votes
 from dcomp.base.statistics.intervals import Z
-from dcomp.models.scales import cells, covariance, model, solver, tuning
+from dcomp.data.table.block import frozen
+from dcomp.models.scales import cells, covariance, kernels, model, solver, tuning
+from dcomp.models.scales.information import Information, Terms
 from tests.reference import scales as reference
 from tests.scales.studies import PLAIN, by_item, quietly, table, widths
 
@@ -48,6 +51,42 @@ def test_ties_and_the_side_bias_are_the_optimum_and_predict_it():
     assert scale.side_bias_.value == pytest.approx(bias, abs=1e-5)
     assert scale.side_bias_.low < 0.6 < scale.side_bias_.high
     np.testing.assert_allclose(scale.predict_proba(answers).compute(), win + tie / 2, atol=1e-5)
+
+
+@pytest.mark.parametrize("rates", [[0.0], [0.0, 0.5, 1.0]])
+def test_the_kernels_differentiate_the_likelihood(rates):
+    random = np.random.default_rng(0)
+    columns = {name: random.integers(3, size=200) for name in ("outcome", "side", "rater", "item0")}
+    own = cells.as_cells(
+        cells.as_arrays(columns | {"item1": columns["item0"] + 1, "votes": random.integers(5, size=200)})
+    )
+    beliefs = random.dirichlet(np.ones(len(rates)), 3)
+
+    def at(point):
+        by_rater = (
+            np.exp(point[-1]) * np.array([0.5, 1, 2]),
+            np.array([0.1, 0.3, 0.5]),
+            np.array(rates),
+            beliefs,
+        )
+        scores, *others = (frozen(each, float) for each in (point[:-2], *by_rater, beliefs @ rates))
+        return kernels.Parameters(scores, point[-2], *others)
+
+    point = random.normal(size=6)
+    found = Information.of(cells.Sums(4, 3, own), Terms(side=True, ties=True), at(point))
+    assert (found.log_likelihoods * beliefs).sum() == pytest.approx(reference.log_likelihood(own, at(point)))
+    slopes = approx_fprime(point, lambda point: reference.log_likelihood(own, at(point)), 1e-7)
+    np.testing.assert_allclose(found.slopes, slopes, atol=1e-3)
+    np.testing.assert_allclose(found.times(np.eye(6)), found.matrix(), atol=1e-9)
+    if len(rates) == 1:
+        for fast, general in zip(
+            *(
+                each(own, at(point), -1, np.zeros((0, 0)))
+                for each in (kernels.without_lapses, kernels.with_lapses)
+            ),
+            strict=True,
+        ):
+            np.testing.assert_allclose(fast, general, atol=1e-9)
 
 
 def test_intervals_are_those_of_the_fisher_information():
@@ -117,6 +156,15 @@ def test_votes_count_as_rows_and_their_order_changes_nothing():
         scale = dcomp.Scale().fit(answers)
         pd.testing.assert_frame_equal(scale.scores_, expected.scores_, check_exact=True)
         assert scale.held_out_ == expected.held_out_
+
+
+def test_many_partitions_are_summed_on_their_way(monkeypatch):
+    frame = votes(0, 4, 2000, tie_odds=0.5)[0]
+    expected = dcomp.Scale().fit(table(frame)).scores_
+    monkeypatch.setattr(cells, "MOST_LOCAL_CELLS", 240)
+    pd.testing.assert_frame_equal(
+        dcomp.Scale().fit(table(frame, npartitions=40)).scores_, expected, check_exact=True
+    )
 
 
 def in_pieces(monkeypatch):

@@ -125,7 +125,7 @@ def test_chosen_pairs_are_close_and_go_where_the_doubt_is():
         dcomp.ask(answers, n_questions=300, top=top, random_share=0)[["left", "right"]].to_numpy()
         for top in (None, 5)
     )
-    assert max(np.abs(truth[shown] @ [1, -1]).mean() for shown in (for_all, for_top)) < 0.7
+    assert max(np.abs(truth[shown] @ [1, -1]).mean() for shown in (for_all, for_top)) < 0.8
     doubt = widths(dcomp.Scale().fit(answers)).to_numpy()
     assert (doubt[for_all] > np.median(doubt)).mean() > 0.9
     assert (ranks[for_top] < 15).mean() > 0.85

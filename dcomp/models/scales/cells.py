@@ -120,6 +120,12 @@ def as_cells(arrays: Columns | Piece) -> Cells:
     return Cells(*(frozen(arrays[name], dtype) for name, dtype in zip(Cells._fields, types, strict=True)))
 
 
+def _merged(parts: list[Columns]) -> Columns:
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    # Few rows are summed only once, when they are dealt into folds.
+    return joined if len(joined["votes"]) <= MOST_LOCAL_CELLS else _summed(joined, joined.pop("votes"))
+
+
 def _summed(columns: Columns, votes: NDArray[np.integer] | None) -> Columns:
     """The distinct rows that have votes, in order, with those. None stands for one vote each."""
     sizes = [int(values.max(initial=0)) + 1 for values in columns.values()]
@@ -201,16 +207,15 @@ def sum_by_pair(table: Table, n_rows: int, tallying: Tallying, raters: Labels | 
     dtypes: dict[str, Any] = {name: each.dtype for name, each in tallying.rows(empty, raters).items()}
     # Three outcomes, two sides, and half as many questions as there are orders of items.
     most = min(n_rows, 3 * tallying.n_items ** len(empty.codes) * n_raters * len(tallying.folds))
-    n_pieces = 1 if most <= MOST_LOCAL_CELLS else math.ceil(most / CELLS_A_PIECE)
-    once = not table.weighted and n_rows * 8 <= tallying.n_items ** len(empty.codes)
-    dtypes["votes"] = np.int8 if once else np.int64
-    listed = partial(tallying.ballots, n_pieces > 1)
+    listed = partial(tallying.ballots, most > MOST_LOCAL_CELLS)
     ballots = map_blocks(table, "list-pairs", listed, Shared(raters).node(), carried=carried)
-    parts = regroup(ballots, dtypes, "key", n_pieces)
-    if n_pieces == 1:
-        piece = compute(task("sum-by-pair", tallying.piece, parts[0]), "Summing by pair")
-        yield Sums(tallying.n_items, n_raters, as_cells(piece))
+    if most <= MOST_LOCAL_CELLS:
+        whole = task("deal-folds", tallying.piece, tree_reduce("sum-by-pair", _merged, ballots))
+        yield Sums(tallying.n_items, n_raters, as_cells(compute(whole, "Summing by pair")))
         return
+    once = not table.weighted and n_rows * 8 <= tallying.n_items ** len(empty.codes)
+    n_pieces = math.ceil(n_rows / CELLS_A_PIECE)
+    parts = regroup(ballots, dtypes | {"votes": np.int8 if once else np.int64}, "key", n_pieces)
     # Each piece that is held in memory also has its own sums by item in every pass.
     n_bytes = most * _CELL_BYTES + n_pieces * tallying.n_items * _ITEM_BYTES
     with cache_parts(parts, "sum-by-pair", tallying.piece, n_bytes=n_bytes, title="Summing by pair") as cache:

@@ -100,7 +100,6 @@ def _chances(lead: float, tie_odds: float, probit: bool) -> tuple[float, float, 
     )
 
 
-@kernel
 def differentiate(
     cells: Cells, at: Parameters, left_out: int, log_likelihoods: Doubles
 ) -> tuple[Doubles, float, float]:
@@ -109,6 +108,46 @@ def differentiate(
     Gives three rows: each cell's slope by its lead, its Fisher information on the lead, and that on the lead and
     the log-odds of a tie together. Then come the slope and the information of those log-odds.
     """
+    is_logit = len(at.rates) == 1 and cells.codes.shape[1] == 2
+    return (without_lapses if is_logit else with_lapses)(cells, at, left_out, log_likelihoods)
+
+
+@kernel
+def without_lapses(
+    cells: Cells, at: Parameters, left_out: int, log_likelihoods: Doubles
+) -> tuple[Doubles, float, float]:
+    """Preferences of careful raters are an exponential family: each slope is observed minus expected.
+
+    That takes one division and no branch on the outcome. All log-likelihood goes to the first rater.
+    """
+    leads, raters, tie_odds = gaps(cells.codes, at.scores), cells.rater, at.tie_odds
+    outcomes, sides, folds, all_votes = cells.outcome, cells.side, cells.fold, cells.votes
+    terms, tie_slope, tie_information, total = np.empty((3, len(leads))), 0.0, 0.0, 0.0
+    log_odds = np.log(tie_odds + (tie_odds == 0))
+    for row in range(len(leads)):
+        rater, votes = raters[row] if len(raters) else 0, float(all_votes[row] * (folds[row] != left_out))
+        lead = min(max(leads[row] + at.bias * sides[row], -_LONGEST_LEAD), _LONGEST_LEAD)
+        root, odds = math.exp(lead / 2), tie_odds[rater]
+        second = 1 / (root * (root + odds) + 1)
+        first, tied, is_tied = root * root * second, root * odds * second, 1.0 * (outcomes[row] == TIED)
+        edge, share = (first - second) / 2, 1 - outcomes[row] / 2
+        terms[0, row] = votes * (share * second + (share - 0.5) * tied + (share - 1) * first)
+        terms[1, row] = votes * (first * second + tied * (first + second) / 4)
+        terms[2, row] = -votes * edge * tied
+        tie_slope += votes * (is_tied * (odds > 0) - tied)
+        tie_information += votes * tied * (1 - tied)
+        if len(log_likelihoods):
+            total += votes * (share * lead + is_tied * log_odds[rater] + math.log(second))
+    if len(log_likelihoods):
+        log_likelihoods[0, 0] += total
+    return terms, tie_slope, tie_information
+
+
+@kernel
+def with_lapses(
+    cells: Cells, at: Parameters, left_out: int, log_likelihoods: Doubles
+) -> tuple[Doubles, float, float]:
+    """Any model. The slopes are those of each rater's mixture, and the information is at their mean lapse rate."""
     leads, probit = gaps(cells.codes, at.scores), cells.codes.shape[1] == 4
     terms, tie_slope, tie_information = np.zeros((3, len(leads))), 0.0, 0.0
     outcomes, sides, folds, raters, all_votes = (
