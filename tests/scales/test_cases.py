@@ -105,6 +105,29 @@ def test_a_chain_without_upsets_has_its_order_and_open_gaps():
     assert (scale.differences([(at, at + 1) for at in range(5)])["high"] == np.inf).all()
 
 
+@pytest.mark.parametrize("n_items", [20, 1200])
+def test_the_prior_does_not_flatten_a_chain(n_items):
+    links = [(at, at + 1) for at in range(n_items - 1)]
+    scale = quietly(table([(*link, 15) for link in links] + [(*link[::-1], 5) for link in links]))
+    scores = by_item(scale)
+    assert (-scores["score"].diff().iloc[1:]).between(0.85 * np.log(3), np.log(3)).all()
+    # The first item's distance from the mean is a weighted sum of the links, each with the information 20 * 3 / 16.
+    error = np.sqrt(np.square(np.arange(n_items) / n_items).sum() / 3.75)
+    assert widths(scale).iloc[0] == pytest.approx(2 * 1.96 * error, rel=0.15)
+
+
+def test_nor_a_chain_of_few_noisy_answers():
+    wins = np.random.default_rng(0).binomial(10, 0.72, 100)
+    rows = [row for at, won in enumerate(wins) for row in [(at, at + 1, won), (at + 1, at, 10 - won)] if row[2]]
+    scores = by_item(quietly(table(rows)))["score"]
+    assert scores.iloc[0] - scores.iloc[-1] == pytest.approx(100 * np.log(0.72 / 0.28), rel=0.3)
+
+
+def test_the_prior_stays_where_few_answers_nearly_sort_the_items():
+    frame, truth = votes(0, 300, 3000, spread=2.5)
+    assert by_item(dcomp.Scale().fit(table(frame)))["score"].std() < truth.std()
+
+
 def test_two_items_alone_with_raters_and_sides():
     frame, truth = votes(0, 2, 2000, spread=2, bias=0.5, n_raters=10)
     scale = dcomp.Scale().fit(table(frame))

@@ -17,9 +17,9 @@ from dcomp.base.runtime.arrays import Doubles, Floats
 from dcomp.base.statistics.intervals import LEVEL, Z
 from dcomp.data.table.block import frozen
 from dcomp.models.scales import kernels, tuning
-from dcomp.models.scales.information import SIDE, Information
+from dcomp.models.scales.information import SIDE, Information, centred
 from dcomp.models.scales.kernels import NO_FOLD, Cells, Parameters
-from dcomp.models.scales.solver import Fit, centred
+from dcomp.models.scales.solver import Fit
 
 MOST_EXACT_ITEMS = 1000
 _FEWEST_PROBES, _MOST_PROBES, _MOST_NUMBERS = 4, 256, 2**22
@@ -73,9 +73,8 @@ def zeroed_scores(fit: Fit, to_zero: Zero) -> Doubles:
 
 def covariance_of(fit: Fit, at: Information, to_zero: Zero, seed: int) -> tuple[Covariance, Doubles]:
     """The covariance, and the factor by which each item's variance has grown for the raters' sake."""
-    parts, precisions = to_zero.parts, at.precisions(_RIDGE * (1 + 1e-4 * at.diagonal[:SIDE]))
-    pull = fit.prior * fit.point[:SIDE] * (at.diagonal[:SIDE] >= tuning.LEAST_INFORMATION)
-    pull = np.append(centred(pull, parts, pull != 0) * (pull != 0), [0, 0])[:, None]
+    parts, precisions = to_zero.parts, at.no_prior
+    pull = at.pull(fit.prior, fit.point, parts)
     if len(parts) <= MOST_EXACT_ITEMS:
         root = _root_of_inverse(at, precisions, parts)
         own, factors, bias_error = (

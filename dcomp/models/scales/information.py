@@ -7,7 +7,7 @@ never built for many items. Conjugate gradients need only its product with a vec
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +23,10 @@ from dcomp.models.scales.cells import Sums
 from dcomp.models.scales.kernels import NO_FOLD, Cells, Parameters
 
 SIDE, TIES = -2, -1
-_MOST_STEPS = 50_000
+_MOST_STEPS, _STEPS_BEFORE_A_BAND, _LARGEST_BAND = 20_000, 100, 2**25
 _NO_SUMS = np.zeros((0, 0))
+
+Preconditioner = Callable[[Doubles], Doubles]
 
 
 class Terms(NamedTuple):
@@ -83,6 +85,16 @@ class Information:
         scores = np.broadcast_to(of_scores, self.sums.n_items)
         return np.append(scores, [tuning.SIDE_PRECISION, tuning.TIE_PRECISION])
 
+    @property
+    def no_prior(self) -> Doubles:
+        """Just enough of one to keep the matrix from being singular."""
+        return self.precisions(1e-9 + 1e-13 * self.diagonal[:SIDE])
+
+    def pull(self, prior: float, point: Doubles, parts: NDArray[np.integer]) -> Doubles:
+        """The slopes that the prior balances at the optimum, as a column. Items without information get none."""
+        pulled = self.diagonal[:SIDE] >= tuning.LEAST_INFORMATION
+        return np.append(centred(prior * point[:SIDE], parts, pulled) * pulled, [0, 0])[:, None]
+
     def times(self, vectors: Doubles) -> Doubles:
         scores, others = np.ascontiguousarray(vectors[:SIDE]), vectors[SIDE:]
         product = self.border @ others
@@ -105,14 +117,28 @@ class Information:
         return noise * math.sqrt(self.terms.weight)
 
     def solve(self, precisions: Doubles, targets: Doubles, tolerance: float, *, ties: bool = True) -> Doubles:
-        """Solve (matrix + precisions) x = targets for each column, by conjugate gradients scaled by the diagonal."""
+        """Solve (matrix + precisions) x = targets for each column, by preconditioned conjugate gradients."""
         scales = (1 / (self.diagonal + precisions))[:, None]
         scales[TIES] *= ties
+        iterate = partial(self._conjugate_gradients, precisions, targets, tolerance)
+        by_diagonal = partial(np.multiply, scales)
+        if self.by_cell is not None and (found := iterate(by_diagonal, _STEPS_BEFORE_A_BAND)) is not None:
+            return found
+        if (found := iterate(self._by_band(precisions, scales) or by_diagonal, _MOST_STEPS)) is not None:
+            return found
+        raise DcompError(
+            f"The scale has not converged after {_MOST_STEPS:,} steps, because the answers link the items only "
+            "through very long chains. Add some answers on pairs drawn at random."
+        )
+
+    def _conjugate_gradients(
+        self, precisions: Doubles, targets: Doubles, tolerance: float, scaled: Preconditioner, most_steps: int
+    ) -> Doubles | None:
         solution, residuals = np.zeros_like(targets), targets.copy()
-        directions = scales * residuals
+        directions = scaled(residuals)
         sizes = _dots(residuals, directions)
         enough = tolerance**2 * sizes
-        for _ in range(_MOST_STEPS):
+        for _ in range(most_steps):
             if not (going := sizes > enough).any():
                 return solution
             products = self.times(directions)
@@ -120,13 +146,39 @@ class Information:
             lengths = _ratios(sizes, _dots(directions, products), going)
             solution += lengths * directions
             residuals -= lengths * products
-            scaled, before = scales * residuals, sizes
-            sizes = _dots(residuals, scaled) * (lengths > 0)
-            directions = scaled + _ratios(sizes, before, going) * directions
-        raise DcompError(
-            f"The scale has not converged after {_MOST_STEPS:,} steps, because the answers link the items only "
-            "through very long chains. Add some answers on pairs drawn at random."
-        )
+            steepest, before = scaled(residuals), sizes
+            sizes = _dots(residuals, steepest) * (lengths > 0)
+            directions = steepest + _ratios(sizes, before, going) * directions
+        return None
+
+    def _by_band(self, precisions: Doubles, scales: Doubles) -> Preconditioner | None:
+        """A chain takes a step for each link. But its items can be put in an order that makes the matrix a band."""
+        from scipy.linalg import cho_solve_banded, cholesky_banded
+        from scipy.sparse import csr_array, diags_array
+        from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+        if self.sums.local is None or self.by_cell is None:
+            return None
+        codes, n_items = self.sums.local.codes, self.sums.n_items
+        values = np.sqrt(self.by_cell * self.terms.weight)[:, None] * kernels.SIGNS[: codes.shape[1]]
+        starts = np.arange(0, codes.size + 1, codes.shape[1], dtype=np.int32)
+        design = csr_array((values.ravel(), codes.flatten(), starts), shape=(len(codes), n_items))
+        matrix = csr_array(design.T @ design + diags_array(precisions[:SIDE]))
+        order = reverse_cuthill_mckee(matrix, symmetric_mode=True)
+        entries = matrix[order][:, order].tocoo()
+        below = entries.row - entries.col
+        if (int(below.max()) + 1) * n_items > _LARGEST_BAND:
+            return None
+        band = np.zeros((below.max() + 1, n_items))
+        band[below[below >= 0], entries.col[below >= 0]] = entries.data[below >= 0]
+        root = cholesky_banded(band, lower=True)
+
+        def scaled(residuals: Doubles) -> Doubles:
+            solved = scales * residuals
+            solved[order] = cho_solve_banded((root, True), residuals[order])
+            return solved
+
+        return scaled
 
     @cached_property
     def _shared(self) -> Shared:
@@ -137,6 +189,17 @@ class Information:
             return function([(self.sums.local, self.by_cell)], *args)
         found: Doubles = self.sums.total(name, _with_information, self._shared, function, *args, combine=sum)
         return found
+
+
+def centred(values: Doubles, parts: NDArray[np.integer], counted: NDArray[np.bool_] | None = None) -> Doubles:
+    """Each part's rows minus their mean, or that of the `counted` ones."""
+    from scipy.sparse import csr_array
+
+    weights = np.ones(len(parts)) if counted is None else counted.astype(float)
+    weights /= np.maximum(np.bincount(parts, weights), 1)[parts]
+    if not parts.any():
+        return np.asarray(values - weights @ values)
+    return np.asarray(values - (csr_array((weights, (parts, np.arange(len(parts))))) @ values)[parts])
 
 
 Weighted = Iterable[tuple[Cells, Doubles]]

@@ -126,8 +126,8 @@ def without_lapses(
     log_odds = np.log(tie_odds + (tie_odds == 0))
     for row in range(len(leads)):
         rater, votes = raters[row] if len(raters) else 0, float(all_votes[row] * (folds[row] != left_out))
-        lead = min(max(leads[row] + at.bias * sides[row], -_LONGEST_LEAD), _LONGEST_LEAD)
-        root, odds = math.exp(lead / 2), tie_odds[rater]
+        lead = leads[row] + at.bias * sides[row]
+        root, odds = math.exp(min(max(lead, -_LONGEST_LEAD), _LONGEST_LEAD) / 2), tie_odds[rater]
         second = 1 / (root * (root + odds) + 1)
         first, tied, is_tied = root * root * second, root * odds * second, 1.0 * (outcomes[row] == TIED)
         edge, share = (first - second) / 2, 1 - outcomes[row] / 2
@@ -137,7 +137,8 @@ def without_lapses(
         tie_slope += votes * (is_tied * (odds > 0) - tied)
         tie_information += votes * tied * (1 - tied)
         if len(log_likelihoods):
-            total += votes * (share * lead + is_tied * log_odds[rater] + math.log(second))
+            log_second = math.log(second) - max(lead - _LONGEST_LEAD, 0.0)
+            total += votes * (share * lead + is_tied * log_odds[rater] + log_second)
     if len(log_likelihoods):
         log_likelihoods[0, 0] += total
     return terms, tie_slope, tie_information

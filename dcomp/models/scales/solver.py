@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Doubles
+from dcomp.base.statistics.accuracy import beats_chance
 from dcomp.data.table.block import frozen
 from dcomp.errors import DcompError
 from dcomp.models.scales import tuning
 from dcomp.models.scales.cells import Sums
-from dcomp.models.scales.information import SIDE, TIES, Information, Terms
+from dcomp.models.scales.information import SIDE, TIES, Information, Terms, centred
 from dcomp.models.scales.kernels import NO_FOLD, TIED, Cells, Parameters
 
 _MOST_ROUNDS, _MOST_HALVINGS = 500, 30
@@ -46,17 +47,6 @@ class Fit:
         return Parameters(scores, float(self.point[SIDE]), *by_rater)
 
 
-def centred(values: Doubles, parts: NDArray[np.integer], counted: NDArray[np.bool_] | None = None) -> Doubles:
-    """Each part's rows minus their mean, or that of the `counted` ones."""
-    from scipy.sparse import csr_array
-
-    weights = np.ones(len(parts)) if counted is None else counted.astype(float)
-    weights /= np.maximum(np.bincount(parts, weights), 1)[parts]
-    if not parts.any():
-        return np.asarray(values - weights @ values)
-    return np.asarray(values - (csr_array((weights, (parts, np.arange(len(parts))))) @ values)[parts])
-
-
 def first_guess(sums: Sums, terms: Terms, left_out: int = NO_FOLD) -> Fit:
     point, shares = np.zeros(sums.n_items + 2), np.zeros(sums.n_raters + 1)
     if terms.ties:
@@ -65,7 +55,7 @@ def first_guess(sums: Sums, terms: Terms, left_out: int = NO_FOLD) -> Fit:
         own = (ties + imagined * usual) / (votes + imagined)
         shares = np.append(own if sums.n_raters > 1 else usual, usual)
         point[TIES] = np.log(2 * usual / (1 - usual))
-    prior = tuning.USUAL_SPREAD**-2 if terms.prior is None else max(terms.prior, tuning.NO_PRIOR)
+    prior = tuning.USUAL_SPREAD**-2 if terms.prior is None else terms.prior or tuning.NO_PRIOR
     mix = np.eye(len(_RATES) if terms.lapses else 1)[0]
     return Fit(point, prior, shares, np.tile(mix, (sums.n_raters, 1)), mix)
 
@@ -84,11 +74,16 @@ def fit_scores(
             is_settled = number >= tuning.MOST_SETTLING_ROUNDS or _are_close(before, fit)
             at = Information.of(sums, terms, fit.parameters, left_out) if terms.lapses else at
         precisions = at.precisions(fit.prior)
-        step = at.solve(precisions, (at.slopes - precisions * fit.point)[:, None], residual)[:, 0]
+        slopes = at.slopes - precisions * fit.point
+        step = at.solve(precisions, slopes[:, None], residual)[:, 0]
         step[:SIDE] = centred(step[:SIDE], parts)
-        size = np.max(np.abs(step) * np.sqrt(at.diagonal + precisions))
+        # Along a chain, rounding alone moves all scores together. Newton's decrement knows how little that means.
+        size = min(np.max(np.abs(step) * np.sqrt(at.diagonal + precisions)), np.sqrt(abs(step @ slopes)))
         if size < last_step and is_settled:
-            return replace(fit, point=fit.point + step), at
+            fit = replace(fit, point=fit.point + step)
+            if (weaker := _weaker_prior(fit, at, parts)) is None:
+                return fit, at
+            return fit_scores(sums, terms._replace(prior=weaker), parts, left_out)
         # What has settled while the scores still move far may move again.
         is_settled &= size < 1 or number >= tuning.MOST_SETTLING_ROUNDS
         fit, at = _stepped(fit, at, step)
@@ -145,6 +140,26 @@ def _tuned(fit: Fit, at: Information, n_parts: int) -> Fit:
         mix = mix * (1 / (answered @ mix) @ answered) + _IMAGINED
         mix /= mix.sum()
     return replace(fit, beliefs=chances * mix / (chances @ mix)[:, None], mix=mix)
+
+
+def _weaker_prior(fit: Fit, at: Information, parts: NDArray[np.integer]) -> float | None:
+    """A precision to use in place of a learnt one that fights the answers.
+
+    Scores drawn independently are no model for a chain, in which each item meets only its neighbours. Such a prior
+    would flatten the chain. It shows in the deviance that it costs, which should be about the number of scores that
+    it sets. Chains among cached cells could not be solved anyway.
+    """
+    if at.terms.prior is not None or at.by_cell is None:
+        return None
+    pull, information = at.pull(fit.prior, fit.point, parts), at.diagonal[:SIDE]
+    freed = centred(at.solve(at.no_prior, pull, _LOCAL[1])[:SIDE, 0], parts)
+    cost, expected = pull[:SIDE, 0] @ freed, 1 + np.sum((information > 0) * fit.prior / (information + fit.prior))
+    is_costly = beats_chance(cost - tuning.MOST_PRIOR_COST * expected, np.sqrt(2 * expected))
+    if not is_costly or information @ freed**2 < tuning.CHAIN_GAIN * cost:
+        return None
+    spread = np.mean(np.square(fit.point[:SIDE] + freed))
+    is_flattened = spread > tuning.MOST_FLATTENING * np.mean(np.square(fit.point[:SIDE]))
+    return float(min(tuning.WEAKER_PRIOR / spread, fit.prior)) if is_flattened else None
 
 
 def _are_close(one: Fit, two: Fit) -> bool:

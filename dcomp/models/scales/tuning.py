@@ -8,6 +8,11 @@ IMAGINED_RATERS = (2.0, 0.02, 0.02, 0.02, 0.1)
 IMAGINED_ANSWERS = 20.0
 #: The prior's spread is learnt as if from so many more items with this standard deviation, which keeps it finite.
 IMAGINED_ITEMS, USUAL_SPREAD = 2.0, 1.5
+#: A learnt prior is dropped if it costs so many times the deviance that it should, and divides the scores' variance
+#: by so much. In its place comes this share of the precision that the scores have without it.
+MOST_PRIOR_COST, MOST_FLATTENING, WEAKER_PRIOR = 1.5, 1.8, 0.05
+#: That is only for chains, in which moving the items together costs so many times less than moving each alone.
+CHAIN_GAIN = 10.0
 #: Prior precisions: of the side bias, of the log-odds of a tie, and of scores that are to have no prior.
 SIDE_PRECISION, TIE_PRECISION, NO_PRIOR = 1.0, 0.01, 1e-7
 #: The side bias is fitted if the scores cannot stand in for this share of what the answers say about it.
