@@ -118,7 +118,9 @@ def test_the_prior_does_not_flatten_a_chain(n_items):
 
 def test_nor_a_chain_of_few_noisy_answers():
     wins = np.random.default_rng(0).binomial(10, 0.72, 100)
-    rows = [row for at, won in enumerate(wins) for row in [(at, at + 1, won), (at + 1, at, 10 - won)] if row[2]]
+    rows = [
+        row for at, won in enumerate(wins) for row in [(at, at + 1, won), (at + 1, at, 10 - won)] if row[2]
+    ]
     scores = by_item(quietly(table(rows)))["score"]
     assert scores.iloc[0] - scores.iloc[-1] == pytest.approx(100 * np.log(0.72 / 0.28), rel=0.3)
 

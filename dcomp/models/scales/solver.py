@@ -153,7 +153,10 @@ def _weaker_prior(fit: Fit, at: Information, parts: NDArray[np.integer]) -> floa
         return None
     pull, information = at.pull(fit.prior, fit.point, parts), at.diagonal[:SIDE]
     freed = centred(at.solve(at.no_prior, pull, _LOCAL[1])[:SIDE, 0], parts)
-    cost, expected = pull[:SIDE, 0] @ freed, 1 + np.sum((information > 0) * fit.prior / (information + fit.prior))
+    cost, expected = (
+        pull[:SIDE, 0] @ freed,
+        1 + np.sum((information > 0) * fit.prior / (information + fit.prior)),
+    )
     is_costly = beats_chance(cost - tuning.MOST_PRIOR_COST * expected, np.sqrt(2 * expected))
     if not is_costly or information @ freed**2 < tuning.CHAIN_GAIN * cost:
         return None
