@@ -35,7 +35,7 @@ class Pace(NamedTuple):
         momentum: the share of the running gradient that a round keeps.
         forgetting: the share of the curvature that a round replaces. It must be well below 1 - `momentum`: under
             sharp answers, the step of an old gradient would otherwise never shrink.
-        most_reviews: the axes, the prior and the lapse rates are learnt again about so often in a stage.
+        reviews: the axes, the prior and the lapse rates are learnt again about so often in a stage.
         full_rate_share, last_rate: steps keep their size for this share of a stage, and then fall to this share of it.
     """
 
@@ -43,7 +43,7 @@ class Pace(NamedTuple):
     cold_rate: float
     momentum: float
     forgetting: float
-    most_reviews: int
+    reviews: int
     full_rate_share: float
     last_rate: float
 
@@ -51,8 +51,14 @@ class Pace(NamedTuple):
 #: Many short rounds get more from each row. Few long ones suit a scheduler, from so many items.
 SHORT_ROUNDS, LONG_ROUNDS = Pace(16, 0.9, 0.7, 0.1, 8, 0.3, 0.02), Pace(50, 1.7, 0.5, 0.2, 40, 0.5, 0.05)
 FEWEST_ITEMS_FOR_LONG_ROUNDS = 4096
+#: With fewer answers about an item, short rounds get half the reviews. All would prune dimensions that do predict.
+ANSWERS_FOR_ALL_REVIEWS = 120
+#: Under a weak prior, the coordinates' scale drifts between reviews.
+MOST_ROUNDS_UNREVIEWED = 16
 #: The rates of later stages, as shares of the cold one.
 HEAT_RATE, POLISH_RATE, FINAL_RATE = 0.5, 0.42, 0.3
+#: The shares of the curvature that the rounds of a later stage replace add up to at most this.
+FORGOTTEN_IN_A_STAGE = 3.0
 #: The link's share of its Newton step.
 LINK_RATE = 0.5
 #: The share of the guesses so far that counts in the next review.
@@ -76,6 +82,8 @@ REVIVED_SHARE = 0.25
 WEIGHT_PRICE = 0.5
 #: A line in the order of the items' ids stays, unless another start raises it by this much.
 ORDER_BONUS = 6.0
+#: A weaker prior than this prunes no dimension.
+WEAK_PRIOR_WEIGHT = 0.1
 #: The chosen settings are trained with so many dimensions beyond the useful ones.
 SPARE_DIMENSIONS = 2
 #: Distances are easier to read, so the dot product must raise the held-out log likelihood by this much.

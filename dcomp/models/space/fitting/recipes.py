@@ -92,8 +92,10 @@ class Effort(NamedTuple):
 def effort_for(size: FitSize) -> Effort:
     if size.pace is tuning.SHORT_ROUNDS:
         grid = tuple(itertools.product((False, True), (0.95, 0.56, 0.2, 0.03)))
-        return Effort(64, 32, 96, 320, size.n_items > tuning.MOST_ITEMS_BY_DISTANCE, grid, 3, (1, 1))
-    # A sparse table's rounds are cheaper, and its structure takes more of them to emerge. A smaller one can afford more.
+        # The last fit should pass over a dense table's rows many times too.
+        final = round(320 * np.clip(size.n_batches / 12, 1, 4))
+        return Effort(64, 32, 96, final, size.n_items > tuning.MOST_ITEMS_BY_DISTANCE, grid, 3, (1, 1))
+    # A sparse table's structure takes more rounds to emerge, and a smaller one can afford more.
     sparseness = max(size.pace.rows_an_item * size.n_items / size.batch_rows, 1)
     longer = min(sparseness**1.5 * np.clip(math.sqrt(60_000 / size.n_items), 1, 2), 6)
     cold, heat, polish, final = (round(n * longer) for n in (1.6 * math.log(size.n_items), 8, 14, 16))
@@ -119,7 +121,10 @@ def first_width(
 def stage_for(size: FitSize, n_rounds: int, share: float = 1.0, **options: Any) -> Stage:
     """With a share of the cold rate. A batch's Newton step has a noise of sqrt(batches) posterior deviations."""
     rate = share * size.pace.cold_rate / math.sqrt(min(size.n_batches, _MOST_BATCHES_FOR_RATE))
-    return Stage(n_rounds, rate, size.pace, **options)
+    pace = size.pace
+    if pace is tuning.SHORT_ROUNDS and size.answers_an_item < tuning.ANSWERS_FOR_ALL_REVIEWS:
+        pace = pace._replace(reviews=pace.reviews // 2)
+    return Stage(n_rounds, rate, pace, **options)
 
 
 class Recipe(NamedTuple):

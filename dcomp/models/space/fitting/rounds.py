@@ -156,16 +156,16 @@ def move_items(items: Items, given: Given, item_sums: Floats, n_batches: int, se
         while axis < width:
             at, summed = item * width + axis, 2 * item * width + axis
             mean, prior = load(means, at), weight * load(priors, item * prior_stride + axis)
-            bend = load(curvature, at) * (1.0 - forgetting) + load(item_sums, summed + width) * (
-                scale * forgetting
-            )
+            squares = load(item_sums, summed + width) * scale
+            bend = load(curvature, at) * (1.0 - forgetting) + squares * forgetting
             slope = load(item_sums, summed) * scale - prior * (
                 mean - load(prior_means, item * mean_stride + axis)
             )
             slope = load(momentum, at) * kept + slope * (1.0 - kept)
             store(curvature, at, bend)
             store(momentum, at, slope)
-            store(means, at, larger(mean + slope * rate / (bend + prior), least))
+            # A new item or dimension has no curvature yet.
+            store(means, at, larger(mean + slope * rate / (larger(bend, 0.1 * squares) + prior), least))
             axis += LANES
 
 

@@ -30,6 +30,11 @@ class Candidate(NamedTuple):
     width: int
     in_order: bool = False
 
+    @property
+    def stays_wide(self) -> bool:
+        """Under a weak prior, a fit in many dimensions predicts better even once it is cut to a few."""
+        return self.prior_weight < tuning.WEAK_PRIOR_WEIGHT
+
 
 class _Result(NamedTuple):
     """A candidate after a heat. `name` and a fold's number name its state."""
@@ -79,14 +84,16 @@ class Search:
         with trainer.showing("Fitting a space", self._planned_rounds()):
             best = self._from_earlier_format() or self._race()
             best, n_components = self._in_useful_dimensions(best)
-            fits = [
-                fit.changed(partial(Common.resized, n_components=n_components)) for fit in self._fits(best)
-            ]
+            narrowed = partial(Common.resized, n_components=n_components)
+            wide = self._fits(best)
+            fits = [fit.changed(narrowed) for fit in wide]
             judgement = self._final_judgement(fits)
             if not judgement.found_signal and self._settings.n_components is None:
                 return SearchResult(fits[0], judgement, fits)
-            final = StageRun("final", lambda: fits[0], stage_for(self._size, effort.final, tuning.FINAL_RATE))
-            return SearchResult(trainer.train("Fitting all answers", [final])[0], judgement, fits)
+            start = wide[0] if best.candidate.stays_wide else fits[0]
+            final = StageRun("final", lambda: start, stage_for(self._size, effort.final, tuning.FINAL_RATE))
+            (fit,) = trainer.train("Fitting all answers", [final])
+            return SearchResult(fit.changed(narrowed), judgement, fits)
 
     def _race(self) -> _Result:
         effort = self._effort
@@ -140,7 +147,8 @@ class Search:
             if best.candidate.width < width:
                 break
         # A dimension that is slow to emerge may still do so.
-        width = given or min(n_components + tuning.SPARE_DIMENSIONS, best.candidate.width, most)
+        n_spare = MOST_DIMENSIONS if best.candidate.stays_wide else tuning.SPARE_DIMENSIONS
+        width = given or min(n_components + n_spare, best.candidate.width, most)
         (best,) = self._heat(
             "chosen", {best.candidate._replace(width=width): best}, len(self._folds), long=True
         )

@@ -50,13 +50,16 @@ class Stage(NamedTuple):
             forgetting = np.maximum(
                 np.where(done < tuning.COLD_SHARE, 2 * forgetting, forgetting), 1 / (rounds + 1)
             )
+        else:
+            # Under sharp answers few rows have a slope, so the curvature needs all the rounds that it can get.
+            forgetting = np.minimum(forgetting, tuning.FORGOTTEN_IN_A_STAGE / self.n_rounds)
         return np.column_stack(
             [self.rate * fall, link_rate, weight, forgetting, np.full(len(done), pace.momentum)]
         )
 
     @property
     def review_rounds(self) -> int:
-        return max(self.n_rounds // self.pace.most_reviews, 1)
+        return min(max(self.n_rounds // self.pace.reviews, 1), tuning.MOST_ROUNDS_UNREVIEWED)
 
     def reviews(self, common: Common, context: Context) -> bool:
         return common.rounds % self.review_rounds == 0 and context.prior_precisions is None
