@@ -220,6 +220,13 @@ def test_a_group_filters_the_table_marks_the_map_and_downloads(visit, named):
     assert tab.locator("#items .members").is_hidden()
 
 
+def test_a_branch_that_is_a_group_goes_by_its_name(visit, sixty):
+    tab, tree = visit(sixty), Page(sixty.read_text("utf-8")).data["tree"]
+    tab.locator(f'#tree .fork[data-fork="{tree["left"][-1]}"]').dispatch_event("click")
+    assert re.fullmatch("Group [01]", tab.locator("#selected .members strong").text_content())
+    assert tab.locator('#groups [aria-pressed="true"]').count() == 1
+
+
 def test_a_branch_lists_its_items(visit, named):
     tab, tree = visit(named), Page(named.read_text("utf-8")).data["tree"]
 

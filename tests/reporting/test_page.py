@@ -92,6 +92,9 @@ def test_groups_tree_and_similar_items_are_those_of_the_library(page, answers, s
     assert sheet["group"].tolist() == model.labels_.tolist()
     assert set(sheet.index[sheet["group"] == sheet["group"][NAMES[0]]]) == set(NAMES[::2])
     assert [cards[0] for cards in page.chips("groups")] == model.clusters_["medoid"].tolist()
+    assert page.text("groups").startswith("Groups Gaps part both groups from each other.")
+    assert page.text("groups").count("A gap parts it from the rest.") == 2
+    assert model.clusters_summary_ in page.text("verdict")
     assert page.data["tree"]["newick"] == model.tree_.to_newick()
     assert page.data["tree"]["left"] == model.tree_.linkage[:, 0].tolist()
     assert page.data["tree"]["support"] == pytest.approx(model.support_.tolist(), abs=0.0051)
@@ -229,7 +232,14 @@ def test_a_given_tree_and_map_may_cover_some_of_the_items(answers, space):
 
 def test_a_given_tree_keeps_its_groups_and_scores_can_come_from_the_space(answers, space):
     model = dcomp.Hierarchy(n_clusters=3).fit(space)
-    sheet = page_of(answers, space=space, tree=model.tree_, via="space").sheet()
+    page = page_of(answers, space=space, tree=model.tree_, via="space")
+    sheet, slices = page.sheet(), model.clusters_.query("not separate")
+    assert page.sheet("groups")["separate"].tolist() == model.clusters_["separate"].tolist()
+    assert (
+        re.findall(r"No clear gap parts it from group (\d)", page.text("groups"))
+        == [*map(str, slices["nearest"])]
+        != []
+    )
     assert sheet["group"].tolist() == model.labels_.tolist()
     np.testing.assert_allclose(sheet["confidence"], model.confidence_, atol=0.0051)
     np.testing.assert_allclose(sheet["rank_score"], dcomp.centrality(space)["rank_score"], atol=1e-4)

@@ -68,6 +68,10 @@ def group_sheet(groups: ShownGroups, items: pd.Index, most: int) -> dict[str, An
         {label: str(items[code]) for label, code in groups.medoids.items()}, dtype=object
     )
     frame["confidence"] = pd.Series(groups.confidence).groupby(groups.labels).mean().round(_DECIMALS)
+    if groups.gaps is not None:
+        frame = frame.join(
+            groups.gaps.assign(nearest=groups.gaps["nearest"].where(groups.gaps["nearest"] >= 0))
+        )
     return sheet(frame)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dcomp.fronts.reporting.request import Request
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import NO_SIGNAL
-from dcomp.models.hierarchy.description import described
+from dcomp.models.hierarchy.description import described, summary_of
 from dcomp.models.hierarchy.estimator import Hierarchy
 from dcomp.models.hierarchy.tree import Tree
 from dcomp.models.space.estimator import Space, posterior_of
@@ -19,11 +19,18 @@ _RESAMPLES = ((1000, 2**18, 20), (5000, 2**20, 10))
 
 
 class ShownGroups(NamedTuple):
-    """Each item's group (-1 for none) and its probability, and each group's medoid. Either may be unknown."""
+    """Each item's group (-1 for none) and its confidence, and each group's medoid. Without a space, only the first.
+
+    Attributes:
+        gaps: by group, whether it is `separate`, and the group that is `nearest`.
+        summary: whether gaps part the groups, as a sentence.
+    """
 
     labels: NDArray[np.int64]
     confidence: NDArray[np.float64]
     medoids: dict[int, int]
+    gaps: pd.DataFrame | None = None
+    summary: str = "Whether gaps part these groups was not tested."
 
     @property
     def sizes(self) -> pd.Series:
@@ -71,7 +78,8 @@ def _shown(
     labels: NDArray[np.int64], confidence: NDArray[np.float64], clusters: pd.DataFrame, items: pd.Index
 ) -> ShownGroups:
     found = zip(clusters.index, items.get_indexer(clusters["medoid"]), strict=True)
-    return ShownGroups(labels, confidence, {int(label): int(code) for label, code in found if code >= 0})
+    medoids = {int(label): int(code) for label, code in found if code >= 0}
+    return ShownGroups(labels, confidence, medoids, clusters[["separate", "nearest"]], summary_of(clusters))
 
 
 def _groups_beside(tree: Tree, items: pd.Index, space: Space | None) -> ShownGroups | None:
