@@ -40,6 +40,7 @@ def simulated_findings(ids, *, chain=False):
             means=means,
             variances=rng.uniform(0.01, 0.05, (n, 3)).astype(np.float32),
             counts=np.column_stack([answers, answers]).astype(float),
+            parts=np.zeros(n, np.int32),
         ),
     )
     score, reach = rng.uniform(0.2, 0.8, n), rng.uniform(0.03, 0.08, n)

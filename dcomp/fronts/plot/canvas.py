@@ -98,7 +98,7 @@ def legend(
 
     # Axes of a fixed shape shrink within their place. Only at its corner do they leave the legend where room was made.
     ax.set_anchor("NE")
-    width, height = box.get_window_extent().size / figure.dpi + 0.15
+    width, height = np.array(box.get_window_extent().size) / figure.dpi + 0.15
     if figure.get_gid() == _OWN_FIGURE:
         figure.set_size_inches(figure.get_figwidth() + width, max(figure.get_figheight(), height + 0.4))
     elif figure.get_layout_engine() is None:
