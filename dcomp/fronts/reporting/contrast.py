@@ -35,12 +35,13 @@ def with_contrast(differences: Differences, items: pd.Index) -> tuple[Difference
     """If weights differ, the dimension on which they differ most. `values` gains each one's weight on it.
 
     A narrow dimension's weights vary most by chance, and matter least. So their spread counts by its share.
+    It is that of their logarithms, since a weight of 1/2 departs as far as one of 2.
     """
     if differences.p_values["dimensions"] > LEVEL:
         return differences, None
     space, weights, answers = differences.space, differences.weights, differences.values["answers"]
-    deviations = weights - np.average(weights, axis=0, weights=answers)
-    spread = np.average(np.square(deviations), axis=0, weights=answers) * space.dimensions_["share"] ** 2
+    deviations = np.log(weights) - np.average(np.log(weights), axis=0, weights=answers)
+    spread = np.average(np.square(deviations), axis=0, weights=answers) * space.dimensions_["share"]
     weighted = dataclasses.replace(
         differences, values=differences.values.assign(weight=weights[spread.idxmax()])
     )
