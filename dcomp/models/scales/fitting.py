@@ -102,7 +102,7 @@ def _fitted(answers: Comparisons, settings: Settings) -> ScaleModel:
             at = Information.of(sums, terms._replace(weight=trials.weight), fit.parameters)
         ends = np.tile(at.diagonal[:SIDE] < tuning.LEAST_INFORMATION, (2, 1))
         ends = ends if of_levels else ends | open_ends(sums, census)
-        zero = Zero(census.parts, ~ends.any(axis=0), of_levels)
+        zero = Zero(census.parts, ~(ends[0] | ends[1]), of_levels)
         covariance, design_effects = covariance_of(fit, at, zero, settings.random_state)
         scores = zeroed_scores(fit, zero)
         # The prior's pull is no misfit. Nor is that of a best-worst pair, which depends on its trial's other items.

@@ -85,7 +85,7 @@ def fit_scores(
                 return fit, at
             return fit_scores(sums, terms._replace(prior=weaker), parts, left_out)
         # What has settled while the scores still move far may move again.
-        is_settled &= size < 1 or number >= tuning.MOST_SETTLING_ROUNDS
+        is_settled &= bool(size < 1) or number >= tuning.MOST_SETTLING_ROUNDS
         fit, at = _stepped(fit, at, step)
     raise DcompError(
         f"The scale has not converged after {_MOST_ROUNDS} rounds. Give it a larger `prior_weight=`."
