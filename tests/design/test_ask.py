@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import spearmanr
 
 import dcomp
-from dcomp.data.table.kinds import SHOWN, possible_questions
+from dcomp.data.table.kinds import possible_questions
 from dcomp.models.design.balanced import balanced, fewest_to_connect
 from dcomp.models.design.information import SHAPES, for_kernels, information
 from dcomp.models.design.questions import hashes_of, is_sound, uniform
@@ -21,6 +21,7 @@ from dcomp.models.space.posterior import Link, Posterior
 from dcomp.oracles import Points
 from tests.design.simulated import answered, shown_in
 from tests.reference.design import mutual_information
+from tests.table.strategies import SIMILARITY_KINDS
 
 POINTS = np.random.default_rng(0).normal(size=(40, 2))
 
@@ -49,7 +50,7 @@ def second(pilot):
     return answered(trials, POINTS, 0.05)
 
 
-@pytest.mark.parametrize("kind", SHOWN)
+@pytest.mark.parametrize("kind", SIMILARITY_KINDS)
 @pytest.mark.parametrize("n_items", [3, 4, 7, 16, 101])
 def test_a_first_design_is_balanced_connected_and_without_repeats(kind, n_items):
     fewest, total = fewest_to_connect(kind, n_items), possible_questions(kind, n_items)
@@ -73,7 +74,7 @@ def test_a_first_list_has_the_users_ids_on_balanced_sides():
     assert not trials.equals(dcomp.ask(items=names, n_questions=1000, random_state=1))
 
 
-@pytest.mark.parametrize("kind", SHOWN)
+@pytest.mark.parametrize("kind", SIMILARITY_KINDS)
 def test_raters_get_equal_parts_whose_catch_trials_find_the_careless(kind):
     trials = dcomp.ask(items=40, n_questions=603, kind=kind, raters=["ann", "bo", "cy"])
     counts = pd.crosstab(trials["rater"], trials["purpose"])
@@ -91,7 +92,7 @@ def test_raters_get_equal_parts_whose_catch_trials_find_the_careless(kind):
     assert "fails catch trials" in quality["concerns"]["bo"]
 
 
-@pytest.mark.parametrize("kind", SHOWN)
+@pytest.mark.parametrize("kind", SIMILARITY_KINDS)
 @pytest.mark.parametrize("dot", [False, True])
 def test_the_score_of_a_question_ranks_as_mutual_information_does(kind, dot):
     random = np.random.default_rng(0)

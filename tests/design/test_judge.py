@@ -11,10 +11,11 @@ import pytest
 
 import dcomp
 from dcomp.data.oracles import calling
-from dcomp.data.table.kinds import KINDS, SHOWN, n_options
+from dcomp.data.table.kinds import KINDS, n_options
 from dcomp.data.table.purposes import rows_by_purpose
 from dcomp.oracles import Active, BudgetExceededError, Points
 from tests.design.simulated import true_sides
+from tests.table.strategies import SIMILARITY_KINDS
 
 ROOT = Path(__file__).parents[2]
 POINTS = np.random.default_rng(0).normal(size=(12, 2))
@@ -37,7 +38,7 @@ def trials(count, kind="triplet"):
     return dcomp.ask(items=12, n_questions=count, kind=kind)
 
 
-@pytest.mark.parametrize("kind", SHOWN)
+@pytest.mark.parametrize("kind", SIMILARITY_KINDS)
 def test_a_function_or_an_oracle_answers_lists_and_samples_of_every_kind(kind):
     for judge in Active(partial(truthful, kind), range(12), kind=kind), Active(Points(POINTS), kind=kind):
         answers = judge.answer(trials(30, kind))
@@ -60,7 +61,7 @@ def test_a_reply_is_an_id_or_a_side_and_nothing_else():
             assert judge.answer(trials(8)).n_rows == judge.n_questions == 0
 
 
-@pytest.mark.parametrize("kind", SHOWN)
+@pytest.mark.parametrize("kind", SIMILARITY_KINDS)
 def test_both_orders_cancel_a_liking_for_the_first_option(kind):
     judge = Active(lambda *shown: ["left"] * len(shown[0]), range(12), kind=kind, both_orders=True)
     rows = judge.answer(trials(10, kind)).to_array()

@@ -6,6 +6,7 @@ import dcomp
 from dcomp.data.io.writers import write_table
 from dcomp.data.table.kinds import SHOWN
 from dcomp.data.table.purposes import lacks_random_share, random_share, rows_by_purpose
+from tests.table.strategies import SIMILARITY_KINDS
 
 
 def filled(purposes):
@@ -40,7 +41,7 @@ def test_chosen_questions_alone_are_kept_with_a_warning():
         assert random_share(table).n_rows == 2
 
 
-@pytest.mark.parametrize("kind", SHOWN)
+@pytest.mark.parametrize("kind", SIMILARITY_KINDS)
 def test_a_list_of_each_kind_reads_with_no_options_and_survives_an_export(kind, tmp_path):
     header = ",".join(name.title() for name in (*SHOWN[kind], "choice", "purpose"))
     items = ",".join("abcd"[: len(SHOWN[kind])])

@@ -10,9 +10,8 @@ from scipy.stats import chisquare
 import dcomp
 from dcomp.data.oracles import sampling_kernels
 from dcomp.oracles import Points
-from tests.kinds import OF_SIMILARITY
 from tests.reference.quality import question_and_answer
-from tests.table.strategies import rows_of
+from tests.table.strategies import SIMILARITY_KINDS, rows_of
 
 POINTS = np.random.default_rng(0).normal(size=(40, 2))
 
@@ -28,7 +27,9 @@ def is_true(kind, d, row):
     }[kind]
 
 
-@given(st.sampled_from(OF_SIMILARITY), st.lists(st.tuples(*[st.integers(0, 3)] * 2), min_size=3, max_size=7))
+@given(
+    st.sampled_from(SIMILARITY_KINDS), st.lists(st.tuples(*[st.integers(0, 3)] * 2), min_size=3, max_size=7)
+)
 def test_all_questions_give_each_true_answer_once(kind, points):
     d, items = cdist(points, points), range(len(points))
     pairs = list(itertools.combinations(items, 2))
@@ -44,7 +45,7 @@ def test_all_questions_give_each_true_answer_once(kind, points):
     assert (len(found), set(found)) == (len(expected), expected)
 
 
-@pytest.mark.parametrize("kind", OF_SIMILARITY)
+@pytest.mark.parametrize("kind", SIMILARITY_KINDS)
 def test_a_sample_is_uniform_distinct_and_flipped_at_the_rate(kind):
     rows, d = rows_of(Points(POINTS).sample(kind, 5000, flip=0.2)), cdist(POINTS, POINTS)
     assert len({question_and_answer(kind, row)[0] for row in rows}) == 5000

@@ -46,6 +46,7 @@ def rows(answers, *columns):
             {},
         ),
         ("Model A,Model B,Winner / ann,bob,A / cy,ann,B / bob,cy,draw", {}),
+        ("Model A,Model B,Winner / ann,bob,model_a / cy,ann,model_b / bob,cy,tie", {}),
         ("home,away,winner / ann,bob,ann / cy,ann,ann / bob,cy,draw", {}),
         ("home,away,winner / ann,bob,home / cy,ann,away / bob,cy,draw", {}),
         ("player1,player2,winner / ann,bob,1 / cy,ann,2 / bob,cy,0", {"undecided": [0]}),

@@ -17,8 +17,8 @@ from dcomp.data.store.versions import Store
 from dcomp.data.table.block import Block
 from dcomp.data.table.kinds import COLUMNS
 from dcomp.data.table.questions import questions_of
-from tests.kinds import OF_SIMILARITY
 from tests.store.lake import ITEMS, Lake, answers, counted, studies, write
+from tests.table.strategies import SIMILARITY_KINDS
 
 pytestmark = pytest.mark.filterwarnings("error::dcomp.DcompWarning")
 
@@ -275,7 +275,7 @@ def test_the_join_leaves_the_most_that_any_layer_has_of_each_row(rng):
     assert layers[found["row"]].min() == 1
 
 
-@pytest.mark.parametrize("kind", OF_SIMILARITY)
+@pytest.mark.parametrize("kind", SIMILARITY_KINDS)
 def test_rows_share_a_hash_just_if_they_are_equal_and_its_high_bits_just_if_their_question_is(rng, kind):
     codes = np.argsort(rng.random((600, 5)))[:, : len(COLUMNS[kind])]
     raters = pa.array(rng.choice(["ann", "bob", "ab", None], 600).tolist())

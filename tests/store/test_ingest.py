@@ -18,9 +18,9 @@ from dcomp.data.store import fingerprints
 from dcomp.data.store.intake import staging
 from dcomp.data.store.versions import Store
 from dcomp.data.table.kinds import COLUMNS
-from tests.kinds import OF_SIMILARITY
 from tests.reference.store import stored_rows
 from tests.store.places import ON_SEAWEEDFS, Place, rows_of, triplets
+from tests.table.strategies import SIMILARITY_KINDS
 
 MONDAY, TUESDAY = triplets(1, "monday"), triplets(2, "a-tuesday")
 SURVEY = {
@@ -179,7 +179,7 @@ def test_times_stay_times_when_their_unit_changes(disk):
     assert disk.read().to_frame().compute()["at"].dt.year.tolist() == [2026, 9999]
 
 
-@pytest.mark.parametrize("kind", OF_SIMILARITY)
+@pytest.mark.parametrize("kind", SIMILARITY_KINDS)
 def test_a_table_is_stored_once_with_the_question_that_was_asked(disk, kind):
     rows = np.argsort(np.random.default_rng(0).random((50, 9)))[:, : len(COLUMNS[kind])]
     table = dcomp.Comparisons.from_array(rows, kind, items=list("jihgfedcba"), npartitions=3).to_kind(

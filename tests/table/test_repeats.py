@@ -10,7 +10,7 @@ from dcomp.data.table.base import with_row_count
 from dcomp.data.table.graph import after
 from dcomp.data.table.kinds import COLUMNS
 from dcomp.data.table.repeats import much_repeated
-from tests.kinds import OF_SIMILARITY
+from tests.table.strategies import SIMILARITY_KINDS
 
 
 def simulated(kind="triplet", questions=20_000, **options):
@@ -26,7 +26,7 @@ def with_copies(table, row, copies, as_count=False):
 
 
 @pytest.mark.parametrize("as_count", [False, True])
-@pytest.mark.parametrize("kind", OF_SIMILARITY)
+@pytest.mark.parametrize("kind", SIMILARITY_KINDS)
 def test_the_question_is_named_with_its_votes(kind, as_count):
     row = [3, 5, 8, 9][: len(COLUMNS[kind])]
     table = simulated(kind, 5000, repeats=2)

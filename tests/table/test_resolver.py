@@ -14,7 +14,7 @@ import dcomp
 from dcomp import Comparisons
 from dcomp.data.table.columns.known import KNOWN_LAYOUTS
 from dcomp.data.table.kinds import COLUMNS, n_options
-from tests.kinds import OF_SIMILARITY
+from tests.table.strategies import SIMILARITY_KINDS
 
 pl = pytest.importorskip("polars")
 
@@ -67,7 +67,7 @@ def own_layout(form, kind, trials):
 
 FORMS = [
     *KNOWN_LAYOUTS,
-    *zip(["names", "numbers", "list", "dotted", "votes"], [*OF_SIMILARITY, "quadruplet"], strict=True),
+    *zip(["names", "numbers", "list", "dotted", "votes"], [*SIMILARITY_KINDS, "quadruplet"], strict=True),
 ]
 
 

@@ -78,6 +78,7 @@ def codes_for(
         return None
     for codes in (
         tuple(map(fold, names)),
+        tuple(fold(name).replace(" ", "_") for name in names),
         _sides_of(names),
         ("left", "right"),
         ("first", "second"),
