@@ -274,6 +274,8 @@ def _checked_ids(ids: pa.Array, filled: NDArray[np.bool_], url: str) -> pd.Index
 def _check_no_row_is_dropped(files: Sequence[Contents], position: int, kept: pa.ChunkedArray) -> None:
     """Blank rows are dropped in reading, which would give each later row to the wrong item."""
     cells = pd.concat([chunk.read([position])[0].to_pandas() for file in files for chunk in file.chunks])
-    blank = (cells.isna() | (cells.astype(str).str.strip() == "")).to_numpy()[: len(kept)]
+    # Writing out every vector would take far longer than reading it.
+    is_empty = not pa.types.is_nested(kept.type) and cells.astype(str).str.strip() == ""
+    blank = (cells.isna() | is_empty).to_numpy()[: len(kept)]
     if (dropped := np.flatnonzero(blank & kept.is_valid().to_numpy())).size:
         raise InputError(f"{files[0].file.label}, data row {dropped[0] + 1} is blank. {_SHIFT}")
