@@ -127,7 +127,10 @@ def gap_between(first, second, ridge, depth, stronger_side):
     points, sides = np.vstack([first, second]), np.repeat([0.0, 1.0], [len(first), len(second)])
     points, sides = points - points.mean(axis=0), sides - sides.mean()
     spreads = [each - each.mean(axis=0) for each in (first, second)]
-    penalty = ridge * sum(np.square(each).sum() for each in spreads) / len(points) * np.eye(points.shape[1])
+    step = second.mean(axis=0) - first.mean(axis=0)
+    lengthwise = min(np.square(each @ step).sum() / (step @ step) / np.square(each).sum() for each in spreads)
+    within = sum(np.square(each).sum() for each in spreads)
+    penalty = within * (ridge / len(points) + lengthwise**4) * np.eye(points.shape[1])
     places = []
     for row, point in enumerate(points):
         x, y = np.delete(points, row, axis=0), np.delete(sides, row)
@@ -148,5 +151,4 @@ def gap_between(first, second, ridge, depth, stronger_side):
         beside = combinations(range(-1, gap[0] + 1), 2), combinations(range(gap[1], 14), 2)
         weaker, stronger = sorted(max(ratio(gap, side) for side in each) for each in beside)
         best = max(best, weaker + stronger_side * min(stronger - weaker, weaker))
-    step = second.mean(axis=0) - first.mean(axis=0)
-    return best, min(np.square(each @ step).sum() / (step @ step) / np.square(each).sum() for each in spreads)
+    return best, lengthwise

@@ -148,14 +148,14 @@ class NeighbourGraph:
         while True:
             one, other = first[:count], second[:count]
             # A bent group, cut in two, shows a gap from afar.
-            if not (self._is_bent(one) or self._is_bent(other)):
+            if not (self.is_bent(one) or self.is_bent(other)):
                 places = (len(first) + len(second)) / (len(one) + len(other))
                 best = max(best, gap_between(points[one], points[other], places))
             if best >= enough or count >= max(len(first), len(second)):
                 return best
             count *= 2
 
-    def _is_bent(self, rows: Rows) -> bool:
+    def is_bent(self, rows: Rows) -> bool:
         """Whether the members' centre is emptier than their own surroundings."""
         if len(rows) <= tuning.FEWEST_TESTED:
             return False

@@ -33,10 +33,12 @@ class Mixture(NamedTuple):
         return cls._of(points, members)
 
     @classmethod
-    def of_centres(cls, centres: Floats) -> Mixture:
+    def of_centres(cls, centres: Floats, deviation: float = 1.0) -> Mixture:
         """Equal spheres, of which the likeliest is the nearest."""
         count, n_dimensions = centres.shape
-        return cls(np.eye(n_dimensions), centres, np.ones(count), np.full(count, 1 / count))
+        return cls(
+            np.eye(n_dimensions) / deviation, centres / deviation, np.ones(count), np.full(count, 1 / count)
+        )
 
     def take(self, groups: NDArray[Any]) -> Mixture:
         return Mixture(self.whitening, self.centres[groups], self.widths[groups], self.shares[groups])

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcomp.models.hierarchy import tuning
-from dcomp.models.hierarchy.gaps import Labels, NeighbourGraph, numbered
+from dcomp.models.hierarchy.gaps import Labels, NeighbourGraph, members_of, numbered
 from dcomp.models.hierarchy.kernels.pairs import Floats, pair_count, row_starts
 from dcomp.models.hierarchy.mixture import Mixture, normalised
 from dcomp.models.hierarchy.positions import means_by
@@ -78,21 +78,31 @@ class Search:
 
     def borders(self, route: Route) -> Borders:
         if route not in self._found:
-            if route.start == "whole":
-                self._found[route] = Borders.of(Mixture.of_centres(self.points[:1]))
-            elif not route.refitted:
-                self._found[route] = (
-                    self._k_means() if route.start == "k-means" else self._merged(route.start)
-                )
-            elif route.start == "ladder":
-                self._found[route] = self._descended(self._pieces_by_mixture)
-            elif route.start == "midway":
-                labels = self._labels(Route("mixture", True))
-                self._found[route] = self._descended(self._centred(labels), self._centred)
-            else:
-                mixture = self._refitted(self._labels(Route(route.start, False)))
-                self._found[route] = Borders.of(mixture) if self._count else self._descended(mixture)
+            self._found[route] = self._followed(route)
         return self._found[route]
+
+    def _followed(self, route: Route) -> Borders:
+        if route.start == "whole":
+            return Borders.of(Mixture.of_centres(self.points[:1]))
+        if not route.refitted:
+            return self._k_means() if route.start == "k-means" else self._merged(route.start)
+        if route.start == "midway":
+            return Borders.of(
+                self._descended(self._centred(self._labels(Route("mixture", True))), self._centred)
+            )
+        if route.start == "ladder":
+            return Borders.of(self._simplest(self._descended(self._pieces_by_mixture)))
+        mixture = self._refitted(self._labels(Route(route.start, False)))
+        return Borders.of(self._simplest(mixture if self._count else self._descended(mixture)))
+
+    def _simplest(self, mixture: Mixture) -> Mixture:
+        """Equal spheres, unless the Bayesian information criterion prefers the mixture's shape, widths and shares."""
+        labels, (n, width) = self._used(mixture)[1], self._leading.shape
+        centres = means_by(labels, self._leading)
+        spheres = Mixture.of_centres(centres, float(np.std(self._leading - centres[labels])) or 1.0)
+        numbers = width * (width + 1) / 2 + 2 * len(centres)
+        gain = self._likelihood(mixture) - self._likelihood(spheres)
+        return mixture if gain > numbers * math.log(n) / 2 else spheres
 
     def _labels(self, route: Route) -> Labels:
         return numbered(self.borders(route).labels(self.points))
@@ -103,7 +113,7 @@ class Search:
         routes += [Route(start, refitted) for refitted in (True, False) for start in ("mixture", "graph")]
         found = {route: self._labels(route) for route in routes}
         scores = {route: self._score(labels) for route, labels in found.items()}
-        several = [route for route in routes if scores[route] > tuning.REFIT_PRICE * route.refitted]
+        several = [route for route in routes if scores[route] > self._luck(route, found[route])]
         if not several:
             return Route("whole", False)
         top = max(scores[route] for route in several)
@@ -111,12 +121,24 @@ class Search:
         best = next(route for route in several if scores[route] >= top - 1)
         rivals = [route for route in several if scores[route] >= min(top - 1, tuning.RIVAL_GAPS * top)]
         rival, free = min(rivals, key=cuts.__getitem__), tuning.FREE_TIES + 1 + found[best].max() / 10
-        best = rival if cuts[best] > tuning.MORE_TIES * cuts[rival] + free else best
+        if cuts[best] > min(
+            tuning.MORE_TIES * cuts[rival] + free, tuning.FAR_MORE_TIES * cuts[rival] + free / 4
+        ):
+            best = rival
         price, midway = tuning.MISFIT_PRICE * self._misfit(found[best]), Route("midway", True)
         if price > 1 and (labels := self._labels(midway)).any():
             is_clear = self.graph.separation(labels) >= tuning.NEW_GAP * labels.max()
-            return midway if is_clear and self._score(labels) > scores[best] - price else best
-        return best
+            if is_clear and self._score(labels) > scores[best] - price:
+                return midway
+        # Faint gaps do not make up for groups that the answers contradict.
+        is_faint = scores[best] < tuning.CLEAR_GAP / 2 * found[best].max()
+        return Route("whole", False) if is_faint and scores[best] < price else best
+
+    def _luck(self, route: Route, labels: Labels) -> float:
+        """The score that slices of one cloud reach by chance. Bent groups are no such slices."""
+        is_bent = any(self.graph.is_bent(rows) for rows in members_of(labels))
+        by_width = 0.0 if is_bent else min(tuning.DIMENSION_PRICE * self.points.shape[1], tuning.MOST_LUCK)
+        return max(by_width, tuning.REFIT_PRICE * route.refitted)
 
     def _misfit(self, labels: Labels) -> float:
         """The share of the points that lie nearer to another group's centre, if the groups run into each other.
@@ -128,8 +150,8 @@ class Search:
         nearest = Borders.of(Mixture.of_centres(means_by(labels, self.points))).labels(self.points)
         return float(np.mean(nearest != labels))
 
-    def _likelihood(self, route: Route) -> float:
-        return float(normalised(self.borders(route).pieces.log_densities(self.points))[1] @ self._weights)
+    def _likelihood(self, mixture: Mixture) -> float:
+        return float(normalised(mixture.log_densities(self.points))[1] @ self._weights)
 
     def _score(self, labels: Labels) -> float:
         return self.graph.separation(labels) - tuning.GROUP_PRICE * int(labels.max())
@@ -145,7 +167,10 @@ class Search:
         found = {route: self._labels(route) for route in routes}
         routes = [route for route in routes if found[route].max() + 1 == count] or [Route("k-means", False)]
         if refits := [route for route in routes if route.refitted]:
-            routes = [max(refits, key=self._likelihood), *routes[len(refits) :]]
+            routes = [
+                max(refits, key=lambda route: self._likelihood(self.borders(route).pieces)),
+                *routes[len(refits) :],
+            ]
         gaps = {route: self.graph.separation(found[route]) / (count - 1) for route in routes}
         routes = [route for route in routes if gaps[route] >= max(gaps.values()) - tuning.LIKE_GAPS]
         routes = [route for route in routes if route.is_compact or gaps[route] > 0] or routes
@@ -187,7 +212,7 @@ class Search:
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
         return numbered(self._best_k_means(vectors, [], count).labels_)
 
-    def _descended(self, mixture: Mixture, refit: Callable[[Labels], Mixture] | None = None) -> Borders:
+    def _descended(self, mixture: Mixture, refit: Callable[[Labels], Mixture] | None = None) -> Mixture:
         """Merge a few of its groups and refit it, until gaps part all. The best rung on the way is kept.
 
         Small clouds show their gaps only once the mixture has nearly the right number, and then not all of them.
@@ -202,7 +227,7 @@ class Search:
             if is_last or (count <= tuning.FINE_RUNGS and not self._count):
                 rungs.append((self._score(labels), mixture))
             if is_last:
-                return Borders.of(max(reversed(rungs), key=lambda rung: rung[0])[1])
+                return max(reversed(rungs), key=lambda rung: rung[0])[1]
             mixture = refit(groups[labels]) if refit else self._refitted(groups[labels])
 
     def _centred(self, labels: Labels) -> Mixture:

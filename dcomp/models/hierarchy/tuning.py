@@ -78,8 +78,12 @@ FINE_RUNGS = 16
 GROUP_PRICE = 0.5
 #: Refitting moves a border into any chance gap, so refitted groups must score this much.
 REFIT_PRICE = 1.5
+#: Each dimension offers more ways to slice one cloud, so compact groups must score this much for each, up to a most.
+DIMENSION_PRICE, MOST_LUCK = 0.6, 2.4
 #: The best route may cut this many times the ties of a rival that has this share of its evidence.
 MORE_TIES, RIVAL_GAPS = 1.2, 0.75
+#: A rival that cuts next to no ties needs less of a lead: this factor, and a quarter of the free ties.
+FAR_MORE_TIES = 5.0
 #: Groups run into each other if one has this share of its ties with others. They then pay this much evidence, times
 #: the share of the points that lie nearer to another centre, against groups with borders midway between their centres.
 LEAKY, MISFIT_PRICE = 0.03, 120.0

@@ -48,10 +48,13 @@ def project(points: Floats, n_first: int, ridge: float, places: Floats) -> float
             reach += off * step[j]
             spread[side] += off**2
         along[side] += reach**2 / length
+    lengthwise = min(along[0] / (spread[0] + 1e-9 * total), along[1] / (spread[1] + 1e-9 * total))
+    # For sets that lie end to end, the discriminant would blow a slight bend up into a gap.
+    penalty = within * (ridge / n + lengthwise**4)
 
     # Cholesky's factor, and the step solved by it.
     for j in range(width):
-        factor[j, j] += ridge * within / n
+        factor[j, j] += penalty
         for k in range(j + 1):
             rest = factor[j, k]
             for m in range(k):
@@ -70,7 +73,7 @@ def project(points: Floats, n_first: int, ridge: float, places: Floats) -> float
             fitted += solved[j] * step[j]
             leverage += solved[j] ** 2
         places[row] = (fitted - leverage * (low + (row >= n_first))) / max(1 - leverage, 1e-9)
-    return min(along[0] / (spread[0] + 1e-9 * total), along[1] / (spread[1] + 1e-9 * total))
+    return float(lengthwise)
 
 
 @kernel
