@@ -54,8 +54,11 @@ def held(
     earlier = numbered(np.append(earlier, -1))[:-1] - 1
     labels = numbered(_moved(points, sample[earlier[sample] >= 0], earlier, fresh))
     if count is None:
-        labels = _split(graph, sample, labels, fresh)
-        return _merged(graph, sample, labels, overlaps(labels, fresh).argmax(axis=1), tuning.LOST_GAP)[labels]
+        changed = _regrouped(graph, sample, labels, fresh, tuning.NEW_GAP, tuning.LOST_GAP)
+        if np.mean(counterparts(fresh, changed)[fresh] == changed) >= tuning.DECISIVE:
+            return changed
+        # A search that also differs elsewhere chose among close rivals, and would choose otherwise next time.
+        return _regrouped(graph, sample, labels, fresh, tuning.CLEAR_GAP, 2 * tuning.LOST_GAP)
     gain = graph.separation(fresh[sample]) - graph.separation(labels[sample])
     return labels if labels.max() + 1 == count and gain <= tuning.BETTER_GAPS * math.sqrt(count - 1) else None
 
@@ -83,7 +86,15 @@ def _moved(points: Floats, voters: Rows, earlier: Labels, fresh: Labels) -> Labe
     return labels
 
 
-def _split(graph: NeighbourGraph, sample: Rows, labels: Labels, fresh: Labels) -> Labels:
+def _regrouped(
+    graph: NeighbourGraph, sample: Rows, labels: Labels, fresh: Labels, new: float, lost: float
+) -> Labels:
+    """Split at gaps with more evidence than `new`, and merged at those with less than `lost`, as the fresh groups do."""
+    labels = _split(graph, sample, labels, fresh, new)
+    return np.asarray(_merged(graph, sample, labels, overlaps(labels, fresh).argmax(axis=1), lost)[labels])
+
+
+def _split(graph: NeighbourGraph, sample: Rows, labels: Labels, fresh: Labels, enough: float) -> Labels:
     """Where fresh groups divide a group, and a clear gap parts the pieces."""
     shared = overlaps(labels[sample], fresh[sample])
     shared = np.pad(shared, [(0, labels.max() + 1 - len(shared)), (0, fresh.max() + 1 - shared.shape[1])])
@@ -91,7 +102,7 @@ def _split(graph: NeighbourGraph, sample: Rows, labels: Labels, fresh: Labels) -
     is_piece = (shared >= tuning.HOLDING_NEIGHBOURS) & (2 * shared >= shared.sum(axis=0))
     sides = np.where(is_piece[labels, fresh], fresh, shared.argmax(axis=1)[labels])
     keys, pieces = np.unique(labels * shared.shape[1] + sides, return_inverse=True)
-    return _merged(graph, sample, pieces, keys // shared.shape[1], tuning.NEW_GAP)[pieces]
+    return _merged(graph, sample, pieces, keys // shared.shape[1], enough)[pieces]
 
 
 def _merged(graph: NeighbourGraph, sample: Rows, labels: Labels, within: Labels, enough: float) -> Labels:

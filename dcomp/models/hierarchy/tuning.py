@@ -126,8 +126,11 @@ MEDOID_SAMPLE = 1000
 # --- Holding still
 
 #: An item leaves its earlier group once that has less than this share of its nearest so many neighbours.
-HOLDING_SHARE, HOLDING_NEIGHBOURS = 0.15, 10
+HOLDING_SHARE, HOLDING_NEIGHBOURS = 0.05, 10
 #: An earlier group splits at a gap with the first evidence, and two merge once theirs has fallen to the second.
 NEW_GAP, LOST_GAP = 5.0, -1.5
+#: Unless the fresh groups then agree on this share of the items, a split needs pieces without ties, and a merge twice
+#: the shortfall.
+DECISIVE = 0.9
 #: A given number of groups is found afresh if that gains this much evidence, times the root of the number of gaps.
 BETTER_GAPS = 4.0
