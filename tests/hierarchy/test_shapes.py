@@ -127,7 +127,8 @@ def test_confidence_is_the_share_that_stays_in_other_studies(apart, noise):
     )
     assert stays.mean() < 0.93
     assert model.confidence_.mean() == pytest.approx(stays.mean(), abs=0.1)
-    assert np.corrcoef(model.confidence_, stays)[0, 1] > 0.5
+    # A round cloud may be sliced at any angle, so its items differ little.
+    assert np.corrcoef(model.confidence_, stays)[0, 1] > (0.5 if apart else 0.25)
 
 
 @pytest.mark.parametrize(

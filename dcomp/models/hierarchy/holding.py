@@ -89,7 +89,7 @@ def _moved(points: Floats, voters: Rows, earlier: Labels, fresh: Labels) -> Labe
 def _regrouped(
     graph: NeighbourGraph, sample: Rows, labels: Labels, fresh: Labels, new: float, lost: float
 ) -> Labels:
-    """Split at gaps with more evidence than `new`, and merged at those with less than `lost`, as the fresh groups do."""
+    """Where the fresh groups agree: split at gaps with more evidence than `new`, and merged below `lost`."""
     labels = _split(graph, sample, labels, fresh, new)
     return np.asarray(_merged(graph, sample, labels, overlaps(labels, fresh).argmax(axis=1), lost)[labels])
 

@@ -132,7 +132,8 @@ class Search:
                 return midway
         # Faint gaps do not make up for groups that the answers contradict.
         is_faint = scores[best] < tuning.CLEAR_GAP / 2 * found[best].max()
-        return Route("whole", False) if is_faint and scores[best] < price else best
+        is_leaky = 2 * cuts[best] > tuning.LEAKY * len(self.points)
+        return Route("whole", False) if is_faint and is_leaky and scores[best] < price else best
 
     def _luck(self, route: Route, labels: Labels) -> float:
         """The score that slices of one cloud reach by chance. Bent groups are no such slices."""
