@@ -136,9 +136,14 @@ class Search:
         return Route("whole", False) if is_faint and is_leaky and scores[best] < price else best
 
     def _luck(self, route: Route, labels: Labels) -> float:
-        """The score that slices of one cloud reach by chance. Bent groups are no such slices."""
+        """The score that slices of one cloud reach by chance. Groups that are bent, or hardly tied, are no such slices."""
         is_bent = any(self.graph.is_bent(rows) for rows in members_of(labels))
-        by_width = 0.0 if is_bent else min(tuning.DIMENSION_PRICE * self.points.shape[1], tuning.MOST_LUCK)
+        is_apart = self.graph.ties(labels).max() < tuning.HARDLY_TIED
+        by_width = (
+            0.0
+            if is_bent or is_apart
+            else min(tuning.DIMENSION_PRICE * self.points.shape[1], tuning.MOST_LUCK)
+        )
         return max(by_width, tuning.REFIT_PRICE * route.refitted)
 
     def _misfit(self, labels: Labels) -> float:

@@ -80,6 +80,8 @@ GROUP_PRICE = 0.5
 REFIT_PRICE = 1.5
 #: Each dimension offers more ways to slice one cloud, so compact groups must score this much for each, up to a most.
 DIMENSION_PRICE, MOST_LUCK = 0.6, 2.4
+#: Groups with fewer ties than this need not.
+HARDLY_TIED = 0.05
 #: The best route may cut this many times the ties of a rival that has this share of its evidence.
 MORE_TIES, RIVAL_GAPS = 1.2, 0.75
 #: A rival that cuts next to no ties needs less of a lead: this factor, and a quarter of the free ties.
