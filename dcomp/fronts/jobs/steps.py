@@ -227,7 +227,7 @@ class ClusterStep(Step):
 
     def prepare(self, answers: JobAnswers, earlier: str) -> None:
         """Steps on the same rows share one space, and another may be the first to need it."""
-        evidence = answers.evidence(answers.open())
+        evidence = answers.evidence(answers.open_table())
         evidence.earlier = evidence.earlier or space_in(earlier, answers.storage_options)
 
     def perform(self, turn: Turn) -> Facts:

@@ -150,7 +150,10 @@ def _within(
         kept = held(part.points, part.sample, search.graph, labels, request.earlier[rows], count)
         if kept is not None:
             return kept, route, True, False
-    return labels, route, False, count is not None and search.graph.separation(labels[part.sample]) <= 0
+    if count is None:
+        return labels, route, False, False
+    faint = tuning.FAINT_GAP * (count - 1) * route.is_compact
+    return labels, route, False, search.graph.separation(labels[part.sample]) <= faint
 
 
 def _filled(labels: Labels, points: Floats, count: int) -> Labels:

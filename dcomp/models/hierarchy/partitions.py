@@ -136,7 +136,7 @@ class Search:
         return Route("whole", False) if is_faint and is_leaky and scores[best] < price else best
 
     def _luck(self, route: Route, labels: Labels) -> float:
-        """The score that slices of one cloud reach by chance. Groups that are bent, or hardly tied, are no such slices."""
+        """The score that slices of one cloud reach by chance. Bent or hardly tied groups are no such slices."""
         is_bent = any(self.graph.is_bent(rows) for rows in members_of(labels))
         is_apart = self.graph.ties(labels).max() < tuning.HARDLY_TIED
         by_width = (

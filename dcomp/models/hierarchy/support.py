@@ -192,7 +192,7 @@ def _of_clusters(refitted: Posterior, clusters: tuple[Start, Any]) -> Posterior:
 def _inferred(
     dot: bool, regraft: bool, request: Request | None, positions: Posterior, sizes: Ints, seed: int
 ) -> Ints:
-    leaves = Leaves.of(positions, sizes, request and find_groups(positions, sizes, request))
+    leaves = Leaves.of(positions, sizes, find_groups(positions, sizes, request) if request else None)
     children: Ints = inferred_merges(leaves, len(sizes), dot=dot, regraft=regraft, seed=seed)
     return children
 

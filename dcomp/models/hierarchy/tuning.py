@@ -113,6 +113,8 @@ SMALLEST_PART = 0.01
 
 #: A cut is lopsided if its median cluster is this many times smaller than the mean.
 LOPSIDED = 4
+#: For the default linkage, a counted tree's cut stays unless compact groups have gaps with this mean evidence.
+FAINT_GAP = 2.0
 #: A cut stays if it explains this share of the variance that the fitted groups explain.
 GOOD_CUT = 0.9
 
