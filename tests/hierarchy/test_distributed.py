@@ -4,12 +4,12 @@ import pytest
 from distributed import Client, LocalCluster
 
 from dcomp import Comparisons, Hierarchy
-from dcomp.models.hierarchy import four_al_distributed
+from dcomp.models.hierarchy import four_al_distributed, tuning
 from dcomp.models.hierarchy.four_al import four_al_tree
 from dcomp.models.hierarchy.pair_votes import sum_pair_votes
 from dcomp.models.hierarchy.passive import gram
 from dcomp.models.hierarchy.start import Start
-from tests.hierarchy.cases import index_in, random_case
+from tests.hierarchy.cases import blobs, index_in, random_case, space_of
 from tests.killing import KillOnce
 
 pytestmark = pytest.mark.usefixtures("untested_for_noise")
@@ -80,3 +80,13 @@ def test_summing_takes_tasks_in_proportion_to_partitions():
         total = sum_pair_votes(many, Start.of(many.items), far_sign=-1)
     assert len(total.__dask_graph__()) < 250
     assert total.compute().matrix.tolist() == [200, -200, 0]
+
+
+def test_two_workers_give_the_groups_of_one_thread(client, monkeypatch):
+    monkeypatch.setattr(tuning, "MOST_UNPOOLED", 50)
+    space = space_of(blobs([40, 40, 40], apart=8)[0])
+    spread = Hierarchy(n_clusters="auto").fit(space)
+    with dask.config.set(scheduler="sync"):
+        alone = Hierarchy(n_clusters="auto").fit(space)
+    assert (spread.tree_, spread.n_clusters_) == (alone.tree_, 3)
+    assert spread.clusters_.equals(alone.clusters_)
