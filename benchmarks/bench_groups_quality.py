@@ -185,7 +185,7 @@ def cars(data, n_resamples) -> Iterator[Result]:
     index = adjusted_rand_score(classes, model.labels_)
     yield Result("Adjusted Rand index of four groups of the cars", index, "", 0.67, detail=f"adds {adds:.3f}")
     guesses = dcomp.Comparisons.from_array(np.random.default_rng(0).permuted(rows, axis=1), "most-central")
-    noise = dcomp.Hierarchy(n_resamples=n_resamples).fit(guesses)
+    noise = dcomp.Hierarchy(via="answers", n_resamples=n_resamples).fit(guesses)
     for name, fitted in (("the cars", model), ("guesses at the cars' questions", noise)):
         strict = (fitted.strict_support_.iloc[:-1] >= 0.5).sum()
         detail = f"of 58; {strict} recur exactly in half of {n_resamples} resamples"

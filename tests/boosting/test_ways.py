@@ -273,10 +273,10 @@ def test_early_stopping_through_a_space(through):
 @pytest.mark.slow
 def test_coin_flips_are_called_so():
     flips = simulated.table(simulated.triplets(POINTS[:40], 2500, flip=0.5))
-    with pytest.warns(DcompWarning) as caught:
-        model = TripletBoost(300, random_state=0).fit(flips, LABELS[:30])
-    assert (model.via_, model.via_reason_) == ("answers", "a space found nothing in them")
-    assert any("found nothing" in str(each.message) for each in caught)
+    with pytest.warns(DcompWarning, match="found nothing"), pytest.raises(InputError, match="from guesses"):
+        TripletBoost(300, random_state=0).fit(flips, LABELS[:30])
+    with pytest.warns(DcompWarning, match="guesses"):
+        model = TripletBoost(300, via="answers", random_state=0).fit(flips, LABELS[:30])
     assert model.predict_proba(flips).max(axis=1).mean() < 0.55
     with pytest.warns(DcompWarning) as caught:
         model = TripletBoost(300, via="space").fit(flips, LABELS[:30])
@@ -285,16 +285,30 @@ def test_coin_flips_are_called_so():
 
 
 def test_labels_that_the_answers_say_nothing_about(through):
+    unrelated = dict(enumerate(np.random.default_rng(0).integers(2, size=100)))
+    with pytest.raises(InputError, match="learnt little or nothing"):
+        TripletBoost(300, random_state=0).fit(through.space_, unrelated)
     with pytest.warns(DcompWarning, match="learnt little or nothing"):
-        model = TripletBoost(300, random_state=0).fit(
-            through.space_, dict(enumerate(np.random.default_rng(0).integers(2, size=100)))
-        )
+        model = TripletBoost(300, via="space", random_state=0).fit(through.space_, unrelated)
     assert model.predict_proba().max(axis=1).mean() < 0.6
 
 
-def test_a_much_repeated_question_is_named(rows, labels):
-    with pytest.warns(DcompWarning, match="cap_repeats"):
-        TripletBoost(10).fit(simulated.table(np.vstack([rows, np.tile(rows[0], (500, 1))])), labels[:30])
+def test_a_much_repeated_question_counts_once(rows, labels, recwarn):
+    own = labels[:30]
+    row = next(row for row in rows if row.max() < 30 and own[row[1]] != own[row[2]])
+    twice, often = (
+        TripletBoost(300, random_state=0).fit(simulated.table(np.vstack([rows, [row] * n])), own)
+        for n in (2, 500)
+    )
+    assert often.via_ == "answers"
+    np.testing.assert_array_equal(often.votes_, twice.votes_)
+    assert not [each for each in recwarn if "cap_repeats" in str(each.message)]
+
+
+@pytest.mark.filterwarnings("ignore:The space found nothing")
+def test_too_few_triplets_in_which_a_space_finds_nothing_are_refused():
+    with pytest.raises(InputError, match="Too few triplets"):
+        TripletBoost(10).fit(simulated.table(simulated.triplets(POINTS[:30], 30)), LABELS[:30])
 
 
 def test_sources_that_a_way_cannot_use(through, model, sparse):

@@ -39,6 +39,8 @@ def test_chosen_questions_alone_are_kept_with_a_warning():
     assert lacks_random_share(table)
     with pytest.warns(dcomp.DcompWarning, match="none was drawn at random"):
         assert random_share(table).n_rows == 2
+    with pytest.raises(dcomp.InputError, match=r"understate accuracy.*without a pilot"):
+        dcomp.plan(table)
 
 
 @pytest.mark.parametrize("kind", SIMILARITY_KINDS)

@@ -381,3 +381,11 @@ def test_a_saved_space_is_judged_by_its_own_probabilities_and_knows_its_question
     with pytest.warns(DcompWarning, match="was fitted to"):
         row = evaluate(space, training).loc["space"]
     assert row.fitted_questions == row.questions
+
+
+def test_points_without_ids_must_not_look_shifted():
+    points = np.random.default_rng(0).normal(size=(12, 2))
+    table = Points(points, ids=range(1, 13)).sample("triplet", 200)
+    with pytest.raises(InputError, match=r"a shift by one.*`ids=`"):
+        evaluate(Points(points), table)
+    assert evaluate(Points(points, ids=range(1, 13)), table).accuracy.iloc[0] == 1

@@ -97,7 +97,11 @@ def test_guesses_are_one_group_and_give_no_confidence():
     rows = np.random.default_rng(0).random((6000, 30)).argsort(axis=1)[:, :3]
     answers = Comparisons.from_array(rows, "triplet")
     with pytest.warns(DcompWarning, match="guesses"):
-        chosen, forced = (Hierarchy(n_clusters=count).fit(answers) for count in ("auto", 4))
+        chosen = Hierarchy(n_clusters="auto").fit(answers)
+    with pytest.warns(DcompWarning, match="guesses"):
+        forced = Hierarchy(n_clusters=4, via="answers").fit(answers, space=chosen.space_)
+    with pytest.raises(InputError, match="cannot be told from guesses"):
+        Hierarchy(n_clusters=4).fit(answers, space=chosen.space_)
     assert chosen.n_clusters_ == 1
     assert (forced.confidence_ == 0.25).all()
     assert forced.clusters_["medoid"].isna().all()

@@ -91,8 +91,24 @@ def test_repeats_do_not_make_a_table_dense_and_noise_has_no_support():
     assert (model.via_, model.n_clusters_) == ("answers", 1)
     assert "found nothing" in model.via_reason_
     assert (model.support_.iloc[:-1] == 0).all()
-    with pytest.warns(DcompWarning, match="mean nothing"):
-        assert (Hierarchy(n_clusters=4).fit(model.space_).confidence_ == 0.25).all()
+    with pytest.raises(InputError, match="would mean nothing"):
+        Hierarchy(n_clusters=4).fit(model.space_)
+    with pytest.warns(DcompWarning, match="found nothing"), pytest.raises(InputError, match="mean nothing"):
+        Hierarchy().fit(answers, space=model.space_)
+
+
+@pytest.mark.filterwarnings("error::dcomp.DcompWarning")
+def test_auto_counts_a_much_repeated_question_scaled_down():
+    rows = Points(blobs([5, 5], apart=9)[0]).sample("triplet", share=1).to_array()
+    answers = Comparisons.from_array(np.vstack([rows, [[0, 9, 1]] * 2000]), "triplet")
+    model = Hierarchy(n_clusters=2, n_resamples=3).fit(answers)
+    assert model.labels_.tolist() == [0] * 5 + [1] * 5
+    assert model.via_reason_.endswith("with 1 much repeated question scaled down to 4 votes")
+    assert (model.revenue_, model.n_rows_) == (revenue(model.tree_, answers), answers.n_rows)
+    assert model.support_.equals(Hierarchy(n_clusters=2, n_resamples=3).fit(answers.cap_repeats(4)).support_)
+    with pytest.warns(DcompWarning, match="cap_repeats"):
+        swayed = Hierarchy("regraft", via="answers").fit(answers).tree_
+    assert swayed.cut(2).tolist() != model.labels_.tolist()
 
 
 @pytest.mark.parametrize("via", ["answers", "space"])

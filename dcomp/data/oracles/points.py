@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from dcomp.base.arguments import plain_numbers
 from dcomp.data.oracles.base import CodeArray, MetricOracle, as_matrix, refuse_cells
 from dcomp.data.oracles.points_kernels import paired_euclidean
+from dcomp.data.table.alignment import Numbering, numbering_of
 from dcomp.data.table.block import frozen
 from dcomp.data.table.ids import index_for
 from dcomp.errors import InputError
@@ -34,6 +35,8 @@ class Points(Pickled, MetricOracle):
     """
 
     _public_name = "dcomp.oracles:Points"
+    #: Where the ids come from. Earlier pickles do not say.
+    _numbering: Numbering = "confirmed"
 
     def __init__(
         self,
@@ -44,6 +47,8 @@ class Points(Pickled, MetricOracle):
     ) -> None:
         labels, values = _check_points(points, "points")
         self.items, codes = index_for(labels if ids is None else ids, len(values))
+        if ids is None:
+            self._numbering = "counter" if labels is None else numbering_of(points)
         self.metric = metric
         self._features = list(points.columns) if isinstance(points, pd.DataFrame) else None
         self._points = values[np.argsort(codes)]

@@ -27,6 +27,7 @@ from dcomp.data.table.partition import Load, nodes
 from dcomp.data.table.purposes import without_shared
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import Tally, ballots, number_groups, tally
+from dcomp.errors import counted
 
 Buckets = NDArray[np.bool_]
 
@@ -58,6 +59,10 @@ class MuchRepeated(NamedTuple):
         """The votes with which such a question would no longer stand out."""
         return 2 * self.usual + 2
 
+    @property
+    def scaled_down(self) -> str:
+        return f"{counted(self.n_questions, 'much repeated question')} scaled down to {self.limit:,} votes"
+
     def __str__(self) -> str:
         question = KINDS[self.kind].about.format(*self.ids)
         others = f" ({self.n_questions:,} questions are far above that)" if self.n_questions > 1 else ""
@@ -70,8 +75,8 @@ class MuchRepeated(NamedTuple):
 
 def much_repeated(table: Table, buckets: Votes | None = None) -> MuchRepeated | None:
     """It takes a pass unless the buckets are given, and another if there are any. The table remembers."""
-    if (counted := without_shared(table)) is not table:
-        return much_repeated(counted)
+    if (rest := without_shared(table)) is not table:
+        return much_repeated(rest)
     return fact(table, "repeats", partial(_search, table, buckets))
 
 

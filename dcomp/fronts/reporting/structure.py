@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dcomp.fronts.reporting.request import Request
 from dcomp.models.evidence.facts import Evidence
-from dcomp.models.evidence.via import NO_SIGNAL
+from dcomp.models.evidence.via import NothingFoundError
 from dcomp.models.hierarchy.description import described, summary_of
 from dcomp.models.hierarchy.estimator import Hierarchy
 from dcomp.models.hierarchy.tree import Tree
@@ -64,8 +64,9 @@ def find_structure(
     n_resamples = request.n_resamples
     if n_resamples is None:
         n_resamples = default_resamples(len(evidence.items), evidence.table.n_rows)
-    model = Hierarchy(n_clusters="auto" if space else None, n_resamples=n_resamples).fit(evidence)
-    if model.via_reason_ == NO_SIGNAL.reason:  # The answers were too few to count, too.
+    try:
+        model = Hierarchy(n_clusters="auto" if space else None, n_resamples=n_resamples).fit(evidence)
+    except NothingFoundError:  # The answers were too few to count, too.
         return None
     return Structure(model.tree_, model.via_, n_resamples, space and _groups_of(model))
 

@@ -20,7 +20,7 @@ from dcomp.data.oracles.active import Active
 from dcomp.data.oracles.base import Oracle
 from dcomp.data.table.cache import Cache, cache_parts
 from dcomp.data.table.comparisons import Comparisons
-from dcomp.errors import InputError, warn
+from dcomp.errors import InputError
 from dcomp.models.boosting import tuning
 from dcomp.models.boosting.class_labels import LabelledItems, lots
 from dcomp.models.boosting.oracle_answers import OracleAnswers
@@ -134,7 +134,8 @@ def _index_table(
     )
 
 
-def check_enough(n_answers: int, training: LabelledItems) -> None:
+def shortage(n_answers: int, training: LabelledItems) -> str | None:
+    """What to say if the answers are too few to learn from. Having none is refused."""
     n_items = len(training.codes)
     if n_answers == 0:
         raise InputError(
@@ -145,8 +146,9 @@ def check_enough(n_answers: int, training: LabelledItems) -> None:
     differing = 2 * training.differing_pairs() / (n_items * (n_items - 1))
     needed = n_items * math.sqrt(n_items)
     if n_answers < differing * needed:
-        warn(
+        return (
             f"Too few triplets: there are about {n_answers / differing:,.0f} distinct ones among the "
             f"{n_items:,} training items. Under about N sqrt(N) = {needed:,.0f}, expect little better than "
             "guessing. Collect more comparisons among the labelled items."
         )
+    return None

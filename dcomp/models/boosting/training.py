@@ -17,7 +17,7 @@ from dcomp.models.boosting import tuning
 from dcomp.models.boosting.calibration import fit_line
 from dcomp.models.boosting.checkpoint import Checkpoint
 from dcomp.models.boosting.class_labels import LabelledItems
-from dcomp.models.boosting.indexing import IndexedAnswers, check_enough, indexed_by_pair, indexed_in_space
+from dcomp.models.boosting.indexing import IndexedAnswers, indexed_by_pair, indexed_in_space, shortage
 from dcomp.models.boosting.model import BoostedModel
 from dcomp.models.boosting.prediction import MergedClassifiers, ReasonsWanted, score_items
 from dcomp.models.boosting.run import Run
@@ -28,7 +28,7 @@ from dcomp.models.boosting.space_source import boosted, has_features, inference_
 from dcomp.models.boosting.space_trial import SpaceTrial
 from dcomp.models.boosting.trial import AnswersTrial, HeldOut
 from dcomp.models.evidence.facts import Evidence
-from dcomp.models.evidence.via import LabelDensity, Way, choose, requested
+from dcomp.models.evidence.via import LabelDensity, NothingFoundError, Way, choose, requested
 from dcomp.models.space.estimator import Space, posterior_of
 from dcomp.models.space.posterior import Posterior
 
@@ -55,12 +55,14 @@ class Training:
 
     def __post_init__(self) -> None:
         self._held = ExitStack()
+        self._by_name = False
         self._index: IndexedAnswers | None = None
         self._trial: AnswersTrial | None = None
         self._density: LabelDensity | None = None
 
     def fit(self, via: str | None) -> tuple[BoostedModel, Way]:
         asked = self._asked(via)
+        self._by_name = via in ("answers", "space") or self.run.settings.votes == "shared"
         self.run.check_can_follow(self.previous, self.checkpoint)
         with self._held:
             way = choose(
@@ -71,11 +73,23 @@ class Training:
                 by_contest=self._by_contest,
             )
             if self.evidence:
-                self.evidence.warn(way)
+                if asked.name == "auto" and way.name == "answers" and (noise := self.evidence.noise):
+                    self._object(f"These answers cannot be told from guesses: {noise.figures}.")
+                # The answers count by their majority, and a space scales repeats down.
+                self.evidence.warn(way, is_capped=True)
             model = self._through_space() if way.name == "space" else self._by_answers()
         if self.checkpoint:
             self.checkpoint.finish(model)
         return model, way
+
+    def _object(self, problem: str | None) -> None:
+        """Refuse a model whose labels would be guesses, unless its way was asked for by name."""
+        if problem and not self._by_name:
+            raise NothingFoundError(
+                f'{problem} With `via="answers"` or `via="space"`, it is trained all the same.'
+            )
+        if problem:
+            warn(f"{problem} Do not trust the predictions.")
 
     @property
     def _has_features(self) -> bool:
@@ -162,7 +176,7 @@ class Training:
     def _by_answers(self) -> BoostedModel:
         run, answers = self.run, self._indexed()
         if answers.n_answers is not None:
-            check_enough(answers.n_answers, run.training)
+            self._object(shortage(answers.n_answers, run.training))
         model = run.fit(answers, self.previous, self.checkpoint)
         if isinstance(run.source, Active):  # A trial would spend its budget.
             return model
@@ -171,7 +185,7 @@ class Training:
         # The trial leaves more items unknown than the model does, unless that has very few rounds.
         if trial.unknown > tuning.MANY_UNKNOWN / 2 or share * model.best_round < tuning.FEW_VOTES:
             self._warn_of_unknown(model)
-        _warn_if_useless(trial.held_out)
+        self._object(_uselessness(trial.held_out))
         return replace(model, calibration=trial.calibration(model.best_round))
 
     @cached_property
@@ -189,6 +203,8 @@ class Training:
 
     def _through_space(self) -> BoostedModel:
         run, posterior, trial = self._space_run
+        if posterior.found_signal:
+            self._object(_uselessness(trial.held_out))
         answers = indexed_in_space(posterior, run.training, run.validation, run.settings.seed)
         model = trial.calibrated(run.fit(answers, self.previous, self.checkpoint))
         others = codes_of(model.labelled, posterior.items) < 0
@@ -196,7 +212,6 @@ class Training:
             warn("The space found nothing in the answers, so the model will leave every item unknown.")
         else:
             _warn_if_many(~posterior.placed[others], "They have neither answers nor features.")
-            _warn_if_useless(trial.held_out)
         return model
 
     def _warn_of_unknown(self, model: BoostedModel) -> None:
@@ -223,16 +238,17 @@ def _warn_if_many(unknown: np.ndarray, advice: str) -> None:
         )
 
 
-def _warn_if_useless(held: HeldOut) -> None:
+def _uselessness(held: HeldOut) -> str | None:
     n_items, commonest = len(held.codes), held.truth.mean(axis=0).max()
     if n_items < tuning.FEWEST_FOR_A_WARNING or held.accuracy > commonest + 2 * np.sqrt(
         commonest * (1 - commonest) / n_items
     ):
-        return
+        return None
     # Where one label is very common, scores can be useful without changing the top label.
     if fit_line(held.scores, held.truth, held.multilabel).gain < tuning.LEAST_GAIN:
-        warn(
+        return (
             f"This model learnt little or nothing about the labels. A trial labelled {held.accuracy:.0%} of "
             f"{counted(n_items, 'held-out item')} correctly, and always naming the commonest label gets "
-            f"{commonest:.0%}. Do not trust the predictions."
+            f"{commonest:.0%}."
         )
+    return None

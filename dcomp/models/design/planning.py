@@ -156,7 +156,7 @@ def plan(
         )
     table, n_items = without_shared(answers.to_kind(asked)), items or len(answers.items)
     if lacks_random_share(table):
-        warn(NO_RANDOM_SHARE)
+        raise InputError(f"{NO_RANDOM_SHARE} Or plan without a pilot, with `items=`.")
     if table.n_rows < _FEWEST_PILOT_ROWS or (pilot := _curve(evidence, seed)) is None:
         warn(
             "The pilot is too small to show a learning curve, so this plan is simulated, as if there were no pilot."

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dcomp.data.oracles.active import Active
 from dcomp.data.oracles.base import MetricOracle, Oracle, as_matrix, refuse_cells
-from dcomp.data.oracles.points import distances_of_pairs
+from dcomp.data.oracles.points import Points, distances_of_pairs
 from dcomp.data.table.alignment import check_alignment, indexed_by_item, numbering_of
 from dcomp.data.table.base import Table
 from dcomp.data.table.block import Codes
@@ -121,6 +121,9 @@ def _candidate(given: Any, items: pd.Index) -> Candidate:
         raise InputError(
             "An active oracle would be asked every question of the table. Give its source instead."
         )
+    if isinstance(given, Points):
+        confirm = "name their items with `ids=`"
+        check_alignment(given.items, given._numbering, items, "The points", confirm=confirm)
     if isinstance(given, Oracle):
         codes = codes_of(given.items, items)
         if isinstance(given, MetricOracle):

@@ -11,6 +11,7 @@ from dcomp.data.table.base import fact
 from dcomp.data.table.block import Votes
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import codes_of
+from dcomp.data.table.operations.capping import capped_and_cached
 from dcomp.data.table.parts import Parts, by_size, parts_of
 from dcomp.data.table.purposes import lacks_random_share, random_share, without_shared
 from dcomp.data.table.question_sample import sample_questions
@@ -18,6 +19,7 @@ from dcomp.data.table.repeats import MuchRepeated, much_repeated
 from dcomp.errors import InputError, check_type, name_some, warn
 from dcomp.models.evidence.signal import (
     Signal,
+    SignalSample,
     by_cross_validation,
     by_picks,
     by_predictions,
@@ -73,6 +75,13 @@ class Evidence:
     def repeats(self) -> MuchRepeated | None:
         """The questions of `answers` that were asked far more often than the others."""
         return self._repeats(None)
+
+    @cached_property
+    def capped_answers(self) -> Comparisons:
+        """What "auto" counts: `answers`, scaled down to the limit of the `repeats` if there are any."""
+        # A counted result is also tested for noise, and one pass serves both.
+        repeats = fact(self.table, "repeats", lambda: much_repeated(self.answers, self._sample.buckets))
+        return capped_and_cached(self.answers, repeats.limit) if repeats else self.answers
 
     def note_repeats(self, rows: Comparisons, found: MuchRepeated | None) -> None:
         """Take what a method's own pass over `rows` found, which spares `repeats` a pass."""
@@ -130,15 +139,18 @@ class Evidence:
         own = compute(sample_questions(self.answers), "Sampling questions")
         return np.array_equal(own.hashes, model_of(self.given_space).questions.hashes)
 
-    def cautions(self, *, counting: bool = True) -> list[str]:
+    def cautions(self, *, counting: bool = True, is_capped: bool = False) -> list[str]:
         """What speaks against a result. Noise matters for `counting`: a space says by itself that it found nothing."""
         # The test for noise comes first, because its pass also looks for repeats.
         noise = self.noise if counting else None
-        return [str(each) for each in (self.repeats, noise and _noise_caution(noise)) if each]
+        return [
+            str(each) for each in (not is_capped and self.repeats, noise and _noise_caution(noise)) if each
+        ]
 
-    def warn(self, way: Way | None = None) -> None:
+    def warn(self, way: Way | None = None, *, is_capped: bool = False) -> None:
         """Warn of the `cautions` for a result that went this way. By default, it was counted."""
-        for caution in self.cautions(counting=way is None or (way.name == "answers" and way != NO_SIGNAL)):
+        counting = way is None or (way.name == "answers" and way != NO_SIGNAL)
+        for caution in self.cautions(counting=counting, is_capped=is_capped):
             warn(caution)
 
     def _from_earlier(self, seed: int) -> "Space | None":
@@ -153,12 +165,16 @@ class Evidence:
         space.warm_start = False
         return None if model_of(space).start == "added" else space
 
+    @cached_property
+    def _sample(self) -> SignalSample:
+        return sample_for_signal(self.answers, _SAMPLE_ROWS)
+
     def _repeats(self, buckets: Votes | None) -> MuchRepeated | None:
         return fact(self.table, "repeats", lambda: much_repeated(self.answers, buckets))
 
     def _test_for_noise(self) -> Signal | None:
         """Most tables show their signal in the counts by item, which spares them the fit of a space."""
-        seen = sample_for_signal(self.answers, _SAMPLE_ROWS)
+        seen = self._sample
         self._repeats(seen.buckets)
         picks = by_picks(seen)
         if (picks and picks.beats_chance) or seen.block.votes.sum() < _FEWEST_VOTES or not can_fit(seen):

@@ -68,6 +68,10 @@ NO_SIGNAL = Way("answers", "a space found nothing in them")
 NOT_RANDOM = Way("space", "the questions are not a random sample, so counted scores would be biased")
 
 
+class NothingFoundError(InputError):
+    """The refusal of a result that would be no better than a guess."""
+
+
 def check_via(via: object) -> None:
     if via is not None and (not isinstance(via, str) or via not in WAYS):
         raise InputError(f"`via=` is one of {', '.join(WAYS)}, not {via!r}.")

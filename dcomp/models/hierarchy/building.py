@@ -11,10 +11,11 @@ import numpy as np
 from dcomp.base.runtime.tasks import compute, task
 from dcomp.base.storage.shared import Shared
 from dcomp.data.oracles.base import Oracle
+from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.kinds import triplets_per_answer
 from dcomp.errors import InputError, warn
 from dcomp.models.evidence.facts import Evidence
-from dcomp.models.evidence.via import NO_SIGNAL, PairDensity, Way, choose
+from dcomp.models.evidence.via import NO_SIGNAL, NothingFoundError, PairDensity, Way, choose
 from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.adds import Survey, Wanted, survey
 from dcomp.models.hierarchy.groups import Groups, Request, find_groups
@@ -39,6 +40,7 @@ class Built(NamedTuple):
         asked: the questions that were put to the source, if it is an oracle.
         groups: those that the tree keeps as branches, if the linkage does.
         grouped_in: for a counted tree, the answers whose space gave those groups, if one did.
+        capped: the answers that were counted, if much repeated questions were scaled down in them.
     """
 
     way: Way
@@ -49,6 +51,7 @@ class Built(NamedTuple):
     asked: int = 0
     groups: Groups | None = None
     grouped_in: Evidence | None = None
+    capped: Comparisons | None = None
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,8 @@ class Builder:
         if isinstance(source, Space):
             way = Way("space", "the source is a space, so every answer is inferred").announce()
             if not posterior_of(source).found_signal:
-                warn("This space found nothing in its answers, so the tree and its groups mean nothing.")
+                self.refuse_tree("This space found nothing in its answers")
+                warn("This space found nothing in its answers, so the items are one group.")
             built = self.through(posterior_of(source), way)
             assert built.positions is not None
             warn_of_parts(built.positions.parts, self.start)
@@ -85,13 +89,31 @@ class Builder:
                 need_oracle(source)
             check_size(self.start.n_clusters)
         if isinstance(source, Evidence):
-            built = _FromEvidence(self, source).build(asked)
-            source.warn(built.way)
+            built = _FromEvidence(self, source, asked).build()
+            if (
+                asked.name == "auto"
+                and built.way.name == "answers"
+                and built.way != NO_SIGNAL
+                and source.noise
+            ):
+                self.refuse_tree(f"These answers cannot be told from guesses ({source.noise.figures})")
+            source.warn(built.way, is_capped=asked.name == "auto")
+            if built.capped is not None and source.repeats:
+                reason = f"{built.way.reason}, with {source.repeats.scaled_down}"
+                return built._replace(way=built.way._replace(reason=reason))
             return built
         answers, count = as_table(source, budget_for(source, self.asking.budget), self.asking.random_state)
         # The budget was for the source, and has been spent.
         builder = replace(self, asking=self.asking._replace(budget=None))
-        return _FromEvidence(builder, Evidence(answers)).build(asked)._replace(asked=count)
+        return _FromEvidence(builder, Evidence(answers), asked).build()._replace(asked=count)
+
+    def refuse_tree(self, cause: str) -> None:
+        """Unless the number of groups was asked for: that there is only one is a finding."""
+        if not self.wants_count:
+            raise NothingFoundError(
+                f"{cause}, so a tree and its groups would mean nothing. Check that the choice was read from the "
+                'right column, or collect more answers. `via="answers"` counts a table all the same.'
+            )
 
     def through(self, posterior: Posterior, way: Way) -> Built:
         positions = contracted(positions_in(posterior), self.start)
@@ -135,22 +157,32 @@ class Builder:
 class _FromEvidence:
     """One tree from a table. The pass that shows the table to be dense also builds its tree."""
 
-    def __init__(self, builder: Builder, evidence: Evidence) -> None:
+    def __init__(self, builder: Builder, evidence: Evidence, asked: Way) -> None:
         self._builder, self._linkage, self._start = builder, builder.linkage, builder.start
-        self._evidence, self._quadruplets = evidence, evidence.answers.to_kind("quadruplet")
+        self._evidence, self._asked = evidence, asked
         self._found: Survey | None = None
 
-    def build(self, asked: Way) -> Built:
+    def build(self) -> Built:
         way = choose(
-            asked,
+            self._asked,
             obstacle=self._obstacle(),
             by_density=self._by_density,
             space_finds_signal=lambda: self._posterior.found_signal,
         )
-        built = (
-            self._builder.through(self._posterior, way) if way.name == "space" else self._count(way, asked)
-        )
-        return built._replace(evidence=self._evidence)
+        if way == NO_SIGNAL or (way.name == "space" and not self._posterior.found_signal):
+            self._builder.refuse_tree("A space found nothing in these answers")
+        if way.name == "space":
+            return self._builder.through(self._posterior, way)._replace(evidence=self._evidence)
+        capped = None if self._counted is self._evidence.answers else self._counted
+        return self._count(way, self._asked)._replace(evidence=self._evidence, capped=capped)
+
+    @property
+    def _counted(self) -> Comparisons:
+        return self._evidence.capped_answers if self._asked.name == "auto" else self._evidence.answers
+
+    @cached_property
+    def _quadruplets(self) -> Comparisons:
+        return self._counted.to_kind("quadruplet")
 
     @cached_property
     def _at_most(self) -> PairDensity | None:

@@ -250,7 +250,9 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def _measure(self, built: Built, start: Start, source: Evidence | Oracle) -> None:
         _, rows, revenue = built.merges
         # A linkage does not see the answers about pairs within an initial cluster.
-        if built.evidence is not None and (revenue is None or start.n_clusters < len(start.items)):
+        if built.evidence is not None and (
+            revenue is None or built.capped is not None or start.n_clusters < len(start.items)
+        ):
             fit = measure_tree(self.tree_, built.evidence.answers)
             revenue, rows = fit.revenue, fit.rows
         self.revenue_, self.n_rows_ = None if built.evidence is None else revenue, built.asked
@@ -281,6 +283,7 @@ def _support(
     # A resample is another study, which knows no earlier groups.
     request = request and built.groups and Request(request.count, request.seed, routes=built.groups.routes)
     if built.posterior is None:
+        answers = answers if built.capped is None else built.capped
         support = support_by_answers(children, answers, start, linkage, resampling, request, built.grouped_in)
     elif built.posterior.found_signal:
         support = support_by_space(children, answers, built.posterior, start, linkage, resampling, request)

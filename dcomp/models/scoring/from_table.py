@@ -35,7 +35,7 @@ from dcomp.data.table.repeats import (
 )
 from dcomp.data.table.shuffle import Columns
 from dcomp.data.table.tally import Tally, ballots, gather_ballots
-from dcomp.errors import counted, warn
+from dcomp.errors import warn
 from dcomp.models.evidence.via import ItemDensity, Way
 from dcomp.models.scoring.cautions import caution_by_group, noise_caution
 from dcomp.models.scoring.question_sums import inflation, repeat_sums, triangle_ballots, triangle_sums
@@ -115,8 +115,7 @@ class Counted:
     def result(self, way: Way) -> pd.DataFrame:
         """The scores, which say why they were counted."""
         if self.repeats and self.is_capped:
-            some, limit = counted(self.repeats.n_questions, "much repeated question"), self.repeats.limit
-            way = way._replace(reason=f"{way.reason}, with {some} scaled down to {limit:,} votes")
+            way = way._replace(reason=f"{way.reason}, with {self.repeats.scaled_down}")
         return with_way(self.frame, way)
 
     def warn(self) -> None:
