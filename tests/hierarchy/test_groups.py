@@ -100,7 +100,7 @@ def test_guesses_are_one_group_and_give_no_confidence():
         chosen = Hierarchy(n_clusters="auto").fit(answers)
     with pytest.warns(DcompWarning, match="guesses"):
         forced = Hierarchy(n_clusters=4, via="answers").fit(answers, space=chosen.space_)
-    with pytest.raises(InputError, match="cannot be told from guesses"):
+    with pytest.warns(DcompWarning, match="found nothing"), pytest.raises(InputError, match="from guesses"):
         Hierarchy(n_clusters=4).fit(answers, space=chosen.space_)
     assert chosen.n_clusters_ == 1
     assert (forced.confidence_ == 0.25).all()
