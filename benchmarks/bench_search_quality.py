@@ -1,4 +1,4 @@
-"""The space's search against a wide grid of its own settings, and its time on small tables against the last release's."""
+"""The space's search against a wide grid of its own settings, and its time on small tables beside the release."""
 
 import itertools
 import warnings
@@ -67,7 +67,7 @@ def tables():
 
 
 def mined():
-    """True triplets of 3,000 Gaussian points, in which `near` is one of the anchor's five nearest and `far` is random."""
+    """True triplets of 3,000 Gaussian points: `near` is one of the anchor's five nearest, and `far` is random."""
     generator = np.random.default_rng(1)
     points, anchors = generator.normal(size=(3000, 12)), generator.integers(3000, size=50_500)
     nearest = NearestNeighbors(n_neighbors=5).fit(points).kneighbors(return_distance=False)

@@ -1,5 +1,6 @@
 import hashlib
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import pytest
 
 import dcomp
 from dcomp.models.space.estimator import facts_of
-from tests.space.studies import assert_same, table
+from dcomp.models.space.fitting.training import Trainer
+from tests.space.studies import assert_same, questions, table, triplets, with_raters
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -40,6 +42,30 @@ def test_format_1_still_opens():
     assert found.to_numpy() == pytest.approx(expected["probability"].to_numpy(), abs=1e-4)
     assert space.raters_.index.tolist() == ["a", "b"]
     assert space.dimensions_["stability"].round(2).tolist() == [1, 1, 0.4]
+
+
+def two_studies():
+    """Simulated answers by three raters about two sets of items, which no answer connects."""
+    rows = triplets(np.arange(12.0)[:, None] ** 1.5, questions(12, 300), flip=0.1)
+    return with_raters(np.vstack([rows, rows + 12]), np.arange(600) % 3)
+
+
+def test_format_2_still_opens():
+    space, expected = dcomp.Space.load(FIXTURES / "format2.space"), pd.read_csv(FIXTURES / "format2.csv")
+    answers = dcomp.Comparisons.from_frame(expected.iloc[:, :4], "triplet", rater="rater")
+    assert space.predict_proba(answers).compute().to_numpy() == pytest.approx(expected["probability"], abs=1e-4, nan_ok=True)
+    assert space.parts_.tolist() == [0] * 12 + [1] * 12
+    assert space.raters_["lapse"].between(0, 0.5).all()
+    assert space.provenance_["seed"] == 0
+
+
+def test_a_checkpoint_of_format_2_resumes(tmp_path, monkeypatch):
+    """It was written after the race's first heat."""
+    path, cold, run = shutil.copy(FIXTURES / "format2.checkpoint", tmp_path), [], Trainer._legs
+    monkeypatch.setattr(Trainer, "_legs", lambda self, runs: cold.extend(runs) or run(self, runs))
+    with pytest.warns(dcomp.DcompWarning, match="parts"):
+        assert dcomp.Space().fit(two_studies(), checkpoint=path).held_out_["accuracy"] > 0.8
+    assert not [each for each in cold if each.name.startswith("first")]
 
 
 def resealed(content, old, new):
