@@ -53,7 +53,9 @@ def two_studies():
 def test_format_2_still_opens():
     space, expected = dcomp.Space.load(FIXTURES / "format2.space"), pd.read_csv(FIXTURES / "format2.csv")
     answers = dcomp.Comparisons.from_frame(expected.iloc[:, :4], "triplet", rater="rater")
-    assert space.predict_proba(answers).compute().to_numpy() == pytest.approx(expected["probability"], abs=1e-4, nan_ok=True)
+    assert space.predict_proba(answers).compute().to_numpy() == pytest.approx(
+        expected["probability"], abs=1e-4, nan_ok=True
+    )
     assert space.parts_.tolist() == [0] * 12 + [1] * 12
     assert space.raters_["lapse"].between(0, 0.5).all()
     assert space.provenance_["seed"] == 0

@@ -57,7 +57,7 @@ def test_scratch_removes_only_its_own_folder(tmp_path):
 
 def test_a_large_value_reaches_the_workers_through_scratch(client, tmp_path):
     with dask.config.set({"dcomp.scratch": str(tmp_path)}):
-        total = task("sum", np.sum, Shared(np.ones(3_000_000)).node())
+        total = task("sum", np.sum, Shared(np.ones(3_000_000), "ones").node())
     gc.collect()
     assert len(list(tmp_path.iterdir())) == 1
     assert total.compute() == 3_000_000

@@ -26,7 +26,7 @@ class Shared:
     lasts as long as this object or one of its nodes: keep either while a persisted result needs it.
     """
 
-    def __init__(self, value: Any, name: str = "value") -> None:
+    def __init__(self, value: Any, name: str) -> None:
         self.value, self._name = value, name
         self._copies: dict[str | None, tuple[Callable[[], Any], Delayed]] = {}
 
@@ -54,7 +54,7 @@ def keep(tasks: list[Delayed], title: str = "") -> list[Delayed]:
     """Run tasks once for many graphs. Their results stay where they were made."""
     if current_client():
         return list(dask.base.persist(*tasks, optimize_graph=False))
-    return [Shared(result).node() for result in compute(tasks, title)]
+    return [Shared(result, "result").node() for result in compute(tasks, title)]
 
 
 def set_aside(

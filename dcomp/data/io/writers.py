@@ -106,7 +106,7 @@ def write_table(table: "Comparisons", url: Url | None, *, storage_options: Stora
     schema = to_rows(nothing, items).schema
     options = _parquet_options(schema, names, items)
     if url is not None and _wants_folder(table, url, storage_options):
-        parquet_folder.write_folder(table, to_rows, Shared(items), options, url, storage_options)
+        parquet_folder.write_folder(table, to_rows, Shared(items, "ids"), options, url, storage_options)
         return
 
     where = destination(url)._replace(parquet_options=options)
@@ -114,7 +114,7 @@ def write_table(table: "Comparisons", url: Url | None, *, storage_options: Stora
         rendering.check_fits_sheet(table.n_rows)
     if table.asked != table.kind and where.format != "parquet":
         warn(f'Only Parquet records that these {table.kind} rows come from "{table.asked}" questions.')
-    shared = Shared(items)
+    shared = Shared(items, "ids")
     tasks = map_blocks(
         table, "write-rows", partial(_render_block, where, to_rows), shared.node(), carried=carried.names
     )

@@ -73,7 +73,7 @@ def sample_table(
     survey = _Simulation(kind, float(flip), int(repeats), seed_from(random_state))
     parts = int(npartitions or math.ceil(rows / PARTITION_ROWS))
     bounds = [rows * part // parts for part in range(parts + 1)]
-    shared = (Shared(oracle),)
+    shared = (Shared(oracle, "oracle"),)
     partitions = [Partition(partial(_load, survey, *span), shared) for span in itertools.pairwise(bounds)]
     return Comparisons(kind, oracle.items, partitions)
 

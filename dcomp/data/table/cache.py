@@ -5,7 +5,7 @@ task for each piece:
 
     with cache_blocks(table, "hold-rows", prepare, n_bytes=24 * table.n_rows) as cache:
         for step in range(100):
-            total = compute(tree_reduce("sum", sum, cache.map("gradient", gradient, Shared(point).node())))
+            total = compute(tree_reduce("sum", sum, cache.map("gradient", gradient, Shared(point, "point").node())))
 
 Where the pieces lie changes no result.
 """
@@ -119,7 +119,7 @@ class Cache:
         self._groups = _in_runs(self._stored, n_groups)
         # Values that stayed with the pieces may be large, so they go to the workers once for each graph.
         share = any(piece.others for piece in stored)
-        self._group_nodes = [Shared(group).node() for group in self._groups] if share else []
+        self._group_nodes = [Shared(group, "pieces").node() for group in self._groups] if share else []
 
     def map(self, name: str, function: Callable[..., Any], *args: Any) -> list[Delayed]:
         """For each piece, in order, one task that calls `function(piece, *args)`."""

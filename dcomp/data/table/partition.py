@@ -80,7 +80,7 @@ class Partition(NamedTuple):
 
     @classmethod
     def holding(cls, block: Block) -> "Partition":
-        return cls.given(Shared(block))
+        return cls.given(Shared(block, "rows"))
 
     @classmethod
     def given(cls, block: Input) -> "Partition":

@@ -54,7 +54,7 @@ def parts_of(table: Table) -> Parts:
     """The sets of items that the table's rows connect, found once."""
 
     def find() -> Parts:
-        each_alone = Shared(np.arange(len(table.items), dtype=np.int32)).node()
+        each_alone = Shared(np.arange(len(table.items), dtype=np.int32), "item-codes").node()
         total = sum_blocks(table, "link-items", len(table.items), Parts, each_alone)
         parts: Parts = compute(total, "Linking items")
         return parts

@@ -59,7 +59,7 @@ class QuestionSample:
 
 def sample_questions(table: Table) -> Delayed:
     """The table's `QuestionSample`."""
-    table, ids = as_asked(table), Shared(id_hashes(table.items)).node()
+    table, ids = as_asked(table), Shared(id_hashes(table.items), "id-hashes").node()
     parts = map_blocks(table, "note-questions", _sample, table.kind, ids, carried=question_columns(table))
     return tree_reduce("note-questions", QuestionSample.merged, parts)
 
@@ -67,7 +67,7 @@ def sample_questions(table: Table) -> Delayed:
 def unseen(table: AnyTable, seen: QuestionSample) -> AnyTable:
     """The questions that were surely not in the table from which `seen` was taken."""
     table = for_lasting_hashes(table)
-    inputs = [Shared(id_hashes(table.items)), Shared(seen)]
+    inputs = [Shared(id_hashes(table.items), "id-hashes"), Shared(seen, "seen")]
     return after(table, partial(_unseen, table.kind), question_columns(table), inputs)
 
 

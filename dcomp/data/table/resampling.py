@@ -146,7 +146,10 @@ class _Units(Generic[AnyTable]):
             self.outcomes = partial(_of_groups, columns)
             self.inputs = [Computed(PerClient(partial(_draw_groups, table, columns, stream.salt, together)))]
         elif method == LASTING:
-            self.outcomes, self.inputs = partial(_of_ids, table.kind, each), [Shared(id_hashes(table.items))]
+            self.outcomes, self.inputs = (
+                partial(_of_ids, table.kind, each),
+                [Shared(id_hashes(table.items), "id-hashes")],
+            )
         else:
             self.outcomes, self.inputs = partial(_of_questions, table.kind, table.asked, stream, each), []
 

@@ -52,7 +52,7 @@ def bounded_sample(
 ) -> BoundedSample[AnyTable]:
     """About `most_rows` of a table in the kind that was asked. The same pass adds up `summed` of every block."""
     sampler = _Sampler(table.kind, most_rows, table.known_rows or 0)
-    keys, columns = Shared(sample_keys(table)).node(), [*question_columns(table), *carried]
+    keys, columns = Shared(sample_keys(table), "sample-keys").node(), [*question_columns(table), *carried]
     parts = map_blocks(table, "sample-questions", partial(sampler.draw, summed), keys, carried=columns)
     whole = compute(tree_reduce("sample-questions", sampler.add, parts), "Sampling questions")
     with_row_count(table, whole.n_rows)

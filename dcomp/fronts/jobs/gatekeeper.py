@@ -171,7 +171,9 @@ class Gatekeeper:
                 table = table_of(self.store, earlier, without=without, batches=True)
                 if sieve.deletions != earlier.deletions:
                     sift = partial(_without_deleted, sieve, table.kind)
-                    table = after(table, sift, needs=table.carried, inputs=[Shared(canonical(table.items))])
+                    table = after(
+                        table, sift, needs=table.carried, inputs=[Shared(canonical(table.items), "ids")]
+                    )
                 return narrowed(table, self.answers(step).options)
         return None
 

@@ -42,7 +42,7 @@ def without_items(table: Comparisons, retired: Sequence[str]) -> Comparisons:
 
 def rows_among(table: Comparisons, items: Mask) -> Comparisons:
     """The rows that have only these items."""
-    return after(table, _among, inputs=[Shared(items)])
+    return after(table, _among, inputs=[Shared(items, "ids")])
 
 
 def _among(block: Block, active: Mask) -> Block:

@@ -52,7 +52,7 @@ def boost(
     Their lengths follow the clock, which the rounds themselves never see.
     """
     shared_constants, pace = (
-        Shared(constants),
+        Shared(constants, "constants"),
         Pace(
             min(first_stretch, _MOST_VOTES_PER_STRETCH // constants.n_labels), seconds=1.0, fastest_growth=16
         ),
@@ -62,7 +62,7 @@ def boost(
         # However slow a round trip is, it is not worth making for less than a batch.
         next_batch = batch_end(until, constants.settings.batch_size) - until
         with pace.timed(least=next_batch, most=_MOST_VOTES_PER_STRETCH // constants.n_labels):
-            start, source = Shared(Stretch(state, [])).node(), answers.source
+            start, source = Shared(Stretch(state, []), "state").node(), answers.source
             if isinstance(source, Cache):
                 end = _map_reduce(
                     shared_constants.node(), start, source, _batch_ends(constants, state.done, until)

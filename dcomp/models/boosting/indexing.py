@@ -74,7 +74,7 @@ def indexed_by_pair(
         with contextlib.ExitStack() as cleanup:
             yield _index_table(source.to_kind("triplet"), training, anchors, cleanup)
         return
-    asked = Shared((source, anchors, training.codes))
+    asked = Shared((source, anchors, training.codes), "source")
     (oracle_answers,) = keep([task("prepare-oracle", _prepare_oracle, asked.node())], "Preparing the oracle")
     # Probing would spend an active oracle's budget.
     checksum = (
@@ -91,7 +91,7 @@ def indexed_in_space(
     posterior: Posterior, training: LabelledItems, validation: LabelledItems, seed: int
 ) -> IndexedAnswers:
     answers = SpaceAnswers(posterior, training, validation, seed)
-    inferred, owners = Shared(answers), np.arange(len(training.codes), dtype=np.int32)
+    inferred, owners = Shared(answers, "answers"), np.arange(len(training.codes), dtype=np.int32)
     places = answers.anchors
     return IndexedAnswers(inferred.node(), owners, digest_of(places), inferred, len(places.means))
 
@@ -116,7 +116,7 @@ def _index_table(
     places, sets_by_code = np.full((2, len(table.items)), -1, np.int32)
     places[anchors] = np.arange(len(anchors))
     sets_by_code[training.codes] = label_sets
-    lookups = Shared((places, sets_by_code))
+    lookups = Shared((places, sets_by_code), "places")
     n_shards = shard_count(table)
     shards = gather_shards(table, training_keys, lookups, n_shards, OWNER_SHIFT)
 

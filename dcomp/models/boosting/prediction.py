@@ -124,17 +124,17 @@ def score_items(
         for whole, values in zip(scored, found, strict=True):
             whole[1:] = values
     elif len(wanted) and len(classifiers.pairs):
-        shared = Shared((classifiers, reasons)).node()
+        shared = Shared((classifiers, reasons), "classifiers").node()
         if isinstance(source, Comparisons):
             table = source.to_kind("triplet")
             places = np.full(len(table.items), -1, np.int32)
             places[wanted] = np.arange(len(wanted))
-            lookups = Shared((places, classifiers.pairs))
+            lookups = Shared((places, classifiers.pairs), "places")
             shards = gather_shards(table, prediction_keys, lookups, shard_count(table), ANCHOR_SHIFT)
             parts = [task("sum-votes", _score_from_keys, shard, shared) for shard in shards]
         else:
             n_tasks = _task_count(len(wanted))
-            asked = Shared((source, wanted)).node()
+            asked = Shared((source, wanted), "source").node()
             parts = [
                 task("sum-votes", _score_by_asking, asked, part, n_tasks, shared) for part in range(n_tasks)
             ]
@@ -174,9 +174,9 @@ def score_places(
 def _score_by_planes(
     means: Floats, planes: Floats, classifiers: MergedClassifiers, reasons: ReasonsWanted
 ) -> ItemScores:
-    shared = Shared((planes, classifiers, reasons)).node()
+    shared = Shared((planes, classifiers, reasons), "planes").node()
     pieces = np.array_split(means, max(_task_count(len(means)), 1))
-    parts = [task("sum-votes", _score_points, Shared(piece).node(), shared) for piece in pieces]
+    parts = [task("sum-votes", _score_points, Shared(piece, "points").node(), shared) for piece in pieces]
     return ItemScores._make(map(np.concatenate, zip(*compute(parts, "Predicting"), strict=True)))
 
 

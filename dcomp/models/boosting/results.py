@@ -99,7 +99,7 @@ def is_collected(answers: Comparisons, triplets: pd.DataFrame) -> NDArray[np.boo
     if not len(item):
         return np.zeros(0, bool)
     wanted, rows = np.unique(_keys(item, near, far), return_inverse=True)
-    parts = map_blocks(answers.to_kind("triplet"), "find-reasons", _leads, Shared(wanted).node())
+    parts = map_blocks(answers.to_kind("triplet"), "find-reasons", _leads, Shared(wanted, "wanted").node())
     leads = compute(tree_reduce("sum-reasons", sum, parts), "Looking for the comparisons")
     return np.asarray(np.sign(leads[rows]) == np.where(near < far, 1, -1))
 

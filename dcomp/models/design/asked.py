@@ -109,7 +109,9 @@ def is_in_table(
 ) -> NDArray[np.bool_]:
     """Which of the wanted keys some row has."""
     distinct, places = np.unique(wanted, return_inverse=True)
-    found = map_blocks(table, "find-asked", partial(_found, keys), Shared(distinct).node(), carried=carried)
+    found = map_blocks(
+        table, "find-asked", partial(_found, keys), Shared(distinct, "questions").node(), carried=carried
+    )
     return np.asarray(compute(tree_reduce("find-asked", np.logical_or.reduce, found))[places])
 
 

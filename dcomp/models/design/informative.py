@@ -50,7 +50,10 @@ def informative(posterior: Posterior, items: pd.Index, count: int, asked_before:
     # A new item is placed best by items whose own place is known.
     partners = np.flatnonzero(placed)
     partners = partners if len(partners) >= max(len(items) / 4, 4) else np.arange(len(items))
-    shared, n_candidates = Shared((asked_about, partners.astype(np.int32))), candidates_for(posterior)
+    shared, n_candidates = (
+        Shared((asked_about, partners.astype(np.int32)), "asked-about"),
+        candidates_for(posterior),
+    )
 
     def propose(slots: Slots, attempt: int) -> Questions:
         tries = min(n_candidates, _MOST_BY_ATTEMPT[attempt])

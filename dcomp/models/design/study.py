@@ -115,7 +115,7 @@ def _about(answers: Comparisons, items: pd.Index) -> Comparisons:
         )
     if (codes < 0).any():
         log.info("Not on the list, so not asked about again: %s.", name_some(answers.items[codes < 0]))
-    table = after(answers, _recoded, inputs=[Shared(codes)])
+    table = after(answers, _recoded, inputs=[Shared(codes, "codes")])
     table.items, table.lasting_codes = items, None
     return table
 

@@ -60,7 +60,9 @@ def crossing(
     for train, test in folds[: 1 if table.n_rows > _LARGE_TABLE else None]:
         test = test if lacks_random_share(test) else random_share(test)
         fitted = with_terms(refitted(model, train, seed), train, units, seed)
-        given = Shared((fitted, units.values, lapses_by_unit(fitted.posterior, units), shown)).node()
+        given = Shared(
+            (fitted, units.values, lapses_by_unit(fitted.posterior, units), shown), "fitted"
+        ).node()
         sums.append(compute(task("predict-values", _sums, units.gather(test, shares, lookup, seed), given)))
     answers, measures, right = (sum(parts) for parts in zip(*sums, strict=True))
     answers = np.where(answers > 0, answers, np.nan)

@@ -63,7 +63,10 @@ def score_vectors_task(
     shares = units.sample(design.owners, most_rows, seed)
     rows = units.gather(table, shares, codes_of(common.items, table.items), seed)
     null = Shared(
-        NullModel(common, design, units.values, units.raters, lapses_by_unit(common, units), table.has_trials)
+        NullModel(
+            common, design, units.values, units.raters, lapses_by_unit(common, units), table.has_trials
+        ),
+        "null-model",
     )
     return task("sum-score-vectors", score_vectors_of, rows, null.node()), float(
         np.average(shares, weights=units.rows * (design.owners >= 0))

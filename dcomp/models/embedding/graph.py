@@ -72,7 +72,7 @@ def fit(table: Comparisons, settings: SolverSettings, n_starts: int | None) -> t
 
         def evaluate(loss: Loss, points: Floats, units: FixedPoint) -> Sums:
             advance(1)
-            shared = Shared((loss, points, units))
+            shared = Shared((loss, points, units), "loss")
             sums = cache.map("embedding-gradient", _gradient, shared.node())
             total: Sums = compute(tree_reduce("sum-gradients", sum, sums))
             return total
@@ -85,7 +85,7 @@ def fit(table: Comparisons, settings: SolverSettings, n_starts: int | None) -> t
 
 def agreement(table: Comparisons, points: Floats) -> tuple[int, int]:
     """How many of the table's answers the points predict, and how many are about items that have points."""
-    table, shared = with_whole_trials(table), Shared(points).node()
+    table, shared = with_whole_trials(table), Shared(points, "points").node()
     parts = map_blocks(table, "check-answers", _agreeing, table.kind, shared, carried=question_columns(table))
     agreed, judged = compute(tree_reduce("sum-agreement", sum, parts), "Checking answers")
     return int(agreed), int(judged)

@@ -77,10 +77,13 @@ def reweighted(candidates: Sequence[Candidate], table: Comparisons) -> list[Cand
             f"{_FEWEST_ROWS}. Give more answers, or leave out `reweight=True`."
         )
     aside = np.random.default_rng(1).permutation(len(known)) < _SHARE_ASIDE * len(known)
-    forms, shared = [_forms(each, known) for each in candidates], Shared((answers, learning, aside)).node()
+    forms, shared = (
+        [_forms(each, known) for each in candidates],
+        Shared((answers, learning, aside), "answers").node(),
+    )
     fits = [
         [task("learn-weights", partial(_learn, half), own, shared) for half in range(len(learning))]
-        for own in (Shared(each).node() for each in forms)
+        for own in (Shared(each, "candidate").node() for each in forms)
     ]
     # BLAS threads would spin beside Dask's, and round their sums by their number.
     with threadpool_limits(1, "blas"):

@@ -85,7 +85,7 @@ def _children(found: Survey) -> Ints:
 
 def _surveyed(quadruplets: Comparisons, start: Start, wanted: Wanted, positions: Delayed | None) -> Delayed:
     sums = sum_pair_votes(quadruplets, start, far_sign=-1)
-    return task("build-tree", _finish, sums, Shared((start.sizes, wanted)).node(), positions)
+    return task("build-tree", _finish, sums, Shared((start.sizes, wanted), "sizes").node(), positions)
 
 
 def _finish(sums: PairVotes, begin: tuple[Ints, Wanted], positions: Posterior | None) -> Survey:

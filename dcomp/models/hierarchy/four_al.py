@@ -54,7 +54,10 @@ def four_al_tree(
     With `task_rows`, `index_bytes` is the largest index for one task.
     """
     counted = task(
-        "count-votes", _measure, sum_pair_votes(quadruplets, start, far_sign=1), Shared(start.sizes).node()
+        "count-votes",
+        _measure,
+        sum_pair_votes(quadruplets, start, far_sign=1),
+        Shared(start.sizes, "sizes").node(),
     )
     counts, densest = compute(counted, "Counting votes")
     counts.check(start)
@@ -67,7 +70,7 @@ def four_al_tree(
     with progress("Merging clusters", len(sizes) - 1) as advance:
         while min(rows, most_rows(len(sizes))) > budget:
             precision = precision.rescaled(sizes)
-            indexing = (_index, Shared(labels).node())
+            indexing = (_index, Shared(labels, "labels").node())
             with cache_blocks(
                 quadruplets, "index-rows", *indexing, n_bytes=INDEX_BYTES_PER_ROW * rows
             ) as index:
@@ -86,10 +89,12 @@ def four_al_tree(
             names, labels = names[left], renamed[labels]
 
     squeeze = counts.rows > min(budget, 2 * most_rows(len(sizes)))
-    parts = map_blocks(quadruplets, "gather-rows", _rows, Shared(labels).node(), squeeze)
+    parts = map_blocks(quadruplets, "gather-rows", _rows, Shared(labels, "labels").node(), squeeze)
     if squeeze and len(parts) > 1:
         parts = [tree_reduce("contract-rows", functools.partial(_contract, len(sizes)), parts, fan_in=2)]
-    finish = task("build-tree", four_al, parts, Shared(sizes).node(), Shared(precision).node())
+    finish = task(
+        "build-tree", four_al, parts, Shared(sizes, "sizes").node(), Shared(precision, "precision").node()
+    )
     merges.append(names[compute(finish, "Building the tree")])
     return as_children(np.concatenate(merges))
 
@@ -133,9 +138,11 @@ class _Matrix:
 def _new_epoch(
     quadruplets: Comparisons, labels: Codes, sizes: Ints, precision: Precision, lengths: Ints
 ) -> Delayed:
-    clusters, cells = Shared((labels, sizes)).node(), pair_count(len(sizes))
+    clusters, cells = Shared((labels, sizes), "labels").node(), pair_count(len(sizes))
     total = sum_blocks(quadruplets, "weigh-pairs", cells, _Matrix, clusters, precision.scale)
-    return task("start-merges", functools.partial(_start_from, precision), total, Shared(lengths).node())
+    return task(
+        "start-merges", functools.partial(_start_from, precision), total, Shared(lengths, "lengths").node()
+    )
 
 
 def _start_from(precision: Precision, total: _Matrix, lengths: Ints) -> Epoch:

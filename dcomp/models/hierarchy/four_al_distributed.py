@@ -86,7 +86,7 @@ def _merge_some(index: Cache, budget: int, length: int, on_cluster: bool, before
 
 
 def _map_reduce(index: Cache, merge: Merge, sums: Sums) -> None:
-    parts = index.map_groups("read-merged-rows", _change, Shared(merge).node())
+    parts = index.map_groups("read-merged-rows", _change, Shared(merge, "merge").node())
     pairs, amounts = compute(tree_reduce("add-changes", partial(add_changes, width=merge.width), parts))
     apply_change(*sums, writable(pairs), writable(amounts))
 

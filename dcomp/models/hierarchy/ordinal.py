@@ -172,7 +172,9 @@ def merges_from_table(quadruplets: Comparisons, start: Start, *, complete: bool)
             f"{MOST_ITEMS:,} items. This one has {quadruplets.n_rows:,} and {len(start.items):,}. "
             "Use regraft, adds or 4al."
         )
-    finish = task("build-tree", _from_votes, gather_votes(quadruplets), Shared(start).node(), complete)
+    finish = task(
+        "build-tree", _from_votes, gather_votes(quadruplets), Shared(start, "start").node(), complete
+    )
     return Merges(compute(finish, "Building the tree"))
 
 

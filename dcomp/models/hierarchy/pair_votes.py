@@ -77,5 +77,5 @@ class PairVotes(Parts):
 
 def sum_pair_votes(quadruplets: Comparisons, start: Start, far_sign: int) -> Delayed:
     cells = (pair_count(start.n_clusters) if far_sign else 0) + len(start.labels)
-    labels = Shared(start.labels).node()
+    labels = Shared(start.labels, "labels").node()
     return sum_blocks(quadruplets, "sum-pair-votes", cells, PairVotes, labels, far_sign)

@@ -68,7 +68,7 @@ def gram(quadruplets: Comparisons, start: Start, rows: int, *, block_rows: int =
     dtypes = {"pair": pair, "reference": pair, "votes": np.int64 if quadruplets.weighted else np.int8}
     sides = map_blocks(quadruplets, "list-references", _both_sides, bits, dtypes)
     grouped = regroup(sides, dtypes, "reference", blocks)
-    labels = Shared(start.labels).node()
+    labels = Shared(start.labels, "labels").node()
     return sum_parts(grouped, "multiply-votes", pair_count(start.n_clusters), Gram, labels, bits)
 
 
@@ -101,7 +101,9 @@ def passive_merges(quadruplets: Comparisons, start: Start) -> Merges:
         "Counting votes",
     )
     counts.check(start)
-    finish = task("build-tree", _build, gram(quadruplets, start, counts.rows), Shared(start.sizes).node())
+    finish = task(
+        "build-tree", _build, gram(quadruplets, start, counts.rows), Shared(start.sizes, "sizes").node()
+    )
     known, merges = compute(finish, "Building the tree")
     warn_if_sparse(known, pair_count(start.n_clusters))
     return Merges(as_children(merges))

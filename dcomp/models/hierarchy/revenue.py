@@ -48,7 +48,7 @@ def leaves_for(tree: Tree, answers: Comparisons) -> Codes:
 def measure_tree(tree: Tree, answers: Comparisons) -> TreeFit:
     leaves = leaves_for(tree, answers)
     ancestors = Ancestors.of(tree._children, tree._sizes)
-    shared = Shared(ancestors._replace(places=ancestors.places[leaves]))
+    shared = Shared(ancestors._replace(places=ancestors.places[leaves]), "ancestors")
     parts = map_blocks(answers.to_kind("quadruplet"), "measure-tree", _measure_block, shared.node())
     result = TreeFit(*compute(tree_reduce("measure-tree-total", _add, parts), "Measuring the tree"))
     check_votes(result.votes)

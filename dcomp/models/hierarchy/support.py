@@ -201,7 +201,7 @@ def _support(
     children: Ints, resampled: Callable[[int], Delayed | Ints], n_resamples: int, at_once: int
 ) -> Support:
     branches = Branches.of(children)
-    shared, total, exact = Shared(branches), np.zeros(len(children)), np.zeros(len(children))
+    shared, total, exact = Shared(branches, "branches"), np.zeros(len(children)), np.zeros(len(children))
     with progress("Resampling", n_resamples) as advance:
         for first in range(0, n_resamples, at_once):
             numbers = range(first, min(first + at_once, n_resamples))

@@ -18,7 +18,7 @@ def answers_by_rater(answers: Comparisons, raters: Labels) -> NDArray[np.int64]:
     if answers.has_trials:
         total = sum_trials(shuffled(answers), raters, np.zeros(len(answers.items))).by_rater
     else:
-        parts = map_blocks(answers, "count-raters", _votes, Shared(raters).node(), carried=[RATER])
+        parts = map_blocks(answers, "count-raters", _votes, Shared(raters, "raters").node(), carried=[RATER])
         total = compute(tree_reduce("count-raters", sum, parts))
     return np.asarray(np.rint(total), np.int64)
 

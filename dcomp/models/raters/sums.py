@@ -50,8 +50,8 @@ def sum_by_rater(answers: Comparisons, guessing: Guessing, times: str | None, ex
         fair,
         "count-raters",
         partial(_look, answers.kind, times, examined),
-        Shared(guessing.raters).node(),
-        Shared(shares_to_predict(guessing.rows, exact)).node(),
+        Shared(guessing.raters, "raters").node(),
+        Shared(shares_to_predict(guessing.rows, exact), "shares").node(),
         carried=list(dict.fromkeys([*map(str, carried), *question_columns(fair)])),
     )
     listed, *sums = ([task("pick-part", itemgetter(at), look) for look in looks] for at in range(3))

@@ -174,7 +174,7 @@ class Sums(NamedTuple):
         """One pass. `function(pieces, *args)` gives a tuple of sums, unless `combine` joins its results."""
         if self.cache is None:
             return function([self.local], *args)
-        shared = [(each if isinstance(each, Shared) else Shared(each)).node() for each in args]
+        shared = [(each if isinstance(each, Shared) else Shared(each, "arguments")).node() for each in args]
         parts = self.cache.map_groups(name, partial(_on_pieces, function), *shared)
         return compute(tree_reduce(name, combine or _added, parts, fan_in=4))
 
@@ -208,7 +208,7 @@ def sum_by_pair(table: Table, n_rows: int, tallying: Tallying, raters: Labels | 
     # Three outcomes, two sides, and half as many questions as there are orders of items.
     most = min(n_rows, 3 * tallying.n_items ** len(empty.codes) * n_raters * len(tallying.folds))
     listed = partial(tallying.ballots, most > MOST_LOCAL_CELLS)
-    ballots = map_blocks(table, "list-pairs", listed, Shared(raters).node(), carried=carried)
+    ballots = map_blocks(table, "list-pairs", listed, Shared(raters, "raters").node(), carried=carried)
     if most <= MOST_LOCAL_CELLS:
         whole = task("deal-folds", tallying.piece, tree_reduce("sum-by-pair", _merged, ballots))
         yield Sums(tallying.n_items, n_raters, as_cells(compute(whole, "Summing by pair")))

@@ -41,7 +41,7 @@ class Entries:
         if not by:
             return cls(items)
         groups, codes = compute(find_groups(table, by), "Listing groups"), codes_of(items, table.items)
-        shared = Shared((groups, codes, len(items))).node()
+        shared = Shared((groups, codes, len(items)), "groups").node()
         listed = map_blocks(table, "list-entries", _keys_in, shared, carried=by)
         keys = compute(tree_reduce("list-entries", _union, listed), "Listing each group's items")
         return cls(items, by, _values(groups), keys)
@@ -68,9 +68,9 @@ class Entries:
             return table
         codes = np.arange(len(self.items), dtype=np.int32) if codes is None else codes
         if self.keys is None:
-            result = after(table, Block.recoded, inputs=[Shared(codes)])
+            result = after(table, Block.recoded, inputs=[Shared(codes, "codes")])
         else:
-            shared = Shared((self, *self.groups_of(table), codes))
+            shared = Shared((self, *self.groups_of(table), codes), "groups")
             result = after(table, _as_entries, by_columns(table, self.by), [shared])
         return result if table.known_rows is None else with_row_count(result, table.known_rows)
 

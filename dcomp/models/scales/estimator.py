@@ -102,7 +102,7 @@ class Scale(Pickled, BaseEstimator):  # type: ignore[misc]
         """
         check_type(answers, Comparisons, "a table of comparisons")
         predictor, table = Predictor.of(self._model, answers), self._model.entries.coded(as_scaled(answers))
-        meta, shared = pd.Series(name=_PROBABILITY, dtype=float), Shared(predictor).node()
+        meta, shared = pd.Series(name=_PROBABILITY, dtype=float), Shared(predictor, "predictor").node()
         series: dd.Series = lazy_rows(
             table, "predict-answers", _probabilities, shared, meta=meta, carried=predictor.carried
         )

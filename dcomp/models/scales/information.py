@@ -182,7 +182,7 @@ class Information:
 
     @cached_property
     def _shared(self) -> Shared:
-        return Shared((self.at, self.left_out))
+        return Shared((self.at, self.left_out), "scores")
 
     def _pass(self, name: str, function: Callable[..., Doubles], *args: object) -> Doubles:
         if self.by_cell is not None:

@@ -33,7 +33,12 @@ def sum_trials(table: Table, raters: Labels | None, scores: Doubles) -> TrialSum
     """No trial of the table may lie in two partitions."""
     carried = [TRIAL, *(name for name in (RATER, TIE) if name in table.carried)]
     parts = map_blocks(
-        table, "sum-trials", _sums, Shared(raters).node(), Shared(scores).node(), carried=carried
+        table,
+        "sum-trials",
+        _sums,
+        Shared(raters, "raters").node(),
+        Shared(scores, "scores").node(),
+        carried=carried,
     )
     total = compute(tree_reduce("sum-trials", sum, parts), "Summing trials")
     singly, together = total[-2:]

@@ -119,14 +119,14 @@ def _searches(
         centres, cells = _cells(places, candidates, size)
     order = np.argsort(cells, kind="stable")
     shards = [
-        Shared((places.take(candidates[order[at : at + size]]), cells[order[at : at + size]])).node()
+        Shared((places.take(candidates[order[at : at + size]]), cells[order[at : at + size]]), "items").node()
         for at in range(0, len(order), size)
     ]
     n_probes = math.ceil((cells.max() + 1) * min(n_met / len(candidates), 1))
     step = max(min(size, _CELLS_A_TASK // max(top, n_probes), max(len(queries) // 16, _FEWEST_QUERIES)), 1)
     for start in range(0, len(queries), step):
         block = slice(start, start + step)
-        asking, best = Shared(places.take(queries[block])).node(), None
+        asking, best = Shared(places.take(queries[block]), "items").node(), None
         probes = None if centres is None else task("choose-cells", _probes, asking, centres, n_probes)
         for shard in shards:
             best = task("find-similar", _search, asking, probes, shard, best, top)
@@ -137,9 +137,11 @@ def _cells(places: Places, candidates: NDArray[Any], size: int) -> tuple[Delayed
     """The centres of about as many cells as each has candidates, and each candidate's cell."""
     n_cells = math.isqrt(len(candidates))
     sample = np.random.default_rng(0).permutation(candidates)[: _SAMPLED_A_CELL * n_cells]
-    found = compute(task("find-cells", _k_means, Shared(places.means[sample]).node(), n_cells))
-    centres = Shared(found).node()
-    pieces = (Shared(places.means[candidates[at : at + size]]) for at in range(0, len(candidates), size))
+    found = compute(task("find-cells", _k_means, Shared(places.means[sample], "means").node(), n_cells))
+    centres = Shared(found, "cell-centres").node()
+    pieces = (
+        Shared(places.means[candidates[at : at + size]], "means") for at in range(0, len(candidates), size)
+    )
     cells = compute([task("fill-cells", _nearest_centres, each.node(), centres, 1) for each in pieces])
     return centres, np.concatenate(cells)[:, 0]
 

@@ -49,7 +49,7 @@ def _predictor(model: Model, table: Comparisons) -> PersonalPredictor:
 
 def row_probabilities(model: Model, table: Comparisons) -> "dd.Series":
     personal = _predictor(model, table)
-    shared, meta = Shared(personal).node(), pd.Series(name=_NAME, dtype=float)
+    shared, meta = Shared(personal, "space").node(), pd.Series(name=_NAME, dtype=float)
     series: dd.Series = lazy_rows(
         table, "predict-answers", _of_block, table.kind, shared, meta=meta, carried=personal.carried
     )
@@ -74,7 +74,7 @@ def accuracy_on(model: Model, table: Comparisons) -> float:
     """As `evaluate` counts it. Without its intervals, only the trials of "pick k of n" need a shuffle."""
     personal = _predictor(model, table)
     table = as_asked(random_share(table), personal.carried)
-    table, shared = shuffled(table) if table.has_trials else table, Shared(personal).node()
+    table, shared = shuffled(table) if table.has_trials else table, Shared(personal, "space").node()
     parts = map_blocks(
         table, "predict-answers", _predicted, table.kind, shared, carried=stored_columns(table)
     )

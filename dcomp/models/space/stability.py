@@ -14,7 +14,7 @@ from dcomp.models.space.posterior import Posterior
 
 def stability_of(posterior: Posterior, table: Comparisons, seed: int) -> Doubles:
     """Each dimension's correlation with its match in a refit to resampled questions, averaged over such refits."""
-    ours = Shared(posterior.for_items(table.items).means).node()
+    ours = Shared(posterior.for_items(table.items).means, "means").node()
     seeds = [derived_seed(seed, number) for number in range(tuning.STABILITY_RESAMPLES)]
     with refits(table, posterior, seed, by_rater=False) as refit:
         matches = [task("match-dimensions", _matches, ours, refit(each)) for each in seeds]

@@ -42,11 +42,11 @@ def _firm_parts(table: Table) -> Labels:
     sides, cut = _sides(graph)
     if not is_whole and _splits(sides, roots).any():
         # The few rows that link two sides are the very ones that a sample misses.
-        graph = graph + sampled_graph(after(table, _between, inputs=[Shared(sides)]))[0]
+        graph = graph + sampled_graph(after(table, _between, inputs=[Shared(sides, "sides")]))[0]
         sides, cut = _sides(graph)
     if not cut.any():
         return roots
-    pieces = parts_of(after(table, _without, inputs=[Shared(cut)])).roots
+    pieces = parts_of(after(table, _without, inputs=[Shared(cut, "cut-items")])).roots
     cores = np.where(sides >= 0, pieces, -1)
     split = _splits(cores, roots)
     labels = adopted(np.where(split & np.isin(pieces, cores), pieces, -1), graph)

@@ -207,7 +207,7 @@ def _search(
     """Look all samples up in the `searched` sources."""
     searched = sorted(searched)
     index = SampleIndex(samples)
-    wanted = Shared(index.questions)
+    wanted = Shared(index.questions, "questions")
     look = partial(look_up, manifest.kind)
     parts = _by_source(store, manifest, [holdings[at] for at in searched], "find-copies", look, wanted)
     new = np.array([each.new for each in holdings])

@@ -44,7 +44,7 @@ def assemble(pieces: Sequence[SourcePiece]) -> Table:
     ]
     scan = compute(tree_reduce("merge-ids", _merge_scans, scans), "Reading")
     items, facts = conclude(pieces, scan.ids, scan.findings)
-    known = Shared(canonical(items))
+    known = Shared(canonical(items), "ids")
     partitions: list[Partition] = []
     held: list[Block] = []
     for piece, found, kept in zip(pieces, scan.findings, scan.kept, strict=True):

@@ -147,7 +147,7 @@ def _facts(frame: object) -> dict[str, Any]:
 def _new_frame(table: Table, items: pd.Index | None) -> "dd.DataFrame":
     import dask.dataframe as dd
 
-    to_frame, shared = FrameMaker.of(table), Shared(items)
+    to_frame, shared = FrameMaker.of(table), Shared(items, "ids")
     meta = to_frame(0, empty_block(table), items)
     loaders = [_FrameLoader.of(partition, to_frame, shared) for partition in table.partitions]
     if None not in loaders:

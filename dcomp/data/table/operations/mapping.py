@@ -49,7 +49,7 @@ def mapped(table: AnyTable, function: Function, meta: Mapping[str, Any] | pd.Dat
         }
     )
     apply = _Apply(0, table.partitions[0].load, function, to_frame, table.kind, COUNT in example, schema)
-    ids = Shared(table.items), Shared(canonical(table.items))
+    ids = Shared(table.items, "ids"), Shared(canonical(table.items), "ids")
     partitions = [
         Partition(replace(apply, number=number, load=each.load), (*ids, *each.inputs))
         for number, each in enumerate(table.partitions)

@@ -95,7 +95,7 @@ def _part(number: int, n_parts: int, carried: Sequence[str], block: Block) -> Bl
 
 
 def _conformed(table: Table, items: pd.Index, schema: pa.Schema) -> list[Partition]:
-    new_codes = Shared(None if len(items) == len(table.items) else codes_of(items, table.items))
+    new_codes = Shared(None if len(items) == len(table.items) else codes_of(items, table.items), "item-codes")
     types = dict(zip(schema.names, schema.types, strict=True)) | {TRIAL: pa.int64()}
     load = partial(_load_conformed, stored_columns(table), types)
     return [Partition(partial(load, each.load), (new_codes, *each.inputs)) for each in table.partitions]

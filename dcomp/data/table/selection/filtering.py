@@ -44,7 +44,9 @@ def filtered(table: AnyTable, where: Where, *, as_ids: bool = False) -> AnyTable
     for condition in on_items:
         warn_of_absent([condition], [values_found(condition, table.items, as_ids=True)])
         step = partial(_with_items, COLUMNS[table.kind].index(condition.column))
-        result = after(result, step, inputs=[Shared(mask(condition, table.items, as_ids=True))])
+        result = after(
+            result, step, inputs=[Shared(mask(condition, table.items, as_ids=True), "selected-items")]
+        )
     for condition in (each for each in on_rows if each.column == RATER):
         met = mask(condition, pa.array(list(result.catch_trials), pa.string()), as_ids=True)
         trials = zip(result.catch_trials.items(), met, strict=True)
@@ -85,7 +87,7 @@ def with_items(table: AnyTable, kept: Mask) -> AnyTable:
     """The same rows, with only these items. No row may have another."""
     if kept.all():
         return table
-    result = after(table, Block.recoded, inputs=[Shared(np.cumsum(kept, dtype=np.int32) - 1)])
+    result = after(table, Block.recoded, inputs=[Shared(np.cumsum(kept, dtype=np.int32) - 1, "item-codes")])
     result.items = sorted_index(table.items[kept])
     result.lasting_codes = None if table.lasting_codes is None else table.lasting_codes[kept]
     return result

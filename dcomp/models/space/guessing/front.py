@@ -67,7 +67,7 @@ def guessing_in(answers: Comparisons, *, exact: bool = False) -> Guessing:
 
 def _found(answers: Comparisons, exact: bool) -> Guessing:
     raters, n_items = compute(find_labels(answers, RATER), "Listing raters"), len(answers.items)
-    labels, share = Shared(raters), attention.share_to_fit(answers.n_rows, n_items, exact)
+    labels, share = Shared(raters, "raters"), attention.share_to_fit(answers.n_rows, n_items, exact)
     (rows, votes), sample = _count_and_sample(answers, labels, np.full(len(raters), share))
     study = _Study(answers, exact, labels, rows, sample, share)
     others = study.by_others(study.named)
@@ -115,7 +115,10 @@ class _Study(NamedTuple):
         """The spaces learn only from the `trusted` raters."""
         answers, kind, sample = self.answers, self.answers.kind, self.sample
         folds = attention.deal(self.rows, self.share, trusted)
-        dealt, taught = Shared(folds).node(), Shared(sample.take(trusted[raters_of(sample)])).node()
+        dealt, taught = (
+            Shared(folds, "folds").node(),
+            Shared(sample.take(trusted[raters_of(sample)]), "items").node(),
+        )
         spaces = attention.others_spaces(taught, dealt, folds.max() + 1, kind, len(answers.items))
         # On a chosen question, even a careful rater may disagree with others.
         fair = answers if lacks_random_share(answers) else random_share(answers, with_shared=True)
@@ -124,7 +127,7 @@ class _Study(NamedTuple):
             "predict-raters",
             partial(_predict, kind),
             self.labels.node(),
-            Shared(attention.shares_to_predict(self.rows, self.exact)).node(),
+            Shared(attention.shares_to_predict(self.rows, self.exact), "shares").node(),
             dealt,
             *spaces,
             carried=[RATER, *question_columns(fair)],
@@ -158,7 +161,7 @@ def _predict(
 def _count_and_sample(answers: Comparisons, labels: Shared, shares: Doubles) -> tuple[Counts, Block]:
     work, carried = partial(_count, answers.kind), [RATER, *question_columns(answers)]
     parts: list[Delayed] = map_blocks(
-        answers, "sample-raters", work, labels.node(), Shared(shares).node(), carried=carried
+        answers, "sample-raters", work, labels.node(), Shared(shares, "shares").node(), carried=carried
     )
     counts, sample = compute(tree_reduce("sample-raters", _added, parts), "Sampling raters")
     return counts, sample

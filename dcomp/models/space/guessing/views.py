@@ -50,12 +50,12 @@ def own_views(sample: Block, suspects: Suspects, others: Attention, kind: str, n
     One space follows one point of view. So the raters whom it explains are set aside, and the rest tried again.
     """
     lapses = suspects.lapses
-    kept, shared = np.zeros((N_SUMS, len(lapses))), Shared(sample)
+    kept, shared = np.zeros((N_SUMS, len(lapses))), Shared(sample, "sample")
     rows = np.bincount(raters_of(sample), minlength=len(lapses))
 
     def explains(camps: list[NDArray[np.intp]]) -> bool:
         work = partial(_cross_predictions, kind, n_items, len(lapses))
-        tasks = [task("fit-peers", work, shared.node(), Shared(camp).node()) for camp in camps]
+        tasks = [task("fit-peers", work, shared.node(), Shared(camp, "raters").node()) for camp in camps]
         before = np.count_nonzero(kept[0])
         for camp, sums in zip(camps, compute(tasks, "Comparing doubtful raters"), strict=True):
             peers = others._replace(predicted=PredictionSums.of(sums))

@@ -101,7 +101,7 @@ def with_terms(model: Model, table: Comparisons, units: Units, seed: int, *, may
         if (shares < 1).any():
             most_rows = max(_VALUE_ROWS, _VALUE_ROWS_AN_ITEM * n_items)
             shares = np.minimum(1, most_rows / units.by_value(units.rows)[units.values])
-            shared = _setting(model, units).node(), Shared(learnt).node()
+            shared = _setting(model, units).node(), Shared(learnt, "terms").node()
             shards = units.shards(table, shares, lookup, seed)
             fitted = compute([task("fit-terms", _shard, rows, *shared) for rows in shards], "Fitting terms")
             parts = [part for shard in fitted for part in shard]
@@ -115,7 +115,7 @@ def with_terms(model: Model, table: Comparisons, units: Units, seed: int, *, may
 
 def _setting(model: Model, units: Units, may_turn: bool = False) -> Shared:
     lapses = lapses_by_unit(model.posterior, units)
-    return Shared(_Setting(replace(model, terms=None), units.values, lapses, may_turn))
+    return Shared(_Setting(replace(model, terms=None), units.values, lapses, may_turn), "space")
 
 
 def _pilot(rows: Rows, setting: _Setting) -> tuple[_Learnt, *tuple[_Fitted, ...]]:

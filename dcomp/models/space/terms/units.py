@@ -95,7 +95,9 @@ class Units:
         found = compute({name: find_labels(table, name) for name in names}, "Listing values")
         raters = found.get(RATER)
         naming = _Naming(found[column], raters if raters is not None and len(raters.index) else None)
-        parts = map_blocks(table, "count-units", _count, Shared(naming).node(), carried=naming.columns)
+        parts = map_blocks(
+            table, "count-units", _count, Shared(naming, "naming").node(), carried=naming.columns
+        )
         keys, rows, answers = compute(tree_reduce("count-units", _merged, parts), "Counting answers")
         kept = (keys >= 0) & (answers > 0)
         values, raters = (each.astype(np.int32) for each in np.divmod(keys[kept], naming.n_raters))
@@ -138,7 +140,9 @@ class Units:
         self, table: Comparisons, shares: Doubles, lookup: Codes, seed: int, n_shards: int
     ) -> list[Delayed]:
         keys = self.values.astype(np.int64) * self.naming.n_raters + self.raters
-        route = Shared(_Route(table.kind, self.naming, keys, shares, lookup, Stream("units", seed)))
+        route = Shared(
+            _Route(table.kind, self.naming, keys, shares, lookup, Stream("units", seed)), "routing"
+        )
         carried = [*self.naming.columns, *question_columns(table)]
         parts = map_blocks(table, "route-units", _routed, route.node(), carried=carried)
         dtypes: dict[str, Any] = dict.fromkeys([*COLUMNS[table.kind], _UNIT, _QUESTION], np.int32)
