@@ -17,7 +17,9 @@ GROUP_TARGETS = {4000: 0.55, 8000: 0.58}
 
 
 def percent(candidate, answers):
-    return 100 * dcomp.evaluate(candidate, answers)["accuracy"].iloc[0]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", dcomp.DcompWarning)  # Few answers alone leave items out.
+        return 100 * dcomp.evaluate(candidate, answers)["accuracy"].iloc[0]
 
 
 def unit(rows):

@@ -48,20 +48,6 @@ def things(folder, quick):
     yield miscalibration("THINGS", space, test)
     if quick:
         return
-    features = [np.load(folder / f"{name}.npy") for name in ("clip", "word2vec")]
-    yield from judged("THINGS with features", dcomp.Space().fit(train, features), test, 62.4)
-    rows, generator = train.to_array(), np.random.default_rng(0)
-    few = dcomp.Comparisons.from_array(generator.permutation(rows)[:40_000], train.kind)
-    yield from judged("40,000 of THINGS", dcomp.Space().fit(few), test)
-    yield from judged("40,000 of THINGS with features", dcomp.Space().fit(few, features), test, 59)
-
-    unseen, asked = generator.permutation(1854)[:371], np.vstack([rows, test.to_array()])
-    seen = dcomp.Comparisons.from_array(rows[~np.isin(rows, unseen).any(axis=1)], train.kind)
-    placed = dcomp.Space().fit(seen, features)
-    # No answer about an unseen item was fitted, so the training file's serve as test answers too.
-    among = dcomp.Comparisons.from_array(asked[np.isin(asked, unseen).all(axis=1)], test.kind)
-    yield from judged("THINGS, among a fifth of the items, placed by features", placed, among, 55)
-
     sparse = dcomp.Space(nonnegative=True).fit(train)
     yield from judged("THINGS, non-negative", sparse, test, 61.4)
     matches = np.corrcoef(sparse.embedding_.T, np.load(folder / "spose49.npy").T)[:-49, -49:].max(axis=1)

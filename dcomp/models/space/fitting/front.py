@@ -22,10 +22,11 @@ from dcomp.models.space.fitting.memory import most_dimensions
 from dcomp.models.space.fitting.recipes import SpaceSettings, first_width, warm_recipe
 from dcomp.models.space.fitting.review import evidence, sparsity_shift
 from dcomp.models.space.fitting.search import Search, SearchResult
-from dcomp.models.space.fitting.state import PLAIN, State, column_means
+from dcomp.models.space.fitting.state import PLAIN, Fitted, State, column_means
 from dcomp.models.space.fitting.training import Trainer, training
 from dcomp.models.space.fitting.validation import shifted
 from dcomp.models.space.geometry.models import with_linear_map
+from dcomp.models.space.geometry.tuning import WEAK_PRIOR, WEAK_PRIOR_GAIN
 from dcomp.models.space.geometry.weighing import weighed
 from dcomp.models.space.model import Model
 
@@ -83,14 +84,44 @@ def fit(
             else:
                 found = Search(trainer, settings, room).run()
                 model = _model(found, trainer, answered, questions, basis)
-                if basis is not None:
-                    fits = compute([trainer.fitted(fit) for fit in found.folds])
-                    model = weighed(model, basis, dataset, fits, settings)
+                fits = compute([trainer.fitted(fit) for fit in found.folds]) if basis else []
+        if basis is not None and model.start == "searched":
+            if _may_mislead(model):
+                model, fits = _or_without_prior(model, fits, basis, dataset, settings, room, seed)
+            model = weighed(model, basis, dataset, fits, settings)
     if model.geometry is not None:
         return placing.with_items(model, items, [])
     if not model.found_signal:
         model = _predicting_chance(model, keep_coordinates=settings.n_components is not None)
     return placing.with_items(model, items, features)
+
+
+def _may_mislead(model: Model) -> bool:
+    """Whether the features explain so little that the noise of their prior may outweigh its use."""
+    plain, featured = model.spreads.sum(axis=1)
+    return model.judgement is not None and (not model.found_signal or featured > WEAK_PRIOR * plain)
+
+
+def _or_without_prior(
+    model: Model,
+    fits: list[Fitted],
+    basis: Basis,
+    dataset: Dataset,
+    settings: SpaceSettings,
+    room: int,
+    seed: int,
+) -> tuple[Model, list[Fitted]]:
+    """The fit of the answers alone, and those of its folds, unless the given one is clearly better."""
+    with training(dataset, dataset.context(seed)) as trainer:
+        found = Search(trainer, settings, room).run()
+        ours, theirs = found.judgement, model.judgement
+        assert ours is not None
+        assert theirs is not None
+        if theirs.log_loss < (1 - WEAK_PRIOR_GAIN) * ours.log_loss:
+            return model, fits
+        plain = _model(found, trainer, model.items, model.questions, None)
+        regression = basis.regression(plain.means[basis.has])
+        return replace(plain, regression=regression), compute([trainer.fitted(fit) for fit in found.folds])
 
 
 def refit(

@@ -18,6 +18,9 @@ CHANGE_VARIANCES = (0.05, 0.15, 0.45, 1.35, 4.0, 12.0)
 START_PRICE, CHANGE_PRICE, LEARNT_PRICE = 4.0, 1.0, 2.0
 #: What it must gain from keeping the geometry beside a learnt part, since that makes a space many times wider.
 GEOMETRY_PRICE = 3.0
+#: If the features leave more than this share of the learnt variance open, the answers are also fitted without them.
+#: Their prior then stays only if it lowers the log loss by this share, since two sparse fits differ so much by chance.
+WEAK_PRIOR, WEAK_PRIOR_GAIN = 0.7, 0.01
 #: Beside a learnt part, the narrowest axes are dropped up to this share of the variance.
 DROPPED_SHARE = 0.002
 
