@@ -48,7 +48,7 @@ def alone():
 
 @pytest.fixture(scope="module")
 def bent():
-    return quick().fit(answers(800), FEATURES)
+    return quick().fit(answers(1500), FEATURES)
 
 
 def test_without_answers_embeddings_keep_their_centred_cosines(alone):
@@ -69,7 +69,7 @@ def test_without_answers_a_few_features_keep_their_distances():
 
 def test_a_few_answers_improve_the_features(alone, bent, fresh):
     assert accuracy(alone, fresh) < 0.62
-    assert accuracy(bent, fresh) > 0.72
+    assert accuracy(bent, fresh) > 0.8
     assert bent.well_answered_.all()
 
 
@@ -84,7 +84,7 @@ def test_coin_flips_leave_the_geometry_and_predict_chance(alone, fresh):
 def test_a_shift_or_a_factor_changes_nothing(alone, bent):
     moved = FEATURES * 1e-4 + np.linspace(-300, 300, 40)
     np.testing.assert_allclose(dcomp.Space().fit(None, moved).embedding_, alone.embedding_, atol=1e-3)
-    again = quick().fit(answers(800), moved)
+    again = quick().fit(answers(1500), moved)
     assert np.corrcoef(pdist(again.embedding_), pdist(bent.embedding_))[0, 1] > 0.999
 
 
@@ -244,4 +244,4 @@ def test_items_without_features_are_placed_by_their_answers(fresh):
 
 @pytest.mark.slow
 def test_the_fit_is_the_same_on_a_cluster(bent, client):
-    np.testing.assert_allclose(quick().fit(answers(800), FEATURES).embedding_, bent.embedding_, atol=1e-4)
+    np.testing.assert_allclose(quick().fit(answers(1500), FEATURES).embedding_, bent.embedding_, atol=1e-4)

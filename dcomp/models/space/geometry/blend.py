@@ -39,9 +39,8 @@ class Halves(NamedTuple):
         """It fills in the rows of `points` that `has` does not mark."""
         slopes = np.zeros((means.shape[1], points.shape[1]), np.float32)
         if not has.any():
-            return cls(
-                means, variances, points, has, *np.zeros((2, points.shape[1], points.shape[1])), slopes
-            )
+            none = np.zeros((points.shape[1], points.shape[1]))
+            return cls(means, variances, points, has, none, none, slopes)
         rows = np.flatnonzero(has)[sampled(int(has.sum()), _MOST_SAMPLED)]
         own, centre = means[rows].mean(axis=0), points[rows].mean(axis=0)
         known, centred = means[rows] - own, points[rows] - centre

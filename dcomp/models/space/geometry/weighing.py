@@ -115,7 +115,7 @@ def _bent(basis: Basis, dataset: Dataset, folds: Sequence[Fold]) -> tuple[Shape,
     of_rows = np.full(len(choices.codes), -1)
     for fold, group in zip(folds, groups, strict=True):
         of_rows[fold.start : fold.stop] = group
-    usable = np.append(basis.has, True)[choices.codes].all(axis=1)
+    usable = np.asarray(np.append(basis.has, True)[choices.codes].all(axis=1))
     if not usable.any():
         return Shape.own(source), None
     items, choices = compacted(some_rows(choices, usable))
@@ -169,7 +169,9 @@ class _Trial:
         else:
             lapses = options[best].lapses(mixture, len(self._lapses))
         blends = (blended(each, mixture, settings.n_components) for each in halves)
-        fits = [Fitted(each.means, each.variances, mixture.link, lapses) for each in blends]
+        fits = [
+            Fitted(each.means, each.variances, mixture.link, lapses.astype(np.float32)) for each in blends
+        ]
         validation = self._validation()
         judgement = validation.judge(fits)
         loss = judgement.log_loss * judgement.answers
