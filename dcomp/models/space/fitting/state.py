@@ -130,10 +130,9 @@ class Common(NamedTuple):
             rows = [PLAIN] if ridge is None else [FEATURED] if ridge.has.all() else ridge.has.astype(np.intp)
             precisions = precisions_of(self.spreads)[rows]
         keys = context.first_item + np.arange(len(context.limits)) if context.keys is None else context.keys
-        precisions, limits, scales, keys = (
-            np.require(each, requirements="W") for each in (precisions, context.limits, context.scales, keys)
-        )
-        return Given(precisions, limits, scales, keys, self.nonnegative, context.first_item, context.n_fixed)
+        # Arrays from another process may be read-only, and numba would compile again for them.
+        own: list[Any] = [np.require(each, requirements="W") for each in (precisions, context.limits, context.scales, keys)]
+        return Given(own[0], own[1], own[2], own[3], self.nonnegative, context.first_item, context.n_fixed)
 
 
 class Fitted(NamedTuple):
