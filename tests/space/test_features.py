@@ -48,7 +48,7 @@ def alone():
 
 @pytest.fixture(scope="module")
 def bent():
-    return quick().fit(answers(1500), FEATURES)
+    return quick().fit(answers(800), FEATURES)
 
 
 def test_without_answers_embeddings_keep_their_centred_cosines(alone):
@@ -244,4 +244,4 @@ def test_items_without_features_are_placed_by_their_answers(fresh):
 
 @pytest.mark.slow
 def test_the_fit_is_the_same_on_a_cluster(bent, client):
-    np.testing.assert_allclose(quick().fit(answers(1500), FEATURES).embedding_, bent.embedding_, atol=1e-4)
+    np.testing.assert_allclose(quick().fit(answers(800), FEATURES).embedding_, bent.embedding_, atol=1e-4)

@@ -63,7 +63,9 @@ class AskCommand(Command["pd.DataFrame"]):
         from dcomp.base.storage.files import locate
 
         if (self.goal == "groups") != (self.clusters is not None):
-            raise InputError('`goal="groups"` and `n_clusters=` go together. A rough number of groups will do.')
+            raise InputError(
+                '`goal="groups"` and `n_clusters=` go together. A rough number of groups will do.'
+            )
         if self.out != "-":
             filesystem, path = locate(self.out, self.storage_options)
             if filesystem.isfile(path):

@@ -55,6 +55,8 @@ FEWEST_ITEMS_FOR_LONG_ROUNDS = 4096
 ANSWERS_FOR_ALL_REVIEWS = 120
 #: Under a weak prior, the coordinates' scale drifts between reviews.
 MOST_ROUNDS_UNREVIEWED = 16
+#: Features reach the prior only through reviews, and a sparse table has no structure without them.
+MOST_ROUNDS_WITH_FEATURES = 4
 #: The rates of later stages, as shares of the cold one.
 HEAT_RATE, POLISH_RATE, FINAL_RATE = 0.5, 0.42, 0.3
 #: The shares of the curvature that the rounds of a later stage replace add up to at most this.

@@ -57,12 +57,12 @@ class Stage(NamedTuple):
             [self.rate * fall, link_rate, weight, forgetting, np.full(len(done), pace.momentum)]
         )
 
-    @property
-    def review_rounds(self) -> int:
-        return min(max(self.n_rounds // self.pace.reviews, 1), tuning.MOST_ROUNDS_UNREVIEWED)
+    def review_rounds(self, context: Context) -> int:
+        most = tuning.MOST_ROUNDS_UNREVIEWED if context.ridge is None else tuning.MOST_ROUNDS_WITH_FEATURES
+        return min(max(self.n_rounds // self.pace.reviews, 1), most)
 
     def reviews(self, common: Common, context: Context) -> bool:
-        return common.rounds % self.review_rounds == 0 and context.prior_precisions is None
+        return common.rounds % self.review_rounds(context) == 0 and context.prior_precisions is None
 
     def review(self, common: Common, found: Moments, context: Context) -> tuple[Common, Revision]:
         """What follows from the moments, which may be fewer dimensions."""
@@ -100,7 +100,7 @@ def advance(
         if variances.shape != (shape := items.means.shape):
             variances, draws = aligned_zeros(*shape), aligned_zeros(*shape, dtype=np.int16)
             item_sums = aligned_zeros(shape[0], 2 * shape[1])
-        until_review = stage.review_rounds - common.rounds % stage.review_rounds
+        until_review = stage.review_rounds(context) - common.rounds % stage.review_rounds(context)
         coming = batches[(common.clock + np.arange(min(until_review, last - common.rounds))) % len(batches)]
         ranges = coming[np.logical_and.accumulate(coming[:, 0] == coming[0, 0]), 1:].copy()
         link, guesses = common.link.copy(), common.guesses.copy()

@@ -131,7 +131,9 @@ class Common(NamedTuple):
             precisions = precisions_of(self.spreads)[rows]
         keys = context.first_item + np.arange(len(context.limits)) if context.keys is None else context.keys
         # Arrays from another process may be read-only, and numba would compile again for them.
-        own: list[Any] = [np.require(each, requirements="W") for each in (precisions, context.limits, context.scales, keys)]
+        own: list[Any] = [
+            np.require(each, requirements="W") for each in (precisions, context.limits, context.scales, keys)
+        ]
         return Given(own[0], own[1], own[2], own[3], self.nonnegative, context.first_item, context.n_fixed)
 
 
