@@ -323,7 +323,8 @@ class _Run:
         if previous is None:
             return False
         records = [self.record]
-        if previous["packages"] != self.record["packages"]:
+        # A record that an erasure has blanked names no packages.
+        if previous.get("packages") != self.record["packages"]:
             # A changed default alone starts no run.
             now = self.record["parameters"]
             steps = [
