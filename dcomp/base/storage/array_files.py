@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -100,6 +101,22 @@ class ArrayFile(NamedTuple):
                 f"This one reads up to format {self.newest}: upgrade dcomp."
             )
         return start
+
+
+def archive_pieces(kind: ArrayFile, header: Mapping[str, Any], arrays: Arrays) -> Pieces:
+    """A file of the newest format, whose header lists its arrays."""
+    arrays = {
+        name: np.ascontiguousarray(array, array.dtype.newbyteorder("<")) for name, array in arrays.items()
+    }
+    layout = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
+    return kind.pieces(kind.newest, {**header, "arrays": layout}, arrays.values())
+
+
+def parse_archive(
+    kind: ArrayFile, build: Callable[[Header, Arrays], Content], content: bytes, url: Url
+) -> Content:
+    """`kind.parse` for a file that `archive_pieces` made."""
+    return kind.parse(itemgetter("arrays"), build, content, url)
 
 
 def write_pieces(pieces: Pieces, url: Url, storage_options: StorageOptions) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.statistics.intervals import Z
-from dcomp.base.storage.array_files import ArrayFile, Arrays, Header, Pieces
+from dcomp.base.storage.array_files import ArrayFile, Arrays, Header, Pieces, archive_pieces, parse_archive
 from dcomp.base.storage.files import Url
 from dcomp.data.table.block import Codes, frozen
 from dcomp.data.table.provenance import Provenance
@@ -20,7 +20,6 @@ from dcomp.models.scales.checks import Misfit
 from dcomp.models.scales.covariance import MOST_EXACT_ITEMS, Covariance
 from dcomp.models.scales.entries import Entries
 from dcomp.models.scales.kernels import Parameters
-from dcomp.models.space.archive import archive_pieces, parse_archive
 
 SCALE = ArrayFile("scale", 1, "dcomp scale or Scale.save", "fit anew")
 RATER_FIGURES = ANSWERS, LAPSE, TIE_SHARE, TIE_ODDS = range(4)

@@ -10,14 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.arrays import Doubles, Floats
-from dcomp.base.storage.array_files import Arrays, Pieces
+from dcomp.base.storage.array_files import Arrays, Pieces, archive_pieces, parse_archive
 from dcomp.base.storage.files import Url
 from dcomp.data.table.block import Codes
 from dcomp.data.table.ids import sorted_index
 from dcomp.data.table.provenance import Provenance
 from dcomp.data.table.question_sample import QuestionSample
 from dcomp.models.space import tuning
-from dcomp.models.space.archive import SPACE, archive_pieces, parse_archive
+from dcomp.models.space.archive import SPACE
 from dcomp.models.space.features import Regression
 from dcomp.models.space.fitting.state import FEATURED, PLAIN
 from dcomp.models.space.fitting.validation import Judgement

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dcomp.base.storage.array_files import Arrays, write_pieces
+from dcomp.base.storage.array_files import Arrays, archive_pieces, parse_archive, write_pieces
 from dcomp.base.storage.failures import kind_of
 from dcomp.base.storage.files import StorageOptions, Url, locate
 from dcomp.errors import InputError
-from dcomp.models.space.archive import CHECKPOINT, archive_pieces, parse_archive
+from dcomp.models.space.archive import CHECKPOINT
 from dcomp.models.space.fitting.rounds import Items
 from dcomp.models.space.fitting.state import Common, State
 
