@@ -204,7 +204,11 @@ def test_a_warm_start_keeps_its_way_and_its_space(through, sparse, answers, labe
         warm.set_params(via="answers").fit(sparse, TRAINING)
     plain = TripletBoost(50, warm_start=True).fit(answers, labels[:30])
     with warnings.catch_warnings(action="ignore"):
-        assert plain.set_params(n_rounds=60).fit(sparse, TRAINING).via_ == "answers"
+        # It stays with the answers even where a space would do better, and they are too few.
+        with pytest.raises(InputError, match='learnt little.*With `via="answers"`, it is trained'):
+            plain.set_params(n_rounds=60).fit(sparse, TRAINING)
+        assert plain.set_params(via="answers").fit(sparse, TRAINING).via_ == "answers"
+    assert len(fitted_once) == 1
 
 
 def test_a_given_space_replaces_a_warm_starts_and_not_a_checkpoints(through, sparse, tmp_path):

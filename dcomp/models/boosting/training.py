@@ -85,9 +85,10 @@ class Training:
     def _object(self, problem: str | None) -> None:
         """Refuse a model whose labels would be guesses, unless its way was asked for by name."""
         if problem and not self._by_name:
-            raise NothingFoundError(
-                f'{problem} With `via="answers"` or `via="space"`, it is trained all the same.'
-            )
+            ways = '`via="answers"` or `via="space"`'
+            if self.previous:
+                ways = arguments(via=self._asked(None).name)
+            raise NothingFoundError(f"{problem} With {ways}, it is trained all the same.")
         if problem:
             warn(f"{problem} Do not trust the predictions.")
 
