@@ -181,7 +181,7 @@ def test_evaluate_gives_a_row_for_each_candidate(cli, space):
         ("similar train.csv", "train.csv"),
         ("place a.space", "or by --features"),
         ("place a.space train.csv", "no new item"),
-        ("evaluate test.csv", "with --space, --features, --coordinates or --tree"),
+        ("evaluate test.csv", "with --space, --features, --coordinates, --tree or --scale"),
         ("evaluate test.csv --features known.csv --out known.csv", "would be overwritten"),
     ],
 )

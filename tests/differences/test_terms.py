@@ -77,7 +77,9 @@ def test_fit_adds_terms_to_the_plain_space(frame, common, found):
     )
     assert pdist(space.embedding_) == pytest.approx(pdist(common.embedding_), abs=1e-5)
     assert space.held_out_ == common.held_out_
-    assert space.offsets_.equals(found.space.offsets_)
+    assert space.offsets_.equals(with_terms(common, table_of(frame)).offsets_)
+    # A fit may turn the axes, but `compare` keeps those of the space that it is given.
+    assert found.space.embedding_.equals(common.embedding_)
     assert space.offsets_.abs().sum(axis=1).idxmax()[1] == 3
     moved = space.embedding_for("b") / np.sqrt(space.weights_.loc["b"]) - space.embedding_
     assert moved.loc[3].tolist() == pytest.approx(space.offsets_.loc["b", 3].tolist())

@@ -47,7 +47,7 @@ def test_python_refuses_what_files_do(wrap):
         check_match(feature_tables(wrap(MATRIX)), FROM_1)
     (table,) = feature_tables(dcomp.aligned(wrap(MATRIX)))
     check_match([table], FROM_1)
-    np.testing.assert_allclose(table.values, MATRIX, rtol=1e-6)
+    np.testing.assert_allclose(table.sample, MATRIX, rtol=1e-6)
 
 
 def test_evaluate_refuses_an_extra_row():
@@ -113,4 +113,5 @@ def test_the_sheet_is_that_of_the_features_where_the_answers_have_none():
         AnswerSource(("answers.csv",), ReadOptions(sheet="Data")),
         str(CASES / "features-sheet2.xlsx"),
     )
-    np.testing.assert_allclose(source.read_features([url], FROM_0)[url], MATRIX, atol=0.01)
+    (table,) = feature_tables(source.read_features([url], FROM_0))
+    np.testing.assert_allclose(table.sample, MATRIX, atol=0.01)

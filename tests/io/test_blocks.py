@@ -155,7 +155,7 @@ def test_the_fast_path_for_integers_gives_what_text_gives(tmp_path_factory, kind
     frame = frame.astype("Int64" if -1 in ids or 2**32 + 1 in ids else dtype)
     frame.to_parquet(folder / "a.parquet", row_group_size=1400)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(parquet, "_SMALL_BATCH_ROWS", 650)
+        patch.setattr(parquet, "SMALL_BATCH_ROWS", 650)
         patch.setattr(blocks, "BLOCK_BYTES", 10**6)
         patch.setattr(blocks, "BLOCK_ROWS", 1400)
         text = saved(folder, frame.to_csv(index=False))

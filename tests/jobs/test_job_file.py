@@ -42,7 +42,7 @@ def test_every_mistake_is_named_at_once(tmp_path):
         ', [dask], "worker": unknown key. Did you mean "workers"?',
         ', input 1, "chioce": unknown key. Did you mean "choice"?',
         ', input 1, "count": Input should be a valid string.',
-        ", step 1 (cluster), \"linkage\": Input should be 'regraft', 'adds', '4al' or '4kal'.",
+        ", step 1 (cluster), \"linkage\": Input should be 'auto', 'regraft', 'adds', '4al' or '4kal'.",
         ', step 2 (train), "round": unknown key. Did you mean "rounds"?',
         ', step 2 (train), "seed": Input should be a valid integer.',
         ', step 3, "run": must be one of: '
