@@ -205,7 +205,7 @@ def test_a_warm_start_keeps_its_way_and_its_space(through, sparse, answers, labe
     plain = TripletBoost(50, warm_start=True).fit(answers, labels[:30])
     with warnings.catch_warnings(action="ignore"):
         # It stays with the answers even where a space would do better, and they are too few.
-        with pytest.raises(InputError, match='learnt little.*With `via="answers"`, it is trained'):
+        with pytest.raises(InputError, match=r'learnt little.*With `via="answers"`, it is trained'):
             plain.set_params(n_rounds=60).fit(sparse, TRAINING)
         assert plain.set_params(via="answers").fit(sparse, TRAINING).via_ == "answers"
     assert len(fitted_once) == 1

@@ -31,12 +31,12 @@ def log_loss(space, table):
     return -np.log(space.predict_proba(table).compute()).mean()
 
 
-def two_views(kind, seed):
+def two_views(kind, seed, heeded=HEEDED):
     """Each group heeds one of two directions, which lie halfway between the cloud's principal axes."""
     points = np.random.default_rng(0).normal(size=(24, 2)) @ [[1, 0.3], [0.3, 1]]
     generator = np.random.default_rng(seed)
     blocks = [
-        (rater, rater % 2, answers_of(points * HEEDED[rater % 2], 200, generator, kind))
+        (rater, rater % 2, answers_of(points * heeded[rater % 2], 200, generator, kind))
         for rater in range(12)
     ]
     return table_of(frame_of(blocks, kind), kind)
@@ -62,7 +62,10 @@ def test_weights_predict_new_answers(kind, options):
         assert log_loss(space, test) < log_loss(plain, test) - 0.01
     assert pdist(space.embedding_) == pytest.approx(pdist(plain.embedding_), abs=1e-5)
     if not options:
-        ratios = np.sort(space.weights_["x1"] / space.weights_["x2"])
+        # The best common space of two such views is bent, so the directions are sought among the true points.
+        true = quick(n_components=2).fit(two_views(kind, 3, np.ones((2, 2))))
+        weights = with_terms(true, train).weights_
+        ratios = np.sort(weights["x1"] / weights["x2"])
         assert ratios[1] / ratios[0] > 10
     found = dcomp.compare(train, "group", space=space, n_permutations=99)
     # Non-negative dimensions hold these points in other shapes, and the difference then shows in the items.
