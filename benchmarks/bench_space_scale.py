@@ -143,7 +143,7 @@ def _compile():
         from dcomp.models.space.fitting import blocks
 
         with mock.patch.multiple(blocks, MANY_ITEMS=1, BLOCK_ITEMS=8):
-            dcomp.Space(2, similarity="dot", prior_weight=1).fit(answers.sample(0.1))
+            dcomp.Space(2, similarity="dot", prior_weight=1).fit(answers)
 
 
 def _cpu_seconds():

@@ -1,9 +1,12 @@
+import os
+
 import dask
 import numpy as np
 import pytest
 
 from dcomp import Comparisons
 from dcomp.base.runtime.tasks import compute, task
+from dcomp.base.storage.failures import StorageError
 from dcomp.data.table.cache import cache_blocks, cache_parts
 
 ROWS = np.arange(60).reshape(20, 3)
@@ -68,3 +71,13 @@ def test_a_block_is_prepared_once_for_many_steps(n_bytes):
         for _ in range(3):
             compute(cache.map("read", contents))
     assert len(calls) == 2
+
+
+def test_a_long_range_of_a_file_is_mapped_and_a_cut_file_is_noticed(monkeypatch):
+    monkeypatch.setattr("dcomp.data.table.cache._BYTES_TO_MAP", 1)
+    with cache_parts([task("part", ROWS.copy)], "hold", lambda rows: {"rows": rows}, n_bytes=np.inf) as cache:
+        (piece,) = compute(cache.map("itself", lambda piece: piece))
+        np.testing.assert_array_equal(piece.ranges("rows", np.array([3]), np.array([9])), ROWS[3:9])
+        os.truncate(piece._path, 8)
+        with pytest.raises(StorageError, match="cut off"):
+            piece["rows"]

@@ -20,10 +20,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
+from fsspec.implementations.local import LocalFileSystem
 from numpy.typing import NDArray
 
 from dcomp.base.runtime.resources import thread_count, worker_memory
-from dcomp.base.runtime.tasks import compute, task
+from dcomp.base.runtime.tasks import compute, current_client, task
 from dcomp.base.storage.files import read_ranges
 from dcomp.base.storage.scratch import Scratch, TemporaryFiles, check_whole, workers_see_scratch
 from dcomp.base.storage.shared import Shared, keep
@@ -34,6 +35,8 @@ Prepare = Callable[..., Mapping[str, Any]]
 Positions = NDArray[np.integer]
 
 _SHARE_OF_MEMORY = 1 / 3
+# A range of a local file that is so long is mapped, which spares a copy into new memory.
+_BYTES_TO_MAP = 2**22
 
 
 class Piece(ABC):
@@ -105,6 +108,14 @@ class _StoredPiece(Piece):
         row_bytes = np.dtype(dtype).itemsize * math.prod(shape[1:])
         wanted = starts < ends  # HTTP has no way to ask for a range of no bytes.
         firsts, lasts = (offset + row_bytes * rows[wanted].astype(np.int64) for rows in (starts, ends))
+        if (
+            len(firsts) == 1
+            and lasts[0] - firsts[0] >= _BYTES_TO_MAP
+            and isinstance(self._fs, LocalFileSystem)
+        ):
+            check_whole(self._path, self._fs.size(self._path), int(lasts[0]))
+            mapped = np.memmap(self._path, np.uint8, "r", int(firsts[0]), int(lasts[0] - firsts[0]))
+            return np.frombuffer(mapped, dtype).reshape(-1, *shape[1:])
         content = read_ranges(self._fs, self._path, firsts.tolist(), lasts.tolist())
         check_whole(self._path, len(content), int((lasts - firsts).sum()))
         return np.frombuffer(content, dtype).reshape(-1, *shape[1:])
@@ -128,16 +139,16 @@ class Cache:
         return [task(name, partial(function, piece), *args) for piece in self._stored]
 
     def groups(self, name: str) -> list[tuple[Sequence[int], Delayed]]:
-        """The groups of `map_groups`, for a graph of one's own: their pieces' numbers, and a task that lists those."""
-        numbers = range(len(self.held) or len(self._stored))
-        nodes = self.map_groups(name, list)
-        return list(zip(_in_runs(numbers, len(nodes)), nodes, strict=True))
+        """A run of pieces for each thread, for a graph of many steps: their numbers, and a task that lists them.
 
-    def gather(self, name: str, function: Callable[..., Any], *args: Any) -> Delayed:
-        """One task that calls `function(list of all pieces, *args)`."""
-        if self.held:
-            return task(name, function, self.held, *args)
-        return task(name, partial(function, self._stored), *args)
+        On a cluster, each run's pieces are brought to one worker, which spares the scheduler most tasks.
+        """
+        if self.held and current_client():
+            runs = _in_runs(self.held, min(len(self.held), thread_count()))
+            nodes = keep([task(name, list, run) for run in runs])
+        else:
+            nodes = self.map_groups(name, list)
+        return list(zip(_in_runs(range(len(self.held) or len(self._stored)), len(nodes)), nodes, strict=True))
 
     def map_groups(self, name: str, function: Callable[..., Any], *args: Any) -> list[Delayed]:
         """As few tasks as keep all threads busy, each calling `function(list of pieces, *args)`.
