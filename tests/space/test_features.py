@@ -48,7 +48,7 @@ def alone():
 
 @pytest.fixture(scope="module")
 def bent():
-    return quick().fit(answers(800), FEATURES)
+    return quick().fit(answers(1500), FEATURES)
 
 
 def test_without_answers_embeddings_keep_their_centred_cosines(alone):
@@ -71,6 +71,10 @@ def test_a_few_answers_improve_the_features(alone, bent, fresh):
     assert accuracy(alone, fresh) < 0.62
     assert accuracy(bent, fresh) > 0.8
     assert bent.well_answered_.all()
+
+
+def test_features_give_structure_to_four_answers_an_item(fresh):
+    assert accuracy(quick().fit(answers(800), FEATURES), fresh) > 0.8
 
 
 def test_coin_flips_leave_the_geometry_and_predict_chance(alone, fresh):
@@ -244,4 +248,4 @@ def test_items_without_features_are_placed_by_their_answers(fresh):
 
 @pytest.mark.slow
 def test_the_fit_is_the_same_on_a_cluster(bent, client):
-    np.testing.assert_allclose(quick().fit(answers(800), FEATURES).embedding_, bent.embedding_, atol=1e-4)
+    np.testing.assert_allclose(quick().fit(answers(1500), FEATURES).embedding_, bent.embedding_, atol=1e-4)
