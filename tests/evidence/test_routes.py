@@ -75,12 +75,14 @@ def test_a_given_space_gives_the_same_support_without_a_search(answers, space, s
     assert searches == []
 
 
-def test_a_dense_table_is_counted_and_only_the_choice_of_groups_takes_its_space(space, searches):
+def test_a_dense_table_is_counted_and_only_its_groups_take_its_space(space, searches):
     dense = Points(POINTS).sample("triplet", 20_000, flip=0.05)
     plain, chosen = (Hierarchy(n_clusters=k).fit(dense, space=space) for k in (3, "auto"))
-    assert (plain.via_, plain.space_, chosen.via_, chosen.space_) == ("answers", None, "answers", space)
-    assert plain.tree_ == chosen.tree_ == Hierarchy().fit(dense).tree_
-    assert_same_groups(plain, Hierarchy(n_clusters=3).fit(dense))
+    assert (plain.via_, plain.space_, chosen.via_, chosen.space_) == ("answers", space, "answers", space)
+    assert plain.tree_ == chosen.tree_ == Hierarchy().fit(dense, space=space).tree_
+    assert_same_groups(plain, Hierarchy(n_clusters=3).fit(space))
+    regrafted = Hierarchy("regraft", n_clusters=3).fit(dense, space=space)
+    assert (regrafted.space_, regrafted.tree_) == (None, Hierarchy("regraft").fit(dense).tree_)
     assert_same_groups(chosen, Hierarchy(n_clusters="auto").fit(space))
     published = Hierarchy("adds", n_clusters="auto").fit(dense, space=space)
     assert published.labels_.equals(published.tree_.cut(3))

@@ -194,10 +194,8 @@ def test_each_warning_is_given_once_and_stands_beside_what_it_concerns():
     table = Comparisons.from_array(rows + 200 * [[0, 4, 7]], "triplet")
     page, (warning,) = page_and_warnings(table, space=quick_space(table), n_resamples=0, via="answers")
     assert "whether 0 is more like 4 or 7 has 201 votes" in warning
-    assert [part for part in page.sections if warning.replace("`", "") in page.cautions(part)] == [
-        "medoid",
-        "tree",
-    ]
+    # The tree scales that question down, so only the counted scores suffer from it.
+    assert [part for part in page.sections if warning.replace("`", "") in page.cautions(part)] == ["medoid"]
     assert "support of its branches was not measured" in page.text("tree")
 
 

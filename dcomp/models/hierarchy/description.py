@@ -17,7 +17,7 @@ from dcomp.base.runtime.tasks import compute, task, tree_reduce
 from dcomp.base.storage.shared import Shared
 from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.gaps import Labels, NeighbourGraph, Rows, members_of, numbered
-from dcomp.models.hierarchy.groups import Part, Routes
+from dcomp.models.hierarchy.groups import Part, Request, Routes, find_groups
 from dcomp.models.hierarchy.holding import counterparts
 from dcomp.models.hierarchy.kernels.pairs import Floats, Ints
 from dcomp.models.hierarchy.mixture import Mixture
@@ -55,7 +55,22 @@ class _Grouped(NamedTuple):
 
 def described(posterior: Posterior, labels: Labels, seed: int = 0) -> Description:
     """For groups from elsewhere, with a label for each of a space's items. -1 is no group."""
-    return describe(positions_in(posterior), Start.of(posterior.items), labels, seed)
+    positions, start = positions_in(posterior), Start.of(posterior.items)
+    given = Shared(_Grouped(positions, start.sizes, labels), "groups").node()
+    routes = compute(task("find-groups", _routes_to, given, seed), "Finding groups")
+    return describe(positions, start, labels, seed, routes)
+
+
+def _routes_to(grouped: _Grouped, seed: int) -> Routes | None:
+    """Those of a search that finds just these groups, so that they are judged as their own fit judged them."""
+    positions, sizes, labels = grouped
+    codes = np.full(len(labels), -1)
+    codes[labels >= 0] = pd.factorize(labels[labels >= 0])[0]
+    for count in (None, int(codes.max()) + 1):
+        found = find_groups(positions, sizes, Request(count, seed))
+        if np.array_equal(found.labels, codes):
+            return found.routes
+    return None
 
 
 def describe(
