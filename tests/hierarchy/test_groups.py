@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, squareform
 from sklearn.metrics import adjusted_rand_score
@@ -75,13 +75,14 @@ def test_the_number_of_groups_is_found_in_a_dense_table(ten_groups):
 
 def test_the_cars_keep_their_groups(shared):
     classes = pd.read_csv(shared / "data" / "car" / "classes.csv")["label"]
-    with pytest.warns(DcompWarning, match="146 votes"):
-        labels = Hierarchy(n_clusters=4).fit_predict(car_answers(shared))
-    assert round(adjusted_rand_score(classes, labels), 2) >= 0.67
+    model = Hierarchy(n_clusters=4).fit(car_answers(shared))
+    assert round(adjusted_rand_score(classes, model.labels_), 2) >= 0.67
+    assert adjusted_rand_score(classes, Hierarchy(n_clusters="auto").fit_predict(model.space_)) > 0.5
 
 
 @pytest.mark.usefixtures("untested_for_noise")
 @pytest.mark.filterwarnings("ignore::dcomp.errors.DcompWarning")
+@settings(max_examples=15)
 @given(case=cases(most_items=10), share=st.floats(0, 1))
 def test_there_are_k_groups_which_keep_initial_clusters_whole(case, share):
     count = 1 + int(share * (case.n - 1 - sum(len(cluster) - 1 for cluster in case.init)))

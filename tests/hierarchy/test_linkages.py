@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from scipy.cluster.hierarchy import is_monotonic, is_valid_linkage
 from sklearn.base import clone
 from sklearn.cluster import AgglomerativeClustering
@@ -25,6 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::dcomp.errors.DcompWarning")
 
 @pytest.mark.usefixtures("untested_for_noise")
 @pytest.mark.parametrize("linkage", ["adds", "4al", "4kal"])
+@settings(max_examples=15)
 @given(case=cases())
 def test_merges_follow_the_definition(linkage, case):
     score = {

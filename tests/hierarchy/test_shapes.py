@@ -59,6 +59,18 @@ def test_groups_of_any_shape_are_found_with_their_number(shape):
     assert adjusted_rand_score(truth, groups_in(points, int(truth.max()) + 1)) > 0.95
 
 
+@pytest.mark.parametrize(("sizes", "apart"), [([10] * 3, 6), ([30, 20, 10], 6), ([16] * 5, 5)])
+def test_clouds_of_few_items_are_found(sizes, apart):
+    drawn = [blobs(sizes, apart, seed) for seed in range(6)]
+    assert sum(groups_in(points).max() == truth.max() for points, truth in drawn) >= 5
+
+
+@pytest.mark.parametrize("draw", ["normal", "uniform"])
+def test_one_long_cloud_of_few_items_is_one_group(draw):
+    sample = getattr(np.random.default_rng(0), draw)
+    assert sum(groups_in(sample(size=(40, 8)) * 0.6 ** np.arange(8)).any() for _ in range(10)) <= 1
+
+
 def test_groups_that_are_really_unequal_stay_so():
     points, truth = blobs([300, 8, 8, 8], apart=8)
     assert adjusted_rand_score(truth, groups_in(points, 4)) == 1

@@ -78,12 +78,16 @@ class NeighbourGraph:
                 evidence[one, other] = evidence[other, one] = self.gap(members[one], members[other])
         return evidence
 
-    def separation(self, labels: Labels) -> float:
-        """The summed evidence for the weakest gaps that would join all groups. One group scores 0."""
+    def weakest_gaps(self, labels: Labels) -> Floats:
+        """The evidence for each of the weakest gaps that would join all groups."""
         evidence = self.gaps(numbered(labels))
         # SciPy takes 0 for a missing edge.
         floor = evidence.min() - 1
-        return float((minimum_spanning_tree(np.triu(evidence - floor, 1)).data + floor).sum())
+        return np.asarray(minimum_spanning_tree(np.triu(evidence - floor, 1)).data + floor)
+
+    def separation(self, labels: Labels) -> float:
+        """Their sum. One group scores 0."""
+        return float(self.weakest_gaps(labels).sum())
 
     def merged(
         self, labels: Labels, fewest: int = 1, *, enough: float = 0.0, within: Labels | None = None

@@ -9,6 +9,7 @@ import numpy as np
 from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.gaps import Labels, NeighbourGraph, Rows, numbered
 from dcomp.models.hierarchy.kernels.pairs import Floats
+from dcomp.models.hierarchy.mixture import free_fit
 
 _ROWS_AT_ONCE = 2**16
 
@@ -55,6 +56,11 @@ def held(
     labels = numbered(_moved(points, sample[earlier[sample] >= 0], earlier, fresh))
     if count is None:
         changed = _regrouped(graph, sample, labels, fresh, tuning.NEW_GAP, tuning.LOST_GAP)
+        if len(sample) <= tuning.FEW_ITEMS:
+            # Likely clouds of few items come from fainter gaps, which must have as far to fall.
+            lost = tuning.LOST_GAP + tuning.FAINTEST_GAP
+            kept = _regrouped(graph, sample, labels, fresh, tuning.NEW_GAP, lost)
+            changed = max(changed, kept, key=lambda each: free_fit(graph.points, numbered(each[sample])))
         if np.mean(counterparts(fresh, changed)[fresh] == changed) >= tuning.DECISIVE:
             return changed
         # A search that also differs elsewhere chose among close rivals, and would choose otherwise next time.

@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 
 from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.kernels.pairs import Floats
+from dcomp.models.hierarchy.positions import means_by
 
 
 class Mixture(NamedTuple):
@@ -89,6 +90,17 @@ def normalised(log_densities: Floats) -> tuple[Floats, Floats]:
     odds = np.exp(np.maximum(log_densities - highest, -50))
     totals = odds.sum(axis=0)
     return odds / totals, highest + np.log(totals)
+
+
+def free_fit(points: Floats, labels: NDArray[Any]) -> float:
+    """Akaike's criterion as a log likelihood, for groups of one shape that is left free. Labels leave none out.
+
+    A shape that is pulled toward a sphere would fit the slices of a long cloud better than the whole.
+    """
+    (n, width), sizes = points.shape, np.bincount(labels)
+    off, floor = points - means_by(labels, points)[labels], 1e-4 * points.var(axis=0).sum() + 1e-12
+    volume = np.linalg.slogdet(off.T @ off / n + floor * np.eye(width))[1]
+    return float(sizes @ np.log(sizes / n) - n * volume / 2 - len(sizes) * (width + 1))
 
 
 def _squares(rows: Floats) -> Floats:

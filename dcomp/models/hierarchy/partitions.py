@@ -3,7 +3,7 @@
 No one method suits all shapes. A route cuts the points into small pieces, by a mixture or by the graph of neighbours,
 and merges those until gaps part what is left. A mixture then refits the groups, which draws the best borders if they
 are clouds, and breaks them if they are curves. For a given number of groups, k-means and spectral
-clustering are routes too.
+clustering are routes too. Few points leave real gaps faint and chance ones wide, so there the likelihood has a say.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ import numpy as np
 from dcomp.models.hierarchy import tuning
 from dcomp.models.hierarchy.gaps import Labels, NeighbourGraph, members_of, numbered
 from dcomp.models.hierarchy.kernels.pairs import Floats, pair_count, row_starts
-from dcomp.models.hierarchy.mixture import Mixture, normalised
+from dcomp.models.hierarchy.mixture import Mixture, free_fit, normalised
 from dcomp.models.hierarchy.positions import means_by
 from dcomp.models.hierarchy.tree import Tree
 
@@ -48,7 +48,8 @@ class Route(NamedTuple):
 
     Attributes:
         start: "mixture", "graph" or "spectrum" for such pieces, "ladder" for a mixture that shrinks from its pieces,
-            "midway" for a mixture's groups with the borders of k-means, "k-means", or "whole" for one group.
+            "midway" for a mixture's groups with the borders of k-means, "clouds" for the likeliest mixture with
+            faint gaps, "k-means", or "whole" for one group.
         refitted: whether the groups are then fitted as clouds.
     """
 
@@ -74,7 +75,7 @@ class Search:
         return NeighbourGraph(self.points)
 
     def best_route(self) -> Route:
-        return self._by_gaps() if self._count is None else self._by_ties(self._count)
+        return self._or_clouds(self._by_gaps()) if self._count is None else self._by_ties(self._count)
 
     def borders(self, route: Route) -> Borders:
         if route not in self._found:
@@ -90,19 +91,65 @@ class Search:
             return Borders.of(
                 self._descended(self._centred(self._labels(Route("mixture", True))), self._centred)
             )
-        if route.start == "ladder":
+        if route.start == "clouds" and (clouds := self._clouds()):
+            return Borders.of(clouds)
+        if route.start in ("ladder", "clouds"):
             return Borders.of(self._simplest(self._descended(self._pieces_by_mixture)))
         mixture = self._refitted(self._labels(Route(route.start, False)))
         return Borders.of(self._simplest(mixture if self._count else self._descended(mixture)))
 
     def _simplest(self, mixture: Mixture) -> Mixture:
         """Equal spheres, unless the Bayesian information criterion prefers the mixture's shape, widths and shares."""
-        labels, (n, width) = self._used(mixture)[1], self._leading.shape
-        centres = means_by(labels, self._leading)
-        spheres = Mixture.of_centres(centres, float(np.std(self._leading - centres[labels])) or 1.0)
-        numbers = width * (width + 1) / 2 + 2 * len(centres)
+        spheres, (n, width) = self._spheres(self._used(mixture)[1]), self._leading.shape
+        numbers = width * (width + 1) / 2 + 2 * len(spheres.shares)
         gain = self._likelihood(mixture) - self._likelihood(spheres)
         return mixture if gain > numbers * math.log(n) / 2 else spheres
+
+    def _spheres(self, labels: Labels) -> Mixture:
+        centres = means_by(labels, self._leading)
+        return Mixture.of_centres(centres, float(np.std(self._leading - centres[labels])) or 1.0)
+
+    def _merit(self, mixture: Mixture) -> float:
+        """The Bayesian information criterion as a log likelihood: its own, or that of spheres with its shares."""
+        (mixture, labels), (n, width) = self._used(mixture), self._leading.shape
+        count, price = len(mixture.shares), math.log(n) / 2
+        spheres = self._spheres(labels)._replace(shares=np.bincount(labels) / n)
+        shaped = self._likelihood(mixture) - price * (width * (width + 1) / 2 + count - 1)
+        return max(shaped, self._likelihood(spheres)) - price * count * (width + 1)
+
+    def _or_clouds(self, route: Route) -> Route:
+        """Among few points, likelier clouds replace the groups that gaps alone gave, unless those are curves."""
+        if len(self.points) > tuning.FEW_ITEMS or not self._is_narrow:
+            return route
+        labels = self._labels(route)
+        if labels.any() and self._has_bent(labels):
+            return route
+        if not (clouds := self._clouds(self._merit(self._refitted(labels)) + 1)):
+            return route
+        self._found[Route("clouds", True)] = Borders.of(clouds)
+        return Route("clouds", True)
+
+    def _clouds(self, to_beat: float = -math.inf) -> Mixture | None:
+        """The mixture of most merit that has faint gaps. By merit alone, cubes and curves would be sliced."""
+        n = len(self.points)
+        to_beat = max(to_beat, self._merit(self._refitted(np.zeros(n, np.intp))) + tuning.CLOUDS_PRICE)
+        mixtures = [
+            self._refitted(self._used(Mixture.of_centres(self._ward_centres(count)))[1])
+            for count in range(2, min(n // tuning.ITEMS_A_CLOUD, tuning.FINE_RUNGS) + 1)
+        ]
+        merits = np.array([self._merit(mixture) for mixture in mixtures])
+        for at in np.argsort(-merits, kind="stable")[: (merits > to_beat).sum()]:
+            mixture, labels = self._used(mixtures[at])
+            if labels.any() and np.bincount(labels).min() >= tuning.SMALLEST_CLOUD:
+                gaps = self.graph.weakest_gaps(labels)
+                is_parted = gaps.min() > tuning.FAINTEST_GAP and gaps.mean() > tuning.FAINTEST_GAP / 2
+                is_likelier = free_fit(self.points, labels) > free_fit(self.points, 0 * labels)
+                if is_parted and is_likelier and not self._has_bent(labels):
+                    return mixture
+        return None
+
+    def _has_bent(self, labels: Labels) -> bool:
+        return any(self.graph.is_bent(rows) for rows in members_of(labels))
 
     def _labels(self, route: Route) -> Labels:
         return numbered(self.borders(route).labels(self.points))
@@ -137,11 +184,10 @@ class Search:
 
     def _luck(self, route: Route, labels: Labels) -> float:
         """The score that slices of one cloud reach by chance. Bent or hardly tied groups are no such slices."""
-        is_bent = any(self.graph.is_bent(rows) for rows in members_of(labels))
         is_apart = self.graph.ties(labels).max() < tuning.HARDLY_TIED
         by_width = (
             0.0
-            if is_bent or is_apart
+            if is_apart or self._has_bent(labels)
             else min(tuning.DIMENSION_PRICE * self.points.shape[1], tuning.MOST_LUCK)
         )
         return max(by_width, tuning.REFIT_PRICE * route.refitted)

@@ -74,6 +74,11 @@ MIXTURE_PIECE, GRAPH_PIECE, FEWEST_PIECES, MOST_PIECES = 16, 12, 12, 150
 MOST_NARROW = 32
 #: From so many groups down, the shrinking mixture takes small steps.
 FINE_RUNGS = 16
+#: Up to so many items, mixtures are also compared by their likelihood. They have at most one cloud for so many
+#: items, and none with fewer than the last number.
+FEW_ITEMS, ITEMS_A_CLOUD, SMALLEST_CLOUD = 400, 6, 4
+#: Such a mixture must beat one cloud by this log likelihood. Each of its gaps needs this evidence, and their mean half.
+CLOUDS_PRICE, FAINTEST_GAP = 10.0, -1.0
 #: The best of several routes may have a chance gap, so each group pays this much more.
 GROUP_PRICE = 0.5
 #: Refitting moves a border into any chance gap, so refitted groups must score this much.
