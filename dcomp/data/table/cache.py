@@ -150,6 +150,12 @@ class Cache:
             nodes = self.map_groups(name, list)
         return list(zip(_in_runs(range(len(self.held) or len(self._stored)), len(nodes)), nodes, strict=True))
 
+    def gather(self, name: str, function: Callable[..., Any], *args: Any) -> Delayed:
+        """One task that calls `function(list of all pieces, *args)`."""
+        if self.held:
+            return task(name, function, self.held, *args)
+        return task(name, partial(function, self._stored), *args)
+
     def map_groups(self, name: str, function: Callable[..., Any], *args: Any) -> list[Delayed]:
         """As few tasks as keep all threads busy, each calling `function(list of pieces, *args)`.
 
