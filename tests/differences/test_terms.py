@@ -62,9 +62,11 @@ def test_weights_predict_new_answers(kind, options):
         assert log_loss(space, test) < log_loss(plain, test) - 0.01
     assert pdist(space.embedding_) == pytest.approx(pdist(plain.embedding_), abs=1e-5)
     if not options:
-        # The best common space of two such views is bent, so the directions are sought among the true points.
-        true = quick(n_components=2).fit(two_views(kind, 3, np.ones((2, 2))))
-        weights = with_terms(true, train).weights_
+        weights = space.weights_
+        if kind == "triplet":
+            # The best common space of these triplets is bent, so the directions are sought among the true points.
+            true = quick(n_components=2).fit(two_views(kind, 3, np.ones((2, 2))))
+            weights = with_terms(true, train).weights_
         ratios = np.sort(weights["x1"] / weights["x2"])
         assert ratios[1] / ratios[0] > 10
     found = dcomp.compare(train, "group", space=space, n_permutations=99)
