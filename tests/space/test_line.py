@@ -40,4 +40,5 @@ def test_ids_in_no_order_are_not_forced_into_theirs():
 def test_real_levels_do_not_fold(shared, name):
     line = dcomp.Space(1).fit(dcomp.read(shared / "data" / "mlds" / f"{name}.csv")).embedding_["x1"]
     assert abs(np.corrcoef(line, np.arange(11))[0, 1]) > 0.85
-    assert {line.argmin(), line.argmax()} < {0, 1, 2, 10}
+    # The lowest levels can hardly be told apart.
+    assert line.iloc[3:].is_monotonic_increasing or line.iloc[3:].is_monotonic_decreasing

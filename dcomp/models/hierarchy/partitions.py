@@ -91,7 +91,7 @@ class Search:
             return Borders.of(
                 self._descended(self._centred(self._labels(Route("mixture", True))), self._centred)
             )
-        if route.start == "clouds" and (clouds := self._clouds()):
+        if route.start == "clouds" and (clouds := self._clouds(self._least_merit)):
             return Borders.of(clouds)
         if route.start in ("ladder", "clouds"):
             return Borders.of(self._simplest(self._descended(self._pieces_by_mixture)))
@@ -124,29 +124,42 @@ class Search:
         labels = self._labels(route)
         if labels.any() and self._has_bent(labels):
             return route
-        if not (clouds := self._clouds(self._merit(self._refitted(labels)) + 1)):
+        to_beat = max(self._merit(self._refitted(labels)) + 1, self._least_merit)
+        # Another route may have found likelier groups, and lost because their gaps are fainter.
+        for rival in list(self._found):
+            labels = self._labels(rival)
+            if (merit := self._merit(self._refitted(labels))) > to_beat and self._are_clouds(labels):
+                route, to_beat = rival, merit + 1
+        if not (clouds := self._clouds(to_beat)):
             return route
         self._found[Route("clouds", True)] = Borders.of(clouds)
         return Route("clouds", True)
 
-    def _clouds(self, to_beat: float = -math.inf) -> Mixture | None:
-        """The mixture of most merit that has faint gaps. By merit alone, cubes and curves would be sliced."""
-        n = len(self.points)
-        to_beat = max(to_beat, self._merit(self._refitted(np.zeros(n, np.intp))) + tuning.CLOUDS_PRICE)
+    @cached_property
+    def _least_merit(self) -> float:
+        return self._merit(self._refitted(np.zeros(len(self.points), np.intp))) + tuning.CLOUDS_PRICE
+
+    def _clouds(self, to_beat: float) -> Mixture | None:
+        """The mixture of most merit that has faint gaps."""
         mixtures = [
             self._refitted(self._used(Mixture.of_centres(self._ward_centres(count)))[1])
-            for count in range(2, min(n // tuning.ITEMS_A_CLOUD, tuning.FINE_RUNGS) + 1)
+            for count in range(2, min(len(self.points) // tuning.ITEMS_A_CLOUD, tuning.FINE_RUNGS) + 1)
         ]
         merits = np.array([self._merit(mixture) for mixture in mixtures])
         for at in np.argsort(-merits, kind="stable")[: (merits > to_beat).sum()]:
             mixture, labels = self._used(mixtures[at])
-            if labels.any() and np.bincount(labels).min() >= tuning.SMALLEST_CLOUD:
-                gaps = self.graph.weakest_gaps(labels)
-                is_parted = gaps.min() > tuning.FAINTEST_GAP and gaps.mean() > tuning.FAINTEST_GAP / 2
-                is_likelier = free_fit(self.points, labels) > free_fit(self.points, 0 * labels)
-                if is_parted and is_likelier and not self._has_bent(labels):
-                    return mixture
+            if self._are_clouds(labels):
+                return mixture
         return None
+
+    def _are_clouds(self, labels: Labels) -> bool:
+        """By merit alone, cubes and curves would be sliced."""
+        if not labels.any() or np.bincount(labels).min() < tuning.SMALLEST_CLOUD:
+            return False
+        gaps = self.graph.weakest_gaps(labels)
+        is_parted = gaps.min() > tuning.FAINTEST_GAP and gaps.mean() > tuning.FAINTEST_GAP / 2
+        is_likelier = free_fit(self.points, labels) > free_fit(self.points, 0 * labels)
+        return bool(is_parted and is_likelier and not self._has_bent(labels))
 
     def _has_bent(self, labels: Labels) -> bool:
         return any(self.graph.is_bent(rows) for rows in members_of(labels))
