@@ -205,6 +205,7 @@ def test_workers_killed_during_ingest_scoring_4al_and_training(disk, tmp_path, m
     # As for a table that is far larger than a worker: many partitions, and a map-reduce for each merge.
     monkeypatch.setattr("dcomp.data.store.opening._MOST_FILES_IN_A_PARTITION", 1)
     monkeypatch.setattr("dcomp.models.hierarchy.four_al.worker_memory", lambda: 160_000)
+    monkeypatch.setattr("dcomp.models.hierarchy.four_al.usable_memory", lambda _: 0)
     monkeypatch.setattr("dcomp.data.table.cache.worker_memory", lambda: 160_000)
     names = {"write-rows": 1, "count-votes": 3, "read-merged-rows": 10, "boost-rounds": 1}
     kills = tmp_path / "kills"
