@@ -259,10 +259,12 @@ def test_every_kind_gets_scores_a_map_and_a_tree(kind, score):
 
 
 @pytest.mark.slow
-def test_choice_trials_claim_no_interval():
+def test_counted_choice_trials_claim_no_interval():
     trials = np.random.default_rng(0).random((200, 12)).argsort(axis=1)[:, :5]
     nearest = np.take_along_axis(trials[:, 1:], np.abs(trials[:, 1:] - trials[:, :1]).argsort(axis=1), 1)
-    page, _ = page_and_warnings(Comparisons.from_choices(trials[:, 0], trials[:, 1:], nearest[:, :2]))
+    page, _ = page_and_warnings(
+        Comparisons.from_choices(trials[:, 0], trials[:, 1:], nearest[:, :2]), via="answers"
+    )
     assert "ranking aid" in page.cautions("medoid")
     assert "have no interval" in page.text("medoid")
 

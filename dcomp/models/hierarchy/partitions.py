@@ -115,7 +115,7 @@ class Search:
         count, price = len(mixture.shares), math.log(n) / 2
         spheres = self._spheres(labels)._replace(shares=np.bincount(labels) / n)
         shaped = self._likelihood(mixture) - price * (width * (width + 1) / 2 + count - 1)
-        return max(shaped, self._likelihood(spheres)) - price * count * (width + 1)
+        return float(max(shaped, self._likelihood(spheres)) - price * count * (width + 1))
 
     def _or_clouds(self, route: Route) -> Route:
         """Among few points, likelier clouds replace the groups that gaps alone gave, unless those are curves."""
