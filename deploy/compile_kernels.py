@@ -54,3 +54,6 @@ with tempfile.TemporaryDirectory() as folder:
         space = dcomp.Space(similarity=similarity).fit(answers, features)
         space.set_params(warm_start=True).fit(answers, features).similar()
     dcomp.Space(nonnegative=True).fit(answers)
+    # Only a large table is fitted in blocks.
+    with mock.patch("dcomp.models.space.fitting.blocks.MANY_ITEMS", 1):
+        dcomp.Space(2).fit(answers)
