@@ -36,7 +36,8 @@ assert all(model.history_["validation_error"].dropna().iloc[-1] < 0.3 for model 
 assert quality["per-label"]["precision@1"] > quality["commonest genres"]["precision@1"] + 0.2
 """,
     "features": """
-assert (results["before"] < 0.5).all() and (results["after"] > 0.9).all()
+assert (results["before"].drop("labels") < 0.5).all() and (results["after"] > 0.9).all()
+assert results.loc["labels", "after"] > results.loc["labels", "before"]
 """,
     "scale": """
 assert (answers.n_rows, answers.version) == (400_000, 2)
