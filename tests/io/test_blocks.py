@@ -58,7 +58,7 @@ def test_blocks_hold_the_rows_that_one_parser_finds(tmp_path_factory, lines, new
     with pytest.MonkeyPatch.context() as patch, dask.config.set(scheduler="sync"):
         patch.setattr(blocks, "BLOCK_BYTES", size)
         patch.setattr(blocks, "_WINDOW_BYTES", size // 2)
-        pieces = plan(path, ReadOptions(sep=","))
+        pieces = plan(path, ReadOptions(sep=",", quotes=True))
     found = [
         (piece.first_row + at, list(row.values()))
         for piece in pieces

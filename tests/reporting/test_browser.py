@@ -481,5 +481,5 @@ def test_the_dashboard_names_tasks_for_what_they_do(client, browser):
     names = "[...Bokeh.documents[0].all_models].flatMap(model => [...(model.data?.name ?? [])])"
     tab.wait_for_function(f"{names}.includes('find-similar')")
     shown = set(tab.evaluate(names))
-    assert {"count-votes", "add-votes"} <= shown
+    assert {"fit-space", "add-draws"} <= shown
     assert not [name for name in shown if not name.replace("-", "").isalpha() or "lambda" in name]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from dcomp.base.arguments import plain_numbers
 from dcomp.data.oracles.base import CodeArray, MetricOracle, as_matrix, refuse_cells
 from dcomp.data.table.ids import codes_of, index_for
 from dcomp.errors import InputError
@@ -30,6 +31,7 @@ def completed(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return values
 
 
+@plain_numbers
 class Distances(Pickled, MetricOracle):
     """Answers from a square, symmetric matrix. Only the order of its entries matters.
 

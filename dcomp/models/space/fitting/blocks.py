@@ -26,7 +26,7 @@ from dcomp.models.space.likelihood import Choices, choices_of
 
 # A round of a smaller table is too short for a scheduler. One with this many items is too large for one task.
 FEWEST_ITEMS, FEWEST_ROWS, MANY_ITEMS = 2**15, 2**21, 2**18
-BLOCK_ITEMS, BLOCK_ROWS = 2**14, 2**23
+BLOCK_ITEMS, BLOCK_ROWS = 2**15, 2**23
 # An item takes a sample of its questions, if it has more than this, and than so many times the mean.
 ENOUGH_QUESTIONS, TIMES_THE_MEAN = 2**14, 8
 

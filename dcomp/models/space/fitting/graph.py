@@ -152,7 +152,7 @@ def _moved(
         plan.schedule[common.rounds].copy(),
     )
     for piece, context, earlier in zip(pieces, contexts, before.blocks, strict=True):
-        items, context = Items(*map(aligned_copy, earlier)), context._replace(scales=piece["scales"])
+        items, context = _copied(earlier), context._replace(scales=piece["scales"])
         sums = Sums(
             aligned_zeros(len(items.means), 2 * draws.shape[1]), np.zeros(N_LINK_SUMS), np.zeros_like(guesses)
         )
@@ -177,6 +177,12 @@ def _moved(
         blocks.append(state.items)
         reports.append(_report(plan, state, context, sums.link))
     return _Moved(blocks, _Message(frozen.after, reports, guesses))
+
+
+def _copied(items: Items) -> Items:
+    """In one piece of memory, which is large enough for NumPy to ask for huge pages."""
+    means, momentum, curvature = np.stack(items[:3])
+    return Items(means, momentum, curvature, items.prior_means.copy())
 
 
 def _report(plan: _Plan, state: State, context: Context, link_sums: Doubles) -> _Report:

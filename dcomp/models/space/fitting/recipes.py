@@ -98,7 +98,7 @@ def effort_for(size: FitSize) -> Effort:
     # A sparse table's structure takes more rounds to emerge, and a smaller one can afford more.
     sparseness = max(size.pace.rows_an_item * size.n_items / size.batch_rows, 1)
     longer = min(sparseness**1.5 * np.clip(math.sqrt(60_000 / size.n_items), 1, 2), 6)
-    cold, heat, polish, final = (round(n * longer) for n in (1.6 * math.log(size.n_items), 8, 14, 16))
+    cold, heat, polish, final = (round(n * longer) for n in (1.6 * math.log(size.n_items), 6, 14, 16))
     return Effort(cold, heat, polish, final, True, ((False, 0.56), (True, 0.56), (False, 0.06)), 1, (1,))
 
 

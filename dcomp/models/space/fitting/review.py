@@ -149,11 +149,14 @@ def revised(state: State, revision: Revision, context: Context) -> Items:
     prior_means[slice(None) if ridge is None or revision.regression is None else ~ridge.has, used] = (
         revision.prior_mean
     )
-    np.matmul(means - shift, turn, out=means)
+    # One buffer for all three, because new memory costs a worker more than the products do.
+    before = means - shift
+    np.matmul(before, turn, out=means)
+    for matrix, factors in ((momentum, inverse), (curvature, np.square(inverse))):
+        np.copyto(before, matrix)
+        np.matmul(before, factors, out=matrix)
     if state.common.nonnegative:
         np.maximum(means, 0, out=means)
-    np.matmul(momentum.copy(), inverse, out=momentum)
-    np.matmul(curvature.copy(), np.square(inverse), out=curvature)
     return Items(means, momentum, curvature, prior_means)
 
 
