@@ -34,6 +34,7 @@ from tests.space.studies import (
 def in_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "MANY_ITEMS", 1)
     monkeypatch.setattr(blocks, "BLOCK_ITEMS", 16)
+    monkeypatch.setattr(blocks, "DEALT_ROWS", 3000)
     monkeypatch.setattr(dataset, "SHARD_ROWS", 5000)
     monkeypatch.setattr(dataset, "_SHARD_ROWS_AN_ITEM", 1)
     monkeypatch.setattr(tuning, "FEWEST_ITEMS_FOR_LONG_ROUNDS", 1)

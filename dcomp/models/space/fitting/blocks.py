@@ -27,6 +27,8 @@ from dcomp.models.space.likelihood import Choices, choices_of
 # A round of a smaller table is too short for a scheduler. One with this many items is too large for one task.
 FEWEST_ITEMS, FEWEST_ROWS, MANY_ITEMS = 2**15, 2**21, 2**18
 BLOCK_ITEMS, BLOCK_ROWS = 2**15, 2**23
+# A task deals so many rows, which is more than a fold has. Dask's shuffle copies its result several times over.
+DEALT_ROWS = 2**19
 # An item takes a sample of its questions, if it has more than this, and than so many times the mean.
 ENOUGH_QUESTIONS, TIMES_THE_MEAN = 2**14, 8
 
@@ -76,7 +78,7 @@ def in_blocks(dataset: Dataset) -> Iterator[Blocks]:
     n_blocks = len(edges) - 1
 
     dtypes: dict[str, Any] = {str(column): np.int32 for column in range(dataset.n_columns)}
-    dtypes |= {"shard": np.uint16, "section": np.uint8}
+    dtypes |= {"run": np.uint32, "section": np.uint8}
     dtypes |= {} if dataset.unweighted else {"weights": np.float32}
     dtypes |= {} if dataset.raters is None else {"raters": np.int32}
     block_of = np.arange(n_blocks, dtype=np.int32).repeat(np.diff(edges))
@@ -93,9 +95,14 @@ def in_blocks(dataset: Dataset) -> Iterator[Blocks]:
         ),
         "blocks",
     )
+    runs = [
+        (shard, start, min(start + DEALT_ROWS, size))
+        for shard, size in zip(dataset.shards, dataset.sizes, strict=True)
+        for start in range(0, size, DEALT_ROWS)
+    ]
     dealt = [
-        task("deal-answers-to-blocks", _dealt, shard, number, dealing.node())
-        for number, shard in enumerate(dataset.shards)
+        task("deal-answers-to-blocks", _dealt, *run, number, dealing.node())
+        for number, run in enumerate(runs)
     ]
     answers = Shared(dataset.counts[:, 0], "answers-by-item").node()
     parts = [
@@ -122,14 +129,16 @@ def batch_of(piece: Piece, kind: str, number: int, *, with_fold: bool) -> Choice
     )
 
 
-def _dealt(shard: Piece, number: int, given: _Dealing) -> Columns:
-    """A batch has two sections: its rows of the fold, and then the others."""
-    choices, questions = given.reader.choices(shard, "raters" in given.dtypes), shard["questions"]
+def _dealt(shard: Piece, start: int, stop: int, number: int, given: _Dealing) -> Columns:
+    """The `number`-th run of the table's rows. A batch has two sections: its rows of the fold, and then the others."""
+    names = ["codes", "weights", "questions", *(["raters"] if "raters" in given.dtypes else [])]
+    run = {name: shard.ranges(name, np.array([start]), np.array([stop])) for name in names}
+    choices, questions = given.reader.choices(run, "raters" in run), run["questions"]
     lookups = frozen(given.block_of, np.int32), frozen(given.shares, np.float32)
     rows, blocks = deal_rows(choices.codes, frozen(questions, np.uint32), *lookups)
     sections = (2 * ((questions >> 1) % given.n_batches) + 1).astype(np.uint8)
     sections[: given.n_held_out * (number == 0)] -= 1
-    dealt = {"block": blocks, "shard": np.full(len(rows), number, np.uint16), "section": sections.take(rows)}
+    dealt = {"block": blocks, "run": np.full(len(rows), number, np.uint32), "section": sections.take(rows)}
     for column in range(given.n_columns):
         is_there = column < choices.codes.shape[1]
         dealt[str(column)] = choices.codes[:, column][rows] if is_there else np.full(len(rows), -1, np.int32)
@@ -141,13 +150,13 @@ def _dealt(shard: Piece, number: int, given: _Dealing) -> Columns:
 def _sorted(
     part: Columns, start: int, stop: int, n_columns: int, n_batches: int, answers: Doubles
 ) -> dict[str, Any]:
-    # The shards' rows arrive in any order, but each shard's in its own.
-    runs = np.split(np.arange(len(part["shard"]), dtype=np.int32), np.flatnonzero(np.diff(part["shard"])) + 1)
-    by_shard = np.concatenate(sorted(runs, key=lambda run: part["shard"][run[:1]].tolist()))
+    # The runs arrive in any order, but each has its rows in their own.
+    runs = np.split(np.arange(len(part["run"]), dtype=np.int32), np.flatnonzero(np.diff(part["run"])) + 1)
+    by_run = np.concatenate(sorted(runs, key=lambda rows: part["run"][rows[:1]].tolist()))
     codes = np.column_stack([part[str(column)] for column in range(n_columns)])
     weights = frozen(part.get("weights", []), np.float32)
     order, sections, held = in_round_order(
-        codes, weights, frozen(part["section"], np.uint8), by_shard, start, stop, 2 * n_batches
+        codes, weights, frozen(part["section"], np.uint8), by_run, start, stop, 2 * n_batches
     )
     columns = {"codes": codes.take(order, axis=0)}
     columns |= {name: part[name].take(order) for name in ("weights", "raters") if name in part}
