@@ -73,19 +73,25 @@ def blobs(sizes, apart=4, seed=0):
     return apart * np.eye(len(sizes))[labels] + noise, labels
 
 
+def _sparse_answers():
+    points, truth = blobs([30, 20, 10], apart=7)
+    frame = Points(points).sample("triplet", 3000, flip=0.05).to_frame().compute()
+    return Comparisons.from_frame(frame.assign(rater=np.arange(len(frame)) % 6), "triplet"), truth
+
+
 @cache_result
 def sparse_case():
     """Simulated answers of six raters on three groups, under two votes a pair; the groups; and a fitted model."""
-    points, truth = blobs([30, 20, 10], apart=7)
-    frame = Points(points).sample("triplet", 3000, flip=0.05).to_frame().compute()
-    answers = Comparisons.from_frame(frame.assign(rater=np.arange(len(frame)) % 6), "triplet")
+    answers, truth = _sparse_answers()
     with dask.config.set(scheduler="threads"):  # The first test to ask may have a cluster.
         return answers, truth, Hierarchy(n_clusters=3, n_resamples=6).fit(answers)
 
 
 @cache_result
 def _some_model():
-    return model_of(sparse_case()[2].space_)
+    """Not that of `sparse_case`, whose tree would be cached under the limits that some callers lower."""
+    with dask.config.set(scheduler="threads"):
+        return model_of(Space().fit(_sparse_answers()[0]))
 
 
 def space_of(points, noise=0.02, seed=0, parts=None):
