@@ -77,15 +77,15 @@ def a_million(folder):
 
 def kernel(n_items, n_rows=2_000_000, width=16):
     """One block's round, against merely fetching its rows' draws, and against copying as many bytes."""
-    from dcomp.base.runtime.arrays import aligned_copy, aligned_zeros
-    from dcomp.models.space.fitting.gradient import N_LINK_SUMS, Sums, add_gradient
+    from dcomp.base.runtime.arrays import aligned_copy
+    from dcomp.models.space.fitting.gradient import Sums, add_gradient
     from dcomp.models.space.likelihood import choices_of
 
     generator, n_own = np.random.default_rng(0), 2**14
     codes = generator.integers(n_items, size=(n_rows, 3), dtype=np.int32)
     codes[np.arange(n_rows), generator.integers(3, size=n_rows)] = np.arange(n_rows) * n_own // n_rows
     draws = aligned_copy(generator.normal(0, 700, (n_items, width)).astype(np.int16))
-    sums = Sums(aligned_zeros(n_own, 2 * width), np.zeros(N_LINK_SUMS), np.zeros((1, 2)))
+    sums = Sums.zeros(n_own, width, 1)
     choices, lapses = choices_of("triplet", codes, np.zeros(0)), np.array([0.1], np.float32)
     # A row's codes, and a cache line for each of the two items that are not of the block.
     source, target = np.ones((2, n_rows * (12 + 2 * 64)), np.uint8)

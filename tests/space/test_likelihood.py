@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from dcomp.base.runtime.arrays import aligned_zeros
-from dcomp.base.runtime.lanes import widened
+from dcomp.base.runtime.lanes import WIDE_LANES, padded, widened
 from dcomp.data.table.block import Block
 from dcomp.data.table.questions import question_hashes
 from dcomp.models.space.fitting import rows as arranging
@@ -24,8 +23,8 @@ def random_rows(generator, n_items, n_rows, width):
 
 
 def gradient_of(choices, start, stop, points, block, dot, gain, power):
-    draws = widened(np.round(points / DRAW_UNIT)).astype(np.int16)
-    sums = Sums(aligned_zeros(len(block), 2 * draws.shape[1]), np.zeros(5), np.zeros((3, 2)))
+    draws = widened(np.round(points / DRAW_UNIT), padded(points.shape[1], WIDE_LANES)).astype(np.int16)
+    sums = Sums.zeros(len(block), points.shape[1], 3)
     add_gradient(choices, start, stop, draws, block.start, dot, gain, power, LAPSES, sums)
     return sums
 
@@ -34,7 +33,7 @@ def gradient_of(choices, start, stop, points, block, dot, gain, power):
 @pytest.mark.parametrize(("kind", "width"), FORMS)
 def test_the_gradient_of_a_block_is_that_of_the_definition(kind, width, dot):
     generator, block, some = np.random.default_rng(0), range(2, 5), range(3, 150)
-    points = np.round(generator.normal(0, 0.25, (7, 11)) / DRAW_UNIT) * DRAW_UNIT
+    points = np.round(generator.normal(0, 0.25, (7, 19)) / DRAW_UNIT) * DRAW_UNIT
     rows, weights = random_rows(generator, 7, 160, width), generator.random(160)
     raters = generator.integers(3, size=160)
     found = gradient_of(choices_of(kind, rows, weights, raters), 3, 150, points, block, dot, GAIN, POWER)
@@ -56,11 +55,11 @@ def test_the_gradient_of_a_block_is_that_of_the_definition(kind, width, dot):
     expected = np.array([gains, powers, gains**2, gains * powers, powers**2]) @ weights
     checked = [0, 2] if dot else slice(None)
     assert found.link[checked] == pytest.approx(expected[checked], rel=1e-4, abs=1e-3)
-    for item, axis in [(2, 0), (3, 10), (4, 8)]:
+    for item, axis in [(2, 0), (3, 18), (4, 8)]:
         direction = np.zeros(points.shape)
         direction[item, axis] = 1
         by_row = slopes("shift", direction)
-        assert found.items[item - 2, [axis, 16 + axis]] == pytest.approx(
+        assert found.items[item - 2, [axis, 32 + axis]] == pytest.approx(
             [weights @ by_row, weights @ by_row**2], rel=1e-4, abs=1e-4
         )
 

@@ -9,14 +9,14 @@ from dcomp.data.table.shuffle import regroup
 DTYPES = {"key": np.uint32, "row": np.int64, "small": np.int8}
 
 
-def check_regrouping(keys, cuts, npartitions):
+def check_regrouping(keys, cuts, npartitions, **options):
     rows = np.arange(len(keys))
     columns = {"key": keys, "row": rows, "small": rows % 100, "unused": rows}
     parts = [
         task("part", lambda own=own: {name: column[own] for name, column in columns.items()})
         for own in np.split(rows, sorted(cuts))
     ]
-    results = compute(regroup(parts, DTYPES, "key", npartitions))
+    results = compute(regroup(parts, DTYPES, "key", npartitions, **options))
     assert len(results) == npartitions
     assert sorted(row for result in results for row in result["row"]) == rows.tolist()
     assert sum(len(set(result["key"])) for result in results) == len(set(keys))
@@ -29,7 +29,8 @@ def check_regrouping(keys, cuts, npartitions):
 
 @given(st.lists(st.integers(0, 9), max_size=30), st.lists(st.integers(0, 30), max_size=3), st.integers(1, 5))
 def test_every_row_arrives_once_beside_the_others_of_its_key(keys, cuts, npartitions):
-    check_regrouping(np.array(keys, np.uint32), cuts, npartitions)
+    sizes = check_regrouping(np.array(keys, np.uint32), cuts, npartitions)
+    assert check_regrouping(np.array(keys, np.uint32), cuts, npartitions, n_bytes=1) == sizes
 
 
 @pytest.mark.parametrize("n_keys", [0, 1, 5000])

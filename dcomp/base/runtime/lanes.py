@@ -1,4 +1,4 @@
-"""Eight floats, or four doubles, that a kernel treats as one value.
+"""Eight floats, sixteen (wide lanes), or four doubles, that a kernel treats as one value.
 
 An item has few coordinates, and a round of boosting few labels. On loops so short, LLVM's own vectoriser spends more
 on its checks than on the work, and it reorders sums only under `fastmath`, by the processor's width. These
@@ -19,35 +19,35 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.arrays import Floats, aligned_zeros
 from dcomp.base.runtime.jit import kernel
 
-LANES, DOUBLE_LANES = 8, 4
+LANES, WIDE_LANES, DOUBLE_LANES = 8, 16, 4
 
 Lanes = Any
 
 _INT = ir.IntType(32)
-_FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
-_SHORTS = ir.VectorType(ir.IntType(16), LANES)
+_SHORT = ir.IntType(16)
 _DOUBLES, _LONGS = (ir.VectorType(each, DOUBLE_LANES) for each in (ir.DoubleType(), ir.IntType(64)))
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self, number: Any) -> None:
-        self.number = number
-        super().__init__(f"Lanes({number})")
+    def __init__(self, number: Any, count: int) -> None:
+        self.number, self.count = number, count
+        super().__init__(f"Lanes({number}, {count})")
 
     @property
     def vector(self) -> Any:
-        return _FLOATS if self.number == types.float32 else _DOUBLES
+        return ir.VectorType(ir.FloatType(), self.count) if self.number == types.float32 else _DOUBLES
 
 
-_floats, _doubles = _LanesType(types.float32), _LanesType(types.float64)
+_floats, _wide = _LanesType(types.float32, LANES), _LanesType(types.float32, WIDE_LANES)
+_doubles = _LanesType(types.float64, DOUBLE_LANES)
 # Counts travel in lanes of doubles, as the bits of integers.
 _LANES_OF = {types.float32: _floats, types.float64: _doubles, types.int64: _doubles}
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
-def padded(n_columns: int) -> int:
+def padded(n_columns: int, lanes: int = LANES) -> int:
     """The least width of whole lanes that holds so many columns."""
-    return max(-(-n_columns // LANES), 1) * LANES
+    return max(-(-n_columns // lanes), 1) * lanes
 
 
 def widened(values: NDArray[Any], width: int | None = None) -> Floats:
@@ -94,33 +94,45 @@ def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(value, value, ir.VectorType(_INT, len(order))(order))
 
 
+def _like(value: Any, number: Any = _INT) -> Any:
+    return ir.VectorType(number, value.type.count)
+
+
 def _call(builder: Any, name: str, value: Any) -> Any:
-    signature = ir.FunctionType(_FLOATS, [_FLOATS])
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v8f32"), [value]
-    )
+    signature, name = ir.FunctionType(value.type, [value.type]), f"llvm.{name}.v{value.type.count}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [value])
 
 
 def _total(builder: Any, value: Any) -> Any:
-    for half in (4, 2, 1):
-        value = builder.fadd(value, _shuffle(builder, value, [lane ^ half for lane in range(LANES)]))
+    half = count = value.type.count
+    while half := half // 2:
+        value = builder.fadd(value, _shuffle(builder, value, [lane ^ half for lane in range(count)]))
     return builder.extract_element(value, _INT(0))
 
 
-def _neighbour_sums(builder: Any, one: Any, two: Any) -> Any:
-    evens, odds = (builder.shuffle_vector(one, two, _INTS(list(range(at, 2 * LANES, 2)))) for at in (0, 1))
-    return builder.fadd(evens, odds)
+def _totals(builder: Any, values: list[Any]) -> Any:
+    """Lane k gets the total of value k. Each step halves the values, and the lanes that each still has."""
+    order = ir.VectorType(_INT, WIDE_LANES)
+    while half := len(values) // 2:
+        own = [lane + WIDE_LANES * bool(lane & half) for lane in range(WIDE_LANES)]
+        orders = order(own), order([lane ^ half for lane in own])
+        values = [
+            builder.fadd(*(builder.shuffle_vector(one, two, each) for each in orders))
+            for one, two in zip(values[:half], values[half:], strict=True)
+        ]
+    return values[0]
 
 
 def _times_power_of_two(builder: Any, value: Any, exponent: Any) -> Any:
-    shift = builder.shl(builder.fptosi(exponent, _INTS), _INTS([23] * LANES))
-    return builder.bitcast(builder.add(builder.bitcast(value, _INTS), shift), _FLOATS)
+    ints = _like(value)
+    shift = builder.shl(builder.fptosi(exponent, ints), ints([23] * ints.count))
+    return builder.bitcast(builder.add(builder.bitcast(value, ints), shift), value.type)
 
 
 def _nearest_exponent(builder: Any, value: Any) -> Any:
-    root_half = int(np.float32(0.5**0.5).view(np.int32))
-    above = builder.sub(builder.bitcast(value, _INTS), _INTS([root_half] * LANES))
-    return builder.sitofp(builder.ashr(above, _INTS([23] * LANES)), _FLOATS)
+    ints, root_half = _like(value), int(np.float32(0.5**0.5).view(np.int32))
+    above = builder.sub(builder.bitcast(value, ints), ints([root_half] * ints.count))
+    return builder.sitofp(builder.ashr(above, ints([23] * ints.count)), value.type)
 
 
 def _by_sign(builder: Any, signed: Any, if_plus: Any, if_minus: Any) -> Any:
@@ -137,6 +149,7 @@ def _count_larger(builder: Any, counts: Any, signed: Any, threshold: Any) -> Any
 
 
 spread = _operation(lambda builder, one: one)
+spread_wide = _operation(lambda builder, one: one, default=_wide)
 spread_double = _operation(lambda builder, one: one, default=_doubles)
 larger = _operation(lambda b, one, two: b.select(b.fcmp_ordered(">", one, two), one, two))
 smaller = _operation(lambda b, one, two: b.select(b.fcmp_ordered("<", one, two), one, two))
@@ -145,8 +158,6 @@ if_greater = _operation(lambda b, one, two, then, other: b.select(b.fcmp_ordered
 # For floats.
 total = _operation(_total, returns=types.float32)
 sqrt = _operation(lambda builder, one: _call(builder, "sqrt", one))
-# The sums of lanes 0 and 1, 2 and 3, ... of one value and then of another. Seven such calls total eight values.
-neighbour_sums = _operation(_neighbour_sums)
 _floor = _operation(lambda builder, one: _call(builder, "floor", one))
 _ldexp = _operation(_times_power_of_two)
 _exponent = _operation(_nearest_exponent)
@@ -161,7 +172,9 @@ def _define(symbols: tuple[Any, ...], instruction: str) -> None:
     apply = _operation(lambda builder, one, two: getattr(builder, instruction)(one, two))
     for symbol in symbols:
         overload(symbol)(
-            lambda one, two: (lambda one, two: apply(one, two)) if {one, two} & {_floats, _doubles} else None
+            lambda one, two: (
+                (lambda one, two: apply(one, two)) if {one, two} & {_floats, _wide, _doubles} else None
+            )
         )
 
 
@@ -182,13 +195,31 @@ def _lanes_in(array: Any) -> Any:
     return _LANES_OF.get(array.dtype) if array.layout == "C" else None
 
 
-def _load(_: Any, array: Any, position: Any) -> Any:
+def _loading(lanes: Any, array: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values, lanes.vector)
         return builder.load(address, align=array.dtype.bitwidth // 8, typ=lanes.vector)
 
-    lanes = _lanes_in(array)
     return (lanes(array, position), generate) if lanes else None
+
+
+def _load(_: Any, array: Any, position: Any) -> Any:
+    return _loading(_lanes_in(array), array, position)
+
+
+def _load_wide(_: Any, array: Any, position: Any) -> Any:
+    return _loading(_lanes_in(array) == _floats and _wide, array, position)
+
+
+def _wide_totals(_: Any, array: Any, position: Any) -> Any:
+    """The total of each of the sixteen wide values from this position on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = _address(context, builder, signature, values, _wide.vector)
+        rows = [builder.gep(first, [_INT(row)], source_etype=_wide.vector) for row in range(WIDE_LANES)]
+        return _totals(builder, [builder.load(row, align=4, typ=_wide.vector) for row in rows])
+
+    return (_wide(array, position), generate) if _lanes_in(array) == _floats else None
 
 
 def _store(_: Any, array: Any, position: Any, value: Any) -> Any:
@@ -198,27 +229,28 @@ def _store(_: Any, array: Any, position: Any, value: Any) -> Any:
             _spread(context, builder, lanes, value, values[2]), address, align=array.dtype.bitwidth // 8
         )
 
-    lanes = _lanes_in(array)
+    lanes = value if value == _wide and _lanes_in(array) == _floats else _lanes_in(array)
     return (types.void(array, position, value), generate) if lanes else None
 
 
 def _load_whole(_: Any, array: Any, position: Any) -> Any:
-    """From 16-bit integers."""
+    """Wide lanes, from 16-bit integers."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values, _SHORTS)
-        return builder.sitofp(builder.sext(builder.load(address, align=2, typ=_SHORTS), _INTS), _FLOATS)
+        shorts = ir.VectorType(_SHORT, WIDE_LANES)
+        found = builder.load(_address(context, builder, signature, values, shorts), align=2, typ=shorts)
+        return builder.sitofp(builder.sext(found, _like(found)), _wide.vector)
 
-    return (_floats(array, position), generate) if array.dtype == types.int16 else None
+    return (_wide(array, position), generate) if array.dtype == types.int16 else None
 
 
 def _store_whole(_: Any, array: Any, position: Any, value: Any) -> Any:
     """As the nearest 16-bit integers, in whose range they must lie."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        nearest = _call(builder, "floor", builder.fadd(values[2], _FLOATS([0.5] * LANES)))
-        address = _address(context, builder, signature, values, _SHORTS)
-        builder.store(builder.trunc(builder.fptosi(nearest, _INTS), _SHORTS), address, align=2)
+        nearest = _call(builder, "floor", builder.fadd(values[2], _floats.vector([0.5] * LANES)))
+        shorts = builder.trunc(builder.fptosi(nearest, _like(nearest)), _like(nearest, _SHORT))
+        builder.store(shorts, _address(context, builder, signature, values, shorts.type), align=2)
 
     return (types.void(array, position, _floats), generate) if array.dtype == types.int16 else None
 
@@ -235,6 +267,8 @@ def _prefetch(_: Any, array: Any, position: Any) -> Any:
 
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
+load_wide: Any = intrinsic(_load_wide)
+wide_totals: Any = intrinsic(_wide_totals)
 load_whole: Any = intrinsic(_load_whole)
 store_whole: Any = intrinsic(_store_whole)
 prefetch: Any = intrinsic(_prefetch)

@@ -2,12 +2,15 @@
 
 Dask's shuffle joins, sorts and copies whatever rows it is given, several times over. So each part is
 sorted by destination here, and Dask gets one row for each destination, whose cells hold the bytes of the
-columns. It still does the sending, the spilling to disk and the recovery from a lost worker.
+columns. It still does the sending, the spilling to disk and the recovery from a lost worker. A few parcels
+that memory can hold go without it, each in a task of its own.
 """
 
+import math
 import pickle
 from collections.abc import Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,7 @@ from numpy.typing import DTypeLike, NDArray
 from dcomp.base.runtime.tasks import in_one_graph, task
 from dcomp.data.table.base import AnyTable, Table, with_partitions
 from dcomp.data.table.block import Block, frozen
+from dcomp.data.table.cache import stays_in_memory
 from dcomp.data.table.graph import Step, empty_block, map_blocks, map_numbered_blocks, stored_columns
 from dcomp.data.table.partition import Computed, Partition, PerClient
 from dcomp.data.table.questions import asked_hashes
@@ -28,20 +32,34 @@ Columns = dict[str, NDArray[Any]]
 Dtypes = Mapping[str, DTypeLike]
 
 ROWS_AT_ONCE = 2**21
+FEW_PARCELS = 512
 _DESTINATION, _BLOCK = "destination", "block"
 
 
 def regroup(
-    parts: Sequence[Delayed], dtypes: Dtypes, key: str, npartitions: int, *, numbered: bool = False
+    parts: Sequence[Delayed],
+    dtypes: Dtypes,
+    key: str,
+    npartitions: int,
+    *,
+    numbered: bool = False,
+    n_bytes: float = math.inf,
 ) -> list[Delayed]:
     """Shuffle dicts of equally long arrays into `npartitions` such dicts, with each key's rows in one.
 
     The results have the columns in `dtypes`, which need not include the key, and their rows are in no
     particular order. On a cluster, the number of tasks is linear in the partitions. With `numbered`,
-    the key is the number of a row's result.
+    the key is the number of a row's result. `n_bytes` is about the size of all rows.
     """
     if npartitions == 1:
         return [task("gather-rows", partial(_concatenate, dtypes), list(parts))]
+
+    if len(parts) * npartitions <= FEW_PARCELS and n_bytes < math.inf and stays_in_memory(n_bytes):
+        split = [
+            task("pack-rows", partial(_split, dtypes, key, npartitions, numbered), part) for part in parts
+        ]
+        sent = [[task("send-rows", itemgetter(at), each) for each in split] for at in range(npartitions)]
+        return [task("gather-rows", partial(_concatenate, dtypes), parcels) for parcels in sent]
 
     packed = [task("pack-rows", partial(_pack, dtypes, key, npartitions, numbered), part) for part in parts]
     return [
@@ -103,6 +121,11 @@ def _unpack_block(finish: Step, empty: Block, parcels: pd.DataFrame) -> Block:
 
 def _concatenate(dtypes: Dtypes, parts: list[Columns]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts], dtype=dtypes[name]) for name in dtypes}
+
+
+def _split(dtypes: Dtypes, key: str, npartitions: int, numbered: bool, columns: Columns) -> list[Columns]:
+    order, bounds = order_by_destination(frozen(columns[key], columns[key].dtype.type), npartitions, numbered)
+    return [{name: columns[name].take(rows) for name in dtypes} for rows in np.split(order, bounds[1:-1])]
 
 
 def _pack(dtypes: Dtypes, key: str, npartitions: int, numbered: bool, columns: Columns) -> pd.DataFrame:

@@ -104,16 +104,16 @@ def in_blocks(dataset: Dataset) -> Iterator[Blocks]:
         task("deal-answers-to-blocks", _dealt, *run, number, dealing.node())
         for number, run in enumerate(runs)
     ]
+    n_bytes = load.sum() * 4 * (len(dtypes) - 2)
     answers = Shared(dataset.counts[:, 0], "answers-by-item").node()
     parts = [
         task("sort-answers-by-item", _sorted, part, start, stop, dataset.n_columns, n_batches, answers)
         for part, (start, stop) in zip(
-            regroup(dealt, dtypes, "block", n_blocks, numbered=True),
+            regroup(dealt, dtypes, "block", n_blocks, numbered=True, n_bytes=n_bytes),
             itertools.pairwise(edges.tolist()),
             strict=True,
         )
     ]
-    n_bytes = load.sum() * 4 * (len(dtypes) - 2)
     with cache_parts(parts, "hold-block", dict, n_bytes=n_bytes, title="Sorting answers by item") as cache:
         sizes = compute(cache.map("count-block", _size))
         yield Blocks(dataset.kind, edges.tolist(), cache, n_batches, sum(sizes))

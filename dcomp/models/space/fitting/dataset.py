@@ -202,7 +202,7 @@ def prepared(table: Comparisons, seed: int, *, fewest_raters: int = 2) -> Iterat
     # A small table's fit reads all shards on one worker, so they are held only if one worker has room for them.
     n_workers = max(worker_memory() * thread_count() / worker_size(), 1)
     n_bytes = n_rows * 4 * (len(dtypes) + 2) * n_workers
-    shuffled = regroup(parts, dtypes, "key", n_shards)
+    shuffled = regroup(parts, dtypes, "key", n_shards, n_bytes=n_bytes)
     with cache_parts(
         shuffled, "arrange-answers", _arranged, table.kind, seed, n_bytes=n_bytes, title="Shuffling answers"
     ) as cache:

@@ -12,21 +12,21 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from dcomp.base.runtime.arrays import Doubles, Floats
+from dcomp.base.runtime.arrays import Doubles, Floats, aligned_zeros
 from dcomp.base.runtime.jit import kernel
 from dcomp.base.runtime.lanes import (
-    LANES,
-    Lanes,
+    WIDE_LANES,
     exp,
     larger,
-    load,
     load_whole,
+    load_wide,
     log,
-    neighbour_sums,
+    padded,
     prefetch,
-    spread,
+    spread_wide,
     store,
     total,
+    wide_totals,
 )
 from dcomp.models.space.likelihood import SOFTENING, Choices, Codes
 
@@ -38,9 +38,9 @@ Places = NDArray[np.int64]
 BY_GAIN, BY_POWER, GAIN_GAIN, GAIN_POWER, POWER_POWER = range(5)
 N_LINK_SUMS = 5
 
-_CHUNK = 104
+_CHUNK = 144
 # Fewer numbers than this stay in the processor's cache, and fetching them ahead only costs time.
-_CACHED_DRAWS = 2**17
+_CACHED = 2**17
 # The rows of the table that holds a number for each row of a chunk.
 _VOTES, _LAPSE, _BEST, _COUNT, _TOTAL, _MEANT, _ROW_GAIN, _ROW_POWER = range(0, 8 * _CHUNK, _CHUNK)
 
@@ -56,6 +56,16 @@ class Sums(NamedTuple):
     items: Floats
     link: Doubles
     guesses: Doubles
+
+    @classmethod
+    def zeros(cls, n_items: int, width: int, n_raters: int) -> "Sums":
+        items = aligned_zeros(n_items, 2 * padded(width, WIDE_LANES))
+        return cls(items, np.zeros(N_LINK_SUMS), np.zeros((n_raters, 2)))
+
+
+def zero_draws(n_items: int, width: int) -> Draws:
+    """Draws and sums are filled up to whole wide lanes."""
+    return aligned_zeros(n_items, padded(width, WIDE_LANES), dtype=np.int16)
 
 
 @kernel
@@ -73,42 +83,63 @@ def add_gradient(
 ) -> None:
     """Add what some rows say at the items' `draws`. The block begins with the item `first_item`."""
     codes, weights, raters, pairs, sign = choices
-    width, n_cells = draws.shape[1], len(pairs) * _CHUNK
-    points = np.zeros(codes.shape[1] * width * _CHUNK, np.float32)
-    places = np.zeros((codes.shape[1], _CHUNK), np.int64)
+    width, n_columns, n_cells = draws.shape[1], codes.shape[1], len(pairs) * _CHUNK
+    # The last column of points takes the slopes from a first item's further partners.
+    points, terms = _buffer((n_columns + 1) * width * _CHUNK), _buffer(WIDE_LANES**2)
     # These hold `_CHUNK` numbers for each option. One more option, without a pull, fills up short lists.
-    values, offered = np.zeros(n_cells, np.float32), np.ones(n_cells, np.float32)
-    pulls = np.zeros(n_cells + _CHUNK, np.float32)
-    scratch = np.zeros(3 * n_cells, np.float32)
-    by_row = np.zeros(_ROW_POWER + _CHUNK, np.float32)
-    by_row[_VOTES:_LAPSE], by_row[_LAPSE:_BEST] = 1, lapses[0]
-    partners, n_partners = _partners(pairs, codes.shape[1])
-    owned, n_owned = np.zeros((codes.shape[1], _CHUNK + 1), np.int64), np.zeros(codes.shape[1], np.int64)
+    values, offered, pulls = _buffer(n_cells), _buffer(n_cells), _buffer(n_cells + _CHUNK)
+    scratch, by_row = _buffer(3 * n_cells), _buffer(_ROW_POWER + _CHUNK)
+    offered[:], by_row[_VOTES:_LAPSE], by_row[_LAPSE:_BEST] = 1, 1, lapses[0]
+    partners, n_partners = _partners(pairs, n_columns)
+    owned, n_owned = np.zeros((n_columns, _CHUNK + 1), np.int64), np.zeros(n_columns, np.int64)
 
     for first in range(start, stop, _CHUNK):
         size = min(_CHUNK, stop - first)
-        _locate(codes[first : first + size], width, first_item, len(sums.items), places, owned, n_owned)
-        _gather(draws, places, size, points)
-        _compare(
-            points, pairs, width, dot, values, codes[first + size : min(first + size + _CHUNK, stop)], draws
-        )
+        chunk, coming = codes[first : first + size], codes[first + size : min(first + size + _CHUNK, stop)]
+        _gather(chunk, draws, points, first_item, len(sums.items), owned, n_owned)
+        _compare(points, pairs, width, dot, terms, values, coming, draws)
         if len(weights):
             for at in range(size):
                 by_row[uint64(_VOTES + at)] = weights[uint64(first + at)]
-        by_row[_VOTES + size : _LAPSE] = 0
+        for at in range(size, _CHUNK):
+            by_row[uint64(_VOTES + at)] = 0
         if len(raters):
             for at in range(size):
                 by_row[uint64(_LAPSE + at)] = lapses[np.uint32(raters[uint64(first + at)])]
+        if 2 * sums.items.size > _CACHED:
+            _fetch_sums(chunk, owned, n_owned, first_item, sums.items)
         # Only "pick k of n" has rows of different lengths.
         for option in range(len(pairs) if n_partners[0] > 2 else 0):
             for at in range(size):
-                offered[uint64(option * _CHUNK + at)] = places[pairs[option, 1], at] >= 0
+                offered[uint64(option * _CHUNK + at)] = chunk[at, pairs[option, 1]] >= 0
 
         _pull(values, offered, len(pairs), dot, sign * gain, power, by_row, scratch, pulls, sums.link)
         _add_guesses(by_row, raters[first : first + size], sums.guesses)
-        for column in range(codes.shape[1]):
-            mine, rows = partners[column, : max(n_partners[column], 2)], owned[column, : n_owned[column]]
-            _scatter(points, column, mine, dot, pulls, by_row, rows, places[column], first_item, sums.items)
+        if n_partners[0] > 2:
+            _further_slopes(points, width, n_columns, partners[0], dot, pulls)
+        for column in range(n_columns):
+            _scatter(
+                points,
+                column,
+                partners,
+                n_partners[column],
+                dot,
+                pulls,
+                by_row,
+                owned,
+                n_owned[column],
+                chunk,
+                first_item,
+                sums.items,
+            )
+
+
+@kernel
+def _buffer(size: int) -> Floats:
+    """Zeros, of which no wide value straddles two cache lines."""
+    room = np.zeros(size + WIDE_LANES, np.float32)
+    start = -np.int64(room.ctypes.data) // 4 % WIDE_LANES
+    return room[start : start + size]
 
 
 @kernel
@@ -126,60 +157,61 @@ def _partners(pairs: Codes, n_columns: int) -> tuple[Places, Places]:
 
 
 @kernel
-def _locate(
-    codes: Codes, width: int, first_item: int, n_items: int, places: Places, owned: Places, n_owned: Places
+def _gather(
+    codes: Codes, draws: Draws, points: Floats, first_item: int, n_items: int, owned: Places, n_owned: Places
 ) -> None:
-    """By column, where each item's draw begins, and the rows in which the item is of the block.
-
-    A place is negative where a row is short.
-    """
-    for column in range(codes.shape[1]):
-        own, rows, count = places[column], owned[column], uint64(0)
-        for at in range(len(codes)):
-            code = codes[uint64(at), uint64(column)]
-            own[uint64(at)], rows[count] = code * width, at
-            # Without a branch, which no processor could foresee.
-            count += uint64(uint64(code - first_item) < uint64(n_items))
-        n_owned[column] = count
-
-
-@kernel
-def _gather(draws: Draws, places: Places, size: int, points: Floats) -> None:
+    """By column, the items' draws, and the rows in which the item is of the block. A short row has the code -1."""
     width = draws.shape[1]
-    for column in range(len(places)):
-        own = places[column]
-        for axis in range(0, width, LANES):
-            slab = (column * width + axis) * _CHUNK
-            for at in range(size):
-                store(points, slab + at * LANES, load_whole(draws, max(own[uint64(at)], 0) + axis))
-
-
-@kernel(inline=True)
-def _two_terms(points: Floats, one: int, two: int, dot: bool) -> Lanes:
-    x, y, u, v = load(points, one), load(points, two), load(points, one + LANES), load(points, two + LANES)
-    return neighbour_sums(x * y, u * v) if dot else neighbour_sums((x - y) * (x - y), (u - v) * (u - v))
+    for column in range(codes.shape[1]):
+        for axis in range(0, width, WIDE_LANES):
+            slab, count = (column * width + axis) * _CHUNK, uint64(0)
+            for at in range(len(codes)):
+                code = codes[uint64(at), uint64(column)]
+                store(points, slab + at * WIDE_LANES, load_whole(draws, max(code, 0) * width + axis))
+                owned[uint64(column), count] = at
+                # Without a branch, which no processor could foresee.
+                count += uint64(uint64(code - first_item) < uint64(n_items))
+            n_owned[column] = count
 
 
 @kernel
 def _compare(
-    points: Floats, pairs: Codes, width: int, dot: bool, values: Floats, coming: Codes, draws: Draws
+    points: Floats,
+    pairs: Codes,
+    width: int,
+    dot: bool,
+    terms: Floats,
+    values: Floats,
+    coming: Codes,
+    draws: Draws,
 ) -> None:
     """Each option's dot product or squared distance. The `coming` rows' draws are fetched from memory meanwhile."""
-    flat, fetched = coming.reshape(-1), 0
-    values[:] = 0
+    flat = coming.reshape(-1)
+    n_wanted, fetched = len(flat) if draws.size > _CACHED else 0, 0
+    n_at_once = WIDE_LANES * coming.shape[1] // len(pairs) + 1
     for option in range(len(pairs)):
-        for axis in range(0, width, LANES):
-            one, two = (pairs[option, 0] * width + axis) * _CHUNK, (pairs[option, 1] * width + axis) * _CHUNK
-            for at in range(0, _CHUNK, LANES):
-                x, y, cell = one + at * LANES, two + at * LANES, option * _CHUNK + at
-                low = neighbour_sums(_two_terms(points, x, y, dot), _two_terms(points, x + 16, y + 16, dot))
-                x, y = x + 32, y + 32
-                high = neighbour_sums(_two_terms(points, x, y, dot), _two_terms(points, x + 16, y + 16, dot))
-                store(values, cell, load(values, cell) + neighbour_sums(low, high) * DRAW_UNIT**2)
-                if fetched + LANES <= len(flat) and draws.size > _CACHED_DRAWS:
-                    for ahead in range(LANES):
-                        prefetch(draws, flat[uint64(fetched + ahead)] * width)
-                    fetched += LANES
+        one, two = pairs[option, 0] * width * _CHUNK, pairs[option, 1] * width * _CHUNK
+        for at in range(0, _CHUNK, WIDE_LANES):
+            for slab in range(at * WIDE_LANES, width * _CHUNK, WIDE_LANES * _CHUNK):
+                for row in range(0, WIDE_LANES**2, WIDE_LANES):
+                    x, y = load_wide(points, one + slab + row), load_wide(points, two + slab + row)
+                    term = x * y if dot else (x - y) * (x - y)
+                    store(terms, row, term if slab == at * WIDE_LANES else term + load_wide(terms, row))
+            store(values, option * _CHUNK + at, wide_totals(terms, 0) * DRAW_UNIT**2)
+            last = min(fetched + n_at_once, n_wanted)
+            for ahead in range(fetched, last):
+                prefetch(draws, flat[uint64(ahead)] * width)
+            fetched = last
+
+
+@kernel
+def _fetch_sums(codes: Codes, owned: Places, n_owned: Places, first_item: int, item_sums: Floats) -> None:
+    stride = item_sums.shape[1]
+    for column in range(codes.shape[1]):
+        for number in range(n_owned[column]):
+            item = codes[uint64(owned[uint64(column), uint64(number)]), uint64(column)] - first_item
+            prefetch(item_sums, item * stride)
+            prefetch(item_sums, item * stride + stride // 2)
 
 
 @kernel
@@ -202,52 +234,54 @@ def _pull(
     n_cells = n_options * _CHUNK
     scores, logs, odds = 0, n_cells, 2 * n_cells
     if dot:
-        for cell in range(0, n_cells, LANES):
-            store(scratch, scores + cell, load(values, cell) * gain)
-            store(pulls, cell, gain * DRAW_UNIT)
+        for cell in range(0, n_cells, WIDE_LANES):
+            store(scratch, scores + cell, load_wide(values, cell) * gain)
+            store(pulls, cell, spread_wide(gain * DRAW_UNIT))
     else:
-        for cell in range(0, n_cells, LANES):
-            store(scratch, logs + cell, log(load(values, cell) + SOFTENING))
-        for cell in range(0, n_cells, LANES):
-            raised = exp(load(scratch, logs + cell) * power)
+        for cell in range(0, n_cells, WIDE_LANES):
+            store(scratch, logs + cell, log(load_wide(values, cell) + SOFTENING))
+        for cell in range(0, n_cells, WIDE_LANES):
+            raised = exp(load_wide(scratch, logs + cell) * power)
             store(scratch, scores + cell, raised * (-gain / power))
-            store(pulls, cell, raised * (2.0 * gain * DRAW_UNIT) / (load(values, cell) + SOFTENING))
+            store(pulls, cell, raised * (2.0 * gain * DRAW_UNIT) / (load_wide(values, cell) + SOFTENING))
     by_row[_BEST:_COUNT] = -1e30
     by_row[_COUNT:] = 0
     for option in range(n_options):
-        for at in range(0, _CHUNK, LANES):
-            is_offered = load(offered, option * _CHUNK + at)
-            score = load(scratch, scores + option * _CHUNK + at) + (is_offered - 1.0) * 1e30
-            store(by_row, _BEST + at, larger(load(by_row, _BEST + at), score))
-            store(by_row, _COUNT + at, load(by_row, _COUNT + at) + is_offered)
+        for at in range(0, _CHUNK, WIDE_LANES):
+            is_offered = load_wide(offered, option * _CHUNK + at)
+            score = load_wide(scratch, scores + option * _CHUNK + at) + (is_offered - 1.0) * 1e30
+            store(by_row, _BEST + at, larger(load_wide(by_row, _BEST + at), score))
+            store(by_row, _COUNT + at, load_wide(by_row, _COUNT + at) + is_offered)
     for option in range(n_options):
-        for at in range(0, _CHUNK, LANES):
+        for at in range(0, _CHUNK, WIDE_LANES):
             cell = option * _CHUNK + at
-            odd = exp(load(scratch, scores + cell) - load(by_row, _BEST + at)) * load(offered, cell)
+            odd = exp(load_wide(scratch, scores + cell) - load_wide(by_row, _BEST + at)) * load_wide(
+                offered, cell
+            )
             store(scratch, odds + cell, odd)
-            store(by_row, _TOTAL + at, load(by_row, _TOTAL + at) + odd)
-    for at in range(0, _CHUNK, LANES):
-        lapse, inverse = load(by_row, _LAPSE + at), 1.0 / load(by_row, _TOTAL + at)
-        attentive = (1.0 - lapse) * load(scratch, odds + at) * inverse * load(by_row, _COUNT + at)
+            store(by_row, _TOTAL + at, load_wide(by_row, _TOTAL + at) + odd)
+    for at in range(0, _CHUNK, WIDE_LANES):
+        lapse, inverse = load_wide(by_row, _LAPSE + at), 1.0 / load_wide(by_row, _TOTAL + at)
+        attentive = (1.0 - lapse) * load_wide(scratch, odds + at) * inverse * load_wide(by_row, _COUNT + at)
         store(by_row, _TOTAL + at, inverse)
         store(by_row, _MEANT + at, attentive / (attentive + lapse))
     for option in range(n_options):
-        picked = spread(1.0 if option == 0 else 0.0)
-        for at in range(0, _CHUNK, LANES):
+        picked = spread_wide(1.0 if option == 0 else 0.0)
+        for at in range(0, _CHUNK, WIDE_LANES):
             cell = option * _CHUNK + at
-            chance = load(scratch, odds + cell) * load(by_row, _TOTAL + at)
-            surprise = load(by_row, _MEANT + at) * (picked - chance)
-            store(pulls, cell, surprise * load(pulls, cell))
-            by_gain = surprise * load(scratch, scores + cell)
-            by_power = by_gain * (load(scratch, logs + cell) - 1.0 / power)
-            store(by_row, _ROW_GAIN + at, load(by_row, _ROW_GAIN + at) + by_gain)
-            store(by_row, _ROW_POWER + at, load(by_row, _ROW_POWER + at) + by_power)
-    by_gain = by_power = gain_gain = gain_power = power_power = spread(0.0)
-    for at in range(0, _CHUNK, LANES):
+            chance = load_wide(scratch, odds + cell) * load_wide(by_row, _TOTAL + at)
+            surprise = load_wide(by_row, _MEANT + at) * (picked - chance)
+            store(pulls, cell, surprise * load_wide(pulls, cell))
+            by_gain = surprise * load_wide(scratch, scores + cell)
+            by_power = by_gain * (load_wide(scratch, logs + cell) - 1.0 / power)
+            store(by_row, _ROW_GAIN + at, load_wide(by_row, _ROW_GAIN + at) + by_gain)
+            store(by_row, _ROW_POWER + at, load_wide(by_row, _ROW_POWER + at) + by_power)
+    by_gain = by_power = gain_gain = gain_power = power_power = spread_wide(0.0)
+    for at in range(0, _CHUNK, WIDE_LANES):
         votes, row_gain, row_power = (
-            load(by_row, at),
-            load(by_row, _ROW_GAIN + at),
-            load(by_row, _ROW_POWER + at),
+            load_wide(by_row, at),
+            load_wide(by_row, _ROW_GAIN + at),
+            load_wide(by_row, _ROW_POWER + at),
         )
         by_gain += votes * row_gain
         by_power += votes * row_power
@@ -268,12 +302,26 @@ def _add_guesses(by_row: Floats, raters: Codes, guesses: Doubles) -> None:
         guesses[rater, 0] += votes - votes * by_row[uint64(_MEANT + at)]
         guesses[rater, 1] += votes
     if not len(raters):
-        meant = seen = spread(0.0)
-        for at in range(0, _CHUNK, LANES):
-            seen += load(by_row, _VOTES + at)
-            meant += load(by_row, _VOTES + at) * load(by_row, _MEANT + at)
+        meant = seen = spread_wide(0.0)
+        for at in range(0, _CHUNK, WIDE_LANES):
+            seen += load_wide(by_row, _VOTES + at)
+            meant += load_wide(by_row, _VOTES + at) * load_wide(by_row, _MEANT + at)
         guesses[0, 0] += total(seen - meant)
         guesses[0, 1] += total(seen)
+
+
+@kernel
+def _further_slopes(
+    points: Floats, width: int, n_columns: int, partners: Places, dot: bool, pulls: Floats
+) -> None:
+    """Only the first item of "pick k of n" has more than two partners. A loop over them would slow all others."""
+    slab, own_share = width * _CHUNK, spread_wide(0.0 if dot else 1.0)
+    for place in range(0, slab, WIDE_LANES):
+        x, slope = load_wide(points, place) * own_share, spread_wide(0.0)
+        for partner in range(2, len(partners)):
+            pull = pulls[partners[partner, 0] + place // WIDE_LANES % _CHUNK]
+            slope += (load_wide(points, partners[partner, 1] * slab + place) - x) * pull
+        store(points, n_columns * slab + place, slope)
 
 
 @kernel
@@ -281,30 +329,33 @@ def _scatter(
     points: Floats,
     column: int,
     partners: Places,
+    n_partners: int,
     dot: bool,
     pulls: Floats,
     by_row: Floats,
     owned: Places,
-    places: Places,
+    n_owned: int,
+    codes: Codes,
     first_item: int,
     item_sums: Floats,
 ) -> None:
     """Add the slopes of the item in one column, and their squares, for the rows in which it is of the block."""
-    width, own_share = item_sums.shape[1] // 2, spread(0.0 if dot else 1.0)
-    cell_one, cell_two = partners[0, 0], partners[1, 0]
-    for axis in range(0, width, LANES):
-        own, offset = (column * width + axis) * _CHUNK, axis - 2 * first_item * width
-        one, two = (partners[0, 1] * width + axis) * _CHUNK, (partners[1, 1] * width + axis) * _CHUNK
-        for number in range(len(owned)):
-            at = owned[uint64(number)]
-            x, row = load(points, own + at * LANES) * own_share, at * LANES
-            slope = (load(points, one + row) - x) * pulls[uint64(cell_one + at)]
-            slope += (load(points, two + row) - x) * pulls[uint64(cell_two + at)]
-            further = 2
-            while further < len(partners):
-                y = load(points, (partners[uint64(further), 1] * width + axis) * _CHUNK + row)
-                slope += (y - x) * pulls[uint64(partners[uint64(further), 0] + at)]
-                further += 1
-            target, voted = 2 * places[uint64(at)] + offset, slope * by_row[uint64(_VOTES + at)]
-            store(item_sums, target, load(item_sums, target) + voted)
-            store(item_sums, target + width, load(item_sums, target + width) + voted * slope)
+    stride, own_share = item_sums.shape[1], spread_wide(0.0 if dot else 1.0)
+    width, cell_one, cell_two = stride // 2, partners[column, 0, 0], partners[column, 1, 0]
+    for axis in range(0, width, WIDE_LANES):
+        own, offset = (column * width + axis) * _CHUNK, axis - first_item * stride
+        one = (partners[column, 0, 1] * width + axis) * _CHUNK
+        two = (partners[column, 1, 1] * width + axis) * _CHUNK
+        further = (codes.shape[1] * width + axis) * _CHUNK
+        for number in range(n_owned):
+            at = owned[uint64(column), uint64(number)]
+            row = at * WIDE_LANES
+            x = load_wide(points, own + row) * own_share
+            slope = (load_wide(points, one + row) - x) * pulls[uint64(cell_one + at)]
+            slope += (load_wide(points, two + row) - x) * pulls[uint64(cell_two + at)]
+            if n_partners > 2:
+                slope += load_wide(points, further + row)
+            target = codes[uint64(at), uint64(column)] * stride + offset
+            voted = slope * by_row[uint64(_VOTES + at)]
+            store(item_sums, target, load_wide(item_sums, target) + voted)
+            store(item_sums, target + width, load_wide(item_sums, target + width) + voted * slope)

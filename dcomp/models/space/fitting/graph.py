@@ -16,19 +16,20 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
-from dcomp.base.runtime.arrays import Doubles, aligned_copy, aligned_zeros, is_aligned
+from dcomp.base.runtime.arrays import Doubles, Floats, aligned_copy, is_aligned
 from dcomp.base.runtime.tasks import task
 from dcomp.base.statistics.sums import summable
 from dcomp.base.storage.shared import Shared
 from dcomp.data.table.cache import Piece
 from dcomp.models.space.fitting.blocks import Blocks, batch_of
-from dcomp.models.space.fitting.gradient import N_LINK_SUMS, Draws, Sums, add_gradient
+from dcomp.models.space.fitting.gradient import N_LINK_SUMS, Draws, Sums, add_gradient, zero_draws
 from dcomp.models.space.fitting.review import Moments, Revision, added, moments
 from dcomp.models.space.fitting.rounds import (
     LINK_RATE,
     PRIOR_WEIGHT,
     Items,
     draw_items,
+    find_variances,
     move_items,
     move_link,
     noise_table,
@@ -130,8 +131,9 @@ class BlockGraph:
 def _opened(plan: _Plan, common: Common, contexts: list[Context], group: list[Items] | int) -> _Moved:
     starts = map(partial(random_items, common, number=group), contexts) if isinstance(group, int) else group
     blocks = [resized(items, common.n_components) for items in starts]
+    room = _sums_for(blocks).items.reshape(-1)
     reports = [
-        _report(plan, State(common, items), context, np.zeros(N_LINK_SUMS))
+        _report(plan, State(common, items), context, np.zeros(N_LINK_SUMS), room)
         for items, context in zip(blocks, contexts, strict=True)
     ]
     return _Moved(blocks, _Message(common, reports, None))
@@ -140,43 +142,31 @@ def _opened(plan: _Plan, common: Common, contexts: list[Context], group: list[It
 def _moved(
     plan: _Plan, pieces: list[Piece], contexts: list[Context], before: _Moved, frozen: _Frozen
 ) -> _Moved:
-    common, link, blocks, reports = frozen.common, frozen.common.as_link, [], []
-    draws = (
-        frozen.draws
-        if is_aligned(frozen.draws) and frozen.draws.flags.writeable
-        else aligned_copy(frozen.draws)
-    )
-    lapses, guesses, settings = (
-        common.lapses.copy(),
-        np.zeros_like(common.guesses),
-        plan.schedule[common.rounds].copy(),
-    )
+    common, draws, blocks, reports = frozen.common, frozen.draws, [], []
+    draws = draws if is_aligned(draws) and draws.flags.writeable else aligned_copy(draws)
+    (dot, gain, power, _), lapses, guesses = common.as_link, common.lapses.copy(), 0 * common.guesses
+    # New memory costs a worker more than a step's arithmetic does. So this serves every block, and every step.
+    item_sums, settings = _sums_for(before.blocks).items, plan.schedule[common.rounds].copy()
     for piece, context, earlier in zip(pieces, contexts, before.blocks, strict=True):
         items, context = _copied(earlier), context._replace(scales=piece["scales"])
-        sums = Sums(
-            aligned_zeros(len(items.means), 2 * draws.shape[1]), np.zeros(N_LINK_SUMS), np.zeros_like(guesses)
-        )
+        sums = Sums(item_sums[: len(items.means)], np.zeros(N_LINK_SUMS), np.zeros_like(guesses))
+        sums.items[:] = 0
         choices = batch_of(piece, plan.kind, common.clock % plan.n_batches, with_fold=plan.with_fold)
         add_gradient(
-            choices,
-            0,
-            len(choices.codes),
-            draws,
-            context.first_item,
-            link.dot,
-            link.gain,
-            link.power,
-            lapses,
-            sums,
+            choices, 0, len(choices.codes), draws, context.first_item, dot, gain, power, lapses, sums
         )
         move_items(items, common.given(context), sums.items, plan.n_batches, settings)
         guesses += summable(sums.guesses)
-        state = State(frozen.after, items)
+        state, room = State(frozen.after, items), item_sums.reshape(-1)
         if frozen.revision is not None:
-            state = follow(State(common, items), frozen.after, frozen.revision, context)
+            state = follow(State(common, items), frozen.after, frozen.revision, context, room)
         blocks.append(state.items)
-        reports.append(_report(plan, state, context, sums.link))
+        reports.append(_report(plan, state, context, sums.link, room))
     return _Moved(blocks, _Message(frozen.after, reports, guesses))
+
+
+def _sums_for(blocks: list[Items]) -> Sums:
+    return Sums.zeros(*max(items.means.shape for items in blocks), 0)
 
 
 def _copied(items: Items) -> Items:
@@ -185,20 +175,11 @@ def _copied(items: Items) -> Items:
     return Items(means, momentum, curvature, items.prior_means.copy())
 
 
-def _report(plan: _Plan, state: State, context: Context, link_sums: Doubles) -> _Report:
-    common, means = state.common, state.items.means
-    variances = state.variances(context, plan.schedule[common.rounds, PRIOR_WEIGHT])
-    draws = np.empty(means.shape, np.int16)
-    draw_items(
-        means,
-        variances,
-        common.given(context),
-        context.seed // 2,
-        common.clock,
-        plan.n_batches,
-        noise_table(),
-        draws,
-    )
+def _report(plan: _Plan, state: State, context: Context, link_sums: Doubles, room: Floats) -> _Report:
+    common, means, given = state.common, state.items.means, state.common.given(context)
+    variances, draws = room[: means.size].reshape(means.shape), zero_draws(*means.shape)
+    find_variances(state.items.curvature, given, plan.schedule[common.rounds, PRIOR_WEIGHT], variances)
+    draw_items(means, variances, given, context.seed // 2, common.clock, plan.n_batches, noise_table(), draws)
     return _Report(draws, moments(state, variances, context), link_sums)
 
 
@@ -218,7 +199,7 @@ def _absorbed(plan: _Plan, messages: list[_Message]) -> Common:
 
 def _frozen(plan: _Plan, context: Context, messages: list[_Message]) -> _Frozen:
     common, reports = _absorbed(plan, messages), _reports(messages)
-    draws = aligned_zeros(sum(len(each.draws) for each in reports), reports[0].draws.shape[1], dtype=np.int16)
+    draws = zero_draws(sum(len(each.draws) for each in reports), reports[0].draws.shape[1])
     np.concatenate([each.draws for each in reports], out=draws)
     after, revision = common._replace(rounds=common.rounds + 1, clock=common.clock + 1), None
     if plan.stage.reviews(after, context):

@@ -131,8 +131,8 @@ def _merging(covariance: Doubles) -> Doubles:
     return turn
 
 
-def revised(state: State, revision: Revision, context: Context) -> Items:
-    """`state` is as the review found it. Its prior means may be changed."""
+def revised(state: State, revision: Revision, context: Context, room: Floats) -> Items:
+    """`state` is as the review found it, and is changed. So is `room`, a flat array that could hold its means."""
     (means, momentum, curvature, prior_means), ridge = state.items, context.ridge
     used, width = slice(len(revision.turn)), padded(len(revision.turn))
     if ridge is not None and revision.regression is not None:
@@ -149,8 +149,7 @@ def revised(state: State, revision: Revision, context: Context) -> Items:
     prior_means[slice(None) if ridge is None or revision.regression is None else ~ridge.has, used] = (
         revision.prior_mean
     )
-    # One buffer for all three, because new memory costs a worker more than the products do.
-    before = means - shift
+    before = np.subtract(means, shift, out=room[: means.size].reshape(means.shape))
     np.matmul(before, turn, out=means)
     for matrix, factors in ((momentum, inverse), (curvature, np.square(inverse))):
         np.copyto(before, matrix)

@@ -130,10 +130,10 @@ def draw_items(
     seed += n_passes // 2 * n_batches + batch // 2
     for item in range(n_items):
         place = np.int64(draw(seed, given.keys[item]) >> np.uint64(64 - _NOISE_BITS))
-        at, end = item * width, (item + 1) * width
+        at, end, shift = item * width, (item + 1) * width, item * (draws.shape[1] - width)
         while at < end:
             point = load(means, at) + sqrt(load(variances, at)) * load(noise, place) * sign
-            store_whole(draws, at, smaller(larger(point * (1 / DRAW_UNIT), least), 32767.0))
+            store_whole(draws, at + shift, smaller(larger(point * (1 / DRAW_UNIT), least), 32767.0))
             at, place = at + LANES, place + LANES
 
 
@@ -150,13 +150,13 @@ def move_items(items: Items, given: Given, item_sums: Floats, n_batches: int, se
         settings[FORGETTING],
         settings[MOMENTUM],
     )
-    least = 0.0 if given.nonnegative else -1e30
+    least, half = 0.0 if given.nonnegative else -1e30, item_sums.shape[1] // 2
     for item in range(given.n_fixed, n_items):
         scale, axis = scales[item] * n_batches, 0
         while axis < width:
-            at, summed = item * width + axis, 2 * item * width + axis
+            at, summed = item * width + axis, 2 * item * half + axis
             mean, prior = load(means, at), weight * load(priors, item * prior_stride + axis)
-            squares = load(item_sums, summed + width) * scale
+            squares = load(item_sums, summed + half) * scale
             bend = load(curvature, at) * (1.0 - forgetting) + squares * forgetting
             slope = load(item_sums, summed) * scale - prior * (
                 mean - load(prior_means, item * mean_stride + axis)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dcomp.base.runtime.arrays import Doubles, aligned_zeros
+from dcomp.base.runtime.arrays import Doubles, Floats, aligned_zeros
 from dcomp.models.space import tuning
-from dcomp.models.space.fitting.gradient import N_LINK_SUMS, Sums
+from dcomp.models.space.fitting.gradient import Sums, zero_draws
 from dcomp.models.space.fitting.review import Moments, Revision, moments, review, revised
-from dcomp.models.space.fitting.rounds import PRIOR_WEIGHT, noise_table, run_rounds
+from dcomp.models.space.fitting.rounds import PRIOR_WEIGHT, find_variances, noise_table, run_rounds
 from dcomp.models.space.fitting.state import Common, Context, State, resized
 from dcomp.models.space.likelihood import Choices
 
@@ -77,9 +77,9 @@ class Stage(NamedTuple):
         return common, revision
 
 
-def follow(state: State, after: Common, revision: Revision, context: Context) -> State:
-    """The block after a review."""
-    items = revised(state, revision, context)
+def follow(state: State, after: Common, revision: Revision, context: Context, room: Floats) -> State:
+    """The block after a review. `room` is as for `revised`."""
+    items = revised(state, revision, context, room)
     narrower = after.n_components < state.common.n_components
     return State(after, resized(items, after.n_components) if narrower else items)
 
@@ -98,12 +98,11 @@ def advance(
     variances = aligned_zeros(0, 0)
     while common.rounds < last:
         if variances.shape != (shape := items.means.shape):
-            variances, draws = aligned_zeros(*shape), aligned_zeros(*shape, dtype=np.int16)
-            item_sums = aligned_zeros(shape[0], 2 * shape[1])
+            variances, draws, sums = aligned_zeros(*shape), zero_draws(*shape), Sums.zeros(*shape, 0)
         until_review = stage.review_rounds(context) - common.rounds % stage.review_rounds(context)
         coming = batches[(common.clock + np.arange(min(until_review, last - common.rounds))) % len(batches)]
         ranges = coming[np.logical_and.accumulate(coming[:, 0] == coming[0, 0]), 1:].copy()
-        link, guesses = common.link.copy(), common.guesses.copy()
+        link, guesses, given = common.link.copy(), common.guesses.copy(), common.given(context)
         run_rounds(
             load_shard(int(coming[0, 0])),
             ranges,
@@ -112,18 +111,19 @@ def advance(
             context.seed // 2,
             common.clock,
             items,
-            common.given(context),
+            given,
             common.dot,
             link,
             np.require(common.lapses, requirements="W"),
             noise_table(),
-            (variances, draws, Sums(item_sums, np.zeros(N_LINK_SUMS), guesses)),
+            (variances, draws, sums._replace(guesses=guesses)),
         )
         common = common._replace(
             link=link, guesses=guesses, rounds=common.rounds + len(ranges), clock=common.clock + len(ranges)
         )
         if stage.reviews(common, context):
+            find_variances(items.curvature, given, schedule[common.rounds, PRIOR_WEIGHT], variances)
             state = State(common, items)
-            found = moments(state, state.variances(context, schedule[common.rounds, PRIOR_WEIGHT]), context)
-            common, items = follow(state, *stage.review(common, found, context), context)
+            decided = stage.review(common, moments(state, variances, context), context)
+            common, items = follow(state, *decided, context, variances.reshape(-1))
     return State(common, items)

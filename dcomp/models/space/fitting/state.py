@@ -159,11 +159,10 @@ class State(NamedTuple):
     def means(self) -> Floats:
         return self.items.means[:, : self.common.n_components]
 
-    def variances(self, context: Context, prior_weight: float | None = None) -> Floats:
+    def variances(self, context: Context) -> Floats:
         """Filled up to whole lanes."""
         variances = np.empty_like(self.items.curvature)
-        weight = prior_weight or self.common.prior_weight
-        find_variances(self.items.curvature, self.common.given(context), weight, variances)
+        find_variances(self.items.curvature, self.common.given(context), self.common.prior_weight, variances)
         return variances
 
     def fitted(self, context: Context) -> Fitted:
