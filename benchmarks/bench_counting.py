@@ -22,7 +22,7 @@ def run(quick: bool) -> Iterator[Result]:
         yield against(title, files, files, {"DuckDB": duckdb_rank}, 1.8, rounds=7)
         plain, store = parquet_and_store(folder, n_rows, 1_000_000)
         title = f"Open and score a store, {n_rows:,} rows and a million items"
-        yield against(title, store, plain, {"DuckDB": duckdb_rank, "Polars": polars_rank}, 8, rounds=2)
+        yield against(title, store, plain, {"DuckDB": duckdb_rank, "Polars": polars_rank}, 8, rounds=4)
 
 
 def pandas_files(folder: Path, n_rows: int, n_items: int) -> Path:

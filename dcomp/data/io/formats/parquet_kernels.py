@@ -124,6 +124,9 @@ def _skip_levels(page: Bytes, size: int, fields: NDArray[np.int64], spare: Ids) 
     by_level[0] = _FAILED
     if fields[1, 3] != _RLE or stop > size:
         return _FAILED
+    header, at = _varint(page, _wide(4), stop)
+    if header == 2 * len(spare) and at + 1 == stop and page[at] == 1:  # As nearly always, they are one run.
+        return stop
     return stop if _read_runs(page, _wide(4), stop, _wide(1), by_level, spare) else _FAILED
 
 
