@@ -50,10 +50,10 @@ class _Plan(NamedTuple):
 
 
 class _Report(NamedTuple):
-    """What one block tells after a round."""
+    """What one block tells after a round. It has `moments` if a review is due."""
 
     draws: Draws
-    moments: Moments
+    moments: Moments | None
     link_sums: Doubles
 
 
@@ -180,7 +180,8 @@ def _report(plan: _Plan, state: State, context: Context, link_sums: Doubles, roo
     variances, draws = room[: means.size].reshape(means.shape), zero_draws(*means.shape)
     find_variances(state.items.curvature, given, plan.schedule[common.rounds, PRIOR_WEIGHT], variances)
     draw_items(means, variances, given, context.seed // 2, common.clock, plan.n_batches, noise_table(), draws)
-    return _Report(draws, moments(state, variances, context), link_sums)
+    is_due = plan.stage.reviews(common._replace(rounds=common.rounds + 1), context)
+    return _Report(draws, moments(state, variances, context) if is_due else None, link_sums)
 
 
 def _reports(messages: list[_Message]) -> list[_Report]:
@@ -202,6 +203,6 @@ def _frozen(plan: _Plan, context: Context, messages: list[_Message]) -> _Frozen:
     draws = zero_draws(sum(len(each.draws) for each in reports), reports[0].draws.shape[1])
     np.concatenate([each.draws for each in reports], out=draws)
     after, revision = common._replace(rounds=common.rounds + 1, clock=common.clock + 1), None
-    if plan.stage.reviews(after, context):
-        after, revision = plan.stage.review(after, added([each.moments for each in reports]), context)
+    if found := [each.moments for each in reports if each.moments is not None]:
+        after, revision = plan.stage.review(after, added(found), context)
     return _Frozen(draws, common, after, revision)
