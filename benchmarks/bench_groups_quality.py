@@ -136,9 +136,16 @@ def holding_still(name, points, count) -> Iterator[Result]:
 
 def real_answers(data) -> Iterator[Result]:
     rows = np.loadtxt(data / "car" / "ALL.csv", int, delimiter=",")
-    cases = {"the cars": dcomp.Comparisons.from_array(rows, "most-central").split(0.2)}
+    faces = pd.read_csv(data / "faces36" / "triplets.csv.gz").query("sampleAlg != 'check'")
+    faces = dcomp.Comparisons.from_frame(faces, "triplet", columns=["head", "winner", "loser"])
+    cases = {
+        "the cars": dcomp.Comparisons.from_array(rows, "most-central").split(0.2),
+        "faces36": faces.split(0.2),
+    }
     for name, suffix in (("material", "csv"), ("things", "csv.gz")):
-        cases[name] = [dcomp.read(data / name / f"{side}.{suffix}") for side in ("train", "test")]
+        train, test = (dcomp.read(data / name / f"{side}.{suffix}") for side in ("train", "test"))
+        # Two rules were set with the test answers in view. These held-out answers had no part in that.
+        cases |= {f"a fifth of the training answers of {name}": train.split(0.2), name: (train, test)}
     for name, (train, test) in cases.items():
         own = dcomp.Hierarchy().fit(train)
         free = dcomp.Hierarchy("regraft").fit(train, space=own.space_)

@@ -1,16 +1,17 @@
 """A tree, groups and labels for a million items from a fitted space, beside its fit. The answers are simulated.
 
-Times are CPU seconds. The space is kept in the work folder, with the time that its fit took.
+All of it runs on two workers of 2 GiB. The space is kept in the work folder, with the time that its fit took.
 """
 
-import time
+import os
 from collections.abc import Iterator
 
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
 import dcomp
-from benchmarks.harness import Result, cpu_of_children, run_python, slowdown, work_folder
+from benchmarks.bench_space_scale import on_two_workers
+from benchmarks.harness import Result, peak_memory, run_python, slowdown, small_cluster, work_folder
 from benchmarks.simulated import CLUSTERS, FLIP, clustered_points
 from dcomp.models.boosting.class_labels import split_labels
 
@@ -27,13 +28,8 @@ def run(quick: bool) -> Iterator[Result]:
     )
 
     with work_folder() as folder:
-        space, timing = folder / f"{n_items}.space", folder / f"{n_items}.seconds"
-        if not timing.exists():
-            started = time.process_time()
-            dcomp.Space().fit(answers).save(space)
-            timing.write_text(str(time.process_time() - started))
-        fit = float(timing.read_text())
-
+        figures, space = on_two_workers(folder, n_items, again=False)
+        fit = figures["seconds"]
         yield from _costs(
             "a tree and groups", fit, ["cluster", space, "--clusters", "auto", "--out", folder], at_most=0.25
         )
@@ -55,7 +51,11 @@ def run(quick: bool) -> Iterator[Result]:
 
 
 def _costs(name: str, fit: float, *commands: list[object], at_most: float = 1) -> Iterator[Result]:
-    before = cpu_of_children()
-    memory = max(run_python("-m", "dcomp", *command)[1].total for command in commands)
-    yield slowdown(f"Time of {name}, over that of the fit", cpu_of_children() - before, fit, at_most=at_most)
-    yield Result(f"Memory of {name}", memory, "GiB", at_most=8)
+    with small_cluster() as client, peak_memory() as peak:
+        workers = client.run(os.getpid)
+        taken = sum(
+            run_python("-m", "dcomp", *each, "--scheduler", client.scheduler.address)[0] for each in commands
+        )
+        lost = len(workers.items() - client.run(os.getpid).items())
+    yield slowdown(f"Time of {name}, over that of the fit", taken, fit, at_most=at_most)
+    yield Result(f"Largest process in {name}", peak.largest, "GiB", at_most=2, detail=f"{lost} workers lost")

@@ -2,9 +2,9 @@
 
 Each fit reads a store, and runs in a process of its own with either source, so this file uses only public names there.
 
-    python -m benchmarks.bench_space_scale STORE ITEMS threads|workers COUNT
+    python -m benchmarks.bench_space_scale STORE ITEMS threads|workers COUNT [SPACE]
 
-runs one fit alone, and prints its figures as JSON.
+runs one fit alone, prints its figures as JSON, and may save its space.
 """
 
 import contextlib
@@ -46,21 +46,24 @@ def run(quick):
 
 def on_every_core(folder, n_items):
     name = f"space, {n_items:,} items and {100 * n_items:,} answers"
-    one, two, workers = (
-        fitted(folder, n_items, *each) for each in (("threads", 1), ("threads", 2), ("workers", 2))
-    )
+    runs = [
+        fitted(folder, n_items, scheduler, count) for scheduler in ("threads", "workers") for count in (1, 2)
+    ]
+    one, two, worker, workers = runs
     release = fitted(folder, n_items, "threads", 2, source=released_source(folder))
     yield accuracy(name, two, release)
-    yield Result(
-        f"{name}: different models", len({each["model"] for each in (one, two, workers)}), "", at_most=1
-    )
+    yield Result(f"{name}: different models", len({each["model"] for each in runs}), "", at_most=1)
     yield speedup(f"{name}: two threads against one", two["seconds"], one["seconds"], 1.7)
+    yield speedup(f"{name}: two workers against one", workers["seconds"], worker["seconds"], 1.6)
     yield speedup(f"{name}: two workers against one thread", workers["seconds"], one["seconds"], 1.6)
     yield slowdown(f"{name}: two threads against the release", two["seconds"], release["seconds"], 0.75)
 
 
 def a_million(folder):
-    name, found = "space, a million items and 100 million answers", fitted(folder, 10**6, "workers", 2)
+    name, (found, _) = (
+        "space, a million items and 100 million answers",
+        on_two_workers(folder, 10**6, again=True),
+    )
     release = fitted(folder, 10**6, "threads", 2, source=released_source(folder))
     yield accuracy(name, found, release)
     yield slowdown(
@@ -108,14 +111,22 @@ def accuracy(name, found, release):
     return Result(f"{name}: noise-free questions predicted", found["accuracy"], "%", 89.5, detail=detail)
 
 
-def fitted(folder, n_items, scheduler, count, source=ROOT):
+def fitted(folder, n_items, scheduler, count, *saved, source=ROOT):
     if not (store := folder / f"space-{n_items}").exists():
         # The release writes it, because it may not read today's format.
         output_of(released_source(folder), __file__, store, n_items)
-    return json.loads(output_of(source, __file__, store, n_items, scheduler, count).splitlines()[-1])
+    return json.loads(output_of(source, __file__, store, n_items, scheduler, count, *saved).splitlines()[-1])
 
 
-def measure(store, n_items, scheduler, count):
+def on_two_workers(folder, n_items, *, again):
+    """The fit's figures, and its file. Both stay in the folder, for the benchmark of what follows a fit."""
+    figures, space = folder / f"{n_items}.json", folder / f"{n_items}.space"
+    if again or not figures.exists():
+        figures.write_text(json.dumps(fitted(folder, n_items, "workers", 2, space)))
+    return json.loads(figures.read_text()), space
+
+
+def measure(store, n_items, scheduler, count, saved=None):
     with small_cluster(count) if scheduler == "workers" else dask.config.set(num_workers=count) as client:
         _compile()
         answers, before = dcomp.read(store), _durations(client)
@@ -127,6 +138,8 @@ def measure(store, n_items, scheduler, count):
         # This process is the client and the scheduler.
         serial = sum(seconds for name, seconds in found["tasks"].items() if name.startswith(SERIAL_TASKS))
         found["serial"] = time.process_time() - own_cpu + serial
+    if saved:
+        space.save(saved)
     fresh = clustered_points(n_items)[0].sample("triplet", 200_000, random_state=1)
     found["accuracy"] = 100 * dcomp.evaluate(space, fresh)["accuracy"].iloc[0]
     found["model"] = hashlib.sha256(space.embedding_.to_numpy().tobytes()).hexdigest()
@@ -162,4 +175,4 @@ if __name__ == "__main__":
     if len(sys.argv) == 3:
         dcomp.ingest(clustered_points(n_items)[0].sample("triplet", 100 * n_items, flip=FLIP), store)
     else:
-        print(json.dumps(measure(store, n_items, sys.argv[3], int(sys.argv[4]))))
+        print(json.dumps(measure(store, n_items, sys.argv[3], int(sys.argv[4]), *sys.argv[5:])))

@@ -12,11 +12,11 @@ import copy
 import pkgutil
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from dcomp.errors import InputError
 
@@ -64,18 +64,32 @@ _GAINED: dict[str, Fields] = {
 _FORMAT_KEY, _FORMAT = "dcomp pickle format", 1
 
 
+class AsFile(NamedTuple):
+    """An attribute that a pickle holds under `key`, as the bytes of its file. `parse` also gets the file's name."""
+
+    attribute: str
+    key: str
+    pieces: Callable[[Any], Iterable[Any]]
+    parse: Callable[[bytes, str], Any]
+
+
 class Pickled:
     """A public class whose pickles outlast the modules. It comes first among the bases."""
 
     _public_name: ClassVar[str]
+    _as_file: ClassVar[AsFile | None] = None
 
-    @staticmethod
-    def _packed(fields: Fields) -> Fields:
+    @classmethod
+    def _packed(cls, fields: Fields) -> Fields:
         """The attributes, with each object of an internal class replaced by a file's bytes or by plain values."""
+        if (file := cls._as_file) and file.attribute in fields:
+            fields[file.key] = b"".join(file.pieces(fields.pop(file.attribute)))
         return fields
 
-    @staticmethod
-    def _unpacked(fields: Fields) -> Fields:
+    @classmethod
+    def _unpacked(cls, fields: Fields) -> Fields:
+        if (file := cls._as_file) and file.key in fields:
+            fields[file.attribute] = file.parse(fields.pop(file.key), "in this pickle")
         return fields
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:

@@ -21,7 +21,7 @@ from dcomp.base.storage.files import StorageOptions, Url
 from dcomp.data.table.comparisons import Comparisons
 from dcomp.data.table.ids import sorted_index
 from dcomp.errors import InputError, check_count, name_some
-from dcomp.migrations import Fields, Pickled
+from dcomp.migrations import AsFile, Pickled
 from dcomp.models.boosting import labelling, results
 from dcomp.models.boosting.checkpoint import Checkpoint
 from dcomp.models.boosting.class_labels import Label, Labels, one_per_row, training_items, truth_table
@@ -76,6 +76,7 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
     """
 
     _public_name = "dcomp:TripletBoost"
+    _as_file = AsFile("_model", "model file", model_pieces, parse_model)
 
     def __init__(
         self,
@@ -335,18 +336,6 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This TripletBoost is not fitted yet. Call fit, or TripletBoost.load.")
         return self._model
-
-    @staticmethod
-    def _packed(fields: Fields) -> Fields:
-        if "_model" in fields:
-            fields["model file"] = b"".join(model_pieces(fields.pop("_model")))
-        return fields
-
-    @staticmethod
-    def _unpacked(fields: Fields) -> Fields:
-        if "model file" in fields:
-            fields["_model"] = parse_model(fields.pop("model file"), "in this pickle")
-        return fields
 
     def _round_numbers(self) -> pd.Index:
         return pd.RangeIndex(1, self.n_rounds_ + 1, name="round")

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import warnings
+from collections.abc import Callable
 from functools import partial
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -203,63 +204,45 @@ def _described(evidence: Evidence, exact: bool, *, is_shared: bool) -> Descripti
     possible = possible_questions(answers.kind, n)
     questions, repeated, contradictions = (round(count / share) for count in sums[:3])
     questions = min(questions, possible, answers.n_rows)
-    if answers.kind == PREFERENCE:
-        return _of_preferences(evidence, votes, questions, possible, share, sums)
-    signal, curve, picks = _measure_signal(evidence, sums, is_shared)
-    parts = by_size(parts_of(answers).roots)
-    n_parts = int(parts.max(initial=-1)) + 1
-    return Description(
+    described = partial(
+        Description,
         kind=answers.kind,
         asked=answers.asked,
-        version=answers.version,
-        rows=answers.n_rows,
-        votes=votes,
+        version=evidence.table.version,
+        rows=evidence.table.n_rows,
         items=n,
-        skipped=dict(answers.skipped),
+        skipped=dict(evidence.table.skipped),
         questions=questions,
         coverage=questions / possible,
-        components=n_parts,
         repeated_questions=min(repeated, questions),
         agreement=float(sums[3] / sums[1]) if sums[1] else None,
         contradictions=min(contradictions, questions),
         examined_share=share,
-        enough=verdicts(
-            answers.asked if answers.asked in COLUMNS else "triplet",
-            answers.asked,
-            TableSize(n, questions, possible, n_parts),
-            signal,
-            curve,
-            picks,
-        ),
+    )
+    if answers.kind == PREFERENCE:
+        return _of_preferences(described, evidence, votes)
+    signal, curve, picks = _measure_signal(evidence, sums, is_shared)
+    parts = by_size(parts_of(answers).roots)
+    n_parts = int(parts.max(initial=-1)) + 1
+    size = TableSize(n, questions, possible, n_parts)
+    as_rows = answers.asked if answers.asked in COLUMNS else "triplet"
+    return described(
+        votes=votes,
+        components=n_parts,
+        enough=verdicts(as_rows, answers.asked, size, signal, curve, picks),
         signal=signal,
         curve=curve,
-        per_item=pd.DataFrame(
-            {"answers": per_item, "component": parts.astype(np.int64)}, index=answers.items
-        ),
+        per_item=pd.DataFrame({"answers": per_item, "component": parts.astype(np.int64)}, answers.items),
     )
 
 
-def _of_preferences(
-    evidence: Evidence, wins: int, questions: int, possible: int, share: float, sums: NDArray[np.float64]
-) -> Description:
+def _of_preferences(described: Callable[..., Description], evidence: Evidence, wins: int) -> Description:
     """The scale knows the signal, the parts and the answers. The figures on repeats are of `wins`, without ties."""
     table, model = evidence.table, fit_scale(evidence.answers, Settings())
     votes = compute(tree_reduce("count-votes", sum, map_blocks(table, "count-votes", _votes)))
-    return Description(
-        kind=table.kind,
-        asked=table.asked,
-        version=table.version,
-        rows=table.n_rows,
+    return described(
         votes=votes,
-        items=len(table.items),
-        skipped=dict(table.skipped),
-        questions=questions,
-        coverage=questions / possible,
         components=int(model.parts.max()) + 1,
-        repeated_questions=min(round(sums[1] / share), questions),
-        agreement=float(sums[3] / sums[1]) if sums[1] else None,
-        contradictions=min(round(sums[2] / share), questions),
-        examined_share=share,
         enough={"scale": enough_for_a_scale(model, round(model.by_rater[:, ANSWERS].sum()))},
         signal=model.signal,
         curve=None,

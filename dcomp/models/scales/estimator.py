@@ -24,7 +24,7 @@ from dcomp.data.table.operations.exports import lazy_rows, row_index
 from dcomp.data.table.provenance import provenance
 from dcomp.data.table.purposes import lacks_random_share
 from dcomp.errors import InputError, check_type, warn
-from dcomp.migrations import Fields, Pickled
+from dcomp.migrations import AsFile, Pickled
 from dcomp.models.evidence.facts import Evidence, evidence_of
 from dcomp.models.scales.cautions import cautions
 from dcomp.models.scales.fitting import Settings, as_scaled, fit_scale
@@ -69,6 +69,9 @@ class Scale(Pickled, BaseEstimator):  # type: ignore[misc]
     """
 
     _public_name = "dcomp:Scale"
+    _as_file = AsFile(
+        "_fitted", "scale file", lambda model: model_pieces(model, {}), lambda *file: parse_model(*file)[0]
+    )
 
     def __init__(
         self,
@@ -197,18 +200,6 @@ class Scale(Pickled, BaseEstimator):  # type: ignore[misc]
         switches = bool(self.ties), bool(self.side_bias), bool(self.lapses)
         weight = None if weight is None else float(weight)
         return Settings(self.order, self.by, *switches, weight, seed_from(self.random_state))
-
-    @staticmethod
-    def _packed(fields: Fields) -> Fields:
-        if "_fitted" in fields:
-            fields["scale file"] = b"".join(model_pieces(fields.pop("_fitted"), {}))
-        return fields
-
-    @staticmethod
-    def _unpacked(fields: Fields) -> Fields:
-        if "scale file" in fields:
-            fields["_fitted"] = parse_model(fields.pop("scale file"), "in this pickle")[0]
-        return fields
 
 
 def model_of(scale: Scale) -> ScaleModel:

@@ -29,7 +29,7 @@ from dcomp.data.table.ids import codes_of
 from dcomp.data.table.provenance import Provenance, fingerprint, provenance
 from dcomp.data.table.purposes import NO_RANDOM_SHARE, lacks_random_share, without_shared
 from dcomp.errors import InputError, check_count, check_type, counted, name_some, warn
-from dcomp.migrations import Fields, Pickled
+from dcomp.migrations import AsFile, Pickled
 from dcomp.models.space import tuning
 from dcomp.models.space.archive import SPACE
 from dcomp.models.space.features import (
@@ -132,6 +132,9 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     """
 
     _public_name = "dcomp:Space"
+    _as_file = AsFile(
+        "_fitted", "space file", lambda model: model_pieces(model, {}), lambda *file: parse_model(*file)[0]
+    )
 
     def __init__(
         self,
@@ -521,18 +524,6 @@ class Space(Pickled, BaseEstimator, MetricOracle):  # type: ignore[misc]
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This Space is not fitted yet. Call `fit`, or read one with `Space.load`.")
-
-    @staticmethod
-    def _packed(fields: Fields) -> Fields:
-        if "_fitted" in fields:
-            fields["space file"] = b"".join(model_pieces(fields.pop("_fitted"), {}))
-        return fields
-
-    @staticmethod
-    def _unpacked(fields: Fields) -> Fields:
-        if "space file" in fields:
-            fields["_fitted"] = parse_model(fields.pop("space file"), "in this pickle")[0]
-        return fields
 
     def _settings(self) -> SpaceSettings:
         check_count("The number of dimensions", self.n_components, optional=True)
