@@ -70,6 +70,16 @@ def test_clouds_of_few_items_are_found(sizes, apart):
     assert sum(groups_in(points).max() == truth.max() for points, truth in drawn) >= 5
 
 
+def test_faint_groups_must_recur_when_the_items_move_by_their_uncertainty():
+    points, _ = blobs([16] * 5, 4.5)
+
+    def count(variance):
+        positions = Posterior.of(points, np.full(points.shape, variance))
+        return find_groups(positions, np.ones(80, int), Request(None, 0)).labels.max() + 1
+
+    assert (count(0.01), count(3.0)) == (5, 1)
+
+
 @pytest.mark.parametrize("draw", ["normal", "uniform"])
 def test_one_long_cloud_of_few_items_is_one_group(draw):
     sample = getattr(np.random.default_rng(0), draw)

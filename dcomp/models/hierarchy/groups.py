@@ -144,7 +144,14 @@ def _within(
     """The groups of one part, their route, and whether they are held and sliced."""
     part = Part(positions, sizes, rows, count or 1, request.seed)
     search = Search(part.points[part.sample], part.weights, count, request.seed)
-    route = route or search.best_route()
+    if route is None:
+        route = search.best_route()
+        if (
+            count is None
+            and search.is_doubtful(route)
+            and not _recur(search, route, positions, part, request.seed)
+        ):
+            route = Route("whole", False)
     labels = _filled(numbered(search.borders(route).labels(part.points)), part.points, count or 1)
     if request.earlier is not None:
         kept = held(part.points, part.sample, search.graph, labels, request.earlier[rows], count)
@@ -154,6 +161,19 @@ def _within(
         return labels, route, False, False
     faint = tuning.FAINT_GAP * (count - 1) * route.is_compact
     return labels, route, False, search.graph.separation(labels[part.sample]) <= faint
+
+
+def _recur(search: Search, route: Route, positions: Posterior, part: Part, seed: int) -> bool:
+    """Whether searches find much the same groups, once the items are moved at random by their uncertainty."""
+    from sklearn.metrics import adjusted_rand_score
+
+    generator, deviations = np.random.default_rng(seed), np.sqrt(positions.variances[part.rows[part.sample]])
+    indices = []
+    for _ in range(tuning.RECURRENCE_STUDIES):
+        moved = search.points + deviations * generator.standard_normal(deviations.shape)
+        again = Search(moved, part.weights, None, seed)
+        indices.append(adjusted_rand_score(search.labels(route), again.labels(again.best_route())))
+    return bool(np.mean(indices) >= tuning.RECURRENCE)
 
 
 def _filled(labels: Labels, points: Floats, count: int) -> Labels:

@@ -82,6 +82,15 @@ class Search:
             self._found[route] = self._followed(route)
         return self._found[route]
 
+    def is_doubtful(self, route: Route) -> bool:
+        """Whether its groups may be chance dents in one lumpy cloud, as happens among few points."""
+        return len(self.points) <= tuning.FEW_ITEMS and self._run_together(self.labels(route))
+
+    def _run_together(self, labels: Labels) -> bool:
+        """Whether the groups have faint gaps, and many ties with each other."""
+        is_leaky = self.graph.ties(labels).sum() > tuning.LEAKY * len(self.points)
+        return bool(is_leaky and self._score(labels) < tuning.CLEAR_GAP / 2 * labels.max())
+
     def _followed(self, route: Route) -> Borders:
         if route.start == "whole":
             return Borders.of(Mixture.of_centres(self.points[:1]))
@@ -89,13 +98,13 @@ class Search:
             return self._k_means() if route.start == "k-means" else self._merged(route.start)
         if route.start == "midway":
             return Borders.of(
-                self._descended(self._centred(self._labels(Route("mixture", True))), self._centred)
+                self._descended(self._centred(self.labels(Route("mixture", True))), self._centred)
             )
         if route.start == "clouds" and (clouds := self._clouds(self._least_merit)):
             return Borders.of(clouds)
         if route.start in ("ladder", "clouds"):
             return Borders.of(self._simplest(self._descended(self._pieces_by_mixture)))
-        mixture = self._refitted(self._labels(Route(route.start, False)))
+        mixture = self._refitted(self.labels(Route(route.start, False)))
         return Borders.of(self._simplest(mixture if self._count else self._descended(mixture)))
 
     def _simplest(self, mixture: Mixture) -> Mixture:
@@ -121,13 +130,13 @@ class Search:
         """Among few points, likelier clouds replace the groups that gaps alone gave, unless those are curves."""
         if len(self.points) > tuning.FEW_ITEMS or not self._is_narrow:
             return route
-        labels = self._labels(route)
+        labels = self.labels(route)
         if labels.any() and self._has_bent(labels):
             return route
         to_beat = max(self._merit(self._refitted(labels)) + 1, self._least_merit)
         # Another route may have found likelier groups, and lost because their gaps are fainter.
         for rival in list(self._found):
-            labels = self._labels(rival)
+            labels = self.labels(rival)
             if (merit := self._merit(self._refitted(labels))) > to_beat and self._are_clouds(labels):
                 route, to_beat = rival, merit + 1
         if not (clouds := self._clouds(to_beat)):
@@ -164,14 +173,14 @@ class Search:
     def _has_bent(self, labels: Labels) -> bool:
         return any(self.graph.is_bent(rows) for rows in members_of(labels))
 
-    def _labels(self, route: Route) -> Labels:
+    def labels(self, route: Route) -> Labels:
         return numbered(self.borders(route).labels(self.points))
 
     def _by_gaps(self) -> Route:
         """The clearest gaps win. Among equals a mixture does, unless a close rival cuts far fewer ties."""
         routes = [Route("ladder", True)] * self._is_narrow
         routes += [Route(start, refitted) for refitted in (True, False) for start in ("mixture", "graph")]
-        found = {route: self._labels(route) for route in routes}
+        found = {route: self.labels(route) for route in routes}
         scores = {route: self._score(labels) for route, labels in found.items()}
         several = [route for route in routes if scores[route] > self._luck(route, found[route])]
         if not several:
@@ -190,14 +199,12 @@ class Search:
         ):
             best = rival
         price, midway = tuning.MISFIT_PRICE * self._misfit(found[best]), Route("midway", True)
-        if price > 1 and (labels := self._labels(midway)).any():
+        if price > 1 and (labels := self.labels(midway)).any():
             is_clear = self.graph.separation(labels) >= tuning.NEW_GAP * labels.max()
             if is_clear and self._score(labels) > scores[best] - price:
                 return midway
         # Faint gaps do not make up for groups that the answers contradict.
-        is_faint = scores[best] < tuning.CLEAR_GAP / 2 * found[best].max()
-        is_leaky = 2 * cuts[best] > tuning.LEAKY * len(self.points)
-        return Route("whole", False) if is_faint and is_leaky and scores[best] < price else best
+        return Route("whole", False) if self._run_together(found[best]) and scores[best] < price else best
 
     def _luck(self, route: Route, labels: Labels) -> float:
         """The score that slices of one cloud reach by chance. Bent or hardly tied groups are no such slices."""
@@ -233,7 +240,7 @@ class Search:
         starts = ["k-means"] + ["spectrum", "mixture", "graph"] * (count <= tuning.MOST_SHAPED)
         routes = [Route("ladder", True)] * (self._is_narrow and count <= tuning.FINE_RUNGS)
         routes += [Route(start, True) for start in starts[:3]] + [Route(start, False) for start in starts]
-        found = {route: self._labels(route) for route in routes}
+        found = {route: self.labels(route) for route in routes}
         routes = [route for route in routes if found[route].max() + 1 == count] or [Route("k-means", False)]
         if refits := [route for route in routes if route.refitted]:
             routes = [

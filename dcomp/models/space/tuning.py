@@ -53,6 +53,11 @@ SHORT_ROUNDS, LONG_ROUNDS = Pace(16, 0.9, 0.7, 0.1, 8, 0.3, 0.02), Pace(50, 1.7,
 FEWEST_ITEMS_FOR_LONG_ROUNDS = 4096
 #: With fewer answers about an item, short rounds get half the reviews. All would prune dimensions that do predict.
 ANSWERS_FOR_ALL_REVIEWS = 120
+#: In short rounds, cold stages and heats take the dimensions' prior variances to these powers. A narrow dimension
+#: would otherwise vanish before it has found its shape.
+COLD_TEMPERING, HEAT_TEMPERING = 0.7, 0.8
+#: From so many answers about an item, only cold stages do. Heats would keep dimensions that are noise.
+ANSWERS_FOR_PLAIN_HEATS = 200
 #: Under a weak prior, the coordinates' scale drifts between reviews.
 MOST_ROUNDS_UNREVIEWED = 16
 #: Features reach the prior only through reviews, and a sparse table has no structure without them.

@@ -118,13 +118,16 @@ def first_width(
     return padded(int(min(32 if n_items <= 20_000 else 16, n_items / 4, counted / 10)))
 
 
-def stage_for(size: FitSize, n_rounds: int, share: float = 1.0, **options: Any) -> Stage:
+def stage_for(
+    size: FitSize, n_rounds: int, share: float = 1.0, tempering: float = 1.0, **options: Any
+) -> Stage:
     """With a share of the cold rate. A batch's Newton step has a noise of sqrt(batches) posterior deviations."""
     rate = share * size.pace.cold_rate / math.sqrt(min(size.n_batches, _MOST_BATCHES_FOR_RATE))
     pace = size.pace
     if pace is tuning.SHORT_ROUNDS and size.answers_an_item < tuning.ANSWERS_FOR_ALL_REVIEWS:
         pace = pace._replace(reviews=pace.reviews // 2)
-    return Stage(n_rounds, rate, pace, **options)
+    tempering = tempering if size.pace is tuning.SHORT_ROUNDS else 1.0
+    return Stage(n_rounds, rate, pace, tempering=tempering, **options)
 
 
 class Recipe(NamedTuple):
@@ -188,7 +191,7 @@ def refit_recipe(earlier: Posterior, size: FitSize, share: float = 1.0) -> Recip
     # Non-negative dimensions cannot turn, and take long to sort themselves out.
     n_cold = effort.cold * (3 if earlier.nonnegative else 1)
     stages = [
-        stage_for(size, n_cold, cold=True, n_components=n_components),
+        stage_for(size, n_cold, cold=True, n_components=n_components, tempering=tuning.COLD_TEMPERING),
         stage_for(size, effort.heat + round(2 * share * effort.polish), tuning.POLISH_RATE),
     ]
     width = first_width(size.n_items, n_components)

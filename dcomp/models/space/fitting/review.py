@@ -71,10 +71,11 @@ def sparsity_shift(common: Common, row: int) -> Floats:
 
 
 def review(
-    common: Common, found: Moments, context: Context, *, turns: bool, learns: bool
+    common: Common, found: Moments, context: Context, *, turns: bool, learns: bool, tempering: float
 ) -> tuple[Common, Revision]:
     """With `learns`, each dimension gets the prior variance that its coordinates have, so an unused one vanishes.
 
+    Those variances are taken to the power `tempering`, and keep their sum. Below 1, none vanishes.
     With `turns`, the widest dimension comes first. Signed ones become principal axes, which changes no similarity.
     """
     ridge, n_items = context.ridge, found.n_items
@@ -99,6 +100,9 @@ def review(
             informed = np.maximum(1 - doubt / common.spreads[FEATURED], 0.2)
             spreads[FEATURED] = (found.sums[_RESIDUALS] / ridge.n_rows + doubt) @ mixing
         spreads = np.maximum(spreads, _LEAST_SPREAD * spreads.max())
+        if tempering < 1:
+            tempered = spreads**tempering
+            spreads = tempered * (spreads.sum(axis=1) / tempered.sum(axis=1))[:, None]
         factor = math.sqrt(TOTAL_VARIANCE / spreads[PLAIN].sum())
         if common.guesses.any():
             common = common._replace(lapses=_lapses(common.guesses, context.rater_answers))

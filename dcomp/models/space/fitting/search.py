@@ -218,16 +218,17 @@ class Search:
     def _run(self, name: str, candidate: Candidate, number: int, start: Fit | None, long: bool) -> StageRun:
         if start is None:
             return self._cold_run(name, candidate, number)
-        n_rounds, rate = (
-            (self._effort.polish, tuning.POLISH_RATE) if long else (self._effort.heat, tuning.HEAT_RATE)
-        )
+        if long:
+            stage = stage_for(self._size, self._effort.polish, tuning.POLISH_RATE)
+        else:
+            is_sparse = self._size.answers_an_item < tuning.ANSWERS_FOR_PLAIN_HEATS
+            tempering = tuning.HEAT_TEMPERING if is_sparse else 1.0
+            stage = stage_for(self._size, self._effort.heat, tuning.HEAT_RATE, tempering)
         width = self._settings.n_components or candidate.width
         change = partial(
             Common.branched, dot=candidate.dot, prior_weight=candidate.prior_weight, n_components=width
         )
-        return StageRun(
-            name, partial(start.changed, change), stage_for(self._size, n_rounds, rate), self._folds[number]
-        )
+        return StageRun(name, partial(start.changed, change), stage, self._folds[number])
 
     def _cold_run(self, name: str, candidate: Candidate, number: int | None) -> StageRun:
         dot, weight, width, in_order = candidate
@@ -239,7 +240,14 @@ class Search:
             return StageRun(
                 name, lambda: self._trainer.placed(_in_order(common, self._size.n_items)), stage, fold
             )
-        stage = stage_for(self._size, self._effort.cold, cold=True, n_components=settings.n_components)
+        stage = stage_for(
+            self._size,
+            self._effort.cold,
+            1.0,
+            tuning.COLD_TEMPERING,
+            cold=True,
+            n_components=settings.n_components,
+        )
         return StageRun(name, partial(Fit, common, number or 0), stage, fold)
 
     def _from_earlier_format(self) -> _Result | None:

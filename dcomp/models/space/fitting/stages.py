@@ -24,6 +24,7 @@ class Stage(NamedTuple):
         n_components: if given, only so many dimensions are kept after the first half.
         gain: if given, the link's gain at the start.
         turns: whether the axes may turn.
+        tempering: as for `review`.
         name: under which a checkpoint keeps its state.
     """
 
@@ -34,6 +35,7 @@ class Stage(NamedTuple):
     n_components: int | None = None
     gain: float | None = None
     turns: bool = True
+    tempering: float = 1.0
     name: str = ""
 
     def schedule(self, common: Common, context: Context) -> Doubles:
@@ -67,7 +69,9 @@ class Stage(NamedTuple):
     def review(self, common: Common, found: Moments, context: Context) -> tuple[Common, Revision]:
         """What follows from the moments, which may be fewer dimensions."""
         learns = not self.cold or common.rounds > tuning.COLD_SHARE * self.n_rounds
-        common, revision = review(common, found, context, turns=self.turns, learns=learns)
+        common, revision = review(
+            common, found, context, turns=self.turns, learns=learns, tempering=self.tempering
+        )
         if (
             self.n_components
             and self.n_components < common.n_components
