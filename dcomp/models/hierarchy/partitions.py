@@ -189,8 +189,9 @@ class Search:
         cuts = {route: self.graph.ties(found[route]).sum() / 2 for route in several}
         best = next(route for route in several if scores[route] >= top - 1)
         clearest = max(several, key=scores.__getitem__)
-        # A further group whose border parts no neighbours is no slice of a cloud.
-        if found[clearest].max() > found[best].max() and cuts[clearest] <= cuts[best] + tuning.HARDLY_TIED:
+        # No mixture can part curves, so it is no equal of a route that does so without cutting a tie.
+        parts_more = found[clearest].max() > found[best].max() and self._has_bent(found[clearest])
+        if parts_more and cuts[clearest] <= cuts[best] + tuning.HARDLY_TIED:
             best = clearest
         rivals = [route for route in several if scores[route] >= min(top - 1, tuning.RIVAL_GAPS * top)]
         rival, free = min(rivals, key=cuts.__getitem__), tuning.FREE_TIES + 1 + found[best].max() / 10
