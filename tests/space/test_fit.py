@@ -196,10 +196,16 @@ def test_items_without_answers_stay_at_the_prior(answers):
     unanswered = space.n_answers_ == 0
     assert unanswered.sum() == 140
     assert space.embedding_[unanswered].abs().max(axis=None) < 1e-3
-    assert space.deviations_[unanswered].mean().to_numpy() == pytest.approx(
-        space.embedding_[~unanswered].std(), rel=0.1
-    )
+    spread = space.embedding_[~unanswered].var() + np.square(space.deviations_[~unanswered]).mean().to_numpy()
+    assert space.deviations_[unanswered].mean().to_numpy() == pytest.approx(np.sqrt(spread), rel=0.1)
     assert space.held_out_["accuracy"] > 0.86
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_dimension_is_empty(seed):
+    points = np.random.default_rng(seed).normal(size=(200, 10)) * 0.75 ** np.arange(10)
+    space = dcomp.Space().fit(dcomp.oracles.Points(points).sample("triplet", 10_000, flip=0.1))
+    assert (space.embedding_.std() > 0.05 * space.deviations_.mean().to_numpy()).all()
 
 
 def test_nonnegative_dimensions_are_the_planted_ones():

@@ -19,7 +19,7 @@ from dcomp.models.space.fitting.recipes import SpaceSettings, effort_for, first_
 from dcomp.models.space.fitting.rounds import MOST_DIMENSIONS
 from dcomp.models.space.fitting.state import Common, State, items_at
 from dcomp.models.space.fitting.training import Fit, StageRun, Trainer
-from dcomp.models.space.fitting.validation import Judgement, Validation, among_named_items
+from dcomp.models.space.fitting.validation import Judgement, Validation, among_named_items, living_dimensions
 
 
 class Candidate(NamedTuple):
@@ -93,7 +93,11 @@ class Search:
             start = wide[0] if best.candidate.stays_wide else fits[0]
             final = StageRun("final", lambda: start, stage_for(self._size, effort.final, tuning.FINAL_RATE))
             (fit,) = trainer.train("Fitting all answers", [final])
-            return SearchResult(fit.changed(narrowed), judgement, fits)
+            if self._settings.n_components is None:
+                # A faint dimension that the folds kept may vanish in this longer fit.
+                n_living = living_dimensions(*compute(self._fitted([fit])))
+                narrowed = partial(Common.resized, n_components=min(n_components, n_living))
+            return SearchResult(fit.changed(narrowed), judgement, [each.changed(narrowed) for each in wide])
 
     def _race(self) -> _Result:
         effort = self._effort

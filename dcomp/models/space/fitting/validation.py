@@ -114,7 +114,7 @@ class Validation:
         lapses = self._lapses(fits)
         calibration = np.array([np.log(judgement.sharpness), judgement.lapse_shift])
         costs: dict[int, float] = {}
-        for n_components in range(max(_living_dimensions(fit) for fit in fits), 0, -1):
+        for n_components in range(max(living_dimensions(fit) for fit in fits), 0, -1):
             own = self._own(calibration, self._scores(fits, n_components), lapses)[0]
             loss = -self._weights @ np.log(own)
             costs[n_components] = loss + n_components * max(
@@ -165,7 +165,7 @@ class Validation:
         return np.asarray(np.bincount(self._questions, self._weights * values))
 
 
-def _living_dimensions(fit: Fitted) -> int:
+def living_dimensions(fit: Fitted) -> int:
     """Up to the last one in which the means differ noticeably."""
     living = column_means(np.square(fit.means - column_means(fit.means))) > tuning.DEAD_SHARE * column_means(
         fit.variances
