@@ -166,7 +166,8 @@ def _moved(
 
 
 def _sums_for(blocks: list[Items]) -> Sums:
-    return Sums.zeros(*max(items.means.shape for items in blocks), 0)
+    n_items, width = max(items.means.shape for items in blocks)
+    return Sums.zeros(n_items, width, 0)
 
 
 def _copied(items: Items) -> Items:

@@ -1,6 +1,6 @@
 """The memory that the items' state needs, and what the workers allow. Rows are streamed, and need none of it."""
 
-from dcomp.base.runtime.lanes import LANES, padded
+from dcomp.base.runtime.lanes import LANES, WIDE_LANES, padded
 from dcomp.base.runtime.resources import thread_count, usable_memory, worker_memory, worker_size
 from dcomp.base.runtime.tasks import current_client
 from dcomp.errors import InputError
@@ -25,9 +25,11 @@ def most_dimensions(n_items: int, width: int) -> int:
             usable_memory(worker_size()),
         )
         where = f"on each of {_n_workers():,} workers, which can spare {room / 2**30:.3g} GiB. Add or enlarge workers"
-    if needed * width > room:
+    # Draws are filled up to whole wide lanes.
+    total = needed * width + n_items * _DRAWS * (padded(width, WIDE_LANES) - width)
+    if total > room:
         raise InputError(
-            f"Fitting {n_items:,} items in {width:,} dimensions needs {needed * width / 2**30:.3g} GiB {where}, "
+            f"Fitting {n_items:,} items in {width:,} dimensions needs {total / 2**30:.3g} GiB {where}, "
             "or give a smaller `n_components=`."
         )
     return min(room // needed // LANES * LANES, MOST_DIMENSIONS)

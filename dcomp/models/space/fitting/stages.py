@@ -102,7 +102,11 @@ def advance(
     variances = aligned_zeros(0, 0)
     while common.rounds < last:
         if variances.shape != (shape := items.means.shape):
-            variances, draws, sums = aligned_zeros(*shape), zero_draws(*shape), Sums.zeros(*shape, 0)
+            variances, draws, sums = (
+                aligned_zeros(*shape),
+                zero_draws(*shape),
+                Sums.zeros(shape[0], shape[1], 0),
+            )
         until_review = stage.review_rounds(context) - common.rounds % stage.review_rounds(context)
         coming = batches[(common.clock + np.arange(min(until_review, last - common.rounds))) % len(batches)]
         ranges = coming[np.logical_and.accumulate(coming[:, 0] == coming[0, 0]), 1:].copy()
