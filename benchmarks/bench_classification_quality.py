@@ -17,6 +17,7 @@ from benchmarks.harness import Result, shared_data, slowdown
 from benchmarks.simulated import FLIP, clustered_points
 from dcomp.errors import DcompWarning, InputError
 from dcomp.models.boosting.class_labels import split_labels, truth_table
+from dcomp.models.evidence.via import NothingFoundError
 from dcomp.oracles import Points
 
 
@@ -57,7 +58,7 @@ def run(quick: bool) -> Iterator[Result]:
     yield _accuracy("The same, with 1% of the items labelled", groups, seeds, held_out=0.99)
     yield _accuracy("Three overlapping classes, 30,000 answers", simulated(overlapping, 30_000), seeds)
     yield _accuracy("The same, a tenth of all questions", simulated(overlapping, share=0.1), seeds)
-    yield _accuracy("Moons, 100,000 coin flips", simulated(moons, 100_000, flip=0.5), seeds)
+    yield _refusals("Moons, 100,000 coin flips", simulated(moons, 100_000, flip=0.5), seeds)
     if data := shared_data():
         cars = dcomp.read(data / "car" / "ALL.csv", kind="most-central")
         classes = pd.read_csv(data / "car" / "classes.csv", index_col="item")["label"]
@@ -111,6 +112,16 @@ def _accuracy(name, make, seeds, *, at_least=None, via=None, held_out=0.3) -> Re
         f"via {' and '.join(sorted(ways))}; {np.mean(plain):.3f} by the answers; {_calibration(together)}"
     )
     return Result(f"{name}: accuracy", together[:, 1].mean(), "", at_least=at_least, detail=detail)
+
+
+def _refusals(name, make, seeds) -> Result:
+    refused = 0
+    for seed in seeds:
+        try:
+            dcomp.TripletBoost(random_state=seed).fit(*make(seed))
+        except NothingFoundError:
+            refused += 1
+    return Result(f"{name}: share of the runs that are refused", refused / len(seeds), "", at_least=1)
 
 
 def _from_features(folder, seeds) -> Result:

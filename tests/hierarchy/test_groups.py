@@ -77,8 +77,7 @@ def test_the_cars_keep_their_groups(shared):
     classes = pd.read_csv(shared / "data" / "car" / "classes.csv")["label"]
     model = Hierarchy(n_clusters=4).fit(car_answers(shared))
     assert round(adjusted_rand_score(classes, model.labels_), 2) >= 0.67
-    # The classes run into each other, and groups that gaps suggest change from seed to seed.
-    assert Hierarchy(n_clusters="auto").fit(model.space_).n_clusters_ == 1
+    assert adjusted_rand_score(classes, Hierarchy(n_clusters="auto").fit_predict(model.space_)) > 0.5
 
 
 @pytest.mark.usefixtures("untested_for_noise")

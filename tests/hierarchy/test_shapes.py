@@ -70,14 +70,16 @@ def test_clouds_of_few_items_are_found(sizes, apart):
     assert sum(groups_in(points).max() == truth.max() for points, truth in drawn) >= 5
 
 
-def test_faint_groups_must_recur_when_the_items_move_by_their_uncertainty():
+def test_faint_groups_that_only_bind_a_tree_must_recur_when_the_items_move_by_their_uncertainty():
     points, _ = blobs([16] * 5, 4.5)
 
-    def count(variance):
+    def count(variance, firm_only=True):
         positions = Posterior.of(points, np.full(points.shape, variance))
-        return find_groups(positions, np.ones(80, int), Request(None, 0)).labels.max() + 1
+        return (
+            find_groups(positions, np.ones(80, int), Request(None, 0, firm_only=firm_only)).labels.max() + 1
+        )
 
-    assert (count(0.01), count(3.0)) == (5, 1)
+    assert (count(0.01), count(3.0), count(3.0, firm_only=False)) == (5, 1, 5)
 
 
 @pytest.mark.parametrize("draw", ["normal", "uniform"])

@@ -51,19 +51,21 @@ def test_the_cars_get_the_same_groups_scores_and_neighbors_by_every_route(shared
     survey = shared / "data/car/survey_data.csv"
     cars = dcomp.read(survey, **CARS)
     space = dcomp.Space().fit(cars)
-    model = dcomp.Hierarchy(n_clusters=4).fit(cars, space=space)
-    groups = model.labels_
+    groups = dcomp.Hierarchy(n_clusters="auto").fit(cars, space=space).labels_
     scores = dcomp.centrality(cars, via="space", space=space)["central_score"]
     neighbors = space.similar(top=6)["neighbor"].tolist()
+    assert groups.nunique() > 1
 
     saved, by_hand = tmp_path / "cars.space", tmp_path / "by-hand"
     space.save(saved)
-    cli("cluster", survey, *SURVEY, "--space", saved, "--clusters", 4, "--out", by_hand / "cluster")
+    cli("cluster", survey, *SURVEY, "--space", saved, "--clusters", "auto", "--out", by_hand / "cluster")
     cli("score", survey, *SURVEY, "--space", saved, "--via", "space", "--out", by_hand / "score/scores.csv")
     cli("similar", saved, "--top", 6, "--out", by_hand / "similar/similar.csv")
 
     reading = "".join(f"{key} = '{value}'\n" for key, value in CARS.items())
-    steps = step("cluster", clusters=4) + step("score", via="space") + step("fit") + step("similar", top=6)
+    steps = (
+        step("cluster", clusters="auto") + step("score", via="space") + step("fit") + step("similar", top=6)
+    )
     job = tmp_path / "job.toml"
     job.write_text(f"store = 'store'\noutput = 'out'\n[[inputs]]\nsource = '{survey}'\n{reading}{steps}")
     for folder in (by_hand, dcomp.run_job(job).folder):
@@ -72,7 +74,7 @@ def test_the_cars_get_the_same_groups_scores_and_neighbors_by_every_route(shared
         assert found.tolist() == pytest.approx(scores.tolist(), abs=1e-11)
         assert pd.read_csv(f"{folder}/similar/similar.csv")["neighbor"].tolist() == neighbors
 
-    page = Page.of(dcomp.report(cars, space=space, via="space", tree=model.tree_))
+    page = Page.of(dcomp.report(cars, space=space, via="space", n_resamples=0))
     assert page.sheet()["group"].tolist() == groups.tolist()
     assert page.sheet()["central_score"].tolist() == scores.round(4).tolist()
     assert [int(page.sheet().index[row]) for rows in page.data["similar"] for row in rows] == neighbors

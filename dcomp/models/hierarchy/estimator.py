@@ -151,7 +151,7 @@ class Hierarchy(Pickled, ClusterMixin, BaseEstimator):  # type: ignore[misc]
             else check_cluster_count(self.n_clusters, len(start.items))
         )
         earlier = _previous(previous)
-        request = Request(count, seed, earlier and earlier.to_hold(start))
+        request = Request(count, seed, earlier and earlier.to_hold(start), firm_only=self.n_clusters is None)
         if (
             earlier
             and earlier.space

@@ -30,12 +30,14 @@ class Request:
         count: how many, or None for as many as gaps part.
         earlier: each row's earlier group, or -1.
         routes: those of an earlier search on much the same positions, which spare the trial of the others.
+        firm_only: whether faint groups must recur, because they would only bind a tree and nobody sees them.
     """
 
     count: int | None
     seed: int
     earlier: Labels | None = None
     routes: Routes = field(default_factory=dict)
+    firm_only: bool = False
 
 
 class Groups(NamedTuple):
@@ -146,11 +148,8 @@ def _within(
     search = Search(part.points[part.sample], part.weights, count, request.seed)
     if route is None:
         route = search.best_route()
-        if (
-            count is None
-            and search.is_doubtful(route)
-            and not _recur(search, route, positions, part, request.seed)
-        ):
+        is_doubtful = request.firm_only and search.is_doubtful(route)
+        if is_doubtful and not _recur(search, route, positions, part, request.seed):
             route = Route("whole", False)
     labels = _filled(numbered(search.borders(route).labels(part.points)), part.points, count or 1)
     if request.earlier is not None:

@@ -79,7 +79,8 @@ FINE_RUNGS = 16
 FEW_ITEMS, ITEMS_A_CLOUD, SMALLEST_CLOUD = 400, 6, 4
 #: Such a mixture must beat one cloud by this log likelihood. Each of its gaps needs this evidence, and their mean half.
 CLOUDS_PRICE, FAINTEST_GAP = 10.0, -1.0
-#: Among so few, groups with faint gaps must recur in so many imitated studies, with this mean adjusted Rand index.
+#: Among so few, faint groups that nobody asked for bind a tree only if they recur: in so many imitated studies,
+#: with this mean adjusted Rand index.
 RECURRENCE_STUDIES, RECURRENCE = 4, 0.6
 #: The best of several routes may have a chance gap, so each group pays this much more.
 GROUP_PRICE = 0.5

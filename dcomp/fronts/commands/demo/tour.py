@@ -13,7 +13,7 @@ from dcomp.data.io.writers import write_frame, write_table
 from dcomp.fronts.commands.shared.display import say
 from dcomp.models.scoring.selection import in_order
 
-DIGITS, IMAGES, LABELLED, QUESTIONS, FLIP, ROUNDS = 5, 400, 100, 20_000, 0.1, 5000
+DIGITS, IMAGES, LABELLED, QUESTIONS, FLIP, ROUNDS = 5, 400, 100, 30_000, 0.1, 5000
 _PICTURES_A_ROW = 4
 _INK = " .:-=+*#@"
 
