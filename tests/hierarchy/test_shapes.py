@@ -53,6 +53,10 @@ def test_groups_of_any_shape_are_found_without_their_number(shape):
     assert adjusted_rand_score(truth, groups_in(points)) > 0.9
 
 
+def test_a_chance_gap_does_not_split_one_of_many_clouds():
+    assert groups_in(shapes.ten_clouds(np.random.default_rng(500), 600)[0]).max() + 1 == 10
+
+
 def test_curves_beside_clouds_are_parted_by_a_gap_that_no_tie_crosses():
     points, truth = shapes.moons_and_clouds(np.random.default_rng(12), 800)
     assert adjusted_rand_score(truth, groups_in(points)) > 0.95

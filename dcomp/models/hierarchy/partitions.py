@@ -304,8 +304,22 @@ class Search:
             if is_last or (count <= tuning.FINE_RUNGS and not self._count):
                 rungs.append((self._score(labels), mixture))
             if is_last:
-                return max(reversed(rungs), key=lambda rung: rung[0])[1]
+                best = max(reversed(rungs), key=lambda rung: rung[0])[1]
+                return best if refit or self._count else self._without_chance_gaps(best)
             mixture = refit(groups[labels]) if refit else self._refitted(groups[labels])
+
+    def _without_chance_gaps(self, mixture: Mixture) -> Mixture:
+        """Among many clouds, one often has a faint gap by chance. Its halves are likelier as one cloud."""
+        while True:
+            labels = self._used(mixture)[1]
+            gaps = self.graph.gaps(labels)
+            one, other = np.unravel_index(gaps.argmin(), gaps.shape)
+            if gaps.min() >= tuning.CLEAR_GAP / 2 or len(gaps) < 3:
+                return mixture
+            joined = self._refitted(numbered(np.where(labels == other, one, labels)))
+            if self._merit(joined) <= self._merit(mixture) + tuning.CLOUDS_PRICE:
+                return mixture
+            mixture = joined
 
     def _centred(self, labels: Labels) -> Mixture:
         """k-means from these groups, whose borders lie midway between their centres."""
