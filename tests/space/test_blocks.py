@@ -16,8 +16,10 @@ from dcomp.base.runtime import progress
 from dcomp.base.runtime.tasks import compute
 from dcomp.base.storage import shared
 from dcomp.data.table import cache
+from dcomp.data.table.block import frozen
 from dcomp.models.space import tuning
 from dcomp.models.space.fitting import blocks, dataset, memory, training
+from dcomp.models.space.fitting.block_kernels import in_round_order
 from tests.space.studies import (
     accuracy,
     assert_resumes,
@@ -176,3 +178,23 @@ def test_items_that_do_not_fit_the_workers_are_refused_with_what_they_need(monke
         dcomp.InputError, match=r"10,000,000 items in 16 dimensions needs 4.77 GiB on each of 2 workers"
     ):
         memory.most_dimensions(10**7, 16)
+
+
+def test_rows_are_sorted_by_section_band_and_run():
+    generator, (start, stop, n_items) = np.random.default_rng(0), (500, 200_500, 300_000)
+    codes = generator.integers(n_items, size=(5000, 3), dtype=np.int32)
+    codes[:, 1] = generator.integers(start, stop, 5000)
+    codes[::7, 2] = -1
+    sections, rows = generator.integers(3, size=5000, dtype=np.uint8), np.arange(5000, dtype=np.int32)
+    no_weights = frozen([], np.float32)
+    order, starts, _ = in_round_order(
+        codes, no_weights, frozen(sections, np.uint8), rows, start, stop, n_items, 3
+    )
+
+    def key(row):
+        own = [code for code in codes[row] if start <= code < stop]
+        lowest = min((code for code in codes[row] if code >= 0 and code not in own), default=n_items)
+        return sections[row], lowest // 2**16, (own[-1] - start) // 64
+
+    assert order.tolist() == sorted(rows, key=key)
+    assert starts.tolist() == [0, *np.cumsum(np.bincount(sections))]

@@ -11,6 +11,8 @@ from dcomp.models.space.likelihood import Codes
 # Rows are sorted by runs of this many items, whose sums stay in the processor's cache. Sorted by single items,
 # each row's sum would have to wait for that of the row before.
 _RUN_BITS = 6
+# Before that, they are sorted by the band of their lowest other item. A band's draws mostly stay in the cache too.
+_BANDS, _SMALLEST_BAND = 16, 2**16
 
 
 @kernel
@@ -42,25 +44,29 @@ def in_round_order(
     rows: Codes,
     start: int,
     stop: int,
+    n_items: int,
     n_sections: int,
 ) -> tuple[Codes, NDArray[np.int64], Doubles]:
-    """A stable counting sort of `rows` by their section, and then by the last of their items that is in the block.
+    """A stable counting sort of `rows` by their section, their band, and the last of their items that is in the block.
 
     Also gives where each section begins, and the weight of each item's rows.
     """
     n_own, n_runs = np.uint32(stop - start), ((stop - start) >> _RUN_BITS) + 1
     keys, held = np.empty(len(rows), np.int32), np.zeros(stop - start + 1)
-    places = np.zeros(n_sections * n_runs + 1, np.int64)
+    band_items = np.uint32(max(n_items // _BANDS + 1, _SMALLEST_BAND))
+    n_bands = n_items // band_items + 1
+    places = np.zeros(n_sections * n_bands * n_runs + 1, np.int64)
     for at in range(len(rows)):
-        row, key = np.uint32(rows[at]), np.uint32(0)
+        row, key, lowest = np.uint32(rows[at]), np.uint32(0), np.uint32(n_items)
         for column in range(codes.shape[1]):
             own = min(np.uint32(codes[row, column] - start), n_own)
             key = own if own < n_own else key
+            lowest = lowest if own < n_own else min(lowest, np.uint32(codes[row, column]))
             held[own] += weights[row] if len(weights) else 1.0
-        keys[at] = sections[row] * n_runs + (np.int64(key) >> _RUN_BITS)
+        keys[at] = (sections[row] * n_bands + lowest // band_items) * n_runs + (np.int64(key) >> _RUN_BITS)
         places[keys[at] + 1] += 1
     places = np.cumsum(places)
-    starts, order = places[::n_runs].copy(), np.empty(len(rows), np.int32)
+    starts, order = places[:: n_bands * n_runs].copy(), np.empty(len(rows), np.int32)
     for at in range(len(rows)):
         key = np.uint32(keys[at])
         order[np.uint64(places[key])] = rows[at]

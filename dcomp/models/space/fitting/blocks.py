@@ -156,7 +156,7 @@ def _sorted(
     codes = np.column_stack([part[str(column)] for column in range(n_columns)])
     weights = frozen(part.get("weights", []), np.float32)
     order, sections, held = in_round_order(
-        codes, weights, frozen(part["section"], np.uint8), by_run, start, stop, 2 * n_batches
+        codes, weights, frozen(part["section"], np.uint8), by_run, start, stop, len(answers), 2 * n_batches
     )
     columns = {"codes": codes.take(order, axis=0)}
     columns |= {name: part[name].take(order) for name in ("weights", "raters") if name in part}

@@ -92,12 +92,14 @@ def add_gradient(
     offered[:], by_row[_VOTES:_LAPSE], by_row[_LAPSE:_BEST] = 1, 1, lapses[0]
     partners, n_partners = _partners(pairs, n_columns)
     owned, n_owned = np.zeros((n_columns, _CHUNK + 1), np.int64), np.zeros(n_columns, np.int64)
+    n_ahead = _CHUNK if draws.size > _CACHED else 0
 
     for first in range(start, stop, _CHUNK):
         size = min(_CHUNK, stop - first)
-        chunk, coming = codes[first : first + size], codes[first + size : min(first + size + _CHUNK, stop)]
+        chunk = codes[first : first + size]
+        coming = codes[first + size : min(first + size + n_ahead, stop)].reshape(-1)
         _gather(chunk, draws, points, first_item, len(sums.items), owned, n_owned)
-        _compare(points, pairs, width, dot, terms, values, coming, draws)
+        _compare(points, pairs, width, dot, terms, values)
         if len(weights):
             for at in range(size):
                 by_row[uint64(_VOTES + at)] = weights[uint64(first + at)]
@@ -113,7 +115,20 @@ def add_gradient(
             for at in range(size):
                 offered[uint64(option * _CHUNK + at)] = chunk[at, pairs[option, 1]] >= 0
 
-        _pull(values, offered, len(pairs), dot, sign * gain, power, by_row, scratch, pulls, sums.link)
+        _pull(
+            values,
+            offered,
+            len(pairs),
+            dot,
+            sign * gain,
+            power,
+            by_row,
+            scratch,
+            pulls,
+            sums.link,
+            coming,
+            draws,
+        )
         _add_guesses(by_row, raters[first : first + size], sums.guesses)
         if n_partners[0] > 2:
             _further_slopes(points, width, n_columns, partners[0], dot, pulls)
@@ -175,20 +190,8 @@ def _gather(
 
 
 @kernel
-def _compare(
-    points: Floats,
-    pairs: Codes,
-    width: int,
-    dot: bool,
-    terms: Floats,
-    values: Floats,
-    coming: Codes,
-    draws: Draws,
-) -> None:
-    """Each option's dot product or squared distance. The `coming` rows' draws are fetched from memory meanwhile."""
-    flat = coming.reshape(-1)
-    n_wanted, fetched = len(flat) if draws.size > _CACHED else 0, 0
-    n_at_once = WIDE_LANES * coming.shape[1] // len(pairs) + 1
+def _compare(points: Floats, pairs: Codes, width: int, dot: bool, terms: Floats, values: Floats) -> None:
+    """Each option's dot product or squared distance."""
     for option in range(len(pairs)):
         one, two = pairs[option, 0] * width * _CHUNK, pairs[option, 1] * width * _CHUNK
         for at in range(0, _CHUNK, WIDE_LANES):
@@ -198,10 +201,14 @@ def _compare(
                     term = x * y if dot else (x - y) * (x - y)
                     store(terms, row, term if slab == at * WIDE_LANES else term + load_wide(terms, row))
             store(values, option * _CHUNK + at, wide_totals(terms, 0) * DRAW_UNIT**2)
-            last = min(fetched + n_at_once, n_wanted)
-            for ahead in range(fetched, last):
-                prefetch(draws, flat[uint64(ahead)] * width)
-            fetched = last
+
+
+@kernel(inline=True)
+def _fetch_draws(items: Codes, first: int, count: int, draws: Draws) -> int:
+    stop = min(first + count, len(items))
+    for at in range(first, stop):
+        prefetch(draws, items[uint64(at)] * draws.shape[1])
+    return stop
 
 
 @kernel
@@ -226,12 +233,16 @@ def _pull(
     scratch: Floats,
     pulls: Floats,
     link_sums: Doubles,
+    coming: Codes,
+    draws: Draws,
 ) -> None:
     """The slope of an answer's log likelihood by an item is each of its options' pull times the other item.
 
     For the distance, that is times the difference between the other item and itself.
+    These loops compute much and read little, so the draws of the `coming` items are fetched from memory meanwhile.
     """
-    n_cells = n_options * _CHUNK
+    n_cells, fetched = n_options * _CHUNK, 0
+    n_at_once = -(-len(coming) * WIDE_LANES // (n_cells * (2 if dot else 4)))
     scores, logs, odds = 0, n_cells, 2 * n_cells
     if dot:
         for cell in range(0, n_cells, WIDE_LANES):
@@ -240,8 +251,10 @@ def _pull(
     else:
         for cell in range(0, n_cells, WIDE_LANES):
             store(scratch, logs + cell, log(load_wide(values, cell) + SOFTENING))
+            fetched = _fetch_draws(coming, fetched, n_at_once, draws)
         for cell in range(0, n_cells, WIDE_LANES):
             raised = exp(load_wide(scratch, logs + cell) * power)
+            fetched = _fetch_draws(coming, fetched, n_at_once, draws)
             store(scratch, scores + cell, raised * (-gain / power))
             store(pulls, cell, raised * (2.0 * gain * DRAW_UNIT) / (load_wide(values, cell) + SOFTENING))
     by_row[_BEST:_COUNT] = -1e30
@@ -259,6 +272,7 @@ def _pull(
                 offered, cell
             )
             store(scratch, odds + cell, odd)
+            fetched = _fetch_draws(coming, fetched, n_at_once, draws)
             store(by_row, _TOTAL + at, load_wide(by_row, _TOTAL + at) + odd)
     for at in range(0, _CHUNK, WIDE_LANES):
         lapse, inverse = load_wide(by_row, _LAPSE + at), 1.0 / load_wide(by_row, _TOTAL + at)
@@ -272,6 +286,7 @@ def _pull(
             chance = load_wide(scratch, odds + cell) * load_wide(by_row, _TOTAL + at)
             surprise = load_wide(by_row, _MEANT + at) * (picked - chance)
             store(pulls, cell, surprise * load_wide(pulls, cell))
+            fetched = _fetch_draws(coming, fetched, n_at_once, draws)
             by_gain = surprise * load_wide(scratch, scores + cell)
             by_power = by_gain * (load_wide(scratch, logs + cell) - 1.0 / power)
             store(by_row, _ROW_GAIN + at, load_wide(by_row, _ROW_GAIN + at) + by_gain)
