@@ -79,14 +79,18 @@ def a_million(folder):
 
 
 def kernel(n_items, n_rows=2_000_000, width=16):
-    """One block's round, against merely fetching its rows' draws, and against copying as many bytes."""
+    """One block's round, against copying as many bytes."""
     from dcomp.base.runtime.arrays import aligned_copy
+    from dcomp.data.table.block import frozen
+    from dcomp.models.space.fitting.block_kernels import in_round_order
     from dcomp.models.space.fitting.gradient import Sums, add_gradient
     from dcomp.models.space.likelihood import choices_of
 
     generator, n_own = np.random.default_rng(0), 2**14
     codes = generator.integers(n_items, size=(n_rows, 3), dtype=np.int32)
-    codes[np.arange(n_rows), generator.integers(3, size=n_rows)] = np.arange(n_rows) * n_own // n_rows
+    codes[np.arange(n_rows), generator.integers(3, size=n_rows)] = generator.integers(n_own, size=n_rows)
+    given = frozen([], np.float32), frozen(np.zeros(n_rows), np.uint8), np.arange(n_rows, dtype=np.int32)
+    codes = codes[in_round_order(codes, *given, 0, n_own, n_items, 1)[0]]
     draws = aligned_copy(generator.normal(0, 700, (n_items, width)).astype(np.int16))
     sums = Sums.zeros(n_own, width, 1)
     choices, lapses = choices_of("triplet", codes, np.zeros(0)), np.array([0.1], np.float32)

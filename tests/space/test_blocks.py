@@ -194,7 +194,7 @@ def test_rows_are_sorted_by_section_band_and_run():
     def key(row):
         own = [code for code in codes[row] if start <= code < stop]
         lowest = min((code for code in codes[row] if code >= 0 and code not in own), default=n_items)
-        return sections[row], lowest // 2**16, (own[-1] - start) // 64
+        return sections[row], lowest // 2**16, (own[-1] - start) // 4
 
     assert order.tolist() == sorted(rows, key=key)
     assert starts.tolist() == [0, *np.cumsum(np.bincount(sections))]

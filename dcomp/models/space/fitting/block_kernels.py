@@ -8,9 +8,9 @@ from dcomp.base.runtime.hashing import uniform
 from dcomp.base.runtime.jit import kernel
 from dcomp.models.space.likelihood import Codes
 
-# Rows are sorted by runs of this many items, whose sums stay in the processor's cache. Sorted by single items,
+# Rows are sorted by runs of four items, so that the processor foresees which sums come next. Sorted by single items,
 # each row's sum would have to wait for that of the row before.
-_RUN_BITS = 6
+_RUN_BITS = 2
 # Before that, they are sorted by the band of their lowest other item. A band's draws mostly stay in the cache too.
 _BANDS, _SMALLEST_BAND = 16, 2**16
 
