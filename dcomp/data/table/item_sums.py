@@ -51,9 +51,10 @@ class Cells:
 
     def sum_all(self, weights: NDArray[Any] | None = None) -> NDArray[Any]:
         """For each cell, the weight of the rows that have it in any column."""
-        total: NDArray[Any] = np.sum(
-            [self.sum(column, weights) for column in range(len(self._columns))], axis=0
-        )
+        first = self.sum(0, weights)
+        total: NDArray[Any] = first.astype(np.result_type(first, np.int64), copy=False)
+        for column in range(1, len(self._columns)):
+            total += self.sum(column, weights)
         return total
 
     def holding(self, **sums: NDArray[Any]) -> ItemSums:
