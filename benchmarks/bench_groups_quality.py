@@ -144,7 +144,7 @@ def real_answers(data) -> Iterator[Result]:
     }
     for name, suffix in (("material", "csv"), ("things", "csv.gz")):
         train, test = (dcomp.read(data / name / f"{side}.{suffix}") for side in ("train", "test"))
-        # Two rules were set with the test answers in view. These held-out answers had no part in that.
+        # Some rules were set with these studies in view, so neither split is an independent check.
         cases |= {f"a fifth of the training answers of {name}": train.split(0.2), name: (train, test)}
     for name, (train, test) in cases.items():
         own = dcomp.Hierarchy().fit(train)

@@ -167,11 +167,11 @@ def _recur(search: Search, route: Route, positions: Posterior, part: Part, seed:
     from sklearn.metrics import adjusted_rand_score
 
     generator, deviations = np.random.default_rng(seed), np.sqrt(positions.variances[part.rows[part.sample]])
-    indices = []
+    labels, indices = search.labels(route), []
     for _ in range(tuning.RECURRENCE_STUDIES):
         moved = search.points + deviations * generator.standard_normal(deviations.shape)
         again = Search(moved, part.weights, None, seed)
-        indices.append(adjusted_rand_score(search.labels(route), again.labels(again.best_route())))
+        indices.append(adjusted_rand_score(labels, again.labels(again.best_route())))
     return bool(np.mean(indices) >= tuning.RECURRENCE)
 
 

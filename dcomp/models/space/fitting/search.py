@@ -247,8 +247,7 @@ class Search:
         stage = stage_for(
             self._size,
             self._effort.cold,
-            1.0,
-            tuning.COLD_TEMPERING,
+            tempering=tuning.COLD_TEMPERING,
             cold=True,
             n_components=settings.n_components,
         )
