@@ -16,6 +16,7 @@ from benchmarks.harness import (
     seconds,
     small_cluster,
     speedup,
+    unseen,
     work_folder,
 )
 from benchmarks.simulated import CLUSTERS, FLIP, clustered_points
@@ -96,10 +97,10 @@ def _commands(store):
 
 def _second_worker(whole, dense):
     jobs = {
-        f"scores of {whole.n_rows:,} triplets": lambda: dcomp.centrality(whole),
-        f"AddS matrix of {whole.n_rows:,} triplets": lambda: dcomp.pair_similarity(whole, "adds"),
+        f"scores of {whole.n_rows:,} triplets": lambda: dcomp.centrality(unseen(whole)),
+        f"AddS matrix of {whole.n_rows:,} triplets": lambda: dcomp.pair_similarity(unseen(whole), "adds"),
         f"passive kernel of {dense.n_rows:,} quadruplets on 500 items": lambda: dcomp.pair_similarity(
-            dense, "4kal"
+            unseen(dense), "4kal"
         ),
     }
     times = {}

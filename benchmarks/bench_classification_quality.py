@@ -13,7 +13,7 @@ from sklearn.datasets import load_digits, make_moons
 from sklearn.linear_model import LogisticRegression
 
 import dcomp
-from benchmarks.harness import Result, shared_data, slowdown
+from benchmarks.harness import Result, shared_data, slowdown, unseen
 from benchmarks.simulated import FLIP, clustered_points
 from dcomp.errors import DcompWarning, InputError
 from dcomp.models.boosting.class_labels import split_labels, truth_table
@@ -174,7 +174,7 @@ def _cost_of_auto(answers, labels) -> Result:
     training, times = split_labels(labels, 1 / 3)[0], {"answers": [], "auto": []}
     for via in [*times] * 3:
         started = time.process_time()
-        dcomp.TripletBoost(via=via, random_state=0).fit(answers, training)
+        dcomp.TripletBoost(via=via, random_state=0).fit(unseen(answers), training)
         times[via].append(time.process_time() - started)
     return slowdown(
         "Dense moons: CPU time of auto against answers", min(times["auto"]), min(times["answers"]), 1.5

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import dcomp
-from benchmarks.harness import Result, best_times, shared_data, slowdown
+from benchmarks.harness import Result, best_times, shared_data, slowdown, unseen
 
 
 def real_tables(data):
@@ -22,7 +22,9 @@ def real_tables(data):
 def terms(name, table, rounds):
     """`predict_proba` gives the common space each rater's lapse rate, which is the harder rival."""
     (train, test), spaces = (part.persist() for part in table.split(0.2)), {}
-    fits = {by: lambda by=by: spaces.update({by: dcomp.Space(by=by).fit(train)}) for by in (None, "rater")}
+    fits = {
+        by: lambda by=by: spaces.update({by: dcomp.Space(by=by).fit(unseen(train))}) for by in (None, "rater")
+    }
     times = best_times(fits, rounds)
     common, own = (
         row for _, row in dcomp.evaluate({"common": spaces[None], "own": spaces["rater"]}, test).iterrows()
@@ -44,8 +46,8 @@ def terms(name, table, rounds):
 def permutations(table, rounds):
     """The whole of `compare` is timed, given the space. The halves are the odd and the even raters."""
     space = dcomp.Space().fit(table)
-    contenders = {by: lambda by=by: dcomp.compare(table, by, space=space) for by in ("rater", "half")}
-    times = best_times(contenders | {"fit": lambda: dcomp.Space().fit(table)}, rounds)
+    contenders = {by: lambda by=by: dcomp.compare(unseen(table), by, space=space) for by in ("rater", "half")}
+    times = best_times(contenders | {"fit": lambda: dcomp.Space().fit(unseen(table))}, rounds)
     for by in contenders:
         yield slowdown(
             f"compare, faces36 by {by}, 1,000 permutations: time over a plain fit",

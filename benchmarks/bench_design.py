@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import dcomp
-from benchmarks.harness import Result, best_times, slowdown
+from benchmarks.harness import Result, best_times, slowdown, unseen
 from dcomp.oracles import Points
 
 
@@ -21,4 +21,7 @@ def contenders(n_items: int, batch: int):
     points = Points(np.random.default_rng(0).normal(size=(n_items, 10)))
     earlier, answers = (points.sample("triplet", n * batch, flip=0.1).persist() for n in (19, 20))
     space = dcomp.Space(similarity="distance", prior_weight=0.67, warm_start=True).fit(earlier)
-    return lambda: dcomp.ask(answers, n_questions=batch, space=space), lambda: space.fit(answers)
+    return (
+        lambda: dcomp.ask(unseen(answers), n_questions=batch, space=space),
+        lambda: space.fit(unseen(answers)),
+    )

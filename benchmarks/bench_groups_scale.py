@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sklearn.metrics import adjusted_rand_score
 
 import dcomp
-from benchmarks.harness import Result, slowdown, small_cluster
+from benchmarks.harness import Result, slowdown, small_cluster, unseen
 from benchmarks.simulated import CLUSTERS, FLIP, clustered_points
 
 
@@ -17,15 +17,15 @@ def run(quick: bool) -> Iterator[Result]:
 
 def dense(n_items: int, n_answers: int) -> Iterator[Result]:
     answers, times = clustered_points(n_items)[0].sample("triplet", n_answers, flip=FLIP).persist(), {}
-    # The first round loads the kernels, and makes the pass for the warnings, which both ways share.
+    # The first round loads the kernels.
     for via in ("answers", "auto") * 2:
         started = time.process_time()
-        dcomp.Hierarchy("regraft", n_clusters=CLUSTERS, via=via).fit(answers)
+        dcomp.Hierarchy("regraft", n_clusters=CLUSTERS, via=via).fit(unseen(answers))
         times[via] = time.process_time() - started
     name = f"CPU time of regraft via auto over answers, for ten groups of {n_items:,} items from {n_answers:,} answers"
     yield slowdown(name, times["auto"], times["answers"], at_most=1.5)
     started = time.process_time()
-    dcomp.Hierarchy(n_clusters="auto").fit(answers)
+    dcomp.Hierarchy(n_clusters="auto").fit(unseen(answers))
     name = "CPU time of the default tree with its number of groups, over regraft by the answers"
     yield slowdown(name, time.process_time() - started, times["answers"])
 

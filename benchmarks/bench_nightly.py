@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 import dcomp
 from benchmarks.bench_store import linked_copy, random_triplets
-from benchmarks.harness import Result, best_times, seconds, slowdown, small_cluster, work_folder
+from benchmarks.harness import Result, best_times, seconds, slowdown, small_cluster, unseen, work_folder
 from dcomp.datasets import make_planted
 
 STEPS = {
@@ -107,7 +107,7 @@ def warm_start(n_rows: int) -> Iterator[Result]:
     times = {}
     for name, space in spaces.items():
         started = time.process_time()
-        space.fit(today)
+        space.fit(unseen(today))
         times[name] = time.process_time() - started
     title = f"A warm fit of a space after 1% more than {n_rows:,} answers, over a cold one, in CPU time"
     yield slowdown(title, times["warm"], times["cold"], at_most=0.2)

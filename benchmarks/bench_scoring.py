@@ -17,6 +17,7 @@ from benchmarks.harness import (
     shared_data,
     slowdown,
     speedup,
+    unseen,
     work_folder,
 )
 from benchmarks.rivals import duckdb_rank, polars_rank
@@ -60,7 +61,6 @@ def decode(path):
 
 def _rank_scores(path, size, floor_bound):
     table = dcomp.read(path)
-    second_pass = table.repartition(table.n_partitions)  # Without the sums that reading kept.
     ours = dcomp.centrality(table, via="answers").rank_score.dropna()
     for theirs in (duckdb_rank(path), polars_rank(path).to_pandas()):
         np.testing.assert_allclose(theirs.sort_values("item").score, ours)
@@ -74,7 +74,7 @@ def _rank_scores(path, size, floor_bound):
     )
     times |= best_times(
         {
-            "score": lambda: dcomp.centrality(second_pass, via="answers"),
+            "score": lambda: dcomp.centrality(unseen(table), via="answers"),
             "decode": lambda: decode(path),
         },
         rounds=9,

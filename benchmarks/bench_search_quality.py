@@ -16,6 +16,7 @@ from benchmarks.harness import (
     released_source,
     shared_data,
     slowdown,
+    unseen,
     work_folder,
 )
 
@@ -85,4 +86,4 @@ if __name__ == "__main__":
     for n_items, n_components, n_rows in SMALL:
         truth = dcomp.oracles.Points(np.random.default_rng(0).normal(size=(n_items, n_components)))
         answers = truth.sample("triplet", n_rows, flip=0.1).persist()
-        print(best_times({"fit": lambda answers=answers: dcomp.Space().fit(answers)}, 2)["fit"])
+        print(best_times({"fit": lambda answers=answers: dcomp.Space().fit(unseen(answers))}, 2)["fit"])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import dcomp
-from benchmarks.harness import Result, best_times, shared_data, slowdown
+from benchmarks.harness import Result, best_times, shared_data, slowdown, unseen
 
 DIMENSIONS = (2, 3, 5, 10, 16)
 
@@ -61,8 +61,8 @@ def things(folder, quick):
 
     yield against_tste("THINGS", space, train, test, (5, 10, 16))
     fits = {
-        "space": lambda: dcomp.Space().fit(train),
-        "t-STE": lambda: dcomp.Embedding(n_components=10).fit(train),
+        "space": lambda: dcomp.Space().fit(unseen(train)),
+        "t-STE": lambda: dcomp.Embedding(n_components=10).fit(unseen(train)),
     }
     times = best_times(fits, rounds=2)
     yield slowdown("space, THINGS: time over t-STE in 10 dimensions", times["space"], times["t-STE"], 1.5)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 import dcomp
-from benchmarks.harness import Result, best_times, cblearn_python, shared_data, slowdown, speedup
+from benchmarks.harness import Result, best_times, cblearn_python, shared_data, slowdown, speedup, unseen
 from dcomp.datasets import make_planted
 
 CBLEARN = """
@@ -49,7 +49,8 @@ def four_al(cluster_size: int, rows: int) -> Iterator[Result]:
 
     assert np.array_equal(bincount(), dcomp.pair_similarity(table))
     fits = {
-        name: lambda name=name: dcomp.Hierarchy(name, via="answers").fit(table) for name in ("4al", "regraft")
+        name: lambda name=name: dcomp.Hierarchy(name, via="answers").fit(unseen(table))
+        for name in ("4al", "regraft")
     }
     times, size = best_times({"bincount": bincount, **fits}, rounds=2), f"{n:,} items and {rows:,} rows"
     yield slowdown(f"4-AL on {size}, in np.bincount passes", times["4al"], times["bincount"], at_most=20)
@@ -68,7 +69,7 @@ def passive_kernel(rows: int) -> Iterator[Result]:
 
     assert np.array_equal(sparse_product(), dcomp.pair_similarity(table, "4kal"))
     times = best_times(
-        {"scipy": sparse_product, "ours": lambda: dcomp.Hierarchy("4kal").fit(table)}, rounds=2
+        {"scipy": sparse_product, "ours": lambda: dcomp.Hierarchy("4kal").fit(unseen(table))}, rounds=2
     )
     name = f"Passive 4K-AL on {n} items and {rows:,} rows, against the scipy.sparse product"
     yield speedup(name, times["ours"], times["scipy"], at_least=3)
@@ -80,6 +81,6 @@ def cars() -> Iterator[Result]:
     path = data / "car" / "T_ALL_REDUCED.csv"
     rows = np.loadtxt(path, delimiter=",", dtype=int)
     table = dcomp.Comparisons.from_array(rows, "most-central")
-    ours = best_times({"ours": lambda: dcomp.Hierarchy("4al").fit(table)}, rounds=5)["ours"]
+    ours = best_times({"ours": lambda: dcomp.Hierarchy("4al").fit(unseen(table))}, rounds=5)["ours"]
     theirs = float(subprocess.check_output([cblearn_python(), "-c", CBLEARN, path]).split()[-1])
     yield speedup("4-AL on the cars, against cblearn's ComparisonHC", ours, theirs, at_least=1000)

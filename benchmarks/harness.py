@@ -52,6 +52,11 @@ def best_times(contenders: dict[str, Callable[[], object]], rounds: int = 3) -> 
     return best
 
 
+def unseen(table):
+    """The same rows, without the facts that a table remembers from earlier passes, which flatter a second run."""
+    return table.repartition(table.n_partitions)
+
+
 def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
