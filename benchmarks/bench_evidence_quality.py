@@ -1,5 +1,6 @@
 """Scores by either way, and the verdicts on signal, sampling and outliers, against simulated truths."""
 
+import time
 import warnings
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.datasets import load_digits, make_moons
 import dcomp
 from benchmarks.harness import Result
 from dcomp.models.evidence.facts import Evidence
+from dcomp.models.evidence.via import seconds_to_score
 
 
 def truths(seed):
@@ -139,8 +141,22 @@ def outliers(n_runs):
         )
 
 
+def waits(sizes):
+    """The time that is announced before a fit rests on these."""
+    for number, (n_items, n_answers) in enumerate([sizes[0], *sizes]):
+        answers = uniform(np.random.default_rng(0).normal(size=(n_items, 5)), n_answers, 0).persist()
+        started = time.process_time()
+        dcomp.centrality(answers, via="space")
+        taken = time.process_time() - started
+        if number:  # The first run loads the kernels.
+            title = f"CPU time of scores through a space, {n_items:,} items and {n_answers:,} answers"
+            yield Result(title, taken, "s", detail=f"announced: {seconds_to_score(n_answers, n_items):.0f} s")
+
+
 def run(quick):
     yield from outliers(20 if quick else 200)
     for measure in (scores, dense_scores):
         yield from measure([0] if quick else [0, 1, 2])
     yield from noise(4 if quick else 40)
+    sizes = [(50, 5000), (1000, 100_000), (2000, 5_000_000), (10_000, 1_000_000), (50_000, 5_000_000)]
+    yield from waits(sizes[:2] if quick else sizes)

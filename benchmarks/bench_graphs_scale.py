@@ -1,12 +1,13 @@
 """The size of each job's graph for 10,000 partitions.
 
-A job's first graph is built for full partitions, and never run. The later graphs of an iterative job
+A job's main graph is built for full partitions, and never run. The later graphs of an iterative job
 depend on results, so those jobs run on tiny partitions.
 """
 
 import contextlib
 import time
 import warnings
+from functools import partial
 from unittest import mock
 
 import cloudpickle
@@ -21,6 +22,7 @@ from dcomp.data.table import cache
 from dcomp.data.table.base import with_row_count
 from dcomp.data.table.block import PARTITION_ROWS
 from dcomp.models.embedding import graph as embedding
+from dcomp.models.evidence.facts import Evidence
 from dcomp.models.hierarchy.four_al import four_al_tree
 from dcomp.models.hierarchy.passive import gram
 from dcomp.models.hierarchy.start import Start
@@ -36,20 +38,22 @@ def run(quick):
     many = 500 if quick else 10_000
     oracle, centres = clustered_points(N_ITEMS)
     model = dcomp.TripletBoost(100).fit(oracle, centres[:80])
+    # Each names a task of the graph that is meant.
     jobs = {
-        "score": lambda table: dcomp.centrality(table, via="answers"),
-        "score by triangle": lambda table: dcomp.centrality(table, "central", via="answers"),
-        "info": dcomp.describe,
-        "default tree": dcomp.Hierarchy(via="answers").fit,
-        "passive kernel": lambda table: gram(
-            table.to_kind("quadruplet"), Start.of(table.items), table.n_rows
-        ).compute(),
-        "train, arranging by pair": lambda table: dcomp.TripletBoost(via="answers").fit(table, centres),
-        "predict": model.predict,
-        "embed, first pass": dcomp.Embedding().fit,
+        "score": ("count-votes", partial(dcomp.centrality, via="answers")),
+        "score by triangle": ("count-triangles", partial(dcomp.centrality, scores="central", via="answers")),
+        "info": ("count-answers", dcomp.describe),
+        "regraft": ("sum-pair-votes", dcomp.Hierarchy("regraft", via="answers").fit),
+        "passive kernel": ("shuffle", _passive_kernel),
+        "train, arranging by pair": (
+            "arrange-by-pair",
+            lambda table: dcomp.TripletBoost(via="answers").fit(table, centres),
+        ),
+        "predict": ("sum-votes", model.predict),
+        "embed, first pass": ("sample-answers", dcomp.Embedding().fit),
     }
     for name, job in jobs.items():
-        few, lots = (_graph_size(job, oracle, partitions) for partitions in (many // 10, many))
+        few, lots = (_graph_size(*job, oracle, partitions) for partitions in (many // 10, many))
         detail = f"{_in_words(lots)}, built in {lots['seconds']:.0f} s"
         growth = max(lots[size] / few[size] for size in ("tasks", "edges", "bytes"))
         yield Result(
@@ -66,10 +70,18 @@ def _in_words(size):
     return f"{size['tasks']:,} tasks, {size['edges']:,} dependencies, {size['bytes'] / 1e6:.1f} MB"
 
 
+def _tasks(graph):
+    return dict(graph.__dask_graph__() if hasattr(graph, "__dask_graph__") else graph)
+
+
 def _size(graph):
-    tasks = dict(graph.__dask_graph__() if hasattr(graph, "__dask_graph__") else graph)
+    tasks = _tasks(graph)
     edges = sum(len(dask.core.get_dependencies(tasks, key)) for key in tasks)
     return {"tasks": len(tasks), "edges": edges, "bytes": len(cloudpickle.dumps(tasks))}
+
+
+def _passive_kernel(table):
+    gram(table.to_kind("quadruplet"), Start.of(table.items), table.n_rows).compute()
 
 
 def _four_al(table):
@@ -101,7 +113,7 @@ def _last_step(job, partitions):
     return size
 
 
-def _graph_size(job, oracle, partitions):
+def _graph_size(task_name, job, oracle, partitions):
     table = oracle.sample("triplet", partitions * PARTITION_ROWS)
     with_row_count(table, partitions * PARTITION_ROWS)  # As a store knows its rows.
     size, started = {}, time.perf_counter()
@@ -109,9 +121,13 @@ def _graph_size(job, oracle, partitions):
     def measure(graph, keys, **_):
         size["seconds"] = time.perf_counter() - started
         size.update(_size(graph))
+        if not any(task_name in str(key) for key in _tasks(graph)):
+            raise AssertionError(f"The first graph has no task {task_name}.")
         raise BuiltError
 
     settings = {"scheduler": measure, "num_workers": THREADS, "dataframe.shuffle.method": "p2p"}
-    with dask.config.set(settings), contextlib.suppress(BuiltError):
+    # The checks for noise and repeats may come first. Their graph is as large as that of the scores.
+    without_checks = mock.patch.multiple(Evidence, noise=None, repeats=None)
+    with dask.config.set(settings), without_checks, contextlib.suppress(BuiltError):
         job(table)
     return size
