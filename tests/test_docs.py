@@ -37,6 +37,7 @@ def run_commands(code, cli):
         result = cli(*arguments)
         output = result.stderr + result.stdout
         assert result.exit_code == (2 if "\nError: " in step else 0), f"{command}\n{output}"
+        assert "\\n" not in output, "A message with several lines was escaped as one."
         assert [line for line in shown if wording(line) not in wording(output)] == [], output
 
 

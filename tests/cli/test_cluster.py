@@ -28,6 +28,7 @@ def test_the_folder_holds_one_tree_in_every_form(cli, survey, tmp_path):
     result = cli("cluster", survey, "--clusters", 2, "--out", out)
     assert result.exit_code == 0, result.stderr
     assert "007, NA, it's" in result.stdout
+    assert "2 clusters: they are the tree's cut." in result.stdout.splitlines()
     model, linkage = dcomp.Hierarchy().fit(dcomp.read(survey)), pd.read_csv(out / "linkage.csv")
     assert list(linkage) == ["left", "right", "height", "size"]
     assert is_valid_linkage(linkage.to_numpy())

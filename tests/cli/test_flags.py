@@ -149,3 +149,8 @@ def test_the_help_needs_no_heavy_library():
     )
     done = subprocess.run([sys.executable, "-c", program, "--help"], capture_output=True, check=False)
     assert (done.returncode, done.stderr, b"cluster" in done.stdout) == (0, b"", True)
+
+
+def test_the_help_shows_no_value_after_a_flag(cli):
+    (line,) = [line for line in cli("scale", "--help").stdout.splitlines() if "--plain" in line]
+    assert line.split("--plain")[1].split()[0] == "Plain"

@@ -80,7 +80,7 @@ class Kind:
         """For each option, the pair that picking it names. Whatever needs similarity refuses a kind here."""
         if self.pair is None:
             raise InputError(
-                f"This needs answers about similarity, such as triplets. {self.name} answers tell "
+                f"This needs answers about similarity, such as triplets. {self.name.capitalize()} answers tell "
                 f"{self.question}, and not how alike any two items are. To give each item a score, use "
                 "dcomp.Scale, or the command dcomp scale."
             )

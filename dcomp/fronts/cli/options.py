@@ -65,6 +65,8 @@ def _parameter(option: Option, panel: str | None) -> inspect.Parameter:
     kind: Any = facts["type"]
     flag = facts.get("flag", f"--{option.name.replace('_', '-')}")
     settings = {"help": facts["help"], "metavar": facts["metavar"], "rich_help_panel": panel}
+    if kind is bool:
+        settings["metavar"] = ""  # Typer's "<bool>" reads as if the flag took a value.
     if kind in (list, AnswerSource) or "choices" in facts:
         kind = str
     elif kind is bool and default is None:

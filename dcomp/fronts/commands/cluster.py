@@ -160,7 +160,8 @@ def space_in(folder: str, storage_options: StorageOptions) -> Space | None:
 
 def _print_groups(model: Hierarchy) -> None:
     count, members = model.n_clusters_, model.labels_.groupby(model.labels_).groups
-    say(f"{model.clusters_summary_}\n{counted(count, 'cluster')}: {model.clusters_reason_}.")
+    say(model.clusters_summary_)
+    say(f"{counted(count, 'cluster')}: {model.clusters_reason_}.")
     rows = [
         (
             name_some(members[label], 8),

@@ -33,7 +33,7 @@ class Embedded(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class EmbedCommand(Command[Embedded]):
-    """Give each item coordinates whose distances agree with the answers."""
+    """Give each item coordinates by a published method: t-STE, FORTE or SOE."""
 
     source: AnswerSource = source_argument()
     out: str = table_option("Where to write item,x1,... By default, standard output.")

@@ -37,7 +37,7 @@ def _candidates(metavar: str, help: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateCommand(Command["pd.DataFrame"]):
-    """Say how many of the answers a space, features or a tree predict. Give answers that none was fitted to."""
+    """Say how many answers a space, features, a tree or a scale predict. Give answers that none was fitted to."""
 
     source: AnswerSource = source_argument()
     space: Sequence[str] = _candidates("FILE.space", "A result of dcomp fit.")

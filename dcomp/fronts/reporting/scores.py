@@ -1,5 +1,6 @@
 """The page's scores, and the items that it names as the medoid and as outliers."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,7 @@ def find_scores(evidence: Evidence, via: str | None, space: Space | None, has_si
         if space is None:
             return None
         via = "space"
+    logging.getLogger("dcomp").info("Scoring the items.")  # The next notice gives a way, but not of what.
     frame, way, is_noise = score_answers(evidence, via=via)
     return ranked(frame, counted=way.name == "answers", is_noise=is_noise or not has_signal)
 

@@ -1,5 +1,6 @@
 """The page's tree and groups."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,7 @@ def find_structure(
     n_resamples = request.n_resamples
     if n_resamples is None:
         n_resamples = default_resamples(len(evidence.items), evidence.table.n_rows)
+    logging.getLogger("dcomp").info("Building the tree.")
     try:
         model = Hierarchy(n_clusters="auto" if space else None, n_resamples=n_resamples).fit(evidence)
     except NothingFoundError:  # The answers were too few to count, too.
