@@ -1,6 +1,7 @@
 """The examples in the README and the manual run as they stand."""
 
 import re
+import runpy
 import shlex
 import subprocess
 from pathlib import Path
@@ -68,6 +69,17 @@ def test_examples_run(page, scheduler, cli, tmp_path, monkeypatch, request):
             Path(code.split()[1]).write_text(code)
         else:
             run_commands(code, cli)
+
+
+@pytest.mark.slow
+def test_the_pictures_can_be_drawn_again(monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    script = runpy.run_path(str(ROOT / "docs" / "images" / "make_pictures.py"))
+    for draw in script["DRAWINGS"]:
+        figure = draw()
+        assert any(ax.has_data() for ax in figure.axes)
+        assert (ROOT / "docs" / "images" / f"{draw.__name__}.png").exists()
+        script["plt"].close(figure)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -45,7 +45,7 @@ def scatter_classes(ax, points, classes, size=16):
 
 
 def overview():
-    items, n_answers, n_labelled = some_digits(range(5), 80), 20_000, 50
+    items, n_answers, n_labelled = some_digits(range(5), 80), 30_000, 50
     answers = answers_about(items, n_answers)
     space = dcomp.Space().fit(answers)
     groups = dcomp.Hierarchy(n_clusters=5).fit(space).labels_
@@ -140,7 +140,7 @@ def rounds():
     oracle = dcomp.oracles.Points(np.vstack([points, np.column_stack([x.ravel(), y.ravel()])]))
     figure, axes = plt.subplots(1, 3, figsize=(10, 2.6), layout="constrained")
     for ax, n_rounds in zip(axes, (1, 30, 3000), strict=True):
-        model = dcomp.TripletBoost(n_rounds, random_state=1).fit(oracle, classes)
+        model = dcomp.TripletBoost(n_rounds, random_state=1).fit(oracle, pd.Series(classes))
         named = model.predict(oracle).to_numpy(float).reshape(x.shape)
         ax.contourf(x, y, named, [-0.5, 0.5, 1.5], colors=CATEGORIES[:2], alpha=0.2)
         scatter_classes(ax, points, classes, 9)
@@ -150,7 +150,9 @@ def rounds():
     return figure
 
 
+DRAWINGS = overview, kinds, space, tree, scores, plan, rounds
+
 if __name__ == "__main__":
-    for draw in (overview, kinds, space, tree, scores, plan, rounds):
+    for draw in DRAWINGS:
         if draw.__name__ in sys.argv[1:] or not sys.argv[1:]:
             draw().savefig(Path(__file__).with_name(f"{draw.__name__}.png"), dpi=100)
