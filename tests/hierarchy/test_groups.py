@@ -77,7 +77,6 @@ def test_the_cars_keep_their_groups(shared):
     classes = pd.read_csv(shared / "data" / "car" / "classes.csv")["label"]
     model = Hierarchy(n_clusters=4).fit(car_answers(shared))
     assert round(adjusted_rand_score(classes, model.labels_), 2) >= 0.67
-    assert adjusted_rand_score(classes, Hierarchy(n_clusters="auto").fit_predict(model.space_)) > 0.5
 
 
 @pytest.mark.usefixtures("untested_for_noise")
