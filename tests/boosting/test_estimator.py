@@ -148,7 +148,7 @@ def test_follows_scikit_learn(model, answers):
 
 
 def test_labels_stay_text_in_html(answers, labels):
-    model = TripletBoost(5).fit(answers, labels.map({0: "<b>", 1: "x", 2: "y"}))
+    model = TripletBoost(5, random_state=0).fit(answers, labels.map({0: "<b>", 1: "x", 2: "y"}))
     assert "&lt;b&gt;" in model._repr_mimebundle_()["text/html"]
 
 
@@ -167,7 +167,7 @@ def test_labels_stay_text_in_html(answers, labels):
 )
 def test_bad_labels(answers, given, message):
     with pytest.raises(InputError, match=message):
-        TripletBoost(10, via="answers").fit(answers, given)
+        TripletBoost(10, via="answers", random_state=0).fit(answers, given)
 
 
 @pytest.mark.parametrize(
@@ -190,9 +190,9 @@ def test_bad_parameters(answers, labels, parameters, message):
 
 def test_bad_arguments(answers, rows, labels):
     with pytest.raises(InputError, match="not ndarray"):
-        TripletBoost(10).fit(rows, labels)
+        TripletBoost(10, random_state=0).fit(rows, labels)
     with pytest.raises(InputError, match="both training and validation: 29"):
-        TripletBoost(10).fit(answers, labels[:30], validation=labels[29:])
+        TripletBoost(10, random_state=0).fit(answers, labels[:30], validation=labels[29:])
 
 
 def test_labelled_items_that_the_source_lacks_are_dropped(model, answers, labels):
@@ -203,10 +203,14 @@ def test_labelled_items_that_the_source_lacks_are_dropped(model, answers, labels
 
 def test_too_few_triplets(rows, labels, recwarn, monkeypatch):
     monkeypatch.setattr(Evidence, "noise", None)  # It would fit a space, for another warning.
-    TripletBoost(10, via="answers").fit(simulated.table(rows[:350]), labels)  # 40 sqrt(40) = 253
+    TripletBoost(10, via="answers", random_state=0).fit(
+        simulated.table(rows[:350]), labels
+    )  # 40 sqrt(40) = 253
     assert not [each for each in recwarn if "Too few" in str(each.message)]
     with pytest.warns(DcompWarning, match="Too few triplets.*= 253"):
-        TripletBoost(10, via="answers").fit(simulated.table(np.tile(rows[:180], (10, 1))), labels)
+        TripletBoost(10, via="answers", random_state=0).fit(
+            simulated.table(np.tile(rows[:180], (10, 1))), labels
+        )
 
 
 def test_a_split_ignores_the_labels_and_keeps_an_item_whole():

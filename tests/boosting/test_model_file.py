@@ -90,7 +90,7 @@ def test_a_saved_model_comes_back_the_same(rows, labels, names, tmp_path):
     ids = [2**63 + item if item % 2 else f"0{item}" for item in range(40)]
     answers = simulated.table(rows, items=ids)
     given = pd.Series([names[label] for label in labels], index=ids, dtype=object)[:30]
-    model = TripletBoost(40, votes="shared").fit(answers, given)
+    model = TripletBoost(40, votes="shared", random_state=0).fit(answers, given)
     model.save(tmp_path / "model")
     loaded = TripletBoost.load(tmp_path / "model")
     assert_same_model(loaded, model)

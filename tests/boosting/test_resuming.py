@@ -38,7 +38,7 @@ def test_a_warm_start_on_more_items_and_answers(answers, rows, labels):
 
 
 def test_warm_starts_that_cannot_work(answers, labels):
-    model = TripletBoost(50, warm_start=True).fit(answers, labels[:30])
+    model = TripletBoost(50, warm_start=True, random_state=0).fit(answers, labels[:30])
     with pytest.raises(InputError, match="now not training items: 0"):
         model.fit(answers, labels[1:30])
     with pytest.raises(InputError, match="has the classes 0, 1, 2"):

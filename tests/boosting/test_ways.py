@@ -81,8 +81,8 @@ def test_dense_labelled_items_do_not_hide_that_the_others_lack_answers(fitted_on
 
 @pytest.mark.filterwarnings("ignore::dcomp.errors.DcompWarning")
 def test_the_published_rule_means_the_answers_unless_a_way_is_given(sparse, fitted_once):
-    assert TripletBoost(50, votes="shared").fit(sparse, TRAINING).via_ == "answers"
-    assert TripletBoost(50, votes="shared", via="auto").fit(sparse, TRAINING).via_ == "space"
+    assert TripletBoost(50, votes="shared", random_state=0).fit(sparse, TRAINING).via_ == "answers"
+    assert TripletBoost(50, votes="shared", via="auto", random_state=0).fit(sparse, TRAINING).via_ == "space"
 
 
 def test_one_labelled_item_of_each_class_is_enough(sparse, fitted_once):
@@ -202,11 +202,12 @@ def test_a_warm_start_keeps_its_way_and_its_space(through, sparse, answers, labe
     assert len(fitted_once) == 1
     with pytest.raises(InputError, match='has `via="space"`, and keeps that way'):
         warm.set_params(via="answers").fit(sparse, TRAINING)
-    plain = TripletBoost(50, warm_start=True).fit(answers, labels[:30])
+    plain = TripletBoost(50, warm_start=True, random_state=0).fit(answers, labels[:30])
+    unrelated = TRAINING.where(TRAINING.index < 30, np.random.default_rng(0).integers(3, size=LABELLED))
     with warnings.catch_warnings(action="ignore"):
-        # It stays with the answers even where a space would do better, and they are too few.
+        # It stays with the answers even where they are too few, and is refused if it then learns nothing.
         with pytest.raises(InputError, match=r'learnt little.*With `via="answers"`, it is trained'):
-            plain.set_params(n_rounds=60).fit(sparse, TRAINING)
+            plain.set_params(n_rounds=60).fit(sparse, unrelated)
         assert plain.set_params(via="answers").fit(sparse, TRAINING).via_ == "answers"
     assert len(fitted_once) == 1
 
@@ -283,7 +284,7 @@ def test_coin_flips_are_called_so():
         model = TripletBoost(300, via="answers", random_state=0).fit(flips, LABELS[:30])
     assert model.predict_proba(flips).max(axis=1).mean() < 0.55
     with pytest.warns(DcompWarning) as caught:
-        model = TripletBoost(300, via="space").fit(flips, LABELS[:30])
+        model = TripletBoost(300, via="space", random_state=0).fit(flips, LABELS[:30])
     assert any("every item unknown" in str(each.message) for each in caught)
     assert model.predict(flips).isna().all()
 
@@ -312,7 +313,9 @@ def test_a_much_repeated_question_counts_once(rows, labels, recwarn):
 @pytest.mark.filterwarnings("ignore:The space found nothing")
 def test_too_few_triplets_in_which_a_space_finds_nothing_are_refused():
     with pytest.raises(InputError, match="Too few triplets"):
-        TripletBoost(10).fit(simulated.table(simulated.triplets(POINTS[:30], 30)), LABELS[:30])
+        TripletBoost(10, random_state=0).fit(
+            simulated.table(simulated.triplets(POINTS[:30], 30)), LABELS[:30]
+        )
 
 
 def test_sources_that_a_way_cannot_use(through, model, sparse):
