@@ -3,7 +3,6 @@
 Simulated answers have a tenth flipped. 70% of the items are labelled. Figures are means over three seeds.
 """
 
-import time
 import warnings
 from collections.abc import Iterator
 
@@ -13,7 +12,7 @@ from sklearn.datasets import load_digits, make_moons
 from sklearn.linear_model import LogisticRegression
 
 import dcomp
-from benchmarks.harness import Result, shared_data, slowdown, unseen
+from benchmarks.harness import Result, cpu_seconds, shared_data, slowdown, unseen
 from benchmarks.simulated import FLIP, clustered_points
 from dcomp.errors import DcompWarning, InputError
 from dcomp.models.boosting.class_labels import split_labels, truth_table
@@ -173,9 +172,9 @@ def _new_items() -> Iterator[Result]:
 def _cost_of_auto(answers, labels) -> Result:
     training, times = split_labels(labels, 1 / 3)[0], {"answers": [], "auto": []}
     for via in [*times] * 3:
-        started = time.process_time()
-        dcomp.TripletBoost(via=via, random_state=0).fit(unseen(answers), training)
-        times[via].append(time.process_time() - started)
+        times[via].append(
+            cpu_seconds(dcomp.TripletBoost(via=via, random_state=0).fit, unseen(answers), training)
+        )
     return slowdown(
         "Dense moons: CPU time of auto against answers", min(times["auto"]), min(times["answers"]), 1.5
     )

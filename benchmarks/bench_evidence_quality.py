@@ -1,6 +1,5 @@
 """Scores by either way, and the verdicts on signal, sampling and outliers, against simulated truths."""
 
-import time
 import warnings
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from sklearn.datasets import load_digits, make_moons
 
 import dcomp
-from benchmarks.harness import Result
+from benchmarks.harness import Result, cpu_seconds
 from dcomp.models.evidence.facts import Evidence
 from dcomp.models.evidence.via import seconds_to_score
 
@@ -145,9 +144,7 @@ def waits(sizes):
     """The time that is announced before a fit rests on these."""
     for number, (n_items, n_answers) in enumerate([sizes[0], *sizes]):
         answers = uniform(np.random.default_rng(0).normal(size=(n_items, 5)), n_answers, 0).persist()
-        started = time.process_time()
-        dcomp.centrality(answers, via="space")
-        taken = time.process_time() - started
+        taken = cpu_seconds(dcomp.centrality, answers, via="space")
         if number:  # The first run loads the kernels.
             title = f"CPU time of scores through a space, {n_items:,} items and {n_answers:,} answers"
             yield Result(title, taken, "s", detail=f"announced: {seconds_to_score(n_answers, n_items):.0f} s")

@@ -74,8 +74,7 @@ def _tasks(graph):
     return dict(graph.__dask_graph__() if hasattr(graph, "__dask_graph__") else graph)
 
 
-def _size(graph):
-    tasks = _tasks(graph)
+def _size(tasks):
     edges = sum(len(dask.core.get_dependencies(tasks, key)) for key in tasks)
     return {"tasks": len(tasks), "edges": edges, "bytes": len(cloudpickle.dumps(tasks))}
 
@@ -102,7 +101,7 @@ def _last_step(job, partitions):
 
     def run_and_weigh(graph, keys, **_):
         if str(next(dask.core.flatten(keys))).startswith(("add-changes", "sum-gradients")):
-            size.update(_size(graph))
+            size.update(_size(_tasks(graph)))
         return dask.local.get_sync(graph, keys)
 
     with (
@@ -120,8 +119,8 @@ def _graph_size(task_name, job, oracle, partitions):
 
     def measure(graph, keys, **_):
         size["seconds"] = time.perf_counter() - started
-        size.update(_size(graph))
-        if not any(task_name in str(key) for key in _tasks(graph)):
+        size.update(_size(tasks := _tasks(graph)))
+        if not any(task_name in str(key) for key in tasks):
             raise AssertionError(f"The first graph has no task {task_name}.")
         raise BuiltError
 

@@ -1,12 +1,11 @@
 """What `via="auto"` costs on a dense table, and what it does where workers have no room for the matrix."""
 
-import time
 from collections.abc import Iterator
 
 from sklearn.metrics import adjusted_rand_score
 
 import dcomp
-from benchmarks.harness import Result, slowdown, small_cluster, unseen
+from benchmarks.harness import Result, cpu_seconds, slowdown, small_cluster, unseen
 from benchmarks.simulated import CLUSTERS, FLIP, clustered_points
 
 
@@ -19,15 +18,14 @@ def dense(n_items: int, n_answers: int) -> Iterator[Result]:
     answers, times = clustered_points(n_items)[0].sample("triplet", n_answers, flip=FLIP).persist(), {}
     # The first round loads the kernels.
     for via in ("answers", "auto") * 2:
-        started = time.process_time()
-        dcomp.Hierarchy("regraft", n_clusters=CLUSTERS, via=via).fit(unseen(answers))
-        times[via] = time.process_time() - started
+        times[via] = cpu_seconds(
+            dcomp.Hierarchy("regraft", n_clusters=CLUSTERS, via=via).fit, unseen(answers)
+        )
     name = f"CPU time of regraft via auto over answers, for ten groups of {n_items:,} items from {n_answers:,} answers"
     yield slowdown(name, times["auto"], times["answers"], at_most=1.5)
-    started = time.process_time()
-    dcomp.Hierarchy(n_clusters="auto").fit(unseen(answers))
+    taken = cpu_seconds(dcomp.Hierarchy(n_clusters="auto").fit, unseen(answers))
     name = "CPU time of the default tree with its number of groups, over regraft by the answers"
-    yield slowdown(name, time.process_time() - started, times["answers"])
+    yield slowdown(name, taken, times["answers"])
 
 
 def small_workers(n_items: int) -> Iterator[Result]:

@@ -2,7 +2,6 @@
 
 import copy
 import shutil
-import time
 import warnings
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -14,7 +13,16 @@ import pyarrow.parquet as pq
 
 import dcomp
 from benchmarks.bench_store import linked_copy, random_triplets
-from benchmarks.harness import Result, best_times, seconds, slowdown, small_cluster, unseen, work_folder
+from benchmarks.harness import (
+    Result,
+    best_times,
+    cpu_seconds,
+    seconds,
+    slowdown,
+    small_cluster,
+    unseen,
+    work_folder,
+)
 from dcomp.datasets import make_planted
 
 STEPS = {
@@ -104,11 +112,7 @@ def warm_start(n_rows: int) -> Iterator[Result]:
     )
     yesterday, today = dcomp.Space().fit(old), dcomp.concat([old, new]).persist()
     spaces = {"cold": dcomp.Space(), "warm": copy.deepcopy(yesterday).set_params(warm_start=True)}
-    times = {}
-    for name, space in spaces.items():
-        started = time.process_time()
-        space.fit(unseen(today))
-        times[name] = time.process_time() - started
+    times = {name: cpu_seconds(space.fit, unseen(today)) for name, space in spaces.items()}
     title = f"A warm fit of a space after 1% more than {n_rows:,} answers, over a cold one, in CPU time"
     yield slowdown(title, times["warm"], times["cold"], at_most=0.2)
     accuracy = 100 * dcomp.evaluate(spaces, test)["accuracy"]

@@ -57,10 +57,14 @@ def unseen(table):
     return table.repartition(table.n_partitions)
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
+def seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    started = clock()
     work()
-    return time.perf_counter() - started
+    return clock() - started
+
+
+def cpu_seconds(function: Callable[..., object], *arguments: object, **options: object) -> float:
+    return seconds(lambda: function(*arguments, **options), time.process_time)
 
 
 def speedup(name: str, ours: float, theirs: float, at_least: float | None = None) -> Result:
