@@ -70,7 +70,7 @@ def start_worker(number):
 def start_seaweedfs():
     (WORK / "s3").mkdir()
     flags = (
-        f"-dir={WORK}/s3 -ip={NETWORK}.1 -ip.bind={NETWORK}.1 -master.telemetry=false -master.volumeSizeLimitMB=16 "
+        f"-dir={WORK}/s3 -ip={NETWORK}.1 -ip.bind={NETWORK}.1 -master.telemetry=false -master.volumeSizeLimitMB=1024 "
         f"-volume.max=50 -filer.localSocket=filer.sock -s3 -s3.port.iceberg=0 -s3.localSocket=s3.sock"
     )
     with (WORK / "seaweedfs.log").open("w") as log:

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.deploy.test_files import DEPLOY, compose_services, manifest
-from tests.store.places import KEY, SECRET, Place, s3_options
+from tests.store.places import KEY, SECRET, seaweedfs_bucket
 
 pytestmark = pytest.mark.services
 
@@ -33,10 +33,9 @@ class Host:
             "/job/job.toml": str(DEPLOY / "job.toml"),
             "/job/example_data.py": str(DEPLOY / "example_data.py"),
         }
-        endpoint = os.environ["DCOMP_TEST_S3_ENDPOINT"]
-        self.bucket = Place("s3://dcomp", s3_options(endpoint))
+        self.bucket = seaweedfs_bucket()
         self.variables = os.environ | {
-            "AWS_ENDPOINT_URL": endpoint,
+            "AWS_ENDPOINT_URL": self.bucket.options["endpoint_url"],
             "AWS_ACCESS_KEY_ID": KEY,
             "AWS_SECRET_ACCESS_KEY": SECRET,
             "DASK_SCHEDULER_ADDRESS": self.scheduler,

@@ -113,6 +113,15 @@ def new_bucket(endpoint, prefix="bucket"):
     return place
 
 
+def seaweedfs_bucket():
+    """The one bucket that all tests share, which the deployment files name too.
+
+    SeaweedFS makes a bucket's volumes at its first write, and forgets them if a heartbeat crosses that moment.
+    The write then fails, so .ci/services gets it over with before any test runs.
+    """
+    return Place("s3://dcomp", s3_options(os.environ["DCOMP_TEST_S3_ENDPOINT"]))
+
+
 def azure_options(endpoint):
     key = base64.b64encode(SECRET.encode()).decode()
     settings = (
@@ -147,13 +156,13 @@ EVERYWHERE = [*DISK_AND_S3, ON_AZURITE]
 @pytest.fixture(params=["disk", "moto", ON_SEAWEEDFS, ON_AZURITE])
 def place(request):
     if request.param == "disk":
-        yield request.getfixturevalue("disk")
-        return
+        return request.getfixturevalue("disk")
     if request.param == "azurite":
-        yield new_container(os.environ["DCOMP_TEST_AZURE_ENDPOINT"])
-        return
-    moto = request.param == "moto"
-    yield new_bucket(request.getfixturevalue("moto") if moto else os.environ["DCOMP_TEST_S3_ENDPOINT"])
+        return new_container(os.environ["DCOMP_TEST_AZURE_ENDPOINT"])
+    if request.param == "moto":
+        return new_bucket(request.getfixturevalue("moto"))
+    bucket = seaweedfs_bucket()
+    return Place(bucket / f"test-{uuid.uuid4().hex[:12]}", bucket.options)
 
 
 @contextlib.contextmanager
