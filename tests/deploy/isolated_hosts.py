@@ -150,7 +150,7 @@ def main():
     start_worker(3)
     start_worker(4)
 
-    bucket, here = Place("s3://lake", s3_options(ENDPOINT)), Place(str(WORK))
+    bucket, here = Place("s3://lake", s3_options(ENDPOINT, retries=True)), Place(str(WORK))
     once_it_works(lambda: bucket.fs.makedirs("lake", exist_ok=True))
     for day in range(6):
         once_it_works(lambda day=day: bucket.put(f"incoming/{day}.csv", answers(day)))

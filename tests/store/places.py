@@ -97,14 +97,13 @@ def moto_server():
             process.kill()
 
 
-def s3_options(endpoint):
-    # One attempt, so that a test need not wait for the client's retries.
-    return {
-        "endpoint_url": endpoint,
-        "key": KEY,
-        "secret": SECRET,
-        "config_kwargs": {"retries": {"max_attempts": 0}},
-    }
+def s3_options(endpoint, retries=False):
+    """A test of a fault need not wait for the client's retries.
+
+    A real server needs them, as it does for users: it may answer any request with a passing error 500.
+    """
+    options = {"endpoint_url": endpoint, "key": KEY, "secret": SECRET}
+    return options if retries else options | {"config_kwargs": {"retries": {"max_attempts": 0}}}
 
 
 def new_bucket(endpoint, prefix="bucket"):
@@ -119,7 +118,7 @@ def seaweedfs_bucket():
     SeaweedFS makes a bucket's volumes at its first write, and forgets them if a heartbeat crosses that moment.
     The write then fails, so .ci/services gets it over with before any test runs.
     """
-    return Place("s3://dcomp", s3_options(os.environ["DCOMP_TEST_S3_ENDPOINT"]))
+    return Place("s3://dcomp", s3_options(os.environ["DCOMP_TEST_S3_ENDPOINT"], retries=True))
 
 
 def azure_options(endpoint):
