@@ -9,7 +9,7 @@ from scipy.special import expit
 import dcomp
 from benchmarks import public_preferences
 from benchmarks.harness import Result, shared_data
-from benchmarks.simulated_preferences import differences, rankings, votes
+from benchmarks.simulated_preferences import differences, rankings, scale_of, two_camps, votes
 
 PLAIN = {"ties": False, "side_bias": False, "lapses": False, "prior_weight": 0}
 EVERYTHING = {"tie_odds": 0.7, "bias": 0.3, "guessers": 0.2, "unequal": 1}
@@ -19,6 +19,12 @@ DESIGNS = {
     "the same with 300 raters": EVERYTHING | {"n_raters": 300},
     "200 items with 15 answers each": {"n_items": 200, "n_rows": 1500},
     "20 raters with tastes of their own": {"n_raters": 20, "taste": 0.7, "n_rows": 6000},
+}
+CAMPS = {
+    "6 of 20 raters have an unrelated taste": (0.3, 0),
+    "10 of 20 have the opposite taste": (0.5, -1),
+    "80 of 200, with 30 answers each, have an unrelated taste": (0.4, 0, 200),
+    "400 of 2,000, with 30 answers each, have an unrelated taste": (0.2, 0, 2000, 60_000),
 }
 
 
@@ -30,10 +36,7 @@ def over_all_raters(truth, taste):
     """Raters who disagree shorten the scale of all of them together. These scores are that scale's."""
     offsets, weights = np.polynomial.hermite_e.hermegauss(21)
     shares = expit((truth[:, None] - truth)[..., None] + taste * 2**0.5 * offsets) @ weights / weights.sum()
-    scores = truth.copy()
-    for _ in range(200):
-        scores += 4 * (shares - expit(scores[:, None] - scores)).mean(axis=1)
-    return scores
+    return scale_of(shares)
 
 
 def _held(scale, truth):
@@ -60,6 +63,14 @@ def coverage(n_runs):
         scores, ranks, misfits = np.mean(runs, axis=0)
         detail = f"{n_runs} runs; ranks {ranks:.1%}; a misfit is named in {misfits:.0%}"
         yield Result(f"Intervals that hold the score: {name}", scores, "", 0.93, 0.97, detail)
+
+
+def camps(n_runs):
+    """The intervals allow for drawing other raters, and these are fixed. So they may hold more often than 95%."""
+    for name, design in CAMPS.items():
+        studies = (two_camps(seed, *design) for seed in range(n_runs))
+        held = np.mean([_held(fitted(frame), truth)[0] for frame, truth in studies])
+        yield Result(f"Intervals that hold the scale of all: {name}", held, "", 0.93, detail=f"{n_runs} runs")
 
 
 def noise(n_runs):
@@ -135,6 +146,7 @@ def run(quick):
         if data := shared_data():
             yield from public_data(data)
         yield from coverage(3 if quick else 100)
+        yield from camps(3 if quick else 100)
         yield from noise(3 if quick else 100)
         yield from difference_scales(3 if quick else 90)
         yield from chosen_pairs(1 if quick else 30)

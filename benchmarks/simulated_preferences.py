@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
 
 
 def votes(
@@ -54,6 +54,28 @@ def votes(
     if bias:
         frame["position"] = 1 + right_won
     return frame.assign(rater=rater) if n_raters else frame, truth
+
+
+def two_camps(seed, share, correlation, n_raters=20, n_rows=6000, n_items=30):
+    """Careful raters, of whom a `share` has other scores, which correlate so with the rest's. And the scale of all."""
+    random = np.random.default_rng(seed)
+    usual, apart = random.normal(size=(2, n_items))
+    other = correlation * usual + np.sqrt(1 - correlation**2) * apart
+    own = np.where(np.arange(n_raters)[:, None] < share * n_raters, other, usual)
+    left, rater = random.integers(n_items, size=n_rows), random.integers(n_raters, size=n_rows)
+    right = (left + random.integers(1, n_items, n_rows)) % n_items
+    left_won = own[rater, left] - own[rater, right] + random.logistic(size=n_rows) > 0
+    winner, loser = np.where(left_won, [left, right], [right, left])
+    frame = pd.DataFrame({"winner": winner, "loser": loser, "rater": rater})
+    return frame, scale_of(expit(own[:, :, None] - own[:, None]).mean(axis=0))
+
+
+def scale_of(shares):
+    """The scores that best fit a matrix of each pair's true share of wins."""
+    scores = np.zeros(len(shares))
+    for _ in range(200):
+        scores += 4 * (shares - expit(scores[:, None] - scores)).mean(axis=1)
+    return scores
 
 
 def rankings(seed, n_items=30, n_trials=500, size=4):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import dcomp
-from benchmarks.simulated_preferences import rankings, votes
+from benchmarks.simulated_preferences import rankings, two_camps, votes
 from tests.scales.studies import PLAIN, by_item, covered, quietly, table, widths
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::dcomp.DcompWarning")
@@ -155,6 +155,39 @@ def test_guessers_are_found_and_do_not_shorten_the_scale():
     assert slopes[0] == pytest.approx(1, abs=0.06)
     assert slopes[1] < 0.7
     assert scale.held_out_["log_loss"] < plain.held_out_["log_loss"]
+
+
+@pytest.mark.parametrize(
+    ("share", "correlation", "n_raters", "n_rows"),
+    [(0.3, 0, 20, 6000), (0.3, -1, 20, 6000), (0.5, -1, 20, 6000), (0.3, -1, 600, 18_000)],
+)
+def test_raters_with_another_view_count_in_full(share, correlation, n_raters, n_rows):
+    frame, truth = two_camps(1, share, correlation, n_raters, n_rows)
+    scale = quietly(table(frame))
+    assert scale.raters_["lapse"].mean() < 0.1
+    assert (by_item(scale)["score"] - truth).std() < 0.2
+    assert covered(scale, truth).mean() >= 0.9
+
+
+def test_another_view_is_told_from_guessing_and_neither_is_predicted(cli, tmp_path):
+    frame, _ = two_camps(1, 0.2, -1)
+    flips = (frame["rater"] >= 17) & (np.random.default_rng(0).random(len(frame)) < 0.5)
+    frame.loc[flips, ["winner", "loser"]] = frame.loc[flips, ["loser", "winner"]].to_numpy()
+    scale = quietly(table(frame))
+    assert (scale.raters_["lapse"] > 0.5).tolist() == [False] * 17 + [True] * 3
+    leads = (scale.predict_proba(table(frame)).compute() - 0.5).abs().to_numpy()
+    assert leads[frame["rater"] < 4].mean() < 0.01 < 0.05 < leads[frame["rater"].between(4, 16)].mean()
+
+    frame.to_csv(tmp_path / "votes.csv", index=False)
+    said = cli("scale", tmp_path / "votes.csv").stderr
+    assert "guesses for 3 of 20 raters" in said
+    assert "4 of 20 raters, who may have another view" in said
+
+
+def test_an_interval_holds_its_score_where_the_prior_pulls_hard():
+    scores = dcomp.Scale(prior_weight=500).fit(table(CORE)).scores_
+    assert (scores["low"] == scores["score"]).any()
+    assert scores.eval("low <= score <= high").all()
 
 
 def test_a_rater_who_answers_again_adds_less_than_a_new_one():

@@ -17,7 +17,7 @@ def cautions(model: ScaleModel, *, is_fair: bool = True) -> list[str]:
 
 def summary(model: ScaleModel) -> dict[str, str]:
     """What was found beside the scores, by heading."""
-    signal, lapses = model.signal, model.by_rater[:-1, LAPSE]
+    signal, lapses = model.signal, model.guesses
     said = {}
     if signal.accuracy is not None:
         said["Accuracy"] = f"Ties aside, {signal.figures}." if model.has_ties else f"A{signal.figures[1:]}."
@@ -28,6 +28,11 @@ def summary(model: ScaleModel) -> dict[str, str]:
         said["Raters"] = (
             f"Most answers look like guesses for {guessing:,} of {counted(len(lapses), 'rater')}. "
             "The scale counts theirs for less."
+        )
+    if differing := int((model.by_rater[:-1, LAPSE] > lapses + 0.5).sum()):
+        said["Views"] = (
+            f"The scale says little about the answers of {differing:,} of {counted(len(lapses), 'rater')}, "
+            "who may have another view. It counts theirs in full."
         )
     return said
 

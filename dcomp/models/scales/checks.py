@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from dcomp.base.runtime.arrays import Doubles
 from dcomp.base.statistics.accuracy import beats_chance
 from dcomp.base.statistics.intervals import wilson
-from dcomp.data.table.block import Codes
+from dcomp.data.table.block import Codes, frozen
 from dcomp.models.evidence.signal import USEFUL_GAIN, Signal
 from dcomp.models.scales import kernels, tuning
 from dcomp.models.scales.cells import Sums
+from dcomp.models.scales.information import SIDE, Information
 from dcomp.models.scales.kernels import FIRST, TIED, Cells, Parameters
+from dcomp.models.scales.solver import Fit
 
 MOST_MISFITS = 1000
 # Scores that differ by rounding alone pick no winner.
@@ -69,6 +71,27 @@ def judge_fold(pieces: Iterable[Cells], at: Parameters, fold: int) -> tuple[floa
         (right, loss), decided = credit_and_loss(held, at), held.votes * (held.outcome != TIED)
         sums += held.votes.sum(), decided.sum(), decided @ right, held.votes @ loss
     return tuple(sums)
+
+
+def guesses_agree(fit: Fit, at: Information) -> bool:
+    """A score test (Rao) of whether the presumed guessers have a scale of their own, and so hold another view.
+
+    Each rater counts by the probability of always guessing. If they do guess, an item's wins balance its losses.
+    """
+    from scipy.special import chdtri
+
+    if not at.terms.lapses:
+        return False
+    weights = np.zeros_like(fit.beliefs)
+    weights[:, 0] = fit.beliefs[:, -1]
+    arrays = np.zeros(at.sums.n_items), weights, 1 - weights[:, 0]
+    scores, beliefs, lapses = (frozen(each, np.float64) for each in arrays)
+    flat = fit.parameters._replace(scores=scores, bias=0.0, beliefs=beliefs, lapses=lapses)
+    guessed = Information.of(at.sums, at.terms, flat, at.left_out)
+    met = guessed.diagonal[:SIDE] > 0
+    slopes, information = guessed.slopes[:SIDE][met], guessed.diagonal[:SIDE][met]
+    by_chance = chdtri(max(len(slopes), 1), tuning.FALSE_VIEWS)
+    return bool(np.sum(slopes**2 / information) > by_chance + tuning.LEAST_VIEW**2 * information.sum())
 
 
 class Misfit(NamedTuple):

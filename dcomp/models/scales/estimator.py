@@ -28,7 +28,7 @@ from dcomp.migrations import AsFile, Pickled
 from dcomp.models.evidence.facts import Evidence, evidence_of
 from dcomp.models.scales.cautions import cautions
 from dcomp.models.scales.fitting import Settings, as_scaled, fit_scale
-from dcomp.models.scales.model import ANSWERS, LAPSE, SCALE, ScaleModel, model_pieces, parse_model
+from dcomp.models.scales.model import ANSWERS, SCALE, ScaleModel, model_pieces, parse_model
 from dcomp.models.scales.prediction import Predictor
 
 if TYPE_CHECKING:
@@ -50,7 +50,8 @@ class Scale(Pickled, BaseEstimator):  # type: ignore[misc]
         by: one or more carried columns. Each group gets a scale of its own.
         ties: give ties a probability (Davidson, 1970). Without it, a tie is half a win for each item.
         side_bias: allow for a liking for the side shown first, where the table tells the sides.
-        lapses: allow for each rater's share of guesses, where the table names raters.
+        lapses: allow for each rater's share of guesses, where the table names raters. A rater who is consistent,
+            but has another view, counts in full.
         prior_weight: the precision of a normal prior on the scores, or 0 for none. By default it is learnt for
             preferences, and levels have none.
         random_state: the seed, which picks the held-out answers.
@@ -166,10 +167,8 @@ class Scale(Pickled, BaseEstimator):  # type: ignore[misc]
     def raters_(self) -> pd.DataFrame | None:
         if not len((model := self._model).raters):
             return None
-        answers, lapses = model.by_rater[:-1, ANSWERS], model.by_rater[:-1, LAPSE]
-        return pd.DataFrame(
-            {"answers": np.rint(answers).astype(np.int64), "lapse": lapses}, model.raters.rename(RATER)
-        )
+        answers = np.rint(model.by_rater[:-1, ANSWERS]).astype(np.int64)
+        return pd.DataFrame({"answers": answers, "lapse": model.guesses}, model.raters.rename(RATER))
 
     @property
     def side_bias_(self) -> Estimate | None:

@@ -18,17 +18,19 @@ from dcomp.data.table.groups import by_columns, find_labels
 from dcomp.data.table.kinds import BASIC_KINDS, CHOICES, PREFERENCE, RATER
 from dcomp.data.table.purposes import lacks_random_share
 from dcomp.data.table.shuffle import shuffled
+from dcomp.data.table.ties import decided
 from dcomp.errors import InputError
 from dcomp.models.scales import tuning
 from dcomp.models.scales.cells import Sums, Tallying, sum_by_pair
-from dcomp.models.scales.checks import HeldOut, Misfit, find_misfit, judge_fold
+from dcomp.models.scales.checks import HeldOut, Misfit, find_misfit, guesses_agree, judge_fold
 from dcomp.models.scales.covariance import Zero, covariance_of, zeroed_scores
 from dcomp.models.scales.entries import Entries, in_order
 from dcomp.models.scales.information import SIDE, Information, Terms
 from dcomp.models.scales.links import Census, open_ends, take_census
 from dcomp.models.scales.model import ScaleModel
-from dcomp.models.scales.solver import Fit, fit_scores, has_own_side_bias
+from dcomp.models.scales.solver import Fit, fit_scores, for_predicting, has_own_side_bias
 from dcomp.models.scales.trials import sum_trials
+from dcomp.models.space.guessing import guessing_in
 
 
 class Settings(NamedTuple):
@@ -91,10 +93,16 @@ def _fitted(answers: Comparisons, settings: Settings) -> ScaleModel:
         if not census.answers.any():
             raise InputError("The table holds no votes, so there is nothing to scale.")
         terms = _terms(sums, census, settings, of_levels)._replace(weight=trials.weight if trials else 1.0)
+        if terms.lapses:
+            terms = terms._replace(highest_lapses=guessing_in(decided(answers)).highest_lapses)
         judged = np.zeros(len(HeldOut._fields))
         for fold in range(n_held_out):
-            fit = fit_scores(sums, terms, census.parts, fold)[0]
-            judged += sums.total("predict-held-out", judge_fold, fit.parameters, fold)
+            fit, at = fit_scores(sums, terms, census.parts, fold)
+            # Raters with few answers each show another view only together.
+            if fold == 0 and guesses_agree(fit, at):
+                terms = terms._replace(highest_lapses=0.0)
+                fit, at = fit_scores(sums, terms, census.parts, fold)
+            judged += sums.total("predict-held-out", judge_fold, for_predicting(fit, at).parameters, fold)
             advance(1)
         fit, at = fit_scores(sums, terms, census.parts, start=fit)
         advance(1)
@@ -123,7 +131,8 @@ def _fitted(answers: Comparisons, settings: Settings) -> ScaleModel:
         parts=census.parts,
         open_ends=ends,
         raters=raters.index if raters else pd.Index([]),
-        by_rater=_by_rater(fit, trials.by_rater if trials else census.by_rater),
+        by_rater=_by_rater(for_predicting(fit, at), trials.by_rater if trials else census.by_rater),
+        guesses=fit.parameters.lapses[:-1],
         bias=float(fit.point[SIDE]) if terms.side else None,
         prior=fit.prior,
         signal=held_out.signal(at.terms.weight, is_fair=is_fair),

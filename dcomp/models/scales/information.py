@@ -35,6 +35,7 @@ class Terms(NamedTuple):
     Attributes:
         prior: the precision of the scores' prior, or None to learn it.
         weight: what one vote counts for. The pairs of a larger trial count for less than one each.
+        highest_lapses: each rater's bound, without which another view would pass for guessing.
     """
 
     side: bool = False
@@ -42,6 +43,7 @@ class Terms(NamedTuple):
     lapses: bool = False
     prior: float | None = None
     weight: float = 1.0
+    highest_lapses: Doubles | float = 1.0
 
 
 @dataclass(frozen=True)

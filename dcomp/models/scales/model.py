@@ -31,7 +31,8 @@ class ScaleModel:
 
     Attributes:
         open_ends: two rows, which mark the scores that no answer bounds from below, and from above.
-        by_rater: the `RATER_FIGURES` of each of the `raters`, and last those for anyone else.
+        by_rater: the `RATER_FIGURES` of each of the `raters`, and last those for anyone else. They serve prediction.
+        guesses: the share of each rater's answers that the fit took for guesses.
         bias: for the side shown first, or None if it was not fitted.
         prior: the precision of the scores' prior.
         log_loss: on the held-out answers of the `signal`, ties included.
@@ -46,6 +47,7 @@ class ScaleModel:
     open_ends: NDArray[np.bool_]
     raters: pd.Index
     by_rater: Doubles
+    guesses: Doubles
     bias: float | None
     prior: float
     signal: Signal
@@ -81,8 +83,9 @@ class ScaleModel:
     @cached_property
     def table(self) -> pd.DataFrame:
         """Preferences are listed by rank, and levels in their order."""
-        # Scores that differ by rounding alone share their rank.
-        scores, is_ranked = np.round(self.scores, 9) + 0.0, self.answers > 0
+        # Scores that differ by rounding alone share their rank. An end that meets its score is rounded with it.
+        scores, low, high = np.round([self.scores, *self.ends], 9) + 0.0
+        is_ranked = self.answers > 0
         by_part = pd.Series(scores).groupby(self.parts)
         rank = by_part.rank(method="min", ascending=False).to_numpy(np.int64)
         above, below = self._surely_apart()
@@ -91,7 +94,7 @@ class ScaleModel:
             "rank_low": np.minimum(1 + above, rank),
             "rank_high": np.maximum(np.bincount(self.parts)[self.parts] - below, rank),
         }
-        columns: dict[str, Any] = {"score": scores, "low": self.ends[0], "high": self.ends[1]}
+        columns: dict[str, Any] = {"score": scores, "low": low, "high": high}
         columns |= {name: pd.arrays.IntegerArray(values, ~is_ranked) for name, values in ranks.items()}
         columns["answers"] = np.rint(self.answers).astype(np.int64)
         if self.parts_in_group[is_ranked].any():
@@ -161,7 +164,7 @@ def model_pieces(model: ScaleModel, settings: dict[str, Any]) -> Pieces:
         "misfit": model.misfit.spread,
     }
     arrays = {
-        **{name: getattr(model, name) for name in ("scores", "answers", "parts", "by_rater")},
+        **{name: getattr(model, name) for name in ("scores", "answers", "parts", "by_rater", "guesses")},
         **{name: getattr(covariance, name) for name in ("centres", "own", "factors")},
         "open_ends": model.open_ends.astype(np.int32),
         "keys": np.zeros(0, np.uint64) if entries.keys is None else entries.keys.astype(np.uint64),
@@ -184,13 +187,16 @@ def _built(header: Header, arrays: Arrays) -> tuple[ScaleModel, dict[str, Any]]:
     by_item = [arrays[name] for name in ("scores", "answers", "parts", "centres", "own", "factors")]
     if any(len(each) != len(entries) for each in (*by_item, arrays["open_ends"].T)):
         raise ValueError("its arrays are not those of its items")
-    if arrays["by_rater"].shape != (len(header["raters"]) + 1, len(RATER_FIGURES)):
+    by_rater, n_raters = arrays["by_rater"], len(header["raters"])
+    guesses = arrays.get("guesses", by_rater[:-1, LAPSE])
+    if (by_rater.shape, guesses.shape) != ((n_raters + 1, len(RATER_FIGURES)), (n_raters,)):
         raise ValueError("its arrays are not those of its raters")
     model = ScaleModel(
         entries=entries,
         covariance=Covariance(arrays["centres"], arrays["own"], arrays["factors"], header["bias_error"]),
         open_ends=arrays["open_ends"].astype(bool),
         raters=pd.Index(header["raters"]),
+        guesses=guesses,
         signal=Signal(**header["signal"]),
         misfit=Misfit(header["misfit"], arrays["misfit_codes"], arrays["misfit_figures"]),
         of_levels=bool(header["of_levels"]),

@@ -92,6 +92,11 @@ def fit_scores(
     )
 
 
+def for_predicting(fit: Fit, at: Information) -> Fit:
+    """The same scores, with lapse rates that also take up a rater's own view, which the scores predict poorly."""
+    return _with_lapses(fit, at, 1.0)
+
+
 def has_own_side_bias(sums: Sums) -> bool:
     """Whether the answers tell a bias for one side from the scores. They cannot if each item keeps its side."""
     terms = Terms(side=True)
@@ -121,7 +126,7 @@ def _stepped(fit: Fit, at: Information, step: Doubles) -> tuple[Fit, Information
 
 
 def _tuned(fit: Fit, at: Information, n_parts: int) -> Fit:
-    """The prior by MacKay's rule, and the raters' lapse rates as a mixture, by expectation maximisation."""
+    """The prior by MacKay's rule, and the raters' lapse rates within their bounds."""
     if at.terms.prior is None:
         information, imagined = at.diagonal[:SIDE], tuning.IMAGINED_ITEMS
         # Each part spends one item on its zero, and an item without answers is a part.
@@ -129,9 +134,15 @@ def _tuned(fit: Fit, at: Information, n_parts: int) -> Fit:
         learnt = min(free, 1) * np.sum(information / (information + fit.prior))
         spread = np.square(fit.point[:SIDE]).sum() + imagined * tuning.USUAL_SPREAD**2
         fit = replace(fit, prior=float((learnt + imagined) / spread))
+    return _with_lapses(fit, at, at.terms.highest_lapses)
+
+
+def _with_lapses(fit: Fit, at: Information, highest: Doubles | float) -> Fit:
+    """The raters' lapse rates as a mixture, by expectation maximisation."""
     if not at.terms.lapses:
         return fit
-    chances = np.exp(at.log_likelihoods - at.log_likelihoods.max(axis=1, keepdims=True))
+    logs = np.where(np.reshape(highest, (-1, 1)) >= _RATES, at.log_likelihoods, -np.inf)
+    chances = np.exp(logs - logs.max(axis=1, keepdims=True))
     answered, mix = (
         chances[at.log_likelihoods.any(axis=1)],
         fit.mix + (fit.mix == 0) * _IMAGINED / _IMAGINED.sum(),

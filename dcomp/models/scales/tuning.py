@@ -4,6 +4,9 @@
 #: that all share is hard to tell from a shorter scale, so the imagined ones speak for careful raters.
 LAPSE_RATES = (0.0, 0.2, 0.5, 0.75, 1.0)
 IMAGINED_RATERS = (2.0, 0.02, 0.02, 0.02, 0.1)
+#: Presumed guesses are a view if their own scores have this standard deviation, beyond what chance gives in this
+#: share of studies.
+LEAST_VIEW, FALSE_VIEWS = 0.2, 0.001
 #: A rater's share of ties is drawn toward everyone's as if by so many answers.
 IMAGINED_ANSWERS = 20.0
 #: The prior's spread is learnt as if from so many more items with this standard deviation, which keeps it finite.

@@ -1,7 +1,7 @@
 """The passes that judge each rater by spaces which never saw the answers that they predict.
 
 The lapse rates inside a fit serve prediction: they also take up its misfit, and any view that it does not follow.
-Users are shown these instead.
+Users are shown these instead, and they bound those of a scale.
 """
 
 from functools import partial
@@ -52,6 +52,11 @@ class Guessing(NamedTuple):
 
     def lapses_of(self, raters: pd.Index) -> Doubles:
         return self.lapses[codes_of(self.raters.index, raters)]
+
+    @property
+    def highest_lapses(self) -> Doubles:
+        """The largest share of each rater's answers that may be guesses. Opposite answers are none."""
+        return np.where(self.by_others.opposite, 0.0, np.nan_to_num(self.lapses[:, 2], nan=1.0))
 
 
 def guessing_in(answers: Comparisons, *, exact: bool = False) -> Guessing:
