@@ -164,5 +164,9 @@ def test_text_ids_and_the_order_of_labels_change_nothing(model, rows, labels):
     np.testing.assert_array_equal(named.votes_, model.votes_)
 
 
+def test_no_seed_means_zero_as_on_the_command_line(model, answers, labels):
+    np.testing.assert_array_equal(TripletBoost(300).fit(answers, labels[:30]).votes_, model.votes_)
+
+
 def test_another_seed_gives_another_model(model, answers, labels):
     assert not TripletBoost(300, random_state=1).fit(answers, labels[:30]).pairs_.equals(model.pairs_)

@@ -59,7 +59,8 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
         early_stopping_rounds: stop when the validation error has not fallen for this many rounds, and
             predict with the rounds up to its lowest.
         warm_start: make `fit` add rounds to the fitted model. There may be new comparisons and labelled items.
-        random_state: one seed gives one model, whatever the partitions and the workers.
+        random_state: one seed gives one model, whatever the partitions and the workers. None means the seed of a
+            warm start or a checkpoint, and otherwise 0.
 
     Attributes:
         classes_: the labels in sorted order.
@@ -144,15 +145,12 @@ class TripletBoost(Pickled, ClassifierMixin, BaseEstimator):  # type: ignore[mis
         saved = None if checkpoint is None else Checkpoint(checkpoint, storage_options)
         previous = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
         followed = (saved and saved.found) or previous
-        seed = (
-            followed.settings.seed if followed and self.random_state is None else seed_from(self.random_state)
-        )
+        own_seed = seed_from(0 if self.random_state is None else self.random_state)
+        seed = followed.settings.seed if followed and self.random_state is None else own_seed
         settings = Settings(self.votes, float(self.learning_rate), int(self.batch_size), seed)
         patience = None if self.early_stopping_rounds is None else int(self.early_stopping_rounds)
         run = Run(source, training, validating, settings, int(self.n_rounds), patience)
-        # A fresh seed would keep the fit of a space from resuming.
-        space_seed = 0 if self.random_state is None else seed
-        self._model, way = Training(run, evidence, features, space_seed, followed, saved).fit(self.via)
+        self._model, way = Training(run, evidence, features, own_seed, followed, saved).fit(self.via)
         self.via_reason_ = way.reason
         return self
 
