@@ -148,6 +148,31 @@ def test_bad_and_unclear_rows_are_named(read, text, cause):
         read(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "options", "said"),
+    [
+        (
+            "item1,item2,item3,item4,best,worst / a,b,c,d,a,d / a,a,c,d,c,d / b,c,d,e,e,b",
+            {},
+            r"1 of 3 rows \(catch trial: 1\)",
+        ),
+        (
+            "rank1,rank2,rank3,rater / a,b,c,ann / c,b,a,bob / b,a,c,ann",
+            {"exclude_raters": ["bob"]},
+            r"1 of 3 rows \(excluded rater: 1\)",
+        ),
+        (
+            "a,b,votes_a,votes_b / x,y,3,1 / y,z,2,2 / x,z,0,0",
+            {"kind": "preference", "columns": ["a", "b"], "count": ["votes_a", "votes_b"]},
+            r"1 of 3 rows \(no votes: 1\)",
+        ),
+    ],
+)
+def test_skipped_rows_are_counted_as_the_file_has_them(read, text, options, said):
+    with pytest.warns(dcomp.DcompWarning, match=f"Skipped {said}"):
+        read(text, **options)
+
+
 def test_large_files_of_integers_take_the_fast_path(tmp_path, monkeypatch):
     frame = pd.concat([votes(0, 50, 2000)[0] * 3, pd.DataFrame({"winner": [7], "loser": [7]})])
     frame.to_parquet(tmp_path / "votes.parquet", index=False)

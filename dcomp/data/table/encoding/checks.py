@@ -35,6 +35,7 @@ class PieceReport(NamedTuple):
     problem: Problem | None
     carried: dict[str, pa.DataType]
     observed: Observations | None = None
+    rows_implied: int = 0
 
     @classmethod
     def of(cls, encoded: Encoded) -> "PieceReport":
@@ -47,6 +48,7 @@ class PieceReport(NamedTuple):
             encoded.problem,
             types,
             encoded.observed,
+            encoded.rows_implied,
         )
 
 
@@ -75,7 +77,8 @@ def conclude(
     # A trial list has its catch trials by design, and the raters' checks use them.
     is_list = PURPOSE in pieces[0].layout.keep
     if skipped.total() > is_list * sum(shown for shown, _ in catch_trials.values()):
-        warn(f"Skipped {skipped.total():,} of {skipped.total() + n_rows:,} rows ({reasons}).{void}")
+        given = skipped.total() + n_rows - sum(found.rows_implied for found in findings)
+        warn(f"Skipped {skipped.total():,} of {given:,} rows ({reasons}).{void}")
     warn_of_doubtful_values(ids, "ids")
     warn_of_headers_among(ids)
     warn_of_absent_raters(set(pieces[0].layout.exclude_raters) - observed.excluded)

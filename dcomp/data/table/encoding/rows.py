@@ -17,7 +17,7 @@ from dcomp.data.table.columns.known import BLANKS
 from dcomp.data.table.columns.layout import CATCH_TRIAL, FLAW, REPEATED_HEADER, UNANSWERED, UNDECIDED, Layout
 from dcomp.data.table.columns.sorting import Sorting
 from dcomp.data.table.encoding.picks import expand
-from dcomp.data.table.encoding.unpacking import unpack
+from dcomp.data.table.encoding.unpacking import Places, unpack
 from dcomp.data.table.ids import canonical, code_columns, code_items, positions_in, to_arrow
 from dcomp.data.table.kinds import KINDS, POSITION, PREFERENCE, RATER, TIE, TIE_WORDS, TRIAL
 from dcomp.data.table.numbering import Cells, in_use, recode
@@ -83,6 +83,7 @@ class Encoded:
     """A block whose codes are positions in `ids`, and what became of the other rows.
 
     `ids` is null where no kept row uses it. `catch_trials` gives each rater's number shown and failed.
+    `rows_implied` are those that the block has more than its source, in which one row may hold a whole ranking.
     """
 
     ids: pa.Array
@@ -92,13 +93,14 @@ class Encoded:
     catch_trials: dict[str, tuple[int, int]] = field(default_factory=dict)
     problem: Problem | None = None
     observed: Observations = field(default_factory=Observations)
+    rows_implied: int = 0
 
 
 class _RowRules:
-    """Sets rows aside by the first rule that they break."""
+    """Sets rows aside by the first rule that they break. Rows that came from one of the `trials` count once."""
 
-    def __init__(self, rows: int, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, rows: int, layout: Layout, trials: Places | None) -> None:
+        self.layout, self.trials = layout, trials
         self.kept = np.ones(rows, bool)
         self.skipped: Counter[str] = Counter()
         self.problems: list[Problem] = []
@@ -121,7 +123,7 @@ class _RowRules:
         found = np.flatnonzero(rows & self.kept)
         if len(found):
             self.kept[found] = False
-            self.skipped[reason] += len(found)
+            self.skipped[reason] += len(found if self.trials is None else np.unique(self.trials[found]))
         return found
 
 
@@ -138,10 +140,12 @@ def encode(table: pa.Table, layout: Layout) -> Encoded:
             unclear = unclear._replace(row=int(origin[unclear.row]))
         if unmet := len(table) - int(met.sum()):
             table, origin = table.filter(met), np.flatnonzero(met) if origin is None else origin[met]
+    rows_met, trials = len(table), None
     if layout.options:
         table, layout, trials = expand(table, layout)
         origin = trials if origin is None else origin[trials]
-    encoded = _encode_trials(table, layout)
+    encoded = _encode_trials(table, layout, trials)
+    encoded.rows_implied = len(encoded.block) + encoded.skipped.total() - rows_met
     encoded.rows_read, encoded.observed.found, encoded.observed.unmet = rows_read, found, unmet
     if encoded.problem is not None and origin is not None:
         encoded.problem = encoded.problem._replace(row=int(origin[encoded.problem.row]))
@@ -170,12 +174,12 @@ def _meeting(table: pa.Table, layout: Layout) -> tuple[Mask, dict[Condition, Fou
     return met, found, None
 
 
-def _encode_trials(table: pa.Table, layout: Layout) -> Encoded:
+def _encode_trials(table: pa.Table, layout: Layout, trials: Places | None) -> Encoded:
     choice_is_id = layout.choice is not None and layout.choice_values is None
     names = [*layout.columns, layout.choice] if choice_is_id else layout.columns
     ids, codes = code_items([table[name] for name in names])
     shown = codes[: len(layout.columns)]
-    sieve = _RowRules(len(table), layout)
+    sieve = _RowRules(len(table), layout, trials)
     carried = {name: _kept_column(table[name]) for name in layout.keep}
 
     if layout.rater is not None:
