@@ -17,6 +17,9 @@ DESIGNS = {
     "30 items and 3,000 answers": {},
     "with ties, a side bias, unequal numbers, and 6 guessers among 30 raters": EVERYTHING | {"n_raters": 30},
     "the same with 300 raters": EVERYTHING | {"n_raters": 300},
+    "the same with 30 raters, whose 6 guessers always pick the first side": EVERYTHING
+    | {"n_raters": 30, "guessed_side": 1},
+    "and with 300 raters, whose 60 guessers do": EVERYTHING | {"n_raters": 300, "guessed_side": 1},
     "200 items with 15 answers each": {"n_items": 200, "n_rows": 1500},
     "20 raters with tastes of their own": {"n_raters": 20, "taste": 0.7, "n_rows": 6000},
 }

@@ -17,6 +17,7 @@ def votes(
     bias=0.0,
     n_raters=0,
     guessers=0.0,
+    guessed_side=None,
     lapse=0.0,
     taste=0.0,
     unequal=0.0,
@@ -24,6 +25,7 @@ def votes(
     """Rows of winner, loser, tie, position and rater, and the true scores.
 
     `guessers` is the share of raters who flip coins, and `lapse` the share of the others' answers that are flips.
+    With `guessed_side`, 1 or 2, those guesses all go to that side.
     `taste` is the standard deviation of each rater's own scores around the true ones. `unequal` is that of the
     logarithm of how often each item and each rater comes up.
     """
@@ -43,7 +45,7 @@ def votes(
         own = random.normal(size=(n_raters, n_items)) * taste
         lead += own[rater, left] - own[rater, right]
     guesses = (rater < guessers * n_raters) | (random.random(n_rows) < lapse)
-    root = np.exp(np.where(guesses, 0, lead) / 2)
+    root = np.exp(np.where(guesses, {None: 0, 1: 40, 2: -40}[guessed_side], lead) / 2)
     point = random.random(n_rows) * (root + 1 / root + tie_odds)
     right_won = point > root + tie_odds
     frame = pd.DataFrame(

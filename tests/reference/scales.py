@@ -34,14 +34,16 @@ def davidson(winners, losers, ties, sides, n_items, *, prior, side_prior, tie_pr
 
 
 def log_likelihood(cells, at):
-    """Each rater's, averaged over the lapse rates that they may have."""
+    """Each rater's, averaged over the types that they may be of."""
     leads = at.scores[cells.codes] @ [1, -1] + at.bias * cells.side
     odds = np.array([np.exp(leads / 2), at.tie_odds[cells.rater], np.exp(-leads / 2)])
     careful = (odds / odds.sum(axis=0))[cells.outcome, np.arange(len(leads))]
     ties = at.guessed_ties[cells.rater]
-    chances = np.outer(careful, 1 - at.rates) + np.outer(
-        np.where(cells.outcome == 1, ties, (1 - ties) / 2), at.rates
+    first_item = 0.5 + np.outer(cells.side, at.leans) / 2
+    by_outcome = np.broadcast_arrays(
+        (1 - ties[:, None]) * first_item, ties[:, None], (1 - ties[:, None]) * (1 - first_item)
     )
+    chances = np.outer(careful, 1 - at.rates) + np.choose(cells.outcome[:, None], by_outcome) * at.rates
     return cells.votes @ (at.beliefs[cells.rater] * np.log(chances)).sum(axis=1)
 
 

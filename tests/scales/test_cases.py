@@ -157,6 +157,15 @@ def test_guessers_are_found_and_do_not_shorten_the_scale():
     assert scale.held_out_["log_loss"] < plain.held_out_["log_loss"]
 
 
+@pytest.mark.parametrize("side", [1, 2])
+def test_raters_who_keep_to_a_side_are_guessers_and_no_side_bias(side):
+    frame, truth = votes(0, 20, 6000, bias=0.2, n_raters=20, guessers=0.2, guessed_side=side)
+    scale = dcomp.Scale().fit(table(frame))
+    assert (scale.raters_["lapse"] > 0.9).tolist() == [True] * 4 + [False] * 16
+    assert scale.side_bias_.low < 0.2 < scale.side_bias_.high
+    assert by_item(scale)["score"] @ truth / (truth @ truth) == pytest.approx(1, abs=0.06)
+
+
 @pytest.mark.parametrize(
     ("share", "correlation", "n_raters", "n_rows"),
     [(0.3, 0, 20, 6000), (0.3, -1, 20, 6000), (0.5, -1, 20, 6000), (0.3, -1, 600, 18_000)],

@@ -67,6 +67,7 @@ def test_the_kernels_differentiate_the_likelihood(rates):
             np.exp(point[-1]) * np.array([0.5, 1, 2]),
             np.array([0.1, 0.3, 0.5]),
             np.array(rates),
+            np.array([0.3, -0.2, 0.8])[: len(rates)],
             beliefs,
         )
         scores, *others = (frozen(each, float) for each in (point[:-2], *by_rater, beliefs @ rates))

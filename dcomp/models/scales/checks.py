@@ -16,7 +16,7 @@ from dcomp.models.scales import kernels, tuning
 from dcomp.models.scales.cells import Sums
 from dcomp.models.scales.information import SIDE, Information
 from dcomp.models.scales.kernels import FIRST, TIED, Cells, Parameters
-from dcomp.models.scales.solver import Fit
+from dcomp.models.scales.solver import GUESSER, Fit
 
 MOST_MISFITS = 1000
 # Scores that differ by rounding alone pick no winner.
@@ -83,7 +83,7 @@ def guesses_agree(fit: Fit, at: Information) -> bool:
     if not at.terms.lapses:
         return False
     weights = np.zeros_like(fit.beliefs)
-    weights[:, 0] = fit.beliefs[:, -1]
+    weights[:, 0] = fit.beliefs[:, GUESSER]
     arrays = np.zeros(at.sums.n_items), weights, 1 - weights[:, 0]
     scores, beliefs, lapses = (frozen(each, np.float64) for each in arrays)
     flat = fit.parameters._replace(scores=scores, bias=0.0, beliefs=beliefs, lapses=lapses)

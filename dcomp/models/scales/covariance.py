@@ -19,7 +19,7 @@ from dcomp.data.table.block import frozen
 from dcomp.models.scales import kernels, tuning
 from dcomp.models.scales.information import SIDE, Information, centred
 from dcomp.models.scales.kernels import NO_FOLD, Cells, Parameters
-from dcomp.models.scales.solver import Fit
+from dcomp.models.scales.solver import GUESSER, Fit
 
 MOST_EXACT_ITEMS = 1000
 _FEWEST_PROBES, _MOST_PROBES, _MOST_NUMBERS = 4, 256, 2**22
@@ -142,7 +142,7 @@ def _stretch_error(fit: Fit, at: Information) -> float:
     changes = Information.of(at.sums, at.terms, longer.parameters).log_likelihoods - at.log_likelihoods
     answered = at.log_likelihoods.any(axis=1)
     by_stretch = (fit.beliefs * changes).sum(axis=1)[answered] / _NUDGE
-    by_guessers = (fit.beliefs[:, -1] / fit.mix[-1] - fit.beliefs[:, 0] / fit.mix[0])[answered]
+    by_guessers = (fit.beliefs[:, GUESSER] / fit.mix[GUESSER] - fit.beliefs[:, 0] / fit.mix[0])[answered]
     # The squared slopes of few raters would be a noisy measure of the information on the stretch.
     scores = np.append(fit.point[:SIDE], [0, 0])[:, None]
     stretch, both = float((scores * at.times(scores)).sum()), by_stretch @ by_guessers

@@ -51,7 +51,7 @@ class Information:
     """The derivatives of the log-likelihood of all cells outside a fold.
 
     Attributes:
-        log_likelihoods: by rater and lapse rate.
+        log_likelihoods: by rater and type of rater.
         diagonal, border: the diagonal of the Fisher information, and its last two columns without their diagonal.
             A term that is not fitted has no slope and no information.
         by_cell: each cell's information, if the cells are local.

@@ -52,12 +52,13 @@ class Cells(NamedTuple):
 
 
 class Parameters(NamedTuple):
-    """All that the likelihood needs. The arrays but `scores` and `rates` are by rater.
+    """All that the likelihood needs. The arrays but `scores`, `rates` and `leans` are by rater.
 
     Attributes:
         tie_odds: where it is 0, a tie counts as half a win for each item.
         guessed_ties: the share of ties among guesses.
-        rates, beliefs: some lapse rates, and the probability that the rater has each. `lapses` is the mean.
+        rates, leans: for each type of rater, the lapse rate, and from -1 to 1 how far guesses favour the first side.
+        beliefs: the probability that the rater is of each type. `lapses` is the mean rate.
     """
 
     scores: Doubles
@@ -65,6 +66,7 @@ class Parameters(NamedTuple):
     tie_odds: Doubles
     guessed_ties: Doubles
     rates: Doubles
+    leans: Doubles
     beliefs: Doubles
     lapses: Doubles
 
@@ -103,7 +105,7 @@ def _chances(lead: float, tie_odds: float, probit: bool) -> tuple[float, float, 
 def differentiate(
     cells: Cells, at: Parameters, left_out: int, log_likelihoods: Doubles
 ) -> tuple[Doubles, float, float]:
-    """The derivatives of the cells outside a fold. Adds to `log_likelihoods`, by rater and rate, unless it is empty.
+    """The derivatives of the cells outside a fold. Adds to `log_likelihoods`, by rater and type, unless it is empty.
 
     Gives three rows: each cell's slope by its lead, its Fisher information on the lead, and that on the lead and
     the log-odds of a tie together. Then come the slope and the information of those log-odds.
@@ -158,13 +160,8 @@ def with_lapses(
         cells.rater,
         cells.votes,
     )
-    rates, beliefs, lapses, tie_odds, guessed_ties = (
-        at.rates,
-        at.beliefs,
-        at.lapses,
-        at.tie_odds,
-        at.guessed_ties,
-    )
+    rates, leans, beliefs, lapses = at.rates, at.leans, at.beliefs, at.lapses
+    tie_odds, guessed_ties = at.tie_odds, at.guessed_ties
     for row in range(len(leads)):
         if folds[row] == left_out:
             continue
@@ -194,8 +191,9 @@ def with_lapses(
             chance = first if outcome == FIRST else second if outcome == SECOND else tied
             change = by_first if outcome == FIRST else by_second if outcome == SECOND else by_tied
             guessed, pull = guess_tied if outcome == TIED else guess, 0.0
+            picked_side = sides[row] * (TIED - outcome)
             for level in range(len(rates)):
-                mixed = chance + rates[level] * (guessed - chance)
+                mixed = chance + rates[level] * (guessed * (1 + leans[level] * picked_side) - chance)
                 pull += beliefs[rater, level] * (1 - rates[level]) / mixed
                 if len(log_likelihoods):
                     log_likelihoods[rater, level] += share * math.log(mixed)

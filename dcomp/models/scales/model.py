@@ -59,7 +59,7 @@ class ScaleModel:
     def parameters(self) -> Parameters:
         """For predicting, which needs only the mean of a rater's lapse rate."""
         odds, shares, lapses = self.by_rater.T[[TIE_ODDS, TIE_SHARE, LAPSE]]
-        arrays = self.scores, odds, shares, np.zeros(1), np.ones((1, 1)), lapses
+        arrays = self.scores, odds, shares, np.zeros(1), np.zeros(1), np.ones((1, 1)), lapses
         scores, *others = (frozen(each, np.float64) for each in arrays)
         return Parameters(scores, self.bias or 0.0, *others)
 

@@ -19,7 +19,11 @@ _MOST_ROUNDS, _MOST_HALVINGS = 500, 30
 # The last step, in standard errors, and the share of its residual that conjugate gradients may leave. A pass over
 # cached cells is dear. A fit that only predicts held-out answers needs few digits.
 _LOCAL, _CACHED, _ROUGH = (1e-4, 1e-3), (3e-3, 0.05), (0.1, 0.1)
-_RATES, _IMAGINED = np.array(tuning.LAPSE_RATES), np.array(tuning.IMAGINED_RATERS)
+# The types of rater: one for each lapse rate up to the guesser's, and then guessers who keep to a side.
+GUESSER = len(tuning.LAPSE_RATES) - 1
+_RATES = np.array([*tuning.LAPSE_RATES, 1, 1])
+_LEANS = np.append(np.zeros(GUESSER + 1), [tuning.LEAN, -tuning.LEAN])
+_IMAGINED = np.append(tuning.IMAGINED_RATERS, [tuning.IMAGINED_LEANERS] * 2)
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Fit:
     Attributes:
         point: the scores, the side bias and the log-odds of a tie.
         tie_shares: each rater's, and then everyone's.
-        beliefs: by rater, the probability of each lapse rate. `mix` is the share of raters with each.
+        beliefs: by rater, the probability of each type. `mix` is the share of raters of each.
     """
 
     point: Doubles
@@ -40,9 +44,18 @@ class Fit:
 
     @property
     def parameters(self) -> Parameters:
-        rates, odds = _RATES[: len(self.mix)], self.tie_shares / (1 - self.tie_shares)
+        rates, leans = _RATES[: len(self.mix)], _LEANS[: len(self.mix)]
+        odds = self.tie_shares / (1 - self.tie_shares)
         tie_odds = np.exp(self.point[TIES]) * odds[:-1] / (odds[-1] or 1)
-        arrays = self.point[:SIDE], tie_odds, self.tie_shares[:-1], rates, self.beliefs, self.beliefs @ rates
+        arrays = (
+            self.point[:SIDE],
+            tie_odds,
+            self.tie_shares[:-1],
+            rates,
+            leans,
+            self.beliefs,
+            self.beliefs @ rates,
+        )
         scores, *by_rater = (frozen(each, np.float64) for each in arrays)
         return Parameters(scores, float(self.point[SIDE]), *by_rater)
 
@@ -56,7 +69,7 @@ def first_guess(sums: Sums, terms: Terms, left_out: int = NO_FOLD) -> Fit:
         shares = np.append(own if sums.n_raters > 1 else usual, usual)
         point[TIES] = np.log(2 * usual / (1 - usual))
     prior = tuning.USUAL_SPREAD**-2 if terms.prior is None else terms.prior or tuning.NO_PRIOR
-    mix = np.eye(len(_RATES) if terms.lapses else 1)[0]
+    mix = np.eye(1 if not terms.lapses else len(_RATES) if terms.side else GUESSER + 1)[0]
     return Fit(point, prior, shares, np.tile(mix, (sums.n_raters, 1)), mix)
 
 
@@ -141,14 +154,15 @@ def _with_lapses(fit: Fit, at: Information, highest: Doubles | float) -> Fit:
     """The raters' lapse rates as a mixture, by expectation maximisation."""
     if not at.terms.lapses:
         return fit
-    logs = np.where(np.reshape(highest, (-1, 1)) >= _RATES, at.log_likelihoods, -np.inf)
+    rates, imagined = _RATES[: len(fit.mix)], _IMAGINED[: len(fit.mix)]
+    logs = np.where(np.reshape(highest, (-1, 1)) >= rates, at.log_likelihoods, -np.inf)
     chances = np.exp(logs - logs.max(axis=1, keepdims=True))
     answered, mix = (
         chances[at.log_likelihoods.any(axis=1)],
-        fit.mix + (fit.mix == 0) * _IMAGINED / _IMAGINED.sum(),
+        fit.mix + (fit.mix == 0) * imagined / imagined.sum(),
     )
     for _ in range(20):
-        mix = mix * (1 / (answered @ mix) @ answered) + _IMAGINED
+        mix = mix * (1 / (answered @ mix) @ answered) + imagined
         mix /= mix.sum()
     return replace(fit, beliefs=chances * mix / (chances @ mix)[:, None], mix=mix)
 

@@ -4,6 +4,9 @@
 #: that all share is hard to tell from a shorter scale, so the imagined ones speak for careful raters.
 LAPSE_RATES = (0.0, 0.2, 0.5, 0.75, 1.0)
 IMAGINED_RATERS = (2.0, 0.02, 0.02, 0.02, 0.1)
+#: Some guessers keep to one side, which would pass for everyone's side bias. Their share of picks on that side
+#: minus that on the other, and how many such raters are imagined for each side.
+LEAN, IMAGINED_LEANERS = 0.8, 0.02
 #: Presumed guesses are a view if their own scores have this standard deviation, beyond what chance gives in this
 #: share of studies.
 LEAST_VIEW, FALSE_VIEWS = 0.2, 0.001
