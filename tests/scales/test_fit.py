@@ -54,12 +54,11 @@ def test_ties_and_the_side_bias_are_the_optimum_and_predict_it():
 
 
 @pytest.mark.parametrize("rates", [[0.0], [0.0, 0.5, 1.0]])
-def test_the_kernels_differentiate_the_likelihood(rates):
+@pytest.mark.parametrize("counts", [np.arange(200) % 5, np.ones(3000, int)], ids=["summed", "single"])
+def test_the_kernels_differentiate_the_likelihood(rates, counts):
     random = np.random.default_rng(0)
-    columns = {name: random.integers(3, size=200) for name in ("outcome", "side", "rater", "item0")}
-    own = cells.as_cells(
-        cells.as_arrays(columns | {"item1": columns["item0"] + 1, "votes": random.integers(5, size=200)})
-    )
+    columns = {name: random.integers(3, size=len(counts)) for name in ("outcome", "side", "rater", "item0")}
+    own = cells.as_cells(cells.as_arrays(columns | {"item1": columns["item0"] + 1, "votes": counts}))
     beliefs = random.dirichlet(np.ones(len(rates)), 3)
 
     def at(point):

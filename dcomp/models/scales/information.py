@@ -211,7 +211,12 @@ def _with_information(
     pieces: Iterable[Cells], point: tuple[Parameters, int], function: Callable[..., Doubles], *args: object
 ) -> Doubles:
     """Working the information out again costs less than keeping it for every cell on the workers."""
-    return function(((each, kernels.differentiate(each, *point, _NO_SUMS)[0][1]) for each in pieces), *args)
+    at, left_out = point
+    if len(at.rates) > 1:  # It needs only each rater's mean lapse rate.
+        at = at._replace(rates=at.rates[:0])
+    return function(
+        ((each, kernels.differentiate(each, at, left_out, _NO_SUMS)[0][1]) for each in pieces), *args
+    )
 
 
 def _derivatives(

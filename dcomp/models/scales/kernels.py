@@ -24,8 +24,8 @@ Small = NDArray[np.int8]
 FIRST, TIED, SECOND = range(3)
 SIGNS = (1.0, -1.0, -1.0, 1.0)
 NO_FOLD = -1
-# No probability underflows up to this lead.
-_LONGEST_LEAD = 30.0
+# No probability underflows up to this lead, nor does its product with a number above the second.
+_LONGEST_LEAD, _LEAST_PRODUCT = 30.0, 1e-100
 
 
 class Cells(NamedTuple):
@@ -162,6 +162,7 @@ def with_lapses(
     )
     rates, leans, beliefs, lapses = at.rates, at.leans, at.beliefs, at.lapses
     tie_odds, guessed_ties = at.tie_odds, at.guessed_ties
+    products = np.ones(log_likelihoods.shape)  # Single votes are multiplied up, which spares most logarithms.
     for row in range(len(leads)):
         if folds[row] == left_out:
             continue
@@ -195,10 +196,18 @@ def with_lapses(
             for level in range(len(rates)):
                 mixed = chance + rates[level] * (guessed * (1 + leans[level] * picked_side) - chance)
                 pull += beliefs[rater, level] * (1 - rates[level]) / mixed
-                if len(log_likelihoods):
-                    log_likelihoods[rater, level] += share * math.log(mixed)
+                if not len(products):
+                    continue
+                if share == 1 and products[rater, level] > _LEAST_PRODUCT:
+                    products[rater, level] *= mixed
+                else:
+                    log_likelihoods[rater, level] += share * math.log(mixed) + math.log(
+                        products[rater, level]
+                    )
+                    products[rater, level] = 1.0
             terms[0, row] += share * pull * change
             tie_slope += share * pull * chance * ((outcome == TIED) - tied)
+    log_likelihoods += np.log(products)
     return terms, tie_slope, tie_information
 
 
