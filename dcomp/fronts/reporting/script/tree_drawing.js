@@ -69,7 +69,8 @@ export function drawTree(branches, items, { width, first, last, marked = NONE, l
   const pitch = rowPitch(items);
   const height = (last - first) * pitch;
   const room = (width < NARROW ? 100 : 170) + widestLabel(items);
-  const foot = Math.max(width - room - (items.hasPictures ? pitch : 0), 0.3 * width);
+  // On a phone, the branches give way to long names, which a wide font would push off the page.
+  const foot = Math.max(width - room - (items.hasPictures ? pitch : 0), (width < NARROW ? 0.2 : 0.3) * width);
   const power = Math.min(1, Math.log(FIRST_STEP) / -Math.log(Math.max(level[root], 2)));
   /** @param {number} node */
   const x = (node) => tenths(foot - (foot - MARGIN) * (level[node] / (level[root] || 1)) ** power);
