@@ -69,7 +69,8 @@ def first_guess(sums: Sums, terms: Terms, left_out: int = NO_FOLD) -> Fit:
         shares = np.append(own if sums.n_raters > 1 else usual, usual)
         point[TIES] = np.log(2 * usual / (1 - usual))
     prior = tuning.USUAL_SPREAD**-2 if terms.prior is None else terms.prior or tuning.NO_PRIOR
-    mix = np.eye(1 if not terms.lapses else len(_RATES) if terms.side else GUESSER + 1)[0]
+    n_types = len(_RATES) if terms.side else GUESSER + 1
+    mix = np.eye(n_types if terms.lapses else 1)[0]
     return Fit(point, prior, shares, np.tile(mix, (sums.n_raters, 1)), mix)
 
 
